@@ -1,0 +1,20 @@
+"""Small, fast translation models for CPUs."""
+
+from typing import TYPE_CHECKING, Any
+
+from halfpint.messages import HalfpintError
+
+if TYPE_CHECKING:
+    from halfpint.translator import Translator
+
+__all__ = ["HalfpintError", "Translator"]
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `--help` and the workflow's jobs start without numpy.
+    if name == "Translator":
+        from halfpint.translator import Translator
+
+        return Translator
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

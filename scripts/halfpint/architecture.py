@@ -1,0 +1,115 @@
+"""A model's shape, and the tensors that follow from it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Shapes = dict[str, tuple[int, ...]]
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "micro": {
+        "width": 128,
+        "heads": 4,
+        "feed_forward": 512,
+        "encoder_layers": 3,
+        "decoder_layers": 1,
+        "decoder": "ssru",
+    },
+    "tiny": {
+        "width": 256,
+        "heads": 8,
+        "feed_forward": 1536,
+        "encoder_layers": 6,
+        "decoder_layers": 2,
+        "decoder": "ssru",
+    },
+    "base": {
+        "width": 512,
+        "heads": 8,
+        "feed_forward": 2048,
+        "encoder_layers": 6,
+        "decoder_layers": 6,
+        "decoder": "attention",
+    },
+}
+
+# Ids are stored in 16 bits, and an int32 holds the sum of 32,768 products of bytes.
+LIMITS = {
+    "vocab_size": 65_536,
+    "width": 8_192,
+    "heads": 128,
+    "feed_forward": 32_768,
+    "encoder_layers": 64,
+    "decoder_layers": 64,
+}
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """A post-norm Transformer with one embedding table for source, target and output."""
+
+    vocab_size: int
+    width: int
+    heads: int
+    feed_forward: int
+    encoder_layers: int
+    decoder_layers: int
+    decoder: Literal["ssru", "attention"]
+    type: Literal["transformer"] = "transformer"
+
+    def __post_init__(self) -> None:
+        if self.type != "transformer":
+            raise ValueError(f"unknown model type {self.type!r}")
+        if self.decoder not in ("ssru", "attention"):
+            raise ValueError(f"unknown decoder {self.decoder!r}")
+        for name, limit in LIMITS.items():
+            size = getattr(self, name)
+            if type(size) is not int or not 1 <= size <= limit:
+                raise ValueError(f"{name} must be a whole number from 1 to {limit}, not {size!r}")
+        if self.width % self.heads:
+            multiple = math.lcm(self.heads, 2)
+            raise ValueError(
+                f"width ({self.width}) must be a multiple of heads ({self.heads}); "
+                f"try width: {math.ceil(self.width / multiple) * multiple}"
+            )
+        if self.width % 2 or self.width < 4:
+            raise ValueError(f"width ({self.width}) must be even, and at least 4")
+
+    def shapes(self) -> Shapes:
+        """Every parameter by name. Matrices are (outputs, inputs); nothing else has two axes."""
+        width = self.width
+
+        def linear(name: str, outputs: int = width, inputs: int = width) -> Shapes:
+            return {f"{name}.weight": (outputs, inputs), f"{name}.bias": (outputs,)}
+
+        def norm(block: str) -> Shapes:
+            return {f"{block}.norm.weight": (width,), f"{block}.norm.bias": (width,)}
+
+        def attention(block: str) -> Shapes:
+            shapes = norm(block)
+            for part in ("query", "key", "value", "output"):
+                shapes |= linear(f"{block}.{part}")
+            return shapes
+
+        def ssru(block: str) -> Shapes:
+            candidate: Shapes = {f"{block}.candidate.weight": (width, width)}
+            return candidate | linear(f"{block}.gate") | norm(block)
+
+        def feed_forward(block: str) -> Shapes:
+            expand = linear(f"{block}.expand", outputs=self.feed_forward)
+            return expand | linear(f"{block}.contract", inputs=self.feed_forward) | norm(block)
+
+        history = ssru if self.decoder == "ssru" else attention
+        shapes = linear("embedding", outputs=self.vocab_size)
+        for layer in range(self.encoder_layers):
+            shapes |= attention(f"encoder.{layer}.attention")
+            shapes |= feed_forward(f"encoder.{layer}.feed_forward")
+        for layer in range(self.decoder_layers):
+            shapes |= history(f"decoder.{layer}.history")
+            shapes |= attention(f"decoder.{layer}.context")
+            shapes |= feed_forward(f"decoder.{layer}.feed_forward")
+        return shapes
+
+    @property
+    def parameters(self) -> int:
+        return sum(math.prod(shape) for shape in self.shapes().values())

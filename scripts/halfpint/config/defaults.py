@@ -1,0 +1,83 @@
+"""The settings that follow the corpus's size, where the config leaves them out."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from halfpint.config.training import Training
+
+EPOCHS = 14
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`config.training.Training`, with every value decided."""
+
+    updates: int
+    batch_tokens: int
+    micro_batch_tokens: int
+    max_sentence_tokens: int
+    optimizer: Literal["muon", "adamw"]
+    learning_rate: float
+    warmup_updates: int
+    weight_decay: float
+    dropout: float
+    label_smoothing: float
+    precision: Literal["auto", "fp32", "bf16"]
+    validate_every: int
+    checkpoint_every: int
+
+
+def vocab_size(pairs: int) -> int:
+    steps = ((10_000, 2_000), (100_000, 4_000), (500_000, 8_000), (3_000_000, 16_000))
+    return next((size for limit, size in steps if pairs < limit), 32_000)
+
+
+def preset(pairs: int) -> str:
+    return "micro" if pairs < 500_000 else "tiny"
+
+
+def training_recipe(given: Training, width: int, target_tokens: int) -> Recipe:
+    batch_tokens = given.batch_tokens or _clamp(
+        round(2 * math.sqrt(target_tokens), -2), 500, 32_000
+    )
+    updates = given.updates or _clamp(
+        round(EPOCHS * target_tokens / batch_tokens, -2), 600, 300_000
+    )
+    optimizer = given.optimizer or "muon"
+    # Muon's rate for `micro`; wider models, and AdamW, need lower ones.
+    learning_rate = 0.004 * min(1, 128 / width) * (1 if optimizer == "muon" else 0.5)
+    recipe = Recipe(
+        updates=updates,
+        batch_tokens=batch_tokens,
+        micro_batch_tokens=8_192,
+        max_sentence_tokens=256,
+        optimizer=optimizer,
+        learning_rate=learning_rate,
+        warmup_updates=min(updates // 10, 4_000),
+        weight_decay=0.05,
+        dropout=0.1 if target_tokens < 100_000_000 else 0.0,
+        label_smoothing=0.1,
+        precision="auto",
+        validate_every=_clamp(updates / 10, 50, 5_000),
+        checkpoint_every=_clamp(updates / 50, 20, 1_000),
+    )
+    return replace(recipe, **given.model_dump(exclude_none=True))
+
+
+def finetuning_recipe(given: Training, training: Recipe) -> Recipe:
+    """A short, gentle continuation of the student's own training."""
+    updates = _clamp(training.updates / 15, 1, 10_000) if given.updates is None else given.updates
+    recipe = replace(
+        training,
+        updates=updates,
+        learning_rate=float(f"{training.learning_rate / 40:.3g}"),
+        warmup_updates=updates // 10,
+        validate_every=_clamp(updates / 4, 25, 1_000),
+        checkpoint_every=_clamp(updates / 8, 20, 1_000),
+    )
+    return replace(recipe, **given.model_dump(exclude_none=True))
+
+
+def _clamp(value: float, low: int, high: int) -> int:
+    return max(low, min(round(value), high))

@@ -1,0 +1,102 @@
+"""The `students` and `finetune` sections. A key that is left out follows `config.defaults`."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from halfpint.architecture import PRESETS, Architecture
+from halfpint.config.section import Section
+
+MIN_BATCH_TOKENS = 65
+
+
+class Model(Section):
+    preset: Literal["micro", "tiny", "base"] | None = None
+    """By default it follows the corpus's size, or is micro if any other key here is given."""
+    width: int | None = None
+    heads: int | None = None
+    feed_forward: int | None = None
+    encoder_layers: int | None = None
+    decoder_layers: int | None = None
+    decoder: Literal["ssru", "attention"] | None = None
+
+    @model_validator(mode="after")
+    def _is_a_valid_shape(self) -> Self:
+        self.architecture(vocab_size=8, default_preset="micro")
+        return self
+
+    def architecture(self, vocab_size: int, default_preset: str) -> Architecture:
+        changes = self.model_dump(exclude={"preset"}, exclude_none=True)
+        # Changes never apply to a preset that the data picks: they are checked before it is read.
+        preset = self.preset or ("micro" if changes else default_preset)
+        return Architecture(vocab_size=vocab_size, **PRESETS[preset] | changes)
+
+
+class Training(Section):
+    habits = {
+        "batch_size": "Use batch_tokens, which counts target tokens, not sentences.",
+        "mini_batch": "Use batch_tokens, which counts target tokens, not sentences.",
+        "lr": "Did you mean learning_rate?",
+        "steps": "Did you mean updates?",
+        "epochs": "Give the length in updates; the log shows how many an epoch has.",
+        "fp16": "fp16's narrow range often causes NaN losses. Use precision: bf16 or fp32.",
+    }
+
+    updates: int | None = Field(default=None, ge=0)
+    batch_tokens: int | None = None
+    """Target tokens in one update."""
+    micro_batch_tokens: int | None = None
+    """The most tokens a side, padding included, in one pass. Gradients accumulate over passes."""
+    max_sentence_tokens: int | None = Field(default=None, ge=2, le=4096)
+    """Pairs with a longer side are left out of training."""
+    optimizer: Literal["muon", "adamw"] | None = None
+    learning_rate: float | None = Field(default=None, gt=0)
+    """The peak: it follows the warm-up, and falls to zero over the last 60% of updates."""
+    warmup_updates: int | None = Field(default=None, ge=0)
+    weight_decay: float | None = Field(default=None, ge=0)
+    dropout: float | None = Field(default=None, ge=0, lt=1)
+    label_smoothing: float | None = Field(default=None, ge=0, lt=1)
+    precision: Literal["auto", "fp32", "bf16"] | None = None
+    """auto is bf16 autocast where the hardware has it, and fp32 elsewhere."""
+    validate_every: int | None = Field(default=None, ge=1)
+    checkpoint_every: int | None = Field(default=None, ge=1)
+
+    @field_validator("batch_tokens", "micro_batch_tokens")
+    @classmethod
+    def _counts_tokens(cls, tokens: int | None) -> int | None:
+        if tokens is not None and tokens < MIN_BATCH_TOKENS:
+            raise ValueError(
+                f"this counts tokens, not sentences, and {tokens} may not hold the longest "
+                f"sentence. For about {max(tokens, 4)} sentences, try {max(tokens, 4) * 25}"
+            )
+        return tokens
+
+    @field_validator("precision", mode="before")
+    @classmethod
+    def _not_fp16(cls, given: Any) -> Any:
+        if given in ("fp16", "float16", "half"):
+            raise ValueError(cls.habits["fp16"])
+        return given
+
+
+class Student(Section):
+    model: Model = Model()
+    train: Training = Training()
+    init_from: None = None
+    baseline: bool = False
+
+    @field_validator("train")
+    @classmethod
+    def _trains(cls, train: Training) -> Training:
+        if train.updates == 0:
+            raise ValueError("updates is 0, which would leave the student random. Give at least 1")
+        return train
+
+    @field_validator("init_from", "baseline")
+    @classmethod
+    def _not_offered(cls, given: bool | None) -> bool | None:
+        if given:
+            raise ValueError(
+                "it needs a teacher, which this release does not offer. Remove the key"
+            )
+        return given

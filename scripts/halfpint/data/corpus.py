@@ -1,0 +1,140 @@
+"""The corpus stage: users' files become clean training pairs, a validation set and test sets."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from halfpint import layout
+from halfpint.config.data import HELD_OUT_TEST, Corpus, Data, GeneratedCorpus, ParallelFiles
+from halfpint.data import grammar
+from halfpint.data.filters import Cleaner, Record, sentence_hash, unescape
+from halfpint.data.holdout import HoldOut
+from halfpint.data.reading import read_pairs, read_text
+from halfpint.data.swaps import SwapDetector
+from halfpint.files import read_lines, write_json, write_lines
+from halfpint.messages import HalfpintError, say, warn
+
+
+def read_tsv(path: Path) -> Iterator[Record]:
+    return (tuple(line.split("\t")) for line in read_lines(path))
+
+
+def write_tsv(path: Path, records: Iterable[Record]) -> None:
+    write_lines(path, map("\t".join, records))
+
+
+def prepare_corpus(data: Data, folder: Path) -> None:
+    swaps = SwapDetector()
+
+    def evaluation_set(files: ParallelFiles) -> list[Record]:
+        pairs = list(swaps.watch(_label(files), read_pairs(files, strict=True)))
+        if not any(map(all, pairs)):
+            raise HalfpintError(
+                f"{_label(files)} holds no pairs. Fill it, or remove it from the config."
+            )
+        return (
+            [tuple(map(unescape, pair)) for pair in pairs]
+            if data.clean.unescape_entities
+            else pairs
+        )
+
+    valid = evaluation_set(data.valid) if data.valid else []
+    tests = {name: evaluation_set(files) for name, files in sorted(data.test.items())}
+    reserved = _hashes(valid, *tests.values())
+    cleaner = Cleaner(data.clean, reserved)
+    pairs = cleaner.clean(
+        chain.from_iterable(swaps.watch(_label(corpus), _pairs(corpus)) for corpus in data.train)
+    )
+
+    train = folder / layout.TRAIN_PAIRS
+    if valid and tests:
+        write_tsv(train, _at_least_one(pairs, cleaner))
+    else:
+        held_out = _write_holding_out(train, pairs, cleaner, sets=(not valid) + (not tests))
+        reserved |= _hashes(*held_out)
+        valid = valid or held_out[0]
+        tests = tests or {HELD_OUT_TEST: held_out[-1]}
+
+    write_tsv(folder / layout.VALID_PAIRS, valid)
+    for name, test in tests.items():
+        write_lines(folder / layout.test_source(name), (source for source, _ in test))
+        write_lines(folder / layout.test_reference(name), (target for _, target in test))
+
+    monolingual = {}
+    for side, path in layout.MONOLINGUAL.items():
+        side_cleaner = Cleaner(data.clean, reserved)
+        lines = ((line,) for file in getattr(data.mono, side) for line in read_text(file))
+        write_tsv(folder / path, side_cleaner.clean(lines))
+        monolingual[side] = side_cleaner.counts()
+
+    warnings = list(swaps.warnings())
+    report = cleaner.counts() | {
+        "valid": len(valid),
+        "test": {name: len(test) for name, test in tests.items()},
+        "mono": monolingual,
+        "generated": any(isinstance(corpus, GeneratedCorpus) for corpus in data.train),
+        "warnings": warnings,
+    }
+    write_json(folder / layout.CLEANING, report)
+    for warning in warnings:
+        warn(warning)
+    say(f"kept {report['kept']:,} of {cleaner.read:,} pairs; dropped: {_drops(cleaner)}")
+
+
+def _write_holding_out(
+    path: Path, pairs: Iterable[Record], cleaner: Cleaner, sets: int
+) -> list[list[Record]]:
+    """Which pairs to hold out is known only at the end, so this takes two passes."""
+    holdout = HoldOut(sets)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=".holdout") as scratch:
+        cleaned = Path(scratch) / path.name
+        write_tsv(cleaned, holdout.watch(pairs))
+        held_out = holdout.sets()
+        reserved = _hashes(*held_out)
+        cleaner.dropped["held_out"] = sum(map(len, held_out))
+        cleaner.dropped["in_valid_or_test"] -= cleaner.dropped["held_out"]  # Counted again below.
+
+        def remaining() -> Iterator[Record]:
+            for pair in read_tsv(cleaned):
+                if reserved.isdisjoint(map(sentence_hash, pair)):
+                    yield pair
+                else:
+                    cleaner.dropped["in_valid_or_test"] += 1
+
+        write_tsv(path, _at_least_one(remaining(), cleaner))
+    return held_out
+
+
+def _at_least_one(pairs: Iterable[Record], cleaner: Cleaner) -> Iterator[Record]:
+    yield from pairs
+    if cleaner.read == cleaner.dropped.total():
+        raise HalfpintError(
+            f"cleaning left none of {cleaner.read:,} training pairs; dropped: {_drops(cleaner)}. "
+            "Check data.train, or loosen the filters under data.clean."
+        )
+
+
+def _pairs(corpus: Corpus) -> Iterable[Record]:
+    if isinstance(corpus, GeneratedCorpus):
+        say(f"generating {corpus.pairs:,} pairs from the demo's grammar")
+        return grammar.generate(corpus.pairs)
+    return read_pairs(corpus)
+
+
+def _label(corpus: Corpus) -> str:
+    if isinstance(corpus, GeneratedCorpus):
+        return "the generated corpus"
+    return f"{corpus.source.name} / {corpus.target.name}"
+
+
+def _hashes(*sets: list[Record]) -> set[int]:
+    return {sentence_hash(side) for pairs in sets for pair in pairs for side in pair}
+
+
+def _drops(cleaner: Cleaner) -> str:
+    return (
+        ", ".join(f"{reason} {count:,}" for reason, count in cleaner.dropped.items() if count)
+        or "none"
+    )

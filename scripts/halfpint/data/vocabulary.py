@@ -1,0 +1,91 @@
+"""The vocabulary stage: learning joint SentencePiece pieces."""
+
+import io
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from random import Random
+
+from sentencepiece import SentencePieceTrainer
+
+from halfpint import layout
+from halfpint.config import defaults
+from halfpint.config.data import Vocab
+from halfpint.data.corpus import read_tsv
+from halfpint.files import read_json, write_bytes
+from halfpint.messages import say, warn
+from halfpint.vocab import EOS, UNKNOWN, Vocabulary
+
+PLACEHOLDERS = [f"⟦{number}⟧" for number in range(8)]
+RESERVED_PIECES = 2 + 256 + len(PLACEHOLDERS)  # End-of-sentence, unknown, and one for each byte.
+SIZE_MULTIPLE = 8  # Bergamot's int8 products need it.
+CHARACTER_SHARE = 0.75
+MAX_LINE_CHARACTERS = 1_000
+
+
+def build_vocabulary(settings: Vocab, seed: int, folder: Path) -> None:
+    paths = [layout.TRAIN_PAIRS, *layout.MONOLINGUAL.values()]
+    lines = chain.from_iterable(record for path in paths for record in read_tsv(folder / path))
+    size = settings.size or defaults.vocab_size(read_json(folder / layout.CLEANING)["kept"])
+    vocabulary = learn_vocabulary(sample(lines, settings.sample_lines, seed), size)
+    if len(vocabulary) <= size - SIZE_MULTIPLE:
+        warn(
+            f"the corpus is too small for {size:,} pieces: "
+            f"the vocabulary shrinks to {len(vocabulary):,}."
+        )
+    write_bytes(folder / layout.VOCABULARY, vocabulary.serialized)
+    say(f"the vocabulary has {len(vocabulary):,} pieces")
+
+
+def sample(lines: Iterable[str], size: int, seed: int) -> list[str]:
+    """A reservoir: every line has the same chance, wherever it stands."""
+    random = Random(seed)
+    reservoir: list[str] = []
+    for index, line in enumerate(lines):
+        if index < size:
+            reservoir.append(line)
+        elif (slot := random.randrange(index + 1)) < size:
+            reservoir[slot] = line
+    return reservoir
+
+
+def learn_vocabulary(lines: list[str], size: int) -> Vocabulary:
+    """At most `size` pieces, and a multiple of 8."""
+    size -= size % SIZE_MULTIPLE
+    lines = [line[:MAX_LINE_CHARACTERS] for line in lines]
+    lines = _without_rare_characters(lines, keep=int((size - RESERVED_PIECES) * CHARACTER_SHARE))
+    vocabulary = _train(lines, size, spare=0)
+    # A small corpus gives fewer pieces than were asked for. Unused ones round the number up.
+    if spare := -len(vocabulary) % SIZE_MULTIPLE:
+        vocabulary = _train(lines, size, spare)
+    return vocabulary
+
+
+def _without_rare_characters(lines: list[str], keep: int) -> list[str]:
+    """SentencePiece wants a piece for nearly every character it sees. The rest can use bytes."""
+    counts = Counter(chain.from_iterable(lines))
+    rare = {ord(character): " " for character, _ in counts.most_common()[keep:]}
+    return [line.translate(rare) for line in lines] if rare else lines
+
+
+def _train(lines: list[str], size: int, spare: int) -> Vocabulary:
+    # The model stores its paths and thread count, so it is given no paths, and one thread.
+    model = io.BytesIO()
+    SentencePieceTrainer.Train(
+        sentence_iterator=iter(lines),
+        model_writer=model,
+        num_threads=1,
+        vocab_size=size,
+        hard_vocab_limit=False,
+        byte_fallback=True,
+        character_coverage=0.9999,
+        split_digits=True,
+        normalization_rule_name="identity",
+        user_defined_symbols=PLACEHOLDERS + [f"⟦spare{number}⟧" for number in range(spare)],
+        eos_id=EOS,
+        unk_id=UNKNOWN,
+        bos_id=-1,
+        minloglevel=2,
+    )
+    return Vocabulary(model.getvalue())

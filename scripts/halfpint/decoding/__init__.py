@@ -1,0 +1,1 @@
+"""The PyTorch engine: the reference that the native one is held to."""

@@ -1,0 +1,91 @@
+"""The C++ engine, as Python sees it. Its batches run on threads, with the GIL released."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+
+from halfpint.engine import Dtype, Hypothesis, Ids, Result, in_batches, output_limit
+from halfpint.engine.weights import weights_for
+from halfpint.messages import HalfpintError
+from halfpint.modelfile import ModelFile
+
+EXTENSION = "halfpint.engine._native"
+HOW_TO_BUILD = (
+    "the native engine is not built. To get it, install a C++17 compiler, "
+    "then run `pip install .` in halfpint's source folder."
+)
+
+
+def is_built() -> bool:
+    return find_spec(EXTENSION) is not None
+
+
+def extension() -> ModuleType:
+    return import_module(EXTENSION)
+
+
+def choose_kernel() -> str:
+    """The best kernel of this CPU, or of the family that HALFPINT_KERNEL names."""
+    supported: list[str] = extension().kernels()
+    wanted = os.environ.get("HALFPINT_KERNEL") or supported[0]
+    for kernel in supported:
+        if wanted in (kernel, kernel.partition("-")[0]):
+            return kernel
+    raise HalfpintError(
+        f"HALFPINT_KERNEL={wanted}: this CPU and build have no such kernel. "
+        f"Unset it, or use one of: {', '.join(supported)}."
+    )
+
+
+class NativeEngine:
+    name = "native"
+
+    def __init__(self, model: ModelFile, dtype: Dtype, threads: int) -> None:
+        self.kernel = choose_kernel()
+        self._threads = threads
+        shape = asdict(model.architecture)
+        del shape["type"]
+        self._model = extension().Model(weights_for(model, dtype), dtype, self.kernel, **shape)
+        self.emulates_bf16: bool = self._model.emulates_bf16
+
+    def translate(
+        self, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool
+    ) -> list[Hypothesis]:
+        if beam != 1:
+            raise ValueError("the native engine has no beam search")
+
+        def search(batch: list[int]) -> list[Hypothesis]:
+            own = [sources[index] for index in batch]
+            found = self._model.greedy(own, [output_limit(source) for source in own], scores)
+            return [Hypothesis(*hypothesis) for hypothesis in found]
+
+        return self._on_threads(sources, batch_size, search)
+
+    def log_probabilities(
+        self, sources: Sequence[Ids], targets: Sequence[Ids], *, batch_size: int
+    ) -> list[list[float]]:
+        def score(batch: list[int]) -> list[list[float]]:
+            found: list[list[float]] = self._model.log_probabilities(
+                [sources[index] for index in batch], [targets[index] for index in batch]
+            )
+            return found
+
+        return self._on_threads(sources, batch_size, score)
+
+    def _on_threads(
+        self, sources: Sequence[Ids], batch_size: int, process: Callable[[list[int]], list[Result]]
+    ) -> list[Result]:
+        if self._threads == 1 or len(sources) <= 1:
+            return in_batches(sources, batch_size, process)
+        # Batches never change a result, so a short input is cut finer, to occupy every thread.
+        batch_size = min(batch_size, math.ceil(len(sources) / self._threads))
+        pool = ThreadPoolExecutor(self._threads)
+        try:
+            return in_batches(sources, batch_size, process, pool.map)
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""What each step cost: quality, size and speed."""

@@ -1,0 +1,67 @@
+"""summary.md: summary.json for people, aligned so that it also reads well in a terminal."""
+
+from collections.abc import Iterator
+
+from halfpint.evaluation.summary import Summary
+
+TEXT_COLUMNS = 3
+
+
+def render(summary: Summary) -> Iterator[str]:
+    systems, languages = summary["systems"], summary["languages"]
+    first = systems[0]
+    yield f"# {summary['name']}: {languages['source']} to {languages['target']}"
+    yield ""
+    yield from _table([_cells(system) for system in systems])
+    yield ""
+    yield "- `ptq8` is the fp32 student rounded to 8 bits; `int8` was fine-tuned for them first."
+    yield from _selected_updates(systems)
+    yield (
+        f"- Timed on {summary['cpu']}: {first['engine']} engine, kernel {summary['kernel']}, "
+        f"{first['threads']} thread, beam {first['beam']}, batches of {first['batch_size']}. "
+        "Latency is for one sentence."
+    )
+    yield from (f"- {note}" for note in summary["notes"])
+    scores = next(iter(first["tests"].values()))
+    yield f"- BLEU: `{scores['bleu_signature']}`"
+    yield f"- chrF: `{scores['chrf_signature']}`"
+
+
+def _cells(system: Summary) -> dict[str, str]:
+    cells = {key: system[key] for key in ("student", "stage", "dtype")}
+    for test, scores in system["tests"].items():
+        cells[f"{test} BLEU"] = f"{scores['bleu']:.2f}"
+        cells[f"{test} chrF"] = f"{scores['chrf']:.2f}"
+    return cells | {
+        "file MB": f"{system['bytes'] / 1e6:.2f}",
+        "words/s": f"{system['words_per_second']:,.0f}",
+        "p50 ms": f"{system['latency_ms']['p50']:.2f}",
+        "p95 ms": f"{system['latency_ms']['p95']:.2f}",
+        "peak MB": f"{system['peak_memory_mb']:.0f}",
+    }
+
+
+def _table(rows: list[dict[str, str]]) -> Iterator[str]:
+    columns = []
+    for index, heading in enumerate(rows[0]):
+        width = max(len(heading), *(len(row[heading]) for row in rows))
+        numeric = index >= TEXT_COLUMNS
+        cells = [
+            heading,
+            ":".rjust(width, "-") if numeric else "-" * width,
+            *(row[heading] for row in rows),
+        ]
+        columns.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])
+    return (f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
+
+
+def _selected_updates(systems: list[Summary]) -> Iterator[str]:
+    updates: dict[str, dict[str, int]] = {}
+    for system in systems:
+        updates.setdefault(system["student"], {})[system["stage"]] = system["selected_update"]
+    for student, kept in updates.items():
+        line = f"- {student}: training kept update {kept.get('fp32')}"
+        if "int8" in kept:
+            no_gain = "" if kept["int8"] else ", as no later one validated better"
+            line += f", and the fine-tune kept update {kept['int8']}{no_gain}"
+        yield f"{line}."

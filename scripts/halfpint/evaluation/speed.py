@@ -1,0 +1,45 @@
+"""Timing one system, text in and text out. It imports nothing that translating does not."""
+
+from statistics import median
+from time import perf_counter
+
+import numpy as np
+
+from halfpint.machine import cpu_name, peak_memory_mb
+from halfpint.messages import HalfpintError
+from halfpint.translator import Translator
+
+MAX_LINES = 1_000
+ROUNDS = 3
+
+
+def measure(
+    translator: Translator, lines: list[str], batch_size: int, beam: int, latency_sentences: int
+) -> dict[str, object]:
+    if not lines:
+        raise HalfpintError("the input is empty, so there is nothing to time. Give some sentences.")
+
+    def seconds(text: list[str]) -> float:
+        start = perf_counter()
+        translator.translate(text, batch_size, beam)
+        return perf_counter() - start
+
+    seconds(lines[:batch_size])  # Warms the caches and the allocator.
+    words = sum(len(line.split()) for line in lines)
+    words_per_second = median(words / seconds(lines) for _ in range(ROUNDS))
+    p50, p95 = np.percentile(
+        [1000 * seconds([line]) for line in lines[:latency_sentences]], [50, 95]
+    )
+    engine = translator.engine(beam)
+    return {
+        "engine": engine.name,
+        "kernel": engine.kernel,
+        "emulates_bf16": engine.emulates_bf16,
+        "cpu": cpu_name(),
+        "threads": translator.threads,
+        "beam": beam,
+        "batch_size": batch_size,
+        "words_per_second": round(words_per_second, 1),
+        "latency_ms": {"p50": round(p50, 3), "p95": round(p95, 3)},
+        "peak_memory_mb": round(peak_memory_mb(), 1),
+    }

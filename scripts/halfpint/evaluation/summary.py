@@ -1,0 +1,75 @@
+"""summary.json: every system's quality, size and speed. Its paths start at the run's folder."""
+
+from pathlib import Path
+from typing import Any
+
+from halfpint import __version__, layout
+from halfpint.config.stages import ReportSettings
+from halfpint.evaluation.metrics import Scorer
+from halfpint.files import read_json, read_lines
+from halfpint.modelfile import ModelFile
+
+FORMAT_VERSION = 1
+
+Summary = dict[str, Any]
+
+
+def summarize(settings: ReportSettings, folder: Path) -> Summary:
+    scorers = {
+        test: Scorer(
+            list(read_lines(folder / layout.test_reference(test))), settings.languages.target
+        )
+        for test in settings.tests
+    }
+    systems = [_system(folder, scorers, *system) for system in settings.systems]
+    cleaning = read_json(folder / layout.CLEANING)
+
+    notes = [f"{test}: {caveat}" for test, scorer in scorers.items() for caveat in scorer.caveats()]
+    notes += cleaning["warnings"]
+    if cleaning["generated"]:
+        notes.append(
+            "The corpus is generated from a small grammar: its scores say nothing of real text."
+        )
+    if any(system["emulates_bf16"] for system in systems):
+        notes.append(
+            "bf16 ran without bf16 instructions: the rounding is the same, "
+            "and the products were done in fp32."
+        )
+    return {
+        "format_version": FORMAT_VERSION,
+        "halfpint": __version__,
+        "name": settings.name,
+        "languages": settings.languages.model_dump(),
+        "training_pairs": cleaning["kept"],
+        "generated_corpus": cleaning["generated"],
+        "cpu": ", ".join(sorted({system["cpu"] for system in systems})),
+        "kernel": ", ".join(sorted({system["kernel"] for system in systems})),
+        "notes": notes,
+        "systems": systems,
+    }
+
+
+def _system(
+    folder: Path, scorers: dict[str, Scorer], student: str, stage: str, dtype: str
+) -> Summary:
+    path = layout.model(student, stage)
+    model = ModelFile.load(folder / path)
+    tests = {}
+    for test, scorer in scorers.items():
+        translation = layout.translation(student, stage, dtype, test)
+        tests[test] = scorer.scores(list(read_lines(folder / translation))) | {
+            "translation": str(translation),
+            "reference": str(layout.test_reference(test)),
+        }
+    return {
+        "student": student,
+        "stage": stage,
+        "dtype": dtype,
+        "model": str(path),
+        "parameters": model.architecture.parameters,
+        "bytes": (folder / path).stat().st_size,
+        "shortlist_bytes": 0,
+        "selected_update": model.selected_update,
+        **read_json(folder / layout.timing(student, stage, dtype)),
+        "tests": tests,
+    }

@@ -1,0 +1,88 @@
+"""Files that are whole or absent, and the same bytes every time."""
+
+import fcntl
+import gzip
+import hashlib
+import io
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from halfpint.messages import HalfpintError
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
+    """Write under a temporary name, and rename only once everything is on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic_write(path) as stream:
+        stream.write(content)
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    """Stream UTF-8 lines to a file, gzipped if its name ends in .gz."""
+    with atomic_write(path) as stream:
+        if path.suffix != ".gz":
+            stream.writelines(f"{line}\n".encode() for line in lines)
+            return
+        # gzip would store the name and the time.
+        packed = gzip.GzipFile(filename="", mode="wb", fileobj=stream, compresslevel=3, mtime=0)
+        with io.TextIOWrapper(packed, encoding="utf-8", newline="\n") as text:
+            text.writelines(f"{line}\n" for line in lines)
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """Stream a file that `write_lines` wrote. Users' files go through `data.reading`."""
+    opener = gzip.open if path.suffix == ".gz" else open
+    with opener(path, "rt", encoding="utf-8", newline="\n") as text:
+        for line in text:
+            yield line.removesuffix("\n")
+
+
+def sorted_json(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_lines(path, [json.dumps(value, indent=2, ensure_ascii=False)])
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def lock(path: Path, *, wait: bool) -> IO[bytes]:
+    """Hold a lock until the returned file closes or the process dies, however it dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    holder = path.open("ab")
+    try:
+        fcntl.flock(holder, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        holder.close()
+        raise
+    except OSError as error:
+        holder.close()
+        raise HalfpintError(
+            f"cannot lock {path}: {error.strerror}. Run in a folder whose file system has flock."
+        ) from None
+    return holder

@@ -1,0 +1,92 @@
+"""Linear layers that round: one to fine-tune with, one to translate with."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from halfpint.engine import Dtype
+from halfpint.engine.weights import weights_for
+from halfpint.model.layers import Linear
+from halfpint.model.transformer import Transformer
+from halfpint.modelfile import ModelFile
+from halfpint.quantize import LEVELS
+
+# 1,024 · 127² is below 2²⁴, so fp32 sums this many products of 8-bit integers exactly.
+EXACT_INPUTS = 1024
+
+
+def round_rows(x: Tensor) -> tuple[Tensor, Tensor]:
+    """`quantize.round_to_int8` over the last axis, with the integers held in floats."""
+    largest = x.abs().amax(dim=-1, keepdim=True)
+    largest = torch.where(largest == 0, LEVELS, largest)
+    return (x * LEVELS).div_(largest).round_(), largest / LEVELS
+
+
+def straight_through(x: Tensor) -> Tensor:
+    """The value of x rounded to 8 bits, with the gradient of x itself."""
+    integers, scale = round_rows(x.detach().float())
+    return integers.mul_(scale) + (x - x.detach())
+
+
+class RoundingLinear(Linear):
+    """Trains as it will run: weights and inputs are rounded, and the bias never is."""
+
+    def operands(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return straight_through(x), straight_through(self.weight)
+
+    def rows(self, ids: Tensor) -> Tensor:
+        return straight_through(super().rows(ids))
+
+
+class FrozenLinear(Linear):
+    """The reference for each dtype's arithmetic. All of them use fp32 products."""
+
+    def __init__(self, layer: Linear, dtype: Dtype) -> None:
+        super().__init__(layer.weight, layer.bias)
+        self.scale = nn.Parameter(torch.ones(len(layer.weight)))
+        self.dtype = dtype
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.dtype == "int8":
+            integers, input_scale = round_rows(x)
+            y = self._exact_product(integers).mul_(input_scale * self.scale)
+        else:
+            x = x.bfloat16().float() if self.dtype == "bf16" else x
+            y = functional.linear(x, self.weight).mul_(self.scale)
+        return y if self.bias is None else y.add_(self.bias)
+
+    def rows(self, ids: Tensor) -> Tensor:
+        return super().rows(ids) * self.scale[ids, None]
+
+    def _exact_product(self, integers: Tensor) -> Tensor:
+        parts = zip(
+            integers.split(EXACT_INPUTS, -1), self.weight.split(EXACT_INPUTS, -1), strict=True
+        )
+        sums = [functional.linear(*part) for part in parts]
+        return sums[0] if len(sums) == 1 else torch.stack(sums).int().sum(dim=0).float()
+
+
+def swap_linears(model: nn.Module, swap: Callable[[Linear], Linear]) -> None:
+    for name, child in model.named_children():
+        if isinstance(child, Linear):
+            setattr(model, name, swap(child))
+        else:
+            swap_linears(child, swap)
+
+
+def make_quantization_aware(model: Transformer) -> None:
+    swap_linears(model, lambda layer: RoundingLinear(layer.weight, layer.bias))
+
+
+def frozen(stored: ModelFile, dtype: Dtype) -> Transformer:
+    """A model that computes in `dtype`, for translation only."""
+    with torch.random.fork_rng(devices=[]):  # Loading must not disturb the caller's seed.
+        model = Transformer(stored.architecture)
+    if dtype != "fp32" or stored.kind == "int8":
+        swap_linears(model, lambda layer: FrozenLinear(layer, dtype))
+        model.import_tensors(weights_for(stored, dtype))
+    else:
+        model.import_tensors(stored.tensors)
+    return model.eval().requires_grad_(False)

@@ -1,0 +1,144 @@
+"""The encoder-decoder. Its forward pass is Marian's, so that weights can be exchanged."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+from torch.nn import functional
+
+from halfpint.architecture import Architecture
+from halfpint.engine.weights import positions
+from halfpint.model.layers import SSRU, Attention, CausalAttention, FeedForward, Linear, Past
+from halfpint.tensorfile import Tensors
+
+
+class Padded(NamedTuple):
+    """Sentences side by side. No piece stands for padding, so a mask marks the real ones."""
+
+    ids: Tensor
+    mask: Tensor
+
+    @classmethod
+    def of(cls, sentences: Sequence[ArrayLike], device: torch.device) -> Self:
+        lengths = np.array([np.size(sentence) for sentence in sentences])
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        ids = np.zeros(mask.shape, dtype=np.int64)
+        ids[mask] = np.concatenate(sentences)
+        return cls(torch.from_numpy(ids).to(device), torch.from_numpy(mask).to(device))
+
+
+@dataclass
+class DecoderState:
+    source_mask: Tensor
+    contexts: list[Past]  # For each layer, the source's keys and values.
+    pasts: list[Past]
+    position: int = 0
+
+    def keep(self, rows: Tensor) -> None:
+        """Drop, repeat or reorder sentences."""
+        self.source_mask = self.source_mask[rows]
+        self.contexts = [tuple(part[rows] for part in context) for context in self.contexts]
+        self.pasts = [tuple(part[rows] for part in past) for past in self.pasts]
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, shape: Architecture, dropout: float) -> None:
+        super().__init__()
+        self.attention = Attention(shape.width, shape.heads, dropout)
+        self.feed_forward = FeedForward(shape.width, shape.feed_forward, dropout)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        x = self.attention(x, self.attention.keys_and_values(x), mask)
+        output: Tensor = self.feed_forward(x)
+        return output
+
+
+class DecoderLayer(nn.Module):
+    def __init__(self, shape: Architecture, dropout: float) -> None:
+        super().__init__()
+        self.history = (
+            SSRU(shape.width, dropout)
+            if shape.decoder == "ssru"
+            else CausalAttention(shape.width, shape.heads, dropout)
+        )
+        self.context = Attention(shape.width, shape.heads, dropout)
+        self.feed_forward = FeedForward(shape.width, shape.feed_forward, dropout)
+
+    def forward(self, x: Tensor, past: Past, context: Past, mask: Tensor) -> tuple[Tensor, Past]:
+        x, past = self.history.advance(x, past)
+        return self.feed_forward(self.context(x, context, mask)), past
+
+
+class Transformer(nn.Module):
+    def __init__(self, shape: Architecture, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.architecture = shape
+        table = torch.randn(shape.vocab_size, shape.width) / math.sqrt(shape.width)
+        # Also the output layer, whose bias it holds.
+        self.embedding = Linear(nn.Parameter(table), nn.Parameter(torch.zeros(shape.vocab_size)))
+        self.dropout = nn.Dropout(dropout)
+        self.encoder = nn.ModuleList(
+            EncoderLayer(shape, dropout) for _ in range(shape.encoder_layers)
+        )
+        self.decoder = nn.ModuleList(
+            DecoderLayer(shape, dropout) for _ in range(shape.decoder_layers)
+        )
+        self._positions = torch.empty(0, shape.width)
+
+    def encode(self, source: Padded) -> DecoderState:
+        mask = source.mask[:, None, None, :]
+        x = self._add_positions(self.embedding.rows(source.ids), start=0)
+        for layer in self.encoder:
+            x = layer(x, mask)
+        contexts = [
+            layer.context.keys_and_values(x)
+            for layer in self.decoder
+            if isinstance(layer, DecoderLayer)
+        ]
+        return DecoderState(mask, contexts, pasts=[() for _ in contexts])
+
+    def forward(self, source: Padded, target: Padded) -> Tensor:
+        """The output layer's input for each real target piece, given the pieces before it."""
+        # The first step reads a vector of zeros, not a start piece.
+        previous = functional.pad(self.embedding.rows(target.ids[:, :-1]), (0, 0, 1, 0))
+        return self._decode(previous, self.encode(source))[target.mask]
+
+    def step(self, previous: Tensor | None, state: DecoderState) -> Tensor:
+        """The logits of each sentence's next piece. `previous` is None at the first step."""
+        if previous is None:
+            size = (len(state.source_mask), 1, self.architecture.width)
+            embedded = torch.zeros(size, device=state.source_mask.device)
+        else:
+            embedded = self.embedding.rows(previous[:, None])
+        logits: Tensor = self.embedding(self._decode(embedded, state)[:, 0])
+        return logits
+
+    def export_tensors(self) -> Tensors:
+        return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
+
+    def import_tensors(self, tensors: Tensors) -> None:
+        self.load_state_dict({name: torch.tensor(value) for name, value in tensors.items()})
+
+    def _decode(self, embedded: Tensor, state: DecoderState) -> Tensor:
+        x = self._add_positions(embedded, start=state.position)
+        for index, layer in enumerate(self.decoder):
+            x, state.pasts[index] = layer(
+                x, state.pasts[index], state.contexts[index], state.source_mask
+            )
+        state.position += x.shape[1]
+        return x
+
+    def _add_positions(self, embedded: Tensor, start: int) -> Tensor:
+        end, width = start + embedded.shape[1], self.architecture.width
+        table = self._positions
+        if len(table) < end or table.device != embedded.device:
+            table = self._positions = torch.from_numpy(positions(2 * end, width)).to(
+                embedded.device
+            )
+        x: Tensor = self.dropout(math.sqrt(width) * embedded + table[start:end])
+        return x

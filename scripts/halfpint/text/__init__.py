@@ -1,0 +1,1 @@
+"""Text handling that training and translation share. It imports only the standard library."""

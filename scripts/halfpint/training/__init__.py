@@ -1,0 +1,1 @@
+"""One training loop, and the parts that each stage hands to it."""

@@ -1,0 +1,101 @@
+"""Which pairs each update trains on: a function of the seed and the update's number alone."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from halfpint.config.defaults import Recipe
+from halfpint.data.encoded import EncodedCorpus
+from halfpint.messages import HalfpintError
+from halfpint.model.transformer import Padded
+
+# A larger update is made of several groups, so that its sentences do not all have one length.
+MAX_GROUP_TOKENS = 8_192
+SOURCE_LENGTH_JITTER = 4.0
+
+Indices = NDArray[np.int64]
+
+
+class Batch(NamedTuple):
+    source: Padded
+    target: Padded
+
+
+class Batches:
+    """Each epoch cuts the corpus into groups of like length, and deals them in random order."""
+
+    def __init__(self, corpus: EncodedCorpus, recipe: Recipe, seed: int) -> None:
+        self._corpus = corpus
+        self._seed = seed
+        self._micro_batch_tokens = recipe.micro_batch_tokens
+        self._longer_side = np.maximum(corpus.source_lengths, corpus.target_lengths)
+        self._usable = np.flatnonzero(self._longer_side <= recipe.max_sentence_tokens)
+        self.too_long = len(corpus) - len(self._usable)
+        self._check_budgets(recipe)
+
+        self._groups_per_update = math.ceil(recipe.batch_tokens / MAX_GROUP_TOKENS)
+        # Every epoch sorts by target length first, so the cuts fall at the same places.
+        lengths = np.sort(corpus.target_lengths[self._usable])
+        self._cuts = _cuts(lengths, recipe.batch_tokens // self._groups_per_update)
+        self.updates_per_epoch = (len(self._cuts) + 1) / self._groups_per_update
+        self._epoch = -1
+        self._groups: list[Indices] = []
+
+    def pairs(self, update: int) -> list[Indices]:
+        """The groups of an update, counted from 1."""
+        first = (update - 1) * self._groups_per_update
+        return [self._group(number) for number in range(first, first + self._groups_per_update)]
+
+    def target_tokens(self, update: int) -> int:
+        return sum(int(self._corpus.target_lengths[group].sum()) for group in self.pairs(update))
+
+    def micro_batches(self, update: int, device: torch.device) -> Iterator[Batch]:
+        for group in self.pairs(update):
+            rows = self._micro_batch_tokens // int(self._longer_side[group].max())
+            for part in np.array_split(group, math.ceil(len(group) / rows)):
+                yield Batch(
+                    Padded.of([self._corpus.source(pair) for pair in part], device),
+                    Padded.of([self._corpus.target(pair) for pair in part], device),
+                )
+
+    def _group(self, number: int) -> Indices:
+        epoch, index = divmod(number, len(self._cuts) + 1)
+        if epoch != self._epoch:
+            self._epoch, self._groups = epoch, self._deal(epoch)
+        return self._groups[index]
+
+    def _deal(self, epoch: int) -> list[Indices]:
+        random = np.random.default_rng([self._seed, epoch])
+        jitter = random.uniform(0, SOURCE_LENGTH_JITTER, len(self._usable))
+        sources = self._corpus.source_lengths[self._usable] + jitter
+        order = np.lexsort((sources, self._corpus.target_lengths[self._usable]))
+        groups = np.split(self._usable[order], self._cuts)
+        return [groups[index] for index in random.permutation(len(groups))]
+
+    def _check_budgets(self, recipe: Recipe) -> None:
+        if not len(self._usable):
+            raise HalfpintError(
+                f"every pair is longer than max_sentence_tokens ({recipe.max_sentence_tokens}). "
+                "Raise it, or give one sentence a line."
+            )
+        longest = int(self._longer_side[self._usable].max())
+        for key in ("batch_tokens", "micro_batch_tokens"):
+            if getattr(recipe, key) < longest:
+                raise HalfpintError(
+                    f"{key} is {getattr(recipe, key)}, but it counts tokens, and the longest "
+                    f"sentence has {longest}. Raise it, or lower max_sentence_tokens."
+                )
+
+
+def _cuts(lengths: NDArray[np.int32], budget: int) -> list[int]:
+    """Where to cut so that no group has more than `budget` tokens."""
+    ends = lengths.cumsum(dtype=np.int64)
+    cuts, used = [], 0
+    while (cut := int(np.searchsorted(ends, used + budget, side="right"))) < len(ends):
+        cuts.append(cut)
+        used = int(ends[cut - 1])
+    return cuts

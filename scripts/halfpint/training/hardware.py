@@ -1,0 +1,50 @@
+"""Choosing the device and the arithmetic: by what the hardware has, never by a timed trial."""
+
+import ctypes
+import os
+import platform
+
+import torch
+
+from halfpint.machine import cpu_has_bf16
+from halfpint.messages import HalfpintError
+
+
+def choose_device() -> torch.device:
+    wanted = os.environ.get("HALFPINT_DEVICE") or "auto"
+    if wanted not in ("auto", "cpu", "cuda"):
+        raise HalfpintError(f"HALFPINT_DEVICE={wanted} is unknown. Use auto, cpu or cuda.")
+    if wanted != "cpu" and torch.cuda.is_available():
+        return torch.device("cuda")
+    if wanted == "cuda":
+        raise HalfpintError(
+            f"a GPU was asked for, but PyTorch {torch.__version__} sees none. Check the driver and "
+            "that this is a CUDA build, or set HALFPINT_DEVICE=cpu."
+        )
+    return torch.device("cpu")
+
+
+def uses_bf16(device: torch.device, precision: str) -> bool:
+    if precision == "fp32":
+        return False
+    on_gpu = device.type == "cuda"
+    has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False) if on_gpu else cpu_has_bf16()
+    if precision == "bf16" and not has_bf16:
+        raise HalfpintError(
+            f"precision is bf16, but this {'GPU' if on_gpu else 'CPU'} has no bf16 instructions, "
+            "and would be many times slower. Use precision: auto or fp32."
+        )
+    return has_bf16
+
+
+def configure_process(device: torch.device, threads: int) -> None:
+    torch.set_num_threads(threads)
+    if device.type == "cuda":
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    if platform.libc_ver()[0] == "glibc":
+        # Left alone, glibc hands every large tensor back to the kernel, and faults it in again.
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 1 << 30)
+        libc.mallopt(mmap_threshold, 1 << 25)

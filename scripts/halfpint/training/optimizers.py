@@ -1,0 +1,80 @@
+"""AdamW, Muon, and the schedule of their rate."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from halfpint.config.defaults import Recipe
+from halfpint.model.transformer import Transformer
+
+DECAY_SHARE = 0.6
+MOMENTUM = 0.95
+NEWTON_SCHULZ_STEPS = 5
+NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.7750, 2.0315)
+
+
+def learning_rate(recipe: Recipe, update: int) -> float:
+    """A linear warm-up, a plateau, and a linear decay. Updates count from 1."""
+    warmup = update / max(1, recipe.warmup_updates)
+    decay = (recipe.updates - update + 1) / (DECAY_SHARE * recipe.updates)
+    return recipe.learning_rate * min(warmup, 1.0, decay)
+
+
+def build_optimizers(model: Transformer, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    """Muon, if chosen, takes the layers' matrices; AdamW takes the rest. Only matrices decay."""
+    table = model.embedding.weight
+    matrices = [p for p in model.parameters() if p.ndim == 2 and p is not table]
+    vectors = [p for p in model.parameters() if p.ndim == 1]
+    muon = recipe.optimizer == "muon"
+    groups: list[dict[str, Any]] = [
+        {"params": [table] if muon else [table, *matrices], "weight_decay": recipe.weight_decay},
+        {"params": vectors, "weight_decay": 0.0},
+    ]
+    adamw = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+    return [adamw, Muon(matrices, recipe.weight_decay)] if muon else [adamw]
+
+
+class Muon(torch.optim.Optimizer):
+    """Nesterov momentum, orthogonalized, and scaled so that it can share AdamW's rate.
+
+    `torch.optim.Muon` iterates in bf16, which most CPUs emulate slowly. This one iterates in
+    fp32, on all matrices of one shape at once.
+    """
+
+    def __init__(self, matrices: Iterable[nn.Parameter], weight_decay: float) -> None:
+        super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        by_shape = defaultdict(list)
+        for matrix in group["params"]:
+            by_shape[matrix.shape].append(matrix)
+        for shape, matrices in by_shape.items():
+            directions = orthogonalize(torch.stack([self._nesterov(matrix) for matrix in matrices]))
+            for matrix, direction in zip(matrices, directions, strict=True):
+                matrix.mul_(1 - group["lr"] * group["weight_decay"])
+                matrix.sub_(direction, alpha=group["lr"] * 0.2 * math.sqrt(max(shape)))
+
+    def _nesterov(self, matrix: Tensor) -> Tensor:
+        assert matrix.grad is not None
+        state = self.state[matrix]
+        if not state:
+            state["momentum"] = torch.zeros_like(matrix)
+        return matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM)
+
+
+def orthogonalize(matrices: Tensor) -> Tensor:
+    """Push every singular value of a stack of matrices towards 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalize(matrices.mT).mT
+    a, b, c = NEWTON_SCHULZ_COEFFICIENTS
+    x: Tensor = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp(min=1e-7)
+    for _ in range(NEWTON_SCHULZ_STEPS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x

@@ -1,0 +1,48 @@
+"""Scoring weights as users will run them: frozen, in their dtype, text in and text out."""
+
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+import torch
+
+from halfpint.data.filters import Record
+from halfpint.decoding.engine import TorchEngine
+from halfpint.engine import Dtype
+from halfpint.evaluation.metrics import Scorer
+from halfpint.modelfile import ModelFile
+from halfpint.tensorfile import Tensors
+from halfpint.text.segments import MAX_SEGMENT_PIECES
+from halfpint.training.state import Score
+from halfpint.translator import translate_lines
+from halfpint.vocab import EOS
+
+BATCH_SIZE = 64
+
+
+class Validator:
+    def __init__(
+        self,
+        pairs: Sequence[Record],
+        package: Callable[[Tensors], ModelFile],
+        dtype: Dtype,
+        device: torch.device,
+    ) -> None:
+        self._pairs = [pair for pair in pairs if all(pair)]
+        self._package = package
+        self._dtype: Dtype = dtype
+        self._device = device
+
+    def __call__(self, tensors: Tensors) -> Score:
+        model = self._package(tensors)
+        engine = TorchEngine(model, self._dtype, torch.get_num_threads(), self._device.type)
+        sources, references = zip(*self._pairs, strict=True)
+        translations = translate_lines(engine, model.vocabulary, sources, batch_size=BATCH_SIZE)
+        bleu = Scorer(references, model.target_language).bleu([line.text for line in translations])
+
+        # The loss needs each pair in one piece, so an overlong one counts by its beginning.
+        source_ids, target_ids = (
+            [[*model.vocabulary.encode(line)[:MAX_SEGMENT_PIECES], EOS] for line in side]
+            for side in (sources, references)
+        )
+        scored = engine.log_probabilities(source_ids, target_ids, batch_size=BATCH_SIZE)
+        return Score(bleu, loss=-fmean(value for sentence in scored for value in sentence))

@@ -1,0 +1,138 @@
+"""Text in, text out."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple, cast, get_args
+
+from halfpint.engine import MAX_BEAM, Dtype, Engine, Hypothesis, Ids, native
+from halfpint.engine.choice import choose_engine
+from halfpint.machine import available_cores
+from halfpint.messages import HalfpintError
+from halfpint.modelfile import ModelFile
+from halfpint.text.normalize import has_letters, normalize
+from halfpint.text.segments import segments
+from halfpint.vocab import EOS, Vocabulary
+
+
+class Translation(NamedTuple):
+    text: str
+    score: float  # Mean log-probability per piece; 0 for a line that was passed through.
+
+
+class Translator:
+    """Translates with any halfpint model file.
+
+    `dtype` is fp32, bf16, int8, or auto: int8 for a binarized file and fp32 for others.
+    `engine` is native, torch, or auto: native where it is built and can do the job.
+    `threads` defaults to the cores that this process may use.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        dtype: str = "auto",
+        engine: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        _check_dtype(dtype)
+        if engine not in ("auto", "native", "torch"):
+            raise HalfpintError(f"unknown engine {engine!r}. Use auto, native or torch.")
+        if threads is not None and threads < 1:
+            raise HalfpintError(f"threads must be at least 1, not {threads}.")
+        self.model = ModelFile.load(Path(path))
+        stored: Dtype = "int8" if self.model.kind == "int8" else "fp32"
+        self.dtype = stored if dtype == "auto" else cast(Dtype, dtype)
+        self.threads = threads or available_cores()
+        self._wanted_engine = engine
+        self._engines: dict[str, Engine] = {}
+        self.engine()  # A missing engine or kernel fails here, not at the first sentence.
+
+    def translate(self, lines: Iterable[str], batch_size: int = 32, beam: int = 1) -> list[str]:
+        """One translation for each line, in order. `batch_size` counts sentences."""
+        return [line.text for line in self._translate(lines, batch_size, beam, scores=False)]
+
+    def translate_with_scores(
+        self, lines: Iterable[str], batch_size: int = 32, beam: int = 1
+    ) -> list[Translation]:
+        return self._translate(lines, batch_size, beam, scores=True)
+
+    def engine(self, beam: int = 1) -> Engine:
+        """The engine that serves this beam width."""
+        if not 1 <= beam <= MAX_BEAM:
+            raise HalfpintError(f"beam must be from 1 to {MAX_BEAM}, not {beam}.")
+        name = choose_engine(self._wanted_engine, beam)
+        if name not in self._engines:
+            if name == "native":
+                self._engines[name] = native.NativeEngine(self.model, self.dtype, self.threads)
+            else:
+                self._engines[name] = _torch_engine(self.model, self.dtype, self.threads)
+        return self._engines[name]
+
+    def _translate(
+        self, lines: Iterable[str], batch_size: int, beam: int, scores: bool
+    ) -> list[Translation]:
+        if isinstance(lines, str):
+            raise TypeError("translate takes a list of lines, not one string")
+        if batch_size < 1:
+            raise HalfpintError(f"the batch size must be at least 1 sentence, not {batch_size}.")
+        return translate_lines(
+            self.engine(beam),
+            self.model.vocabulary,
+            lines,
+            batch_size=batch_size,
+            beam=beam,
+            scores=scores,
+        )
+
+
+def translate_lines(
+    engine: Engine,
+    vocabulary: Vocabulary,
+    lines: Iterable[str],
+    *,
+    batch_size: int,
+    beam: int = 1,
+    scores: bool = False,
+) -> list[Translation]:
+    """What users get. Validation calls it too, so a model is chosen on the same output."""
+    lines = list(lines)
+    parts = [_sources(vocabulary, line) for line in lines]
+    sources = [source for own in parts for source in own]
+    hypotheses = iter(engine.translate(sources, batch_size=batch_size, beam=beam, scores=scores))
+    return [
+        _assemble(vocabulary, line, [next(hypotheses) for _ in own])
+        for line, own in zip(lines, parts, strict=True)
+    ]
+
+
+def _sources(vocabulary: Vocabulary, line: str) -> list[Ids]:
+    if not has_letters(line):
+        return []  # Given `***` or `42`, a model invents a sentence.
+    return [[*ids, EOS] for ids in segments(vocabulary.encode(normalize(line)), vocabulary.piece)]
+
+
+def _assemble(vocabulary: Vocabulary, line: str, hypotheses: list[Hypothesis]) -> Translation:
+    if not hypotheses:
+        return Translation(line, 0.0)
+    # Byte pieces can spell a newline, or half a character, which decodes as U+FFFD.
+    decoded = " ".join(vocabulary.decode(hypothesis.ids) for hypothesis in hypotheses)
+    text = normalize(decoded.replace("\ufffd", "")) or normalize(line)
+    return Translation(text, sum(hypothesis.score for hypothesis in hypotheses) / len(hypotheses))
+
+
+def _check_dtype(dtype: str) -> None:
+    if dtype not in ("auto", *get_args(Dtype)):
+        slow = dtype in ("float16", "fp16", "half")
+        reason = "overflows easily, and CPUs are slow at it" if slow else "is unknown"
+        raise HalfpintError(f"dtype {dtype!r} {reason}. Use bf16, int8, fp32 or auto.")
+
+
+def _torch_engine(model: ModelFile, dtype: Dtype, threads: int) -> Engine:
+    try:
+        from halfpint.decoding.engine import TorchEngine
+    except ModuleNotFoundError as missing:
+        if missing.name != "torch":
+            raise
+        raise HalfpintError("this needs the PyTorch engine: pip install torch") from None
+    return TorchEngine(model, dtype, threads)

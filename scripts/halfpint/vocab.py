@@ -1,0 +1,27 @@
+"""The joint SentencePiece vocabulary, with Marian's ids for the special pieces."""
+
+from collections.abc import Sequence
+
+from sentencepiece import SentencePieceProcessor
+
+EOS = 0
+UNKNOWN = 1
+
+
+class Vocabulary:
+    def __init__(self, serialized: bytes) -> None:
+        self.serialized = serialized
+        self._pieces = SentencePieceProcessor(model_proto=serialized)
+
+    def __len__(self) -> int:
+        return int(self._pieces.get_piece_size())
+
+    def encode(self, text: str) -> list[int]:
+        """The ids of a text, with no end-of-sentence."""
+        return list(self._pieces.encode(text))
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return str(self._pieces.decode(list(ids)))
+
+    def piece(self, piece_id: int) -> str:
+        return self._pieces.id_to_piece(piece_id)
