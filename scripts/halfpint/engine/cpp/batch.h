@@ -1,0 +1,66 @@
+// The forward pass over a batch of sentences. Tokens lie one after another, with no padding.
+#pragma once
+
+#include "model.h"
+
+namespace halfpint {
+
+using Ids = std::vector<int32_t>;
+
+// A sentence that is still being decoded.
+struct Cursor {
+  size_t sentence;
+  int32_t previous = Model::kNoPiece;
+};
+
+class Batch {
+ public:
+  // Encodes the sources, whose ids must be in the vocabulary.
+  Batch(const Model& model, const std::vector<Ids>& sources);
+
+  // The next piece's logits, a row for each cursor. A sentence that is left out is finished.
+  Rows& step(const std::vector<Cursor>& cursors);
+
+ private:
+  struct KeysAndValues {
+    Rows keys, values;
+
+    Memory slice(size_t begin, size_t end) const {
+      return {keys[begin], values[begin], keys.stride(), end - begin};
+    }
+  };
+
+  // What a decoder layer remembers. It is indexed by sentence, so nothing moves when one ends.
+  struct LayerState {
+    KeysAndValues source;
+    Rows ssru;
+    std::vector<KeysAndValues> targets;
+  };
+
+  void encode_layer(const EncoderLayer& layer);
+  void advance(const Ssru& block, LayerState& state, const std::vector<Cursor>& cursors);
+  void advance(const Attention& block, LayerState& state, const std::vector<Cursor>& cursors);
+
+  // These expect `x_` in `operand_`, and leave the new `x_` there.
+  template <class MemoryOfRow>
+  void attend(const Attention& block, MemoryOfRow memory_of);
+  void feed_forward(const FeedForward& block);
+  void add_and_norm(const Norm& norm);
+
+  void project(const Attention& block, KeysAndValues& memory);
+  Memory source_of(size_t sentence, const KeysAndValues& memory) const;
+
+  const Model& model_;
+  const RowOps& ops_;
+  std::vector<size_t> starts_;  // Each source's first row, and the end of the last.
+  std::vector<size_t> sentence_of_row_;
+  std::vector<LayerState> layers_;
+  size_t position_ = 0;
+
+  Rows x_, change_, inner_, mixed_, logits_;
+  KeysAndValues fresh_;
+  Operand operand_;
+  std::vector<float> scores_;
+};
+
+}  // namespace halfpint

@@ -1,0 +1,46 @@
+// For any CPU: the compiler's generic 16-byte vectors, which become SSE2 or NEON.
+#include "rows.h"
+
+namespace halfpint::portable {
+namespace {
+
+using Floats = Vector<float, 16>;
+using Words = Vector<int32_t, 16>;
+using UnsignedWords = Vector<uint32_t, 16>;
+using Shorts = Vector<int16_t, 16>;
+using UnsignedShorts = Vector<uint16_t, 16>;
+
+struct Fp32 {
+  using Sums = Floats;
+  using Scalar = float;
+  static constexpr size_t kTileRows = 4;
+  static constexpr int kInputOffset = 0;
+  static Sums add(Sums sums, Words weights, Words input) {
+    return sums + (Floats)weights * (Floats)input;
+  }
+};
+
+struct Int8 {
+  using Sums = Words;
+  using Scalar = int32_t;
+  static constexpr size_t kTileRows = 3;
+  static constexpr int kInputOffset = 0;
+
+  static Shorts low_bytes(Words words) { return (Shorts)((UnsignedShorts)words << 8) >> 8; }
+  static Shorts high_bytes(Words words) { return (Shorts)words >> 8; }
+
+  // Two products of at most 127² fit in 16 bits.
+  static Sums add(Sums sums, Words weights, Words input) {
+    const Shorts pairs =
+        low_bytes(weights) * low_bytes(input) + high_bytes(weights) * high_bytes(input);
+    return sums + ((Words)((UnsignedWords)pairs << 16) >> 16) + ((Words)pairs >> 16);
+  }
+};
+
+}  // namespace
+
+const RowOps kRowOps = kOwnRowOps;
+void multiply_fp32(const Product& product) { multiply<Fp32>(product); }
+void multiply_int8(const Product& product) { multiply<Int8>(product); }
+
+}  // namespace halfpint::portable

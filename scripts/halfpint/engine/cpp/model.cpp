@@ -1,0 +1,99 @@
+#include "model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+namespace halfpint {
+namespace {
+
+constexpr size_t kTabulatedPositions = 256;
+
+void add_position(size_t position, size_t width, float* row) {
+  const size_t half = width / 2;
+  for (size_t i = 0; i < half; ++i) {
+    const double angle = double(position) * std::pow(10000.0, -double(i) / double(half - 1));
+    row[i] += static_cast<float>(std::sin(angle));
+    row[half + i] += static_cast<float>(std::cos(angle));
+  }
+}
+
+struct Loader {
+  const TensorSource& tensors;
+  const Architecture& shape;
+  Dtype storage;
+
+  Linear linear(const std::string& name, size_t outputs, size_t inputs, bool biased = true) const {
+    return {tensors.matrix(name + ".weight", outputs, inputs),
+            tensors.vector(name + ".scale", outputs),
+            biased ? tensors.vector(name + ".bias", outputs) : nullptr, storage};
+  }
+
+  Linear square(const std::string& name, bool biased = true) const {
+    return linear(name, shape.width, shape.width, biased);
+  }
+
+  Norm norm(const std::string& block) const {
+    const float* gain = tensors.vector(block + ".norm.weight", shape.width);
+    const float* bias = tensors.vector(block + ".norm.bias", shape.width);
+    return {{gain, gain + shape.width}, {bias, bias + shape.width}};
+  }
+
+  Attention attention(const std::string& block) const {
+    return {square(block + ".query"), square(block + ".key"), square(block + ".value"),
+            square(block + ".output"), norm(block)};
+  }
+
+  std::variant<Ssru, Attention> history(const std::string& block) const {
+    if (shape.ssru)
+      return Ssru{square(block + ".candidate", false), square(block + ".gate"), norm(block)};
+    return attention(block);
+  }
+
+  FeedForward feed_forward(const std::string& block) const {
+    return {linear(block + ".expand", shape.feed_forward, shape.width),
+            linear(block + ".contract", shape.width, shape.feed_forward), norm(block)};
+  }
+};
+
+}  // namespace
+
+Model::Model(const Architecture& architecture, const Arithmetic& chosen,
+             const TensorSource& tensors)
+    : shape(architecture), arithmetic(chosen) {
+  if (shape.vocab_size < 3 || shape.width < 4 || shape.width % 2 || !shape.heads ||
+      shape.width % shape.heads)
+    throw std::invalid_argument("impossible architecture");
+
+  const Loader load{tensors, shape, arithmetic.storage()};
+  embedding = load.linear("embedding", shape.vocab_size, shape.width);
+  for (size_t layer = 0; layer < shape.encoder_layers; ++layer) {
+    const std::string prefix = "encoder." + std::to_string(layer);
+    encoder.push_back(
+        {load.attention(prefix + ".attention"), load.feed_forward(prefix + ".feed_forward")});
+  }
+  for (size_t layer = 0; layer < shape.decoder_layers; ++layer) {
+    const std::string prefix = "decoder." + std::to_string(layer);
+    decoder.push_back({load.history(prefix + ".history"), load.attention(prefix + ".context"),
+                       load.feed_forward(prefix + ".feed_forward")});
+  }
+
+  positions_.resize(kTabulatedPositions, shape.width);
+  for (size_t position = 0; position < kTabulatedPositions; ++position)
+    add_position(position, shape.width, positions_[position]);
+}
+
+void Model::embed(int32_t piece, size_t position, float* row) const {
+  if (piece == kNoPiece)
+    std::fill_n(row, shape.width, 0.0f);
+  else
+    embedding.copy_row(static_cast<size_t>(piece), row);
+  const float factor = static_cast<float>(std::sqrt(double(shape.width)));
+  for (size_t i = 0; i < shape.width; ++i) row[i] *= factor;
+
+  if (position >= kTabulatedPositions) return add_position(position, shape.width, row);
+  const float* sinusoids = positions_[position];
+  for (size_t i = 0; i < shape.width; ++i) row[i] += sinusoids[i];
+}
+
+}  // namespace halfpint

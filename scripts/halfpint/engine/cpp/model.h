@@ -1,0 +1,72 @@
+// A model's weights, ready for one arithmetic. Nothing changes them, so threads can share them.
+#pragma once
+
+#include <string>
+#include <variant>
+
+#include "linear.h"
+
+namespace halfpint {
+
+struct Architecture {
+  size_t vocab_size, width, heads, feed_forward, encoder_layers, decoder_layers;
+  bool ssru;
+};
+
+// Named tensors. Both calls throw unless the tensor exists and has the given shape.
+class TensorSource {
+ public:
+  virtual ~TensorSource() = default;
+  virtual MatrixView matrix(const std::string& name, size_t outputs, size_t inputs) const = 0;
+  virtual const float* vector(const std::string& name, size_t size) const = 0;
+};
+
+struct Norm {
+  std::vector<float> gain, bias;
+};
+
+struct Attention {
+  Linear query, key, value, output;
+  Norm norm;
+};
+
+struct Ssru {
+  Linear candidate, gate;
+  Norm norm;
+};
+
+struct FeedForward {
+  Linear expand, contract;
+  Norm norm;
+};
+
+struct EncoderLayer {
+  Attention attention;
+  FeedForward feed_forward;
+};
+
+struct DecoderLayer {
+  std::variant<Ssru, Attention> history;
+  Attention context;
+  FeedForward feed_forward;
+};
+
+class Model {
+ public:
+  Model(const Architecture& shape, const Arithmetic& arithmetic, const TensorSource& tensors);
+
+  // A token's input vector. Before the first target piece, `piece` is kNoPiece.
+  void embed(int32_t piece, size_t position, float* row) const;
+  static constexpr int32_t kNoPiece = -1;
+
+  Architecture shape;
+  Arithmetic arithmetic;
+  Linear embedding;  // Also the output layer.
+  std::vector<EncoderLayer> encoder;
+  std::vector<DecoderLayer> decoder;
+
+ private:
+  Rows positions_;
+};
+
+}  // namespace halfpint

@@ -1,0 +1,83 @@
+#include "search.h"
+
+#include <cmath>
+#include <stdexcept>
+
+namespace halfpint {
+namespace {
+
+constexpr int32_t kEndOfSentence = 0, kUnknown = 1;
+
+void check(const Model& model, const std::vector<Ids>& sentences, size_t count) {
+  if (sentences.size() != count) throw std::invalid_argument("the lists differ in length");
+  for (const Ids& ids : sentences) {
+    if (ids.empty()) throw std::invalid_argument("a sentence has no ids, not even end-of-sentence");
+    for (const int32_t id : ids)
+      if (id < 0 || static_cast<size_t>(id) >= model.shape.vocab_size)
+        throw std::invalid_argument("an id is outside the vocabulary");
+  }
+}
+
+// Steps until every sentence has left the batch. `choose(cursor, logits)` sets the cursor's
+// piece, and returns whether its sentence goes on.
+template <class Choose>
+void decode(const Model& model, const std::vector<Ids>& sources, Choose choose) {
+  Batch batch(model, sources);
+  std::vector<Cursor> cursors;
+  for (size_t sentence = 0; sentence < sources.size(); ++sentence) cursors.push_back({sentence});
+  while (!cursors.empty()) {
+    Rows& logits = batch.step(cursors);
+    size_t kept = 0;
+    for (size_t row = 0; row < cursors.size(); ++row)
+      if (choose(cursors[row], logits[row])) cursors[kept++] = cursors[row];
+    cursors.resize(kept);
+  }
+}
+
+}  // namespace
+
+std::vector<Hypothesis> greedy(const Model& model, const std::vector<Ids>& sources,
+                               const std::vector<size_t>& limits, bool scores) {
+  check(model, sources, limits.size());
+  const RowOps& ops = *model.arithmetic.kernel.rows;
+  const size_t pieces = model.shape.vocab_size;
+  std::vector<Hypothesis> hypotheses(sources.size());
+
+  decode(model, sources, [&](Cursor& cursor, float* logits) {
+    auto& [ids, score] = hypotheses[cursor.sentence];
+    const float normalizer = scores ? ops.log_sum_exp(logits, pieces) : NAN;
+    logits[kUnknown] = -INFINITY;
+    if (ids.empty()) logits[kEndOfSentence] = -INFINITY;
+    const size_t best = ops.argmax(logits, pieces);
+    cursor.previous = static_cast<int32_t>(best);
+    ids.push_back(cursor.previous);
+    score += logits[best] - normalizer;
+
+    const bool ended = cursor.previous == kEndOfSentence;
+    if (!ended && ids.size() < limits[cursor.sentence]) return true;
+    score /= double(ids.size());
+    if (ended) ids.pop_back();
+    return false;
+  });
+  return hypotheses;
+}
+
+std::vector<std::vector<float>> log_probabilities(const Model& model,
+                                                  const std::vector<Ids>& sources,
+                                                  const std::vector<Ids>& targets) {
+  check(model, sources, targets.size());
+  check(model, targets, sources.size());
+  const RowOps& ops = *model.arithmetic.kernel.rows;
+  std::vector<std::vector<float>> results(sources.size());
+
+  decode(model, sources, [&](Cursor& cursor, float* logits) {
+    const Ids& target = targets[cursor.sentence];
+    std::vector<float>& own = results[cursor.sentence];
+    cursor.previous = target[own.size()];
+    own.push_back(logits[cursor.previous] - ops.log_sum_exp(logits, model.shape.vocab_size));
+    return own.size() < target.size();
+  });
+  return results;
+}
+
+}  // namespace halfpint
