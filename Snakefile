@@ -1,0 +1,47 @@
+import os
+import sys
+from importlib.util import find_spec
+
+if not find_spec("halfpint"):  # A plain clone, with only the dependencies installed.
+    sys.path.insert(0, os.path.join(workflow.basedir, "scripts"))
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")]))
+
+from halfpint import layout
+from halfpint.pipeline.hooks import Hooks
+from halfpint.pipeline.plan import REVISIONS
+
+hooks = Hooks(workflow)
+plan = hooks.plan
+HALFPINT = [sys.executable, "-u", "-m", "halfpint"]
+
+
+# Snakemake's records then lie inside the run's folder, which can be moved whole.
+workdir: plan.folder
+
+
+wildcard_constraints:
+    student="[^/]+",
+    test="[^/]+",
+    stage="[a-z0-9]+",
+    dtype="[a-z0-9]+",
+
+
+rule all:
+    input:
+        layout.SUMMARY_JSON,
+
+
+include: "rules/corpus.smk"
+include: "rules/vocab.smk"
+include: "rules/train.smk"
+include: "rules/binarize.smk"
+include: "rules/translate.smk"
+include: "rules/evaluate.smk"
+
+
+onstart:
+    hooks.start()
+
+
+onsuccess:
+    hooks.succeed()

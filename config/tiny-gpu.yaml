@@ -1,0 +1,48 @@
+# yaml-language-server: $schema=schema.json
+# A Bergamot-sized student (tiny11) from tens of millions of pairs, on one GPU. This is a starting
+# point: it has never been run at this scale, and its training values are not tuned.
+#
+#   halfpint run --configfile config/tiny-gpu.yaml
+#
+# The GPU is not a config key. Training uses one if PyTorch sees one; HALFPINT_DEVICE=cuda makes a
+# missing GPU an error. On SLURM, uncomment `gpu: 1` in profiles/slurm/config.yaml.
+name: tiny-en-de
+seed: 1
+languages: {source: en, target: de}
+
+data:
+  # Paths start from this file's folder. A file can also be {url: …, sha256: …}.
+  train:
+    - {source: ../data/parliament.en.gz, target: ../data/parliament.de.gz}
+    - {source: ../data/crawl.en.zst, target: ../data/crawl.de.zst}
+  valid: {source: ../data/dev.en, target: ../data/dev.de}
+  test:
+    news: {source: ../data/news.en, target: ../data/news.de}
+  clean:
+    max_words: 100  # Crawled text deserves stricter filters than the defaults.
+    max_ratio: 2
+
+vocab:
+  size: 32000  # With this, the student has 16.9 M parameters: about 18 MB at 8 bits.
+  sample_lines: 2000000
+
+students:
+  student:
+    model: {preset: tiny}  # 6 encoder and 2 SSRU decoder layers, width 256.
+    train:
+      updates: 150000
+      batch_tokens: 32000  # Target tokens in one update.
+      micro_batch_tokens: 8192  # Lower it if memory runs out; the update stays the same.
+      optimizer: muon
+      learning_rate: 0.002
+      warmup_updates: 4000
+      dropout: 0  # A small model does not overfit this much data.
+      validate_every: 5000
+      checkpoint_every: 1000
+
+finetune:
+  updates: 4000  # Keys that are left out follow the student's training, at a far lower rate.
+  validate_every: 500
+
+evaluate:
+  dtypes: [bf16, int8]

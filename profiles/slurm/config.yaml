@@ -1,0 +1,27 @@
+# Submits every job to SLURM: snakemake all --profile profiles/slurm
+# Copy this folder, and fill in what your cluster needs.
+executor: slurm
+jobs: 50
+retries: 2  # A training job that is cut off resumes from its checkpoint.
+latency-wait: 60
+slurm-status-command: squeue  # sacct hangs on a cluster with no accounting.
+
+default-resources:
+  mem_mb: 4000
+  runtime: 120  # minutes
+  # slurm_partition: cpu
+  # slurm_account: my-project
+
+set-resources:
+  clean_corpus:
+    mem_mb: 8000
+  learn_vocab:
+    mem_mb: 8000
+  train_student: &training
+    mem_mb: 12000
+    runtime: 1440
+    # gpu: 1
+    # slurm_partition: gpu
+  finetune_student: *training
+  time_system:
+    slurm_extra: "'--exclusive'"  # Other jobs on the node would skew the timing.

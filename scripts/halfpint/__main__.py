@@ -1,0 +1,3 @@
+from halfpint.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,66 @@
+"""The `halfpint` command. It imports only the subcommand that was asked for."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from halfpint import __version__
+from halfpint.messages import HalfpintError, say
+
+COMMANDS = {
+    "run": "run the workflow, from a corpus to a report",
+    "translate": "translate stdin to stdout",
+    "binarize": "round an fp32 model to 8 bits",
+    "inspect": "explain a model file",
+}
+STAGES = {
+    "corpus": "clean the corpus",
+    "vocab": "learn the vocabulary",
+    "encode": "turn the training pairs into ids",
+    "train": "train or fine-tune a model",
+    "time": "measure a model's speed and memory",
+    "report": "score the translations and write the summary",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    name = _top_parser().parse_args(arguments[:1]).command
+    try:
+        import_module(f"halfpint.commands.{name}").main(arguments[1:])
+    except HalfpintError as error:
+        say(f"error: {error}")
+        return 1
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        place = error.filename2 or error.filename
+        say(f"error: {place}: {error.strerror}." if place else f"error: {error}.")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    def listing(title: str, commands: dict[str, str]) -> str:
+        return "\n".join([title, *(f"  {name:<11}{purpose}" for name, purpose in commands.items())])
+
+    commands = listing("commands:", COMMANDS)
+    stages = listing("stages, which the workflow calls:", STAGES)
+    parser = argparse.ArgumentParser(
+        prog="halfpint",
+        usage="halfpint COMMAND [--help] ...",
+        description="Small, fast translation models for CPUs.",
+        epilog=f"{commands}\n\n{stages}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"halfpint {__version__}")
+    parser.add_argument(
+        "command", choices=[*COMMANDS, *STAGES], metavar="COMMAND", help="see below"
+    )
+    return parser

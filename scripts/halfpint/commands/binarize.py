@@ -1,0 +1,30 @@
+"""Round an fp32 model's matrices to 8 bits, and store them in a quarter of the space.
+
+example:
+  halfpint binarize --model model.qat8.safetensors --output model.int8.safetensors
+"""
+
+from pathlib import Path
+
+from halfpint.commands import command_parser
+from halfpint.messages import HalfpintError, say
+from halfpint.modelfile import ModelFile
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    parser.add_argument("--model", type=Path, required=True, metavar="FILE")
+    parser.add_argument("--output", type=Path, required=True, metavar="FILE")
+    parser.add_argument("--bits", type=int, choices=[8], default=8)
+    args = parser.parse_args(argv)
+
+    model = ModelFile.load(args.model)
+    if model.kind == "int8":
+        raise HalfpintError(f"{args.model} is binarized already. Use it as it is.")
+    if args.output.exists() and args.output.samefile(args.model):
+        raise HalfpintError(
+            f"{args.output} is the fp32 model itself, which would be lost. Choose another --output."
+        )
+    model.binarized().save(args.output)
+    before, after = args.model.stat().st_size, args.output.stat().st_size
+    say(f"wrote {args.output}: {after:,} bytes, {before / after:.2f} times smaller")

@@ -1,0 +1,63 @@
+"""Explain a model file: what it holds, and why it has the size that it has.
+
+example:
+  halfpint inspect model.int8.safetensors --json
+"""
+
+import json
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+
+from halfpint.commands import command_parser
+from halfpint.modelfile import ModelFile
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    args = parser.parse_args(argv)
+
+    model = ModelFile.load(args.file)
+    facts = {
+        "kind": model.kind,
+        "format_version": model.format_version,
+        "parameters": model.architecture.parameters,
+        "bytes": args.file.stat().st_size,
+        "shortlist_bytes": 0,
+        "languages": {"source": model.source_language, "target": model.target_language},
+        "architecture": asdict(model.architecture),
+        "selected_update": model.selected_update,
+        "explanation": _explanation(model, args.file),
+    }
+    if args.json:
+        print(json.dumps(facts, indent=2, ensure_ascii=False))
+        return
+    explanation = facts.pop("explanation")
+    for key, value in facts.items():
+        print(f"{key:<17}{_readable(value)}")
+    print(f"\n{explanation}")
+
+
+def _explanation(model: ModelFile, path: Path) -> str:
+    if model.kind == "int8":
+        origin = "after a quantization-aware fine-tune" if model.finetuned else "with no fine-tune"
+        return f"Binarized {origin}: the matrices are 8-bit integers; biases and norms are fp32."
+    small = path.with_name(
+        "model.int8.safetensors" if model.finetuned else "model.ptq8.safetensors"
+    )
+    command = shlex.join(["halfpint", "binarize", "--model", str(path), "--output", str(small)])
+    if model.kind == "qat8":
+        return (
+            "This is fp32, trained for 8 bits: the fine-tune prepares the weights, and does not "
+            f"shrink the file. The small, binarized file is {small.name}, which the workflow makes "
+            f"with:\n  {command}"
+        )
+    return f"This is plain fp32. To round it to 8 bits with no fine-tune:\n  {command}"
+
+
+def _readable(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {item}" for key, item in value.items())
+    return f"{value:,}" if isinstance(value, int) else str(value)

@@ -1,0 +1,33 @@
+"""Measure a model's words/s, latency and peak memory, as JSON.
+
+example:
+  halfpint time --model model.int8.safetensors --threads 1 --input test.en --output timing.json
+"""
+
+from itertools import chain, islice
+from pathlib import Path
+
+from halfpint.commands import add_decoding_options, command_parser, positive
+from halfpint.evaluation.speed import MAX_LINES, measure
+from halfpint.files import read_lines, write_json
+from halfpint.translator import Translator
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    add_decoding_options(parser)
+    parser.add_argument("--latency-sentences", type=positive, default=200, metavar="N")
+    parser.add_argument("--input", type=Path, nargs="+", required=True, metavar="FILE")
+    parser.add_argument("--output", type=Path, required=True, metavar="FILE")
+    args = parser.parse_args(argv)
+
+    lines = filter(str.strip, chain.from_iterable(map(read_lines, args.input)))
+    translator = Translator(args.model, args.dtype, args.engine, args.threads)
+    timing = measure(
+        translator,
+        list(islice(lines, MAX_LINES)),
+        args.batch_size,
+        args.beam,
+        args.latency_sentences,
+    )
+    write_json(args.output, timing)

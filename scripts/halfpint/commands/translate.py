@@ -1,0 +1,52 @@
+"""Translate UTF-8 text, one line out for each line in.
+
+example:
+  echo 'A dog runs.' | halfpint translate --model model.int8.safetensors
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+
+from halfpint.commands import add_decoding_options, command_parser
+from halfpint.engine import native
+from halfpint.files import atomic_write
+from halfpint.messages import say
+from halfpint.text.lines import arriving_lines
+from halfpint.translator import Translator
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    add_decoding_options(parser)
+    parser.add_argument(
+        "--output-type",
+        choices=["text", "json"],
+        default="text",
+        help='json is {"translation", "score"} a line',
+    )
+    parser.add_argument("--input", type=Path, metavar="FILE", help="default: stdin")
+    parser.add_argument("--output", type=Path, metavar="FILE", help="default: stdout")
+    args = parser.parse_args(argv)
+
+    translator = Translator(args.model, args.dtype, args.engine, args.threads)
+    translator.engine(args.beam)  # Refuse a beam that it cannot serve before any input is read.
+    if args.engine == "auto" and not native.is_built():
+        say(f"translating with PyTorch: {native.HOW_TO_BUILD}")
+
+    def answers(lines: list[str]) -> Iterator[str]:
+        if args.output_type == "text":
+            yield from translator.translate(lines, args.batch_size, args.beam)
+            return
+        for text, score in translator.translate_with_scores(lines, args.batch_size, args.beam):
+            yield json.dumps({"translation": text, "score": round(score, 6)}, ensure_ascii=False)
+
+    with (
+        args.input.open("rb") if args.input else nullcontext(sys.stdin.buffer) as source,
+        atomic_write(args.output) if args.output else nullcontext(sys.stdout.buffer) as sink,
+    ):
+        for lines in arriving_lines(source.fileno(), str(args.input or "stdin")):
+            sink.write("".join(f"{answer}\n" for answer in answers(lines)).encode())
+            sink.flush()

@@ -1,0 +1,168 @@
+"""A run, decided once: its config, its folder, and each rule's settings."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from halfpint import layout
+from halfpint.config.loading import load_config
+from halfpint.config.schema import Config
+from halfpint.config.stages import ReportSettings, TrainSettings, VocabSettings
+from halfpint.engine import native
+from halfpint.engine.choice import choose_engine
+from halfpint.files import sha256_of, sorted_json
+from halfpint.messages import HalfpintError
+from halfpint.pipeline import WORKFLOW
+
+DEMO_CONFIG = WORKFLOW / "config/config.yaml"
+PLAN_VARIABLE = "HALFPINT_PLAN"
+
+# Raise a stage's number when a change to its code changes its results: runs then redo it.
+REVISIONS = {
+    "corpus": 1,
+    "vocab": 1,
+    "encode": 1,
+    "train": 1,
+    "binarize": 1,
+    "translate": 1,
+    "time": 1,
+    "report": 1,
+}
+
+
+class Plan(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    config: Config
+    working_folder: Path
+    checksums: dict[str, str]  # Of each data file, by its key in the config.
+    engine: str
+
+    @classmethod
+    def make(cls, files: Sequence[Path], overrides: Mapping[str, Any]) -> Self:
+        # The demo is a base for `--config seed=2`, but never for the user's own data.
+        own = bool(files) or {"languages", "data"} <= overrides.keys()
+        config = load_config(files if own else [DEMO_CONFIG], overrides)
+        try:
+            engine = choose_engine(config.evaluate.engine, config.evaluate.beam)
+        except HalfpintError as error:
+            raise HalfpintError(f"evaluate.engine: {error}") from None
+        if engine == "native":
+            native.choose_kernel()  # A wrong HALFPINT_KERNEL must not wait until training is over.
+        return cls(
+            config=config, working_folder=Path.cwd(), checksums=_checksums(config), engine=engine
+        )
+
+    def share(self) -> None:
+        """Cluster jobs read the Snakefile again, perhaps after the config was edited."""
+        os.environ[PLAN_VARIABLE] = self.model_dump_json()
+
+    @classmethod
+    def shared(cls) -> Self:
+        return cls.model_validate_json(os.environ[PLAN_VARIABLE])
+
+    @property
+    def folder(self) -> Path:
+        return self.working_folder / "results" / self.config.name
+
+    @property
+    def systems(self) -> list[tuple[str, str, str]]:
+        """The student, stage and dtype of each row of the summary."""
+        rounded = [
+            (stage, dtype) for stage in ("ptq8", "int8") for dtype in self.config.evaluate.dtypes
+        ]
+        return [
+            (student, *row)
+            for student in self.config.students
+            for row in [("fp32", "fp32"), *rounded]
+        ]
+
+    def models(self, *stages: str) -> list[Path]:
+        return [
+            layout.model(student, stage) for student in self.config.students for stage in stages
+        ]
+
+    def translations(self) -> list[Path]:
+        tests = self.config.data.test_names
+        return [layout.translation(*system, test) for system in self.systems for test in tests]
+
+    def timings(self) -> list[Path]:
+        return [layout.timing(*system) for system in self.systems]
+
+    def corpus_settings(self) -> str:
+        return _json(self.config.data)
+
+    def corpus_identity(self) -> str:
+        """The corpus's settings with checksums for places, so that moving data reruns nothing."""
+
+        def placeless(value: Any) -> Any:
+            if isinstance(value, list):
+                return [placeless(item) for item in value]
+            if isinstance(value, dict):
+                return {
+                    key: placeless(item)
+                    for key, item in value.items()
+                    if not (key in ("path", "url", "sha256") and isinstance(item, str))
+                }
+            return value
+
+        data = self.config.data.model_dump(mode="json", exclude_defaults=True)
+        return sorted_json({"data": placeless(data), "checksums": self.checksums})
+
+    def vocab_settings(self) -> str:
+        return _json(VocabSettings(seed=self.config.seed, vocab=self.config.vocab))
+
+    def train_settings(self, student: str, *, finetune: bool = False) -> str:
+        config = self.config
+        return _json(
+            TrainSettings(
+                revision=REVISIONS["train"],
+                seed=config.seed,
+                languages=config.languages,
+                model=config.students[student].model,
+                train=config.students[student].train,
+                finetune=config.finetune if finetune else None,
+            )
+        )
+
+    def decoding_options(self) -> str:
+        evaluate = self.config.evaluate
+        return f"--engine {self.engine} --beam {evaluate.beam} --batch-size {evaluate.batch_size}"
+
+    def report_settings(self) -> str:
+        config = self.config
+        return _json(
+            ReportSettings(
+                name=config.name,
+                languages=config.languages,
+                systems=self.systems,
+                tests=config.data.test_names,
+            )
+        )
+
+
+def _json(section: BaseModel) -> str:
+    # Defaults are left out, so that a key added by a later release reruns nothing.
+    return sorted_json(section.model_dump(mode="json", exclude_defaults=True))
+
+
+def _checksums(config: Config) -> dict[str, str]:
+    checksums = {}
+    for key, file in config.data.files():
+        if file.path is None:
+            checksums[key] = str(file.sha256).lower()
+            continue
+        if not file.path.is_file():
+            raise HalfpintError(
+                f"{key}: {file.path} is not a file. Relative paths start at the config's folder."
+            )
+        checksums[key] = sha256_of(file.path)
+        if file.sha256 and file.sha256.lower() != checksums[key]:
+            raise HalfpintError(
+                f"{key}: {file.path} has sha256 {checksums[key]}, not the config's. "
+                "Copy the file again, or correct the config."
+            )
+    return checksums
