@@ -17,6 +17,11 @@ from halfpint.messages import HalfpintError
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     """Write under a temporary name, and rename only once everything is on disk."""
+    if path.exists() and not path.is_file():  # A rename would replace /dev/null or a pipe.
+        with path.open("wb") as stream:
+            yield stream
+        return
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:

@@ -22,7 +22,7 @@ class CrossEntropy:
     def __call__(self, model: Transformer, batch: Batch) -> Tensor:
         states, weight = model.embedding.operands(model(batch.source, batch.target))
         targets = batch.target.ids[batch.target.mask]
-        loss: Tensor = _OutputLoss.apply(
+        loss: Tensor = _OutputLoss.apply(  # type: ignore[no-untyped-call]
             states, weight, model.embedding.bias, targets, self.label_smoothing
         )
         return loss

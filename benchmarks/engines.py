@@ -1,0 +1,121 @@
+"""The native engine against the PyTorch one: agreement, then speed on one thread.
+
+example:
+  python benchmarks/engines.py results/multi30k --test flickr2016
+
+Systems take turns within each round, and a ratio compares figures of the same round, so that a
+machine whose speed drifts favours none of them.
+"""
+
+import argparse
+from pathlib import Path
+from random import Random
+from statistics import median
+
+import numpy as np
+
+from halfpint import Translator, layout
+from halfpint.evaluation.metrics import Scorer
+from halfpint.evaluation.speed import measure
+from halfpint.files import read_lines
+from halfpint.machine import cpu_name
+from halfpint.vocab import EOS
+
+SYSTEMS = [("fp32", "fp32"), ("int8", "bf16"), ("int8", "int8")]  # The file, and the dtype.
+ENGINES = ["torch", "native"]
+
+Translators = dict[tuple[str, str], Translator]
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_heading(*cells: str) -> None:
+    print()
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
+
+
+def compare_output(translators: Translators, sources: list[str], references: list[str]) -> None:
+    model = translators["torch", "fp32"].model
+    scorer = Scorer(references, model.target_language)
+    ids = [
+        [[*model.vocabulary.encode(line), EOS] for line in side] for side in (sources, references)
+    ]
+    print_heading(
+        "dtype", "PyTorch BLEU", "native BLEU", "equal lines", "largest log-probability gap"
+    )
+    for _, dtype in SYSTEMS:
+        both = [translators[engine, dtype] for engine in ENGINES]
+        outputs = [translator.translate(sources) for translator in both]
+        equal = np.mean([first == second for first, second in zip(*outputs, strict=True)])
+        scores = [
+            np.concatenate(one.engine().log_probabilities(*ids, batch_size=32)) for one in both
+        ]
+        gap = np.abs(scores[0] - scores[1]).max()
+        print_row(
+            dtype,
+            *(f"{scorer.bleu(output):.2f}" for output in outputs),
+            f"{equal:.1%}",
+            f"{gap:.6f}",
+        )
+
+
+def is_invariant(model: Path, dtype: str, sources: list[str]) -> bool:
+    def output(threads: int, batch_size: int) -> dict[str, object]:
+        lines = Random(batch_size).sample(sources, len(sources))
+        translator = Translator(model, dtype, "native", threads)
+        return dict(zip(lines, translator.translate_with_scores(lines, batch_size), strict=True))
+
+    return output(1, 1) == output(1, 32) == output(2, 7) == output(4, 256)
+
+
+def compare_speed(translators: Translators, sources: list[str], rounds: int) -> None:
+    timings: dict[tuple[str, str], list[tuple[float, float]]] = {key: [] for key in translators}
+    for _ in range(rounds):
+        for key, translator in translators.items():
+            timing = measure(translator, sources, batch_size=32, beam=1, latency_sentences=200)
+            timings[key].append((timing["words_per_second"], timing["latency_ms"]["p50"]))
+
+    def spread(values: np.ndarray) -> str:
+        return f"{median(values):.3g} ({min(values):.3g} to {max(values):.3g})"
+
+    print_heading("engine", "dtype", "words/s", "× PyTorch fp32", "p50 ms", "× PyTorch fp32")
+    for key, own in timings.items():
+        speed, latency = np.median(own, axis=0)
+        speed_ratios, latency_ratios = np.divide(own, timings["torch", "fp32"]).T
+        print_row(
+            *key, f"{speed:,.0f}", spread(speed_ratios), f"{latency:.2f}", spread(latency_ratios)
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("run", type=Path, help="a finished run's folder")
+    parser.add_argument("--student", default="student")
+    parser.add_argument("--test", default="heldout")
+    parser.add_argument("--rounds", type=int, default=5)
+    args = parser.parse_args()
+
+    sources = list(read_lines(args.run / layout.test_source(args.test)))
+    references = list(read_lines(args.run / layout.test_reference(args.test)))
+    models = {dtype: args.run / layout.model(args.student, stage) for stage, dtype in SYSTEMS}
+    translators = {
+        (engine, dtype): Translator(model, dtype, engine, threads=1)
+        for engine in ENGINES
+        for dtype, model in models.items()
+    }
+    print(f"{cpu_name()}, kernel {translators['native', 'int8'].engine().kernel}")
+    compare_output(translators, sources, references)
+    invariant = all(is_invariant(model, dtype, sources) for dtype, model in models.items())
+    print(
+        f"\nNative text and scores are identical across batch sizes, order and threads: {invariant}"
+    )
+    compare_speed(translators, sources, args.rounds)
+
+
+if __name__ == "__main__":
+    main()

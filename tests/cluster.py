@@ -1,0 +1,106 @@
+"""A one-node SLURM cluster on loopback, whose every file lies in one folder."""
+
+import getpass
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+from contextlib import ExitStack, contextmanager
+
+from project import wait_until
+
+CONFIG = """
+ClusterName=halfpint
+SlurmctldHost=localhost(127.0.0.1)
+SlurmctldPort={controller_port}
+SlurmdPort={node_port}
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmUser={user}
+SlurmdUser={user}
+AuthInfo=socket={folder}/munge.sock
+StateSaveLocation={folder}/state
+SlurmdSpoolDir={folder}/spool
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd.pid
+JobCompType=jobcomp/filetxt
+JobCompLoc={folder}/jobs.log
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU_Memory
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SlurmdParameters=config_overrides
+ReturnToService=2
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=16000
+PartitionName=main Nodes=localhost Default=YES State=UP
+"""
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def daemon(folder, variables, *command):
+    with (
+        (folder / f"{command[0]}.log").open("w") as log,
+        subprocess.Popen(command, env=variables, stdout=log, stderr=log) as process,
+    ):
+        try:
+            yield
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def cluster(folder):
+    """Yields the environment variables that point SLURM's commands at the cluster."""
+    for name in ("state", "spool", "bin"):
+        (folder / name).mkdir()
+    config = folder / "slurm.conf"
+    config.write_text(
+        CONFIG.format(
+            folder=folder,
+            user=getpass.getuser(),
+            controller_port=free_port(),
+            node_port=free_port(),
+        )
+    )
+    key = folder / "munge.key"
+    key.touch(0o600)
+    key.write_bytes(os.urandom(128))
+
+    # Snakemake's plugin clears SLURM_CONF before its inner srun, which would then ask DNS.
+    srun = folder / "bin/srun"
+    srun.write_text(
+        f'#!/bin/sh\nSLURM_CONF={shlex.quote(str(config))} exec {shutil.which("srun")} "$@"\n'
+    )
+    srun.chmod(0o755)
+    own = {"SLURM_CONF": str(config), "PATH": f"{srun.parent}:{os.environ['PATH']}:/usr/sbin"}
+    variables = os.environ | own
+
+    def ask(*command):
+        return subprocess.run(
+            command, env=variables, capture_output=True, text=True, check=False
+        ).stdout.strip()
+
+    with ExitStack() as running:
+        files = {
+            "key-file": key,
+            "socket": "munge.sock",
+            "pid-file": "munged.pid",
+            "seed-file": "munge.seed",
+        }
+        options = [f"--{option}={folder / file}" for option, file in files.items()]
+        running.enter_context(
+            daemon(folder, variables, "munged", "--foreground", "--force", *options)
+        )
+        wait_until((folder / "munge.sock").exists, seconds=30)
+        running.enter_context(daemon(folder, variables, "slurmctld", "-D"))
+        running.enter_context(daemon(folder, variables, "slurmd", "-D", "-N", "localhost"))
+        wait_until(lambda: ask("sinfo", "--noheader", "--format=%T") == "idle", seconds=60)
+        running.callback(ask, "scancel", "--partition=main")
+        yield own

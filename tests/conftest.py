@@ -1,0 +1,26 @@
+import pytest
+import torch
+from hypothesis import settings
+
+from helpers import random_model
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch, tmp_path):
+    monkeypatch.setenv("HALFPINT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("HALFPINT_DEVICE", "cpu")
+    monkeypatch.delenv("HALFPINT_KERNEL", raising=False)
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    """Files of one random model, by kind."""
+    folder = tmp_path_factory.mktemp("models")
+    paths = {kind: folder / f"model.{kind}.safetensors" for kind in ("fp32", "int8")}
+    random_model().save(paths["fp32"])
+    random_model().binarized().save(paths["int8"])
+    return paths

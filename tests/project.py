@@ -1,0 +1,126 @@
+"""A user's folder, with a corpus and a config, driven through the real `snakemake`."""
+
+import json
+import re
+import shutil
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from helpers import BIN, ROOT, environment, pairs, write_corpus
+
+# Every character here means something to a shell, to Snakemake or to YAML.
+AWKWARD_FOLDER = "my data {x} 'a' \"b\" $(touch pwned)"
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        self.results = folder / "results/small"
+        self.config_file = folder / "settings/run.yaml"
+        self.data = folder / "settings" / AWKWARD_FOLDER
+
+    @classmethod
+    def create(cls, folder):
+        project, corpus = cls(folder), pairs(440)
+        sets = {"train": corpus[40:], "valid": corpus[:20], "test": corpus[20:40]}
+        files = {}
+        for name, own in sets.items():
+            write_corpus(project.data, name, own)
+            files[name] = {
+                "source": f"{AWKWARD_FOLDER}/{name}.en",
+                "target": f"{AWKWARD_FOLDER}/{name}.de",
+            }
+        model = {"width": 32, "heads": 2, "feed_forward": 64, "encoder_layers": 1}
+        train = {"updates": 150, "batch_tokens": 300, "checkpoint_every": 10, "validate_every": 40}
+        config = {
+            "name": "small",
+            "languages": {"source": "en", "target": "de"},
+            "data": {
+                "train": [files["train"]],
+                "valid": files["valid"],
+                "test": {"toy": files["test"]},
+            },
+            "vocab": {"size": 400},
+            "students": {"student": {"model": model, "train": train}},
+            "finetune": {"updates": 6},
+            "evaluate": {"dtypes": ["int8"], "latency_sentences": 5},
+        }
+        project.config_file.write_text(json.dumps(config))
+        return project
+
+    def copy_to(self, folder):
+        shutil.copytree(self.folder, folder)
+        return Project(folder)
+
+    @contextmanager
+    def config(self):
+        config = json.loads(self.config_file.read_text())
+        yield config
+        self.config_file.write_text(json.dumps(config))
+
+    def command(self, *arguments, cores=("--cores", "8")):
+        snakefile = ROOT / "Snakefile"
+        return [
+            BIN / "snakemake",
+            *arguments,
+            *cores,
+            "-s",
+            snakefile,
+            "--configfile",
+            self.config_file,
+        ]
+
+    def run(self, *arguments, succeeds=True):
+        with self.started(*arguments) as process:
+            output = process.stdout.read()
+            assert (process.wait() == 0) == succeeds, output
+        return output
+
+    def planned(self, *arguments):
+        """The rules that a run would execute."""
+        return rules_in(self.run(*arguments, "--dry-run"))
+
+    @contextmanager
+    def started(self, *arguments, **variables):
+        with psutil.Popen(
+            self.command(*arguments),
+            cwd=self.folder,
+            env=environment(**variables),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ) as process:
+            try:
+                yield process
+            finally:
+                kill_with_children(process)
+
+    def model(self, stage):
+        return self.results / f"students/student/model.{stage}.safetensors"
+
+    def checkpoint(self):
+        return self.results / "checkpoints/student/fp32.safetensors"
+
+    def summary(self):
+        return json.loads((self.results / "report/summary.json").read_text())
+
+
+def rules_in(output):
+    return set(re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE)) - {"all"}
+
+
+def kill_with_children(process):
+    with suppress(psutil.NoSuchProcess):
+        for member in [process, *process.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)

@@ -1,0 +1,157 @@
+import json
+import unicodedata
+
+import jsonschema
+import pytest
+
+from halfpint import HalfpintError
+from halfpint.config import defaults
+from halfpint.config.loading import load_config, read_yaml
+from halfpint.config.schema import Config
+from halfpint.config.training import Model, Training
+from halfpint.pipeline.plan import Plan
+from helpers import ROOT, pairs, write_corpus
+
+MINIMAL = "languages: {source: en, target: de}\ndata:\n  train: [{source: a.en, target: a.de}]\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, **overrides):
+        (tmp_path / "run.yaml").write_bytes(text.encode())
+        return load_config([tmp_path / "run.yaml"], overrides)
+
+    return load
+
+
+def student(settings):
+    return f"students: {{small: {settings}}}"
+
+
+def test_norwegian_is_not_false_and_3e_4_is_a_number(load):
+    config = load(MINIMAL.replace("en,", "no,", 1) + "finetune: {learning_rate: 3e-4}")
+    assert config.languages.source == "no"
+    assert config.finetune.learning_rate == 0.0003
+
+
+def test_a_config_as_editors_save_it(load):
+    text = MINIMAL + "name: übung\nfinetune:\n"
+    assert load("\ufeff" + text.replace("\n", "\r\n")) == load(text)
+    assert load(unicodedata.normalize("NFD", text)) == load(text)
+
+
+@pytest.mark.parametrize(
+    ("addition", "words"),
+    [
+        ("seed: 1\nseed: 2", ["line 5", 'duplicate key "seed"']),
+        ("finetune:\n  updates: 1\n  updates: 2", ["line 6", "updates"]),
+        ("seed: [1", ["line 4"]),
+        ("vocabs: {size: 8000}", ["vocabs", "Did you mean vocab?"]),
+        ("train: {updates: 5}", ["students.NAME.train"]),
+        ("name: ../up", ["name:", "letter or digit"]),
+        ("vocab: {size: 100}", ["vocab.size", "300"]),
+        ("evaluate: {dtypes: [float16]}", ["evaluate.dtypes[0]", "'bf16'", "'int8'"]),
+        ("teacher: {kind: train}", ["teacher.kind", "'none'"]),
+        ("export: [marian]", ["export", "Remove"]),
+        ("finetune: {quantize_biases: true}", ["finetune.quantize_biases", "fp32", "Remove"]),
+        ("finetune: {learning_rate: .nan}", ["finetune.learning_rate"]),
+        ("finetune: {updates: true}", ["finetune.updates"]),
+        ("finetune: 300", ["finetune: expected keys"]),
+        ("  valid: {source: v.en}", ["data.valid.target", "required"]),
+        ("  test: {source: t.en, target: t.de}", ["data.test", "have names"]),
+        ("  valid: {source: 'https://x.example/v', target: v}", ["data.valid.source", "sha256"]),
+        ("  valid: {source: a, target: b, encoding: klingon}", ["encoding", "latin1"]),
+        (student("{model: {width: 100, heads: 8}}"), ["small.model", "width (100)", "heads (8)"]),
+        (student("{model: {preset: tiny, width: 100}}"), ["width (100)", "heads (8)"]),
+        (student("{model: {preset: mikro}}"), ["model.preset", "Did you mean micro?"]),
+        (
+            student("{train: {batch_size: 16}}"),
+            ["train.batch_size", "batch_tokens", "not sentences"],
+        ),
+        (
+            student("{train: {batch_tokens: 16}}"),
+            ["batch_tokens", "not sentences", "longest sentence"],
+        ),
+        (student("{train: {quantize_bits: 8}}"), ["small.train.quantize_bits", "bits: [8]"]),
+        (student("{train: {precision: fp16}}"), ["precision", "bf16 or fp32"]),
+        (student("{train: {updates: 0}}"), ["small.train", "updates"]),
+    ],
+)
+def test_bad_config_names_the_key_and_the_remedy(load, addition, words):
+    with pytest.raises(HalfpintError, match=r"run\.yaml") as error:
+        load(MINIMAL + addition)
+    for word in words:
+        assert word in str(error.value)
+
+
+def test_paths_start_from_the_folder_of_the_file_that_gives_them(tmp_path, monkeypatch):
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base/run.yaml").write_text(MINIMAL)
+    (tmp_path / "more.yaml").write_text("data: {valid: {source: '{v} $(x).en', target: v.de}}")
+    monkeypatch.chdir(tmp_path / "base")
+    data = load_config([tmp_path / "base/run.yaml", tmp_path / "more.yaml"]).data
+    assert data.train[0].source.path == tmp_path / "base/a.en"
+    assert data.valid.source.path == tmp_path / "{v} $(x).en"
+
+
+def test_command_line_values_arrive_as_text(load):
+    config = load(MINIMAL, finetune={"dropout": "0.2"}, data={"clean": {"max_words": "false"}})
+    assert config.finetune.dropout == 0.2
+    assert config.data.clean.max_words is None
+
+
+def test_the_demo_is_a_base_for_overrides_but_never_for_own_data(tmp_path):
+    assert Plan.make([], {"seed": 2}).config.name == "demo"
+    own = {
+        "languages": {"source": "en", "target": "de"},
+        "data": {"train": write_corpus(tmp_path, "a", pairs(3))},
+    }
+    config = Plan.make([], own).config
+    assert (config.name, config.vocab.size) == ("default", None)
+
+
+def test_missing_and_altered_files_are_refused_before_any_job(tmp_path):
+    path = tmp_path / "run.yaml"
+    path.write_text(MINIMAL)
+    with pytest.raises(HalfpintError, match=r"data\.train\[0\]\.source: .*a\.en is not a file"):
+        Plan.make([path], {})
+    write_corpus(tmp_path, "a", pairs(3))
+    path.write_text(MINIMAL.replace("a.en", f"{{path: a.en, sha256: {'a' * 64}}}"))
+    with pytest.raises(HalfpintError, match=r"a\.en has sha256"):
+        Plan.make([path], {})
+
+
+def test_a_plan_reaches_cluster_jobs_unchanged(tmp_path):
+    write_corpus(tmp_path, "a", pairs(3))
+    (tmp_path / "run.yaml").write_text(MINIMAL + "  clean: {max_ratio: off}\n")
+    plan = Plan.make([tmp_path / "run.yaml"], {})
+    assert Plan.model_validate_json(plan.model_dump_json()) == plan
+    assert json.loads(plan.corpus_settings())["clean"] == {"max_ratio": None}
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "config").glob("*.yaml")), ids=lambda path: path.name
+)
+def test_shipped_configs_load_and_fit_the_published_schema(path):
+    assert load_config([path]).languages.source == "en"
+    schema = json.loads((ROOT / "config/schema.json").read_text())
+    assert schema == Config.model_json_schema(), "run `make schema`"
+    jsonschema.validate(read_yaml(path), schema)
+
+
+@pytest.mark.parametrize(
+    ("preset", "pieces", "parameters"), [("micro", 4000, 1_342_240), ("tiny", 8000, 10_739_008)]
+)
+def test_presets_have_their_known_sizes(preset, pieces, parameters):
+    assert Model(preset=preset).architecture(pieces, "micro").parameters == parameters
+
+
+def test_defaults_grow_with_the_corpus_and_yield_to_the_config():
+    small, large = (defaults.training_recipe(Training(), 128, tokens) for tokens in (5e5, 5e8))
+    assert small.batch_tokens < large.batch_tokens
+    assert small.updates < large.updates
+    assert (defaults.preset(29_000), defaults.preset(5_000_000)) == ("micro", "tiny")
+
+    chosen = defaults.training_recipe(Training(updates=50, dropout=0), 128, 5e5)
+    assert (chosen.updates, chosen.warmup_updates, chosen.dropout) == (50, 5, 0)
+    assert defaults.finetuning_recipe(Training(updates=0), chosen).updates == 0

@@ -1,0 +1,172 @@
+"""The native engine against the reference, on every kernel: the CPU's own, and through SIMDe."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import module_from_spec, spec_from_file_location
+from random import Random
+
+import nanobind
+import numpy as np
+import pytest
+
+from halfpint import HalfpintError
+from halfpint.decoding.engine import TorchEngine
+from halfpint.engine import native
+from halfpint.engine.native import NativeEngine
+from helpers import BIN, DECODERS, DTYPES, ROOT, environment, random_ids, random_model
+
+REAL = native.extension()  # A failed build fails these tests: they are never skipped.
+EMULATED = ["avx512-bf16", "avx512-vnni", "avx512-bw", "avx2"]
+SHAPES = {
+    "even": {"width": 64, "heads": 2, "feed_forward": 128},
+    "odd": {"width": 22, "heads": 2, "feed_forward": 37},
+}
+
+
+@pytest.fixture(scope="session")
+def emulated():
+    build = ROOT / "build/simde"
+    variables = environment(PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}")
+    options = ["-DHALFPINT_SIMDE=ON", "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CXX_FLAGS_RELEASE=-O1"]
+    places = [f"-DPython_EXECUTABLE={sys.executable}", f"-Dnanobind_DIR={nanobind.cmake_dir()}"]
+    for arguments in (["-S", ROOT, "-B", build, "-GNinja", *options, *places], ["--build", build]):
+        subprocess.run(["cmake", *arguments], env=variables, check=True)
+    spec = spec_from_file_location("emulated._native", next(build.glob("_native*.so")))
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@pytest.fixture(params=[*REAL.kernels(), *(f"simde:{name}" for name in EMULATED)])
+def kernel(request, monkeypatch):
+    name = request.param.removeprefix("simde:")
+    if name != request.param:
+        module = request.getfixturevalue("emulated")
+        monkeypatch.setattr(native, "extension", lambda: module)
+    monkeypatch.setenv("HALFPINT_KERNEL", name)
+    return name
+
+
+def scores(engine, count=13, longest=20):
+    sources, targets = random_ids(count, 1, longest), random_ids(count, 2, longest)
+    return np.concatenate(engine.log_probabilities(sources, targets, batch_size=count))
+
+
+def portable_engine(model, monkeypatch):
+    monkeypatch.setattr(native, "extension", lambda: REAL)
+    monkeypatch.setenv("HALFPINT_KERNEL", "portable")
+    return NativeEngine(model, "int8", 1)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("binarized", [False, True])
+@pytest.mark.parametrize(("decoder", "shape"), [("ssru", "even"), ("attention", "odd")])
+def test_log_probabilities_match_the_reference(kernel, decoder, shape, binarized, dtype):
+    model = random_model(decoder, **SHAPES[shape])
+    model = model.binarized() if binarized else model
+    engine = NativeEngine(model, dtype, 1)
+    assert engine.kernel == kernel
+    assert engine.emulates_bf16 == (dtype == "bf16" and kernel != "avx512-bf16")
+    errors = np.abs(scores(engine, 25, 8) - scores(TorchEngine(model, dtype, 1), 25, 8))
+    # A last bit can tip an input's rounding, so a few rounded sentences differ a little more.
+    assert errors.max() < (1e-4 if dtype == "fp32" else 0.1)
+    assert np.median(errors) < 1e-5
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_long_sentences_match_the_reference(decoder):
+    model = random_model(decoder)
+    found, expected = (
+        scores(engine(model, "fp32", 1), 4, 600) for engine in (NativeEngine, TorchEngine)
+    )
+    assert np.abs(found - expected).max() < 1e-4
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_int8_gives_the_same_bits_on_every_kernel(kernel, shape, monkeypatch):
+    model = random_model(**SHAPES[shape])
+    found = scores(NativeEngine(model, "int8", 1))
+    assert found.tolist() == scores(portable_engine(model, monkeypatch)).tolist()
+
+
+def test_int8_sums_do_not_saturate_at_127(kernel):
+    # The last norm outputs its bias, so the output layer multiplies ±127 by ±127 throughout.
+    model, random = random_model(width=64), np.random.default_rng(0)
+    inputs = np.repeat(random.choice([-1, 1], 16), 4)
+    weights = np.repeat(random.choice([-1, 1], (model.architecture.vocab_size, 16)), 4, axis=1)
+    weights[:2] = inputs, -inputs
+    model.tensors["decoder.1.feed_forward.norm.weight"][:] = 0
+    model.tensors["decoder.1.feed_forward.norm.bias"][:] = inputs
+    model.tensors["embedding.weight"][:] = weights / 16
+    model.tensors["embedding.bias"][:] = 0
+    logits = weights @ inputs / 16
+    engine = NativeEngine(model, "int8", 1)
+    (found,) = engine.log_probabilities([[0]], [list(range(len(weights)))], batch_size=1)
+    assert found == pytest.approx(logits - np.log(np.exp(logits).sum()), abs=1e-5)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_batch_order_and_threads_change_nothing(kernel, decoder, dtype):
+    model = random_model(decoder, favour={"</s>": 2.5}, **SHAPES["odd"])
+    sources = random_ids(30, longest=8)
+    alone = NativeEngine(model, dtype, 1).translate(sources, batch_size=1, beam=1, scores=True)
+    order = Random(0).sample(range(30), 30)
+    for threads, batch_size in [(1, 30), (3, 7)]:
+        engine = NativeEngine(model, dtype, threads)
+        found = engine.translate(
+            [sources[i] for i in order], batch_size=batch_size, beam=1, scores=True
+        )
+        assert found == [alone[i] for i in order]
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_greedy_search_matches_the_reference(decoder):
+    model, sources = random_model(decoder, favour={"</s>": 2.5}), random_ids(40, longest=8)
+    found, expected = (
+        engine(model, "fp32", 1).translate(sources, batch_size=16, beam=1, scores=True)
+        for engine in (NativeEngine, TorchEngine)
+    )
+    same = [(a.score, b.score) for a, b in zip(found, expected, strict=True) if a.ids == b.ids]
+    assert len(same) >= 39
+    assert all(a == pytest.approx(b, abs=1e-4) for a, b in same)
+
+
+@pytest.mark.parametrize("engine", [NativeEngine, TorchEngine])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_an_all_zero_model_gives_no_nan_and_ties_go_to_the_lowest_id(engine, dtype):
+    model = random_model()
+    for tensor in model.tensors.values():
+        tensor.fill(0)
+    ((ids, score),) = engine(model.binarized(), dtype, 1).translate(
+        [[5, 0]], batch_size=1, beam=1, scores=True
+    )
+    assert ids == [2]  # Not the end at the first step, and never the unknown piece.
+    assert score == pytest.approx(-np.log(model.architecture.vocab_size))
+
+
+def test_one_engine_serves_many_callers():
+    engine = NativeEngine(random_model(), "int8", 2)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: scores(engine).tolist(), range(8)))
+    assert results == [scores(engine).tolist()] * 8
+
+
+@pytest.mark.parametrize("ids", [[], [-1, 0], [10**6, 0]])
+def test_bad_ids_are_refused(ids):
+    engine = NativeEngine(random_model(), "int8", 1)
+    with pytest.raises(ValueError, match=r"no ids|outside the vocabulary"):
+        engine.translate([ids], batch_size=1, beam=1, scores=False)
+    with pytest.raises(ValueError, match=r"no ids|outside the vocabulary"):
+        engine.log_probabilities([[0]], [ids], batch_size=1)
+
+
+def test_a_family_name_picks_its_best_kernel_and_a_missing_one_is_an_error(emulated, monkeypatch):
+    monkeypatch.setattr(native, "extension", lambda: emulated)
+    monkeypatch.setenv("HALFPINT_KERNEL", "avx512")
+    assert native.choose_kernel() == "avx512-bf16"
+    monkeypatch.setenv("HALFPINT_KERNEL", "neon")
+    with pytest.raises(HalfpintError, match=r"HALFPINT_KERNEL=neon.*portable"):
+        native.choose_kernel()

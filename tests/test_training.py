@@ -1,0 +1,293 @@
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from halfpint import HalfpintError, Translator, layout
+from halfpint.config import defaults
+from halfpint.config.data import Data, Vocab
+from halfpint.config.stages import TrainSettings
+from halfpint.config.training import Training
+from halfpint.data.corpus import prepare_corpus, read_tsv
+from halfpint.data.encoded import EncodedCorpus, encode_corpus
+from halfpint.data.vocabulary import build_vocabulary
+from halfpint.model.quantized import make_quantization_aware
+from halfpint.model.transformer import Padded, Transformer
+from halfpint.modelfile import ModelFile
+from halfpint.training import hardware, state
+from halfpint.training.batches import Batch, Batches
+from halfpint.training.objectives import CrossEntropy
+from halfpint.training.optimizers import Muon, build_optimizers, learning_rate
+from halfpint.training.stage import train
+from halfpint.training.validation import Validator
+from helpers import DECODERS, FIXTURES, pairs, random_ids, random_model, write_corpus
+
+CPU = torch.device("cpu")
+SHAPE = {"width": 32, "heads": 2, "feed_forward": 48, "encoder_layers": 1}
+
+
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory):
+    folder, corpus = tmp_path_factory.mktemp("prepared"), pairs(310)
+    data = Data(
+        train=write_corpus(folder, "train", corpus[10:]),
+        valid=write_corpus(folder, "valid", corpus[:10]),
+    )
+    prepare_corpus(data, folder)
+    build_vocabulary(Vocab(size=8000), 1, folder)  # More than this corpus can fill.
+    encode_corpus(folder)
+    return folder
+
+
+@pytest.fixture
+def folder(prepared, tmp_path):
+    return shutil.copytree(prepared, tmp_path / "run")
+
+
+def run(folder, name="model", *, decoder="ssru", finetune=None, seed=1, **keys):
+    settings = TrainSettings(
+        seed=seed,
+        languages={"source": "en", "target": "gn"},
+        model=SHAPE | {"decoder": decoder},
+        train={"updates": 5, "batch_tokens": 300, "precision": "fp32"} | keys,
+        finetune=finetune,
+    )
+    start = None if finetune is None else folder / "model"
+    train(
+        settings,
+        folder=folder,
+        start=start,
+        checkpoint=folder / f"{name}.ckpt",
+        output=folder / name,
+        threads=1,
+    )
+    return ModelFile.load(folder / name)
+
+
+def recipe(**keys):
+    return defaults.training_recipe(Training(**keys), 128, 10_000)
+
+
+def model_and_batch(decoder):
+    stored = random_model(decoder)
+    model = Transformer(stored.architecture)
+    model.import_tensors(stored.tensors)
+    return model, Batch(Padded.of(random_ids(40, 1), CPU), Padded.of(random_ids(40, 2), CPU))
+
+
+def validations(log):
+    found = re.findall(r"validation at update (\d+): BLEU (\S+)  loss (\S+)", log)
+    return {int(update): (float(bleu), -float(loss)) for update, bleu, loss in found}
+
+
+@pytest.mark.parametrize("bf16", [False, True])
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_gradients_reach_every_weight_and_bias_through_the_rounding(decoder, bf16):
+    model, batch = model_and_batch(decoder)
+    CrossEntropy(0.1)(model, batch).backward()
+    plain = {name: parameter.grad for name, parameter in model.named_parameters()}
+    model.zero_grad()
+    make_quantization_aware(model)
+    with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+        loss = CrossEntropy(0.1)(model, batch)
+    loss.backward()
+
+    assert plain.keys() == model.architecture.shapes().keys()
+    for name, parameter in model.named_parameters():
+        assert parameter.grad.isfinite().all(), name
+        if not name.endswith("key.bias"):  # Softmax ignores a shift, so this one is zero.
+            assert (
+                functional.cosine_similarity(parameter.grad.flatten(), plain[name].flatten(), 0)
+                > 0.95
+            ), name
+
+
+def test_the_finetune_computes_what_the_int8_engine_will(tmp_path):
+    model, batch = model_and_batch("ssru")
+    make_quantization_aware(model)
+    logits = model.embedding(model(batch.source, batch.target)).log_softmax(1)
+    trained = logits.gather(1, batch.target.ids[batch.target.mask][:, None])[:, 0].detach().numpy()
+    random_model().binarized().save(tmp_path / "model")
+    deployed = (
+        Translator(tmp_path / "model")
+        .engine()
+        .log_probabilities(random_ids(40, 1), random_ids(40, 2), batch_size=8)
+    )
+    assert np.median(np.abs(np.concatenate(deployed) - trained)) < 1e-4
+
+
+def test_the_chunked_loss_is_pytorchs_smoothed_cross_entropy():
+    model, batch = model_and_batch("ssru")
+    logits, targets = (
+        model.embedding(model(batch.source, batch.target)),
+        batch.target.ids[batch.target.mask],
+    )
+    expected = functional.cross_entropy(logits, targets, label_smoothing=0.2)
+    found = CrossEntropy(0.2)(model, batch) / len(targets)
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(loss, list(model.parameters())) for loss in (found, expected))
+    )
+
+
+@pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
+def test_muon_is_pytorchs_but_for_its_precision(shape):
+    torch.manual_seed(0)
+    ours, theirs = (torch.nn.Parameter(torch.ones(shape)) for _ in range(2))
+    optimizers = [
+        Muon([ours], 0.1),
+        torch.optim.Muon([theirs], 0.1, 0.1, adjust_lr_fn="match_rms_adamw"),
+    ]
+    optimizers[0].param_groups[0]["lr"] = 0.1
+    for _ in range(3):
+        ours.grad = torch.randn(shape)
+        theirs.grad = ours.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    assert (ours - theirs).norm() < 0.03 * (theirs - 1).norm()
+
+
+def test_the_rate_warms_up_holds_and_decays():
+    schedule = recipe(updates=100, warmup_updates=10, learning_rate=1)
+    rates = [learning_rate(schedule, update) for update in (1, 10, 41, 71, 100)]
+    assert rates == pytest.approx([0.1, 1, 1, 0.5, 1 / 60])
+
+
+def test_an_epoch_holds_every_pair_once_within_the_budget(prepared):
+    corpus = EncodedCorpus(prepared)
+    batches = Batches(corpus, recipe(batch_tokens=200), seed=1)
+    updates = range(1, int(batches.updates_per_epoch) + 1)
+    seen = np.concatenate([group for update in updates for group in batches.pairs(update)])
+    assert sorted(seen) == list(range(len(corpus)))
+    assert max(map(batches.target_tokens, updates)) <= 200
+
+    late = Batches(corpus, recipe(batch_tokens=200), seed=1).pairs(1000)
+    np.testing.assert_equal(late, batches.pairs(1000))
+    assert not np.array_equal(late, Batches(corpus, recipe(batch_tokens=200), seed=2).pairs(1000))
+
+
+def test_accumulating_micro_batches_gives_the_same_gradient(folder):
+    def first_moment(name, **keys):
+        run(folder, name, updates=1, dropout=0, optimizer="adamw", **keys)
+        _, tensors = state.FORMAT.read(folder / f"{name}.ckpt")
+        return np.concatenate(
+            [tensors[key].ravel() for key in sorted(tensors) if key.endswith("exp_avg")]
+        )
+
+    np.testing.assert_allclose(
+        first_moment("split", micro_batch_tokens=70), first_moment("whole"), atol=1e-6
+    )
+
+
+def test_a_budget_below_the_longest_sentence_is_refused_and_overlong_pairs_are_left_out(prepared):
+    corpus = EncodedCorpus(prepared)
+    with pytest.raises(HalfpintError, match="batch_tokens is 12, but it counts tokens"):
+        Batches(corpus, replace(recipe(), batch_tokens=12), seed=1)
+    assert (
+        0
+        < Batches(corpus, replace(recipe(max_sentence_tokens=12), batch_tokens=12), seed=1).too_long
+        < len(corpus)
+    )
+
+
+@pytest.mark.parametrize(("decoder", "optimizer"), [("ssru", "adamw"), ("attention", "muon")])
+def test_training_learns_and_keeps_the_best_checkpoint(folder, capsys, decoder, optimizer):
+    model = run(
+        folder,
+        decoder=decoder,
+        optimizer=optimizer,
+        updates=90,
+        validate_every=30,
+        learning_rate=0.01,
+    )
+    log = capsys.readouterr().err
+    scores = validations(log)
+    assert re.search(r"update 90/90  loss \S+  \S+ tokens/s  0:00:00 left", log)
+    assert model.selected_update == max(scores, key=scores.get)
+    assert -scores[90][1] < 0.6 * np.log(model.architecture.vocab_size)
+
+
+def test_a_short_run_with_a_huge_validation_line_validates_its_last_update(folder, capsys):
+    with (folder / layout.VALID_PAIRS).open("a") as valid:
+        valid.write(f"{'dog ' * 2000}\t{'Hund ' * 2000}\n")
+    assert run(folder, updates=5, validate_every=100).selected_update == 5
+    assert list(validations(capsys.readouterr().err)) == [5]
+
+
+def test_the_finetune_trains_biases_and_publishes_the_weights_that_it_validated(folder, capsys):
+    student = run(folder)
+    tuned = run(
+        folder, "tuned", finetune={"updates": 20, "validate_every": 10, "learning_rate": 0.005}
+    )
+    scores = validations(capsys.readouterr().err)
+    assert (tuned.kind, tuned.finetuned) == ("qat8", True)
+    assert tuned.selected_update > 0
+    for name, tensor in tuned.tensors.items():
+        assert name.endswith("key.bias") or not np.array_equal(tensor, student.tensors[name]), name
+
+    validator = Validator(
+        list(read_tsv(folder / layout.VALID_PAIRS)), lambda _: tuned.binarized(), "int8", CPU
+    )
+    assert -validator({}).loss == pytest.approx(scores[tuned.selected_update][1], abs=1e-4)
+
+
+@pytest.mark.parametrize("finetune", [{"updates": 0}, {"updates": 3, "learning_rate": 10}])
+def test_the_finetune_keeps_update_0_if_nothing_beats_it(folder, finetune):
+    student = run(folder, updates=150, learning_rate=0.01)
+    tuned = run(folder, "tuned", finetune=finetune)
+    assert tuned.selected_update == 0
+    np.testing.assert_equal(tuned.tensors, student.tensors)
+
+
+def test_nan_names_the_update_and_is_never_saved(folder):
+    with pytest.raises(HalfpintError, match=r"NaN or infinite at update \d.*learning_rate"):
+        run(folder, learning_rate=1e30, checkpoint_every=1)
+    assert not (folder / "model").exists()
+    for checkpoint in folder.glob("*.ckpt"):
+        assert all(
+            np.isfinite(tensor).all() for tensor in state.FORMAT.read(checkpoint)[1].values()
+        )
+
+
+def test_a_checkpoint_of_other_settings_or_a_damaged_one_is_not_resumed(folder, capsys):
+    run(folder)
+    run(folder, dropout=0.2, seed=2)
+    assert "dropout, seed changed. Starting again." in capsys.readouterr().err
+    (folder / "model.ckpt").write_bytes(b"torn")
+    run(folder)
+    assert re.search("warning: .*model.ckpt.*Starting again", capsys.readouterr().err)
+
+
+def test_a_format_1_checkpoint_still_resumes():
+    stored = ModelFile.load(FIXTURES / "format-1/model.fp32.safetensors")
+    model = Transformer(stored.architecture)
+    training = state.TrainingState(model, build_optimizers(model, recipe()))
+    training.resume(FIXTURES / "format-1/checkpoint.safetensors")
+    assert training.update == training.best.update == stored.selected_update
+    np.testing.assert_equal(training.best.tensors, stored.tensors)
+    np.testing.assert_equal(model.export_tensors(), stored.tensors)
+    assert sum(len(optimizer.state) for optimizer in training.optimizers) == len(stored.tensors)
+
+
+@pytest.mark.parametrize("has_bf16", [False, True])
+def test_autocast_follows_the_hardware(monkeypatch, has_bf16):
+    monkeypatch.setattr(hardware, "cpu_has_bf16", lambda: has_bf16)
+    assert hardware.uses_bf16(CPU, "auto") == has_bf16
+    assert not hardware.uses_bf16(CPU, "fp32")
+
+
+def test_training_under_autocast_keeps_fp32_weights(folder, monkeypatch, capsys):
+    monkeypatch.setattr(hardware, "cpu_has_bf16", lambda: True)
+    assert run(folder, precision="bf16").tensors["embedding.weight"].dtype == np.float32
+    assert "in bf16 autocast" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+def test_asking_for_a_missing_gpu_is_an_error(monkeypatch):
+    monkeypatch.setenv("HALFPINT_DEVICE", "cuda")
+    with pytest.raises(HalfpintError, match="HALFPINT_DEVICE=cpu"):
+        hardware.choose_device()
