@@ -45,3 +45,7 @@ onstart:
 
 onsuccess:
     hooks.succeed()
+
+
+onerror:
+    hooks.fail()

@@ -26,8 +26,9 @@ rule train_student:
         settings=lambda wildcards: plan.train_settings(wildcards.student),
         checkpoint=str(layout.checkpoint("{student}", "fp32")),
         start=[],
+        device=hooks.device,
     shell:
-        "{HALFPINT:q} train --settings {params.settings:q} {params.start:q}"
+        "{params.device} {HALFPINT:q} train --settings {params.settings:q} {params.start:q}"
         " --checkpoint {params.checkpoint:q} --output {output:q} --threads {threads}"
         " 2>&1 | tee -a {log:q}"
 
@@ -44,3 +45,4 @@ use rule train_student as finetune_student with:
         settings=lambda wildcards: plan.train_settings(wildcards.student, finetune=True),
         checkpoint=str(layout.checkpoint("{student}", "qat8")),
         start=["--start", str(layout.model("{student}", "fp32"))],
+        device=hooks.device,

@@ -48,11 +48,17 @@ def test_a_config_as_editors_save_it(load):
         ("seed: [1", ["line 4"]),
         ("vocabs: {size: 8000}", ["vocabs", "Did you mean vocab?"]),
         ("train: {updates: 5}", ["students.NAME.train"]),
-        ("name: ../up", ["name:", "letter or digit"]),
+        ("name: ../up", ["name:", "letters and digits"]),
         ("vocab: {size: 100}", ["vocab.size", "300"]),
         ("evaluate: {dtypes: [float16]}", ["evaluate.dtypes[0]", "'bf16'", "'int8'"]),
         ("teacher: {kind: train}", ["teacher.kind", "'none'"]),
-        ("export: [marian]", ["export", "Remove"]),
+        ("export: [marian]", ["export", "remove it"]),
+        ("gates: {max_bytes: 1}", ["gates.max_bytes", "remove it"]),
+        ("teacher: {kind: huggingface, name: x}", ["no teachers"]),
+        ("name: 1.10", ["name:", "quotes"]),
+        ("vocab: 8000", ["vocab:", "{size: 8000}"]),
+        ("  test: [{source: t.en, target: t.de}]", ["data.test", "have names"]),
+        (student("{model: tiny}"), ["small.model", "{preset: tiny}"]),
         ("finetune: {quantize_biases: true}", ["finetune.quantize_biases", "fp32", "Remove"]),
         ("finetune: {learning_rate: .nan}", ["finetune.learning_rate"]),
         ("finetune: {updates: true}", ["finetune.updates"]),
@@ -155,3 +161,15 @@ def test_defaults_grow_with_the_corpus_and_yield_to_the_config():
     chosen = defaults.training_recipe(Training(updates=50, dropout=0), 128, 5e5)
     assert (chosen.updates, chosen.warmup_updates, chosen.dropout) == (50, 5, 0)
     assert defaults.finetuning_recipe(Training(updates=0), chosen).updates == 0
+
+
+def test_one_value_stands_for_a_list_of_one(load):
+    config = load(MINIMAL + "evaluate: {dtypes: int8}\nquantize: {bits: 8}")
+    assert (config.evaluate.dtypes, config.quantize.bits) == (["int8"], [8])
+
+
+@pytest.mark.parametrize("variable", ["HALFPINT_DEVICE", "HALFPINT_KERNEL"])
+def test_a_mistyped_variable_is_refused_before_any_job(monkeypatch, variable):
+    monkeypatch.setenv(variable, "gpu")
+    with pytest.raises(HalfpintError, match=f"{variable}=gpu"):
+        Plan.make([], {})

@@ -241,3 +241,8 @@ def test_lines_do_not_depend_on_where_chunks_end(chunks):
     assert [line for lines in split_lines(chunks, "text") for line in lines] == "".join(
         chunks
     ).splitlines()
+
+
+def test_dropping_most_of_the_corpus_is_a_warning(stage):
+    stage.run([*CLEAN[:2], *[("1", "2")] * 3])
+    assert "dropped most of the corpus (min_letter_share 3)" in stage.report["warnings"][0]

@@ -63,7 +63,8 @@ def test_run_takes_the_folders_config_and_a_target_after_it(tmp_path):
     (tmp_path / "config.yaml").write_text(
         "languages: {source: no, target: gn}\ndata: {train: [{generated: en-de, pairs: 50}]}\n"
     )
-    for arguments in (["corpus"], ["--configfile", "config.yaml", "corpus"]):
+    (tmp_path / "tokenize.py").write_text("raise SystemExit('a script of the user, not a module')")
+    for arguments in (["--config", "seed=2", "corpus"], ["--configfile", "config.yaml", "corpus"]):
         shutil.rmtree(tmp_path / "results", ignore_errors=True)
         assert halfpint("run", *arguments, cwd=tmp_path).returncode == 0
         assert (

@@ -80,7 +80,7 @@ def test_a_missing_damaged_or_foreign_file_gets_one_line(models, tmp_path, comma
     replace(FORMAT, version=99).write(tmp_path / "future", {}, {})
     for name, words in {
         "missing": "does not exist",
-        "folder": "is a folder",
+        "folder": "is not a file",
         "empty": "damaged",
         "cut": "cut short",
         "marian.npz": "not a halfpint model",

@@ -277,6 +277,7 @@ def test_a_format_1_checkpoint_still_resumes():
 def test_autocast_follows_the_hardware(monkeypatch, has_bf16):
     monkeypatch.setattr(hardware, "cpu_has_bf16", lambda: has_bf16)
     assert hardware.uses_bf16(CPU, "auto") == has_bf16
+    assert hardware.uses_bf16(CPU, "bf16") == has_bf16
     assert not hardware.uses_bf16(CPU, "fp32")
 
 

@@ -173,3 +173,10 @@ def test_the_native_engine_imports_neither_torch_nor_pydantic(models):
     modules = subprocess.check_output(command, input="A dog.\n", text=True).split()
     assert "halfpint.engine._native" in modules
     assert not {"torch", "pydantic", "sacrebleu"} & set(modules)
+
+
+def test_the_output_never_replaces_the_model(tmp_path):
+    random_model().save(tmp_path / "model")
+    result = halfpint("translate", "--model", "model", "--output", "./model", cwd=tmp_path)
+    assert_one_clear_line(result, "would be lost")
+    assert Translator(tmp_path / "model").translate(["4\n2"]) == ["4 2"]

@@ -7,6 +7,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from halfpint.files import sha256_of
 from halfpint.machine import available_cores
 from halfpint.modelfile import ModelFile
 from helpers import halfpint
@@ -39,7 +40,8 @@ def copy(finished, tmp_path):
 
 def running_jobs(snakemake):
     jobs = set()
-    with suppress(psutil.NoSuchProcess):
+    # A process that ends meanwhile has no environment, or is gone altogether.
+    with suppress(psutil.Error, KeyError):
         for child in snakemake.children(recursive=True):
             if (words := child.cmdline())[1:4] == ["-u", "-m", "halfpint"]:
                 jobs.add((words[4], int(child.environ()["OMP_NUM_THREADS"]), *words[5:]))
@@ -158,8 +160,11 @@ def test_training_resumes_after_kill_9_and_ends_with_the_same_bytes(finished, tm
         assert "update 1/150" in process.stdout.read()  # Progress was not held back in a buffer.
     assert not project.model("fp32").exists()
 
+    torn = project.checkpoint().with_name(".fp32.safetensors.1.partial")
+    torn.touch()
     resumed = re.search(r"resumed from update (\d+)", project.run("binarize"))
     assert 0 < int(resumed[1]) < 150
+    assert not torn.exists()
     assert_same_models(finished, project)
 
 
@@ -186,7 +191,8 @@ def test_nan_fails_the_job_and_publishes_nothing(copy):
     with copy.config() as config:
         config["finetune"] |= {"learning_rate": 1e30, "checkpoint_every": 1}
     output = copy.run("all", succeeds=False)
-    assert re.search(r"error: .* became NaN or infinite at update \d", output)
+    ending = output.rpartition("Error in rule finetune_student")[2]
+    assert re.search(r"error: .* became NaN or infinite at update \d", ending)
     assert "Traceback" not in output
     assert not copy.model("qat8").exists()
 
@@ -205,3 +211,26 @@ def test_threads_follow_affinity(tmp_path):
 def test_directory_option_moves_the_results_folder(tmp_path):
     Project.create(tmp_path).run("corpus", "--directory", "elsewhere")
     assert (tmp_path / "elsewhere/results/small/data/cleaning.json").exists()
+
+
+def test_a_gpu_resource_selects_the_device_and_reruns_nothing(finished):
+    gpu = ["--set-resources", "train_student:gpu=1"]
+    assert finished.planned(*gpu) == set()
+    commands = finished.run(*gpu, "--forceall", "--dry-run", "--printshellcmds")
+    assert commands.count("HALFPINT_DEVICE=cuda") == 1
+
+
+def test_a_relative_cache_starts_at_the_working_folder(tmp_path):
+    project = Project.create(tmp_path)
+    (tmp_path / "filled").mkdir()
+    cached = (project.data / "train.en").rename(tmp_path / "filled/train.en")
+    with project.config() as config:
+        config["data"]["train"][0]["source"] = {
+            "url": "http://127.0.0.1:0/train.en",
+            "sha256": sha256_of(cached),
+        }
+    result = halfpint(
+        "run", "corpus", "--configfile", project.config_file, cwd=tmp_path, HALFPINT_CACHE="filled"
+    )
+    assert result.returncode == 0, result.stderr
+    assert "kept 400 of 400 pairs" in result.stdout

@@ -13,17 +13,20 @@ from typing import IO, Any
 
 from halfpint.messages import HalfpintError
 
+PARTIAL_SUFFIX = ".partial"
+
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     """Write under a temporary name, and rename only once everything is on disk."""
-    if path.exists() and not path.is_file():  # A rename would replace /dev/null or a pipe.
-        with path.open("wb") as stream:
+    if str(path.parent) in ("/dev", "/dev/fd") or (path.exists() and not path.is_file()):
+        # A rename would replace /dev/null, a pipe, or the file behind /dev/stdout.
+        with path.open("ab") as stream:
             yield stream
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
     try:
         with partial.open("wb") as stream:
             yield stream
@@ -32,6 +35,12 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """What killed writers left behind."""
+    for path in list(folder.rglob(f".*{PARTIAL_SUFFIX}")):
+        path.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from halfpint.messages import HalfpintError
+
 
 def available_cores() -> int:
     """The cores that affinity (`taskset`, SLURM) and any cgroup quota leave to this process."""
@@ -29,6 +31,13 @@ def cgroup_quotas(root: Path = Path("/")) -> Iterator[int]:
             match (_read(folder / "cpu.max") or version_1).split():
                 case [quota, period] if quota.isdigit():
                     yield int(quota) // int(period)
+
+
+def wanted_device() -> str:
+    wanted = os.environ.get("HALFPINT_DEVICE") or "auto"
+    if wanted not in ("auto", "cpu", "cuda"):
+        raise HalfpintError(f"HALFPINT_DEVICE={wanted} is unknown. Use auto, cpu or cuda.")
+    return wanted
 
 
 def cpu_name() -> str:

@@ -34,7 +34,7 @@ class Format:
 
     def read(self, path: Path) -> tuple[dict[str, Any], Tensors]:
         if not path.is_file():
-            problem = "is a folder" if path.is_dir() else "does not exist"
+            problem = "is not a file" if path.exists() else "does not exist"
             raise HalfpintError(f"{path} {problem}. Give the path of a halfpint {self.noun} file.")
         try:
             with safe_open(path, framework="numpy") as stored:

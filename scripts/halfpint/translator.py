@@ -114,7 +114,7 @@ def _sources(vocabulary: Vocabulary, line: str) -> list[Ids]:
 
 def _assemble(vocabulary: Vocabulary, line: str, hypotheses: list[Hypothesis]) -> Translation:
     if not hypotheses:
-        return Translation(line, 0.0)
+        return Translation(" ".join(line.splitlines()), 0.0)
     # Byte pieces can spell a newline, or half a character, which decodes as U+FFFD.
     decoded = " ".join(vocabulary.decode(hypothesis.ids) for hypothesis in hypotheses)
     text = normalize(decoded.replace("\ufffd", "")) or normalize(line)

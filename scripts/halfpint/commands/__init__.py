@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from halfpint.messages import HalfpintError
+
 if TYPE_CHECKING:
     from halfpint.config.section import Section
 
@@ -20,6 +22,13 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
     return int(text)
+
+
+def protect_model(model: Path, output: Path | None) -> None:
+    if output and output.exists() and output.samefile(model):
+        raise HalfpintError(
+            f"{output} is the model itself, which would be lost. Choose another --output."
+        )
 
 
 def add_decoding_options(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ example:
 
 from pathlib import Path
 
-from halfpint.commands import command_parser
+from halfpint.commands import command_parser, protect_model
 from halfpint.messages import HalfpintError, say
 from halfpint.modelfile import ModelFile
 
@@ -21,10 +21,7 @@ def main(argv: list[str]) -> None:
     model = ModelFile.load(args.model)
     if model.kind == "int8":
         raise HalfpintError(f"{args.model} is binarized already. Use it as it is.")
-    if args.output.exists() and args.output.samefile(args.model):
-        raise HalfpintError(
-            f"{args.output} is the fp32 model itself, which would be lost. Choose another --output."
-        )
+    protect_model(args.model, args.output)
     model.binarized().save(args.output)
     before, after = args.model.stat().st_size, args.output.stat().st_size
     say(f"wrote {args.output}: {after:,} bytes, {before / after:.2f} times smaller")

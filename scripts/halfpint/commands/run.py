@@ -23,4 +23,5 @@ from halfpint.pipeline.launch import snakemake_arguments
 def main(argv: list[str]) -> None:
     if {"-h", "--help"} & set(argv):
         command_parser(__name__, __doc__).parse_args(["--help"])
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *snakemake_arguments(argv)])
+    # -P keeps the user's own scripts, such as a tokenize.py, from shadowing modules.
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *snakemake_arguments(argv)])

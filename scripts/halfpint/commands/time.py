@@ -4,12 +4,14 @@ example:
   halfpint time --model model.int8.safetensors --threads 1 --input test.en --output timing.json
 """
 
+from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from halfpint.commands import add_decoding_options, command_parser, positive
+from halfpint.commands import add_decoding_options, command_parser, positive, protect_model
 from halfpint.evaluation.speed import MAX_LINES, measure
-from halfpint.files import read_lines, write_json
+from halfpint.files import write_json
+from halfpint.text.lines import arriving_lines
 from halfpint.translator import Translator
 
 
@@ -21,8 +23,9 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--output", type=Path, required=True, metavar="FILE")
     args = parser.parse_args(argv)
 
-    lines = filter(str.strip, chain.from_iterable(map(read_lines, args.input)))
+    lines = filter(str.strip, _lines(args.input))
     translator = Translator(args.model, args.dtype, args.engine, args.threads)
+    protect_model(args.model, args.output)
     timing = measure(
         translator,
         list(islice(lines, MAX_LINES)),
@@ -31,3 +34,9 @@ def main(argv: list[str]) -> None:
         args.latency_sentences,
     )
     write_json(args.output, timing)
+
+
+def _lines(paths: list[Path]) -> Iterator[str]:
+    for path in paths:
+        with path.open("rb") as file:
+            yield from chain.from_iterable(arriving_lines(file.fileno(), str(path)))

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
-from halfpint.commands import add_decoding_options, command_parser
+from halfpint.commands import add_decoding_options, command_parser, protect_model
 from halfpint.engine import native
 from halfpint.files import atomic_write
 from halfpint.messages import say
@@ -32,6 +32,7 @@ def main(argv: list[str]) -> None:
     args = parser.parse_args(argv)
 
     translator = Translator(args.model, args.dtype, args.engine, args.threads)
+    protect_model(args.model, args.output)
     translator.engine(args.beam)  # Refuse a beam that it cannot serve before any input is read.
     if args.engine == "auto" and not native.is_built():
         say(f"translating with PyTorch: {native.HOW_TO_BUILD}")

@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 import webencodings
 from pydantic import (
-    BeforeValidator,
     Discriminator,
     Field,
     GetJsonSchemaHandler,
@@ -18,7 +17,7 @@ from pydantic import (
 from pydantic_core import CoreSchema
 
 from halfpint.architecture import LIMITS
-from halfpint.config.section import CanBeOff, Name, Section, refusal
+from halfpint.config.section import NOT_OFFERED, CanBeOff, Name, OneOrMore, Section
 
 HELD_OUT_TEST = "heldout"
 
@@ -26,12 +25,16 @@ HELD_OUT_TEST = "heldout"
 class Languages(Section):
     """Any codes will do. The target's picks the BLEU tokenizer."""
 
+    example = "{source: en, target: de}"
+
     source: Name
     target: Name
 
 
 class TextFile(Section):
     """One sentence a line, plain or compressed. A bare string is a path."""
+
+    example = "{path: a.en}"
 
     path: Path | None = None
     """Relative to the config's folder."""
@@ -79,6 +82,7 @@ class TextFile(Section):
 class ParallelFiles(Section):
     """Two files whose lines translate each other. An `encoding` here applies to both."""
 
+    example = "{source: a.en, target: a.de}"
     habits = {"file": "Give two plain-text files, as {source: …, target: …}."}
 
     source: TextFile
@@ -115,13 +119,12 @@ Corpus = Annotated[
     Annotated[ParallelFiles, Tag("<files>")] | Annotated[GeneratedCorpus, Tag("<generated>")],
     Discriminator(_corpus_kind),
 ]
-OneOrMore = BeforeValidator(
-    lambda given: [given] if isinstance(given, str | Mapping) else given or []
-)
 
 
 class Monolingual(Section):
     """Text in one language. It is cleaned, and sampled for the vocabulary."""
+
+    example = "{source: [more.en]}"
 
     source: Annotated[list[TextFile], OneOrMore] = []
     target: Annotated[list[TextFile], OneOrMore] = []
@@ -129,6 +132,8 @@ class Monolingual(Section):
 
 class Cleaning(Section):
     """`false` switches any of these off."""
+
+    example = "{max_ratio: false}"
 
     max_words: Annotated[Annotated[int, Field(ge=1)] | None, CanBeOff] = 150
     """Drop a pair with a longer side."""
@@ -144,6 +149,7 @@ class Cleaning(Section):
 
 
 class Data(Section):
+    example = "{train: [{source: a.en, target: a.de}]}"
     habits = {"dev": "Did you mean valid?", "validation": "Did you mean valid?"}
 
     train: Annotated[list[Corpus], OneOrMore, Field(min_length=1)]
@@ -157,10 +163,9 @@ class Data(Section):
     @field_validator("test", mode="before")
     @classmethod
     def _named_test_sets(cls, given: Any) -> Any:
-        if isinstance(given, Mapping) and isinstance(given.get("source"), str):
-            raise refusal(
-                "source", "test sets have names. Write test: {NAME: {source: …, target: …}}"
-            )
+        unnamed = isinstance(given, Mapping) and isinstance(given.get("source"), str)
+        if unnamed or (given and not isinstance(given, Mapping)):
+            raise ValueError("test sets have names. Write test: {NAME: {source: …, target: …}}")
         return given or {}
 
     @property
@@ -180,6 +185,9 @@ class Data(Section):
 
 
 class Vocab(Section):
+    example = "{size: 8000}"
+    habits = {"from": NOT_OFFERED}
+
     size: int | None = Field(default=None, ge=300, le=LIMITS["vocab_size"])
     """Pieces, rounded down to a multiple of 8. By default it follows the corpus's size."""
     sample_lines: int = Field(default=1_000_000, ge=100)

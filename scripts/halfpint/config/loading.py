@@ -17,6 +17,7 @@ from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from halfpint.config.schema import Config
+from halfpint.config.section import NOT_OFFERED
 from halfpint.messages import HalfpintError
 
 MARIAN_HABITS = {
@@ -62,7 +63,7 @@ def read_yaml(file: Path) -> dict[str, Any]:
         twice = isinstance(error, DuplicateKeyError)
         problem = str(error.problem).partition(" with value")[0]
         remedy = (
-            "Keep one of the two." if twice else "Check quotes and indentation (spaces, not tabs)."
+            "Keep one of the two." if twice else "Check quotes, and use plain spaces, not tabs."
         )
         raise HalfpintError(
             f"{file}, line {error.problem_mark.line + 1}: {problem}. {remedy}"
@@ -121,10 +122,10 @@ def _explain(error: ErrorDetails) -> str:
             reason = context["reason"]
         case "value_error":
             reason = str(context["error"])
-        case "model_type" | "dict_type":
-            reason = f"expected keys and values, not {given!r}"
+        case "dict_type":
+            reason = f"expected names, each with its settings, as in {{NAME: …}}, not {given!r}"
         case "none_required" | "too_long" if not context.get("max_length"):
-            reason = "this release does not offer it. Remove the key"
+            reason = NOT_OFFERED
         case "literal_error":
             close = get_close_matches(
                 str(given).lower(), findall("'(.*?)'", context["expected"]), n=1

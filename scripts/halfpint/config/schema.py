@@ -5,25 +5,34 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, field_validator
 
 from halfpint.config.data import Data, Languages, Vocab
-from halfpint.config.section import Name, Section
+from halfpint.config.section import Name, OneOrMore, Section
 from halfpint.config.training import Student, Training
 from halfpint.engine import MAX_BEAM, Dtype
 
+# `--config` gives numbers as text.
+Bits = Annotated[Literal[8], BeforeValidator(lambda bits: 8 if bits == "8" else bits)]
+
 
 class Teacher(Section):
+    example = "{kind: none}"
+    habits = dict.fromkeys(
+        ("model", "train", "name", "path", "run"), "This release offers no teachers."
+    )
+
     kind: Literal["none"] = "none"
     """Students learn from the references."""
 
 
 class Quantize(Section):
-    # `--config` gives numbers as text.
-    bits: list[Annotated[Literal[8], BeforeValidator(lambda bits: 8 if bits == "8" else bits)]] = (
-        Field(default=[8], min_length=1)
-    )
+    example = "{bits: [8]}"
+
+    bits: Annotated[list[Bits], OneOrMore] = Field(default=[8], min_length=1)
 
 
 class Evaluate(Section):
-    dtypes: list[Dtype] = Field(default=["bf16", "int8"], min_length=1)
+    example = "{dtypes: [int8]}"
+
+    dtypes: Annotated[list[Dtype], OneOrMore] = Field(default=["bf16", "int8"], min_length=1)
     """What the 8-bit files are computed in."""
     engine: Literal["auto", "native", "torch"] = "auto"
     beam: int = Field(default=1, ge=1, le=MAX_BEAM)

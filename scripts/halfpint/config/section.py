@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping
+from datetime import date
 from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -16,6 +17,8 @@ from pydantic import (
     model_validator,
 )
 from pydantic_core import PydanticCustomError
+
+NOT_OFFERED = "This release does not offer it: remove it."
 
 
 def refusal(key: str, reason: str) -> PydanticCustomError:
@@ -34,16 +37,20 @@ class Section(BaseModel):
 
     # Advice for keys that users of other tools reach for.
     habits: ClassVar[Mapping[str, str]] = {}
+    example: ClassVar[str] = "{}"
 
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
         if given is None:
             return {}  # A heading with nothing under it.
-        if isinstance(given, Mapping):
-            for key in map(str, given):
-                if key not in cls.model_fields:
-                    raise refusal(key, f"unknown key. {cls._advice(key)}")
+        if isinstance(given, cls):
+            return given
+        if not isinstance(given, Mapping):
+            raise ValueError(f"expected keys and values, as in {cls.example}, not {given!r}")
+        for key in map(str, given):
+            if key not in cls.model_fields:
+                raise refusal(key, f"unknown key. {cls._advice(key)}")
         return given
 
     @field_validator("*", mode="before")
@@ -60,7 +67,8 @@ class Section(BaseModel):
             return cls.habits[spelled]
         if close := get_close_matches(spelled, cls.model_fields, n=1):
             return f"Did you mean {close[0]}?"
-        return f"The keys here are: {', '.join(cls.model_fields)}."
+        keys = ", ".join(cls.model_fields)
+        return f"The keys here are: {keys}." if keys else NOT_OFFERED
 
 
 def _none_if_off(given: Any) -> Any:
@@ -68,12 +76,27 @@ def _none_if_off(given: Any) -> Any:
     return None if str(given).lower() in ("off", "false", "no", "null") else given
 
 
+def _as_typed(given: Any) -> Any:
+    if isinstance(given, float | date):  # 1.10 would name the folder of 1.1.
+        raise ValueError("YAML reads this as a number or a date. Put it in quotes")
+    return given
+
+
 def _usable_in_paths(name: str) -> str:
     name = unicodedata.normalize("NFC", name)
     if not (name[:1].isalnum() and all(c.isalnum() or c in "._-" for c in name)):
-        raise ValueError("start with a letter or digit, and go on with those, '.', '_' or '-'")
+        raise ValueError(
+            f"use letters and digits, with '.', '_' or '-' after the first: not {name!r}"
+        )
     return name
 
 
+def _listed(given: Any) -> Any:
+    return [] if given is None else [given] if isinstance(given, str | int | Mapping) else given
+
+
 CanBeOff = BeforeValidator(_none_if_off, json_schema_input_type=float | Literal[False] | None)
-Name = Annotated[str, Field(max_length=100), AfterValidator(_usable_in_paths)]
+Name = Annotated[
+    str, Field(max_length=100), BeforeValidator(_as_typed), AfterValidator(_usable_in_paths)
+]
+OneOrMore = BeforeValidator(_listed)

@@ -11,6 +11,8 @@ MIN_BATCH_TOKENS = 65
 
 
 class Model(Section):
+    example = "{preset: tiny}"
+
     preset: Literal["micro", "tiny", "base"] | None = None
     """By default it follows the corpus's size, or is micro if any other key here is given."""
     width: int | None = None
@@ -33,6 +35,7 @@ class Model(Section):
 
 
 class Training(Section):
+    example = "{updates: 300}"
     habits = {
         "batch_size": "Use batch_tokens, which counts target tokens, not sentences.",
         "mini_batch": "Use batch_tokens, which counts target tokens, not sentences.",
@@ -80,10 +83,13 @@ class Training(Section):
 
 
 class Student(Section):
+    example = "{model: {preset: micro}}"
+
     model: Model = Model()
     train: Training = Training()
     init_from: None = None
     baseline: bool = False
+    export: list[str] = Field(default=[], max_length=0)
 
     @field_validator("train")
     @classmethod
@@ -92,9 +98,9 @@ class Student(Section):
             raise ValueError("updates is 0, which would leave the student random. Give at least 1")
         return train
 
-    @field_validator("init_from", "baseline")
+    @field_validator("baseline")
     @classmethod
-    def _not_offered(cls, given: bool | None) -> bool | None:
+    def _not_offered(cls, given: bool) -> bool:
         if given:
             raise ValueError(
                 "it needs a teacher, which this release does not offer. Remove the key"

@@ -1,9 +1,9 @@
 """The corpus stage: users' files become clean training pairs, a validation set and test sets."""
 
+import os
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from halfpint import layout
 from halfpint.config.data import HELD_OUT_TEST, Corpus, Data, GeneratedCorpus, ParallelFiles
@@ -12,7 +12,7 @@ from halfpint.data.filters import Cleaner, Record, sentence_hash, unescape
 from halfpint.data.holdout import HoldOut
 from halfpint.data.reading import read_pairs, read_text
 from halfpint.data.swaps import SwapDetector
-from halfpint.files import read_lines, write_json, write_lines
+from halfpint.files import PARTIAL_SUFFIX, read_lines, write_json, write_lines
 from halfpint.messages import HalfpintError, say, warn
 
 
@@ -69,6 +69,11 @@ def prepare_corpus(data: Data, folder: Path) -> None:
         monolingual[side] = side_cleaner.counts()
 
     warnings = list(swaps.warnings())
+    if cleaner.dropped.total() > cleaner.read / 2:
+        warnings.append(
+            f"cleaning dropped most of the corpus ({_drops(cleaner)}). "
+            "Check the files' alignment and encoding, and the filters under data.clean."
+        )
     report = cleaner.counts() | {
         "valid": len(valid),
         "test": {name: len(test) for name, test in tests.items()},
@@ -87,9 +92,8 @@ def _write_holding_out(
 ) -> list[list[Record]]:
     """Which pairs to hold out is known only at the end, so this takes two passes."""
     holdout = HoldOut(sets)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".holdout") as scratch:
-        cleaned = Path(scratch) / path.name
+    cleaned = path.with_name(f".unsplit.{os.getpid()}{PARTIAL_SUFFIX}")
+    try:
         write_tsv(cleaned, holdout.watch(pairs))
         held_out = holdout.sets()
         reserved = _hashes(*held_out)
@@ -104,6 +108,8 @@ def _write_holding_out(
                     cleaner.dropped["in_valid_or_test"] += 1
 
         write_tsv(path, _at_least_one(remaining(), cleaner))
+    finally:
+        cleaned.unlink(missing_ok=True)
     return held_out
 
 

@@ -57,7 +57,8 @@ def read_pairs(files: ParallelFiles, *, strict: bool = False) -> Iterator[tuple[
             target_lines = aligned + (target is not None) + sum(1 for _ in targets)
             raise HalfpintError(
                 f"{locate(files.source)} has {source_lines:,} lines, but {locate(files.target)} "
-                f"has {target_lines:,}. Realign them: line N must translate line N."
+                f"has {target_lines:,}. Line N must translate line N. Only LF or CRLF ends "
+                "a line, and blank lines at a file's end do not count."
             )
         yield source, target
 

@@ -3,13 +3,14 @@
 import shlex
 import shutil
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
 from halfpint import layout
 from halfpint.engine import native
-from halfpint.files import lock, read_lines
+from halfpint.files import lock, read_lines, remove_partial_files
 from halfpint.machine import available_cores
 from halfpint.messages import HalfpintError, say
 from halfpint.pipeline.plan import Plan
@@ -21,7 +22,8 @@ class Hooks:
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
         self._run_lock: IO[bytes] | None = None
-        self._reports = False
+        self._jobs: list[Any] = []
+        self._started = time.time()
         try:
             if not workflow.remote_exec:
                 Plan.make(workflow.overwrite_configfiles, workflow.config_settings.config).share()
@@ -45,6 +47,11 @@ class Hooks:
         """For a job that must run alone."""
         return 0 if self._on_cluster() else self._cores
 
+    def device(self, wildcards: Any, resources: Any) -> str:
+        """A job that was given a GPU must use it. A param that reads resources reruns nothing."""
+        has_gpu = resources.get("gpu") or "gpu" in str(resources.get("gres"))
+        return "HALFPINT_DEVICE=cuda" if has_gpu else ""
+
     def start(self) -> None:
         try:
             self._run_lock = lock(self.plan.folder / ".snakemake/run.lock", wait=False)
@@ -52,9 +59,9 @@ class Hooks:
             sys.exit(
                 f"error: another run is working in {self.plan.folder}. Wait for it, or stop it."
             )
-        jobs = list(self._workflow.dag.needrun_jobs())
-        self._reports = any(job.rule.name == "write_report" for job in jobs)
-        for job in jobs:
+        remove_partial_files(self.plan.folder)
+        self._jobs = list(self._workflow.dag.needrun_jobs())
+        for job in self._jobs:
             if job.rule.name in CHECKPOINT_STAGES and self._forced(job):
                 # The stage would find its finished checkpoint, and publish that again.
                 stage = CHECKPOINT_STAGES[job.rule.name]
@@ -63,7 +70,7 @@ class Hooks:
             say(f"This run translates with PyTorch: {native.HOW_TO_BUILD}")
 
     def succeed(self) -> None:
-        if not self._reports:
+        if not any(job.rule.name == "write_report" for job in self._jobs):
             return
         plan = self.plan
         sentence = next(
@@ -77,6 +84,14 @@ class Hooks:
             f"  echo {shlex.quote(sentence)} | {self._command()} translate --model {model}\n",
             flush=True,
         )
+
+    def fail(self) -> None:
+        """Say again what a job said: Snakemake's account has buried it, or a cluster hid it."""
+        for log in (Path(log) for job in self._jobs for log in job.log):
+            if log.exists() and log.stat().st_mtime >= self._started:
+                for line in log.read_text(encoding="utf-8", errors="replace").splitlines():
+                    if line.startswith("error: "):
+                        say(f"\n{line}\n")
 
     def _on_cluster(self) -> bool:
         # The executor is not known until the Snakefile has been read, so this is asked late.

@@ -14,7 +14,8 @@ from halfpint.config.stages import ReportSettings, TrainSettings, VocabSettings
 from halfpint.engine import native
 from halfpint.engine.choice import choose_engine
 from halfpint.files import sha256_of, sorted_json
-from halfpint.messages import HalfpintError
+from halfpint.machine import wanted_device
+from halfpint.messages import HalfpintError, say
 from halfpint.pipeline import WORKFLOW
 
 DEMO_CONFIG = WORKFLOW / "config/config.yaml"
@@ -45,13 +46,17 @@ class Plan(BaseModel):
     def make(cls, files: Sequence[Path], overrides: Mapping[str, Any]) -> Self:
         # The demo is a base for `--config seed=2`, but never for the user's own data.
         own = bool(files) or {"languages", "data"} <= overrides.keys()
+        if not own:
+            say("No config was given, so this is the demo.")
         config = load_config(files if own else [DEMO_CONFIG], overrides)
         try:
             engine = choose_engine(config.evaluate.engine, config.evaluate.beam)
         except HalfpintError as error:
             raise HalfpintError(f"evaluate.engine: {error}") from None
+        # A mistyped variable must not wait for the job that reads it.
+        wanted_device()
         if engine == "native":
-            native.choose_kernel()  # A wrong HALFPINT_KERNEL must not wait until training is over.
+            native.choose_kernel()
         return cls(
             config=config, working_folder=Path.cwd(), checksums=_checksums(config), engine=engine
         )
@@ -59,6 +64,8 @@ class Plan(BaseModel):
     def share(self) -> None:
         """Cluster jobs read the Snakefile again, perhaps after the config was edited."""
         os.environ[PLAN_VARIABLE] = self.model_dump_json()
+        if cache := os.environ.get("HALFPINT_CACHE"):  # Jobs start in the run's folder.
+            os.environ["HALFPINT_CACHE"] = str(Path(cache).expanduser().absolute())
 
     @classmethod
     def shared(cls) -> Self:

@@ -6,20 +6,18 @@ import platform
 
 import torch
 
-from halfpint.machine import cpu_has_bf16
-from halfpint.messages import HalfpintError
+from halfpint.machine import cpu_has_bf16, wanted_device
+from halfpint.messages import HalfpintError, warn
 
 
 def choose_device() -> torch.device:
-    wanted = os.environ.get("HALFPINT_DEVICE") or "auto"
-    if wanted not in ("auto", "cpu", "cuda"):
-        raise HalfpintError(f"HALFPINT_DEVICE={wanted} is unknown. Use auto, cpu or cuda.")
+    wanted = wanted_device()
     if wanted != "cpu" and torch.cuda.is_available():
         return torch.device("cuda")
     if wanted == "cuda":
         raise HalfpintError(
             f"a GPU was asked for, but PyTorch {torch.__version__} sees none. Check the driver and "
-            "that this is a CUDA build, or set HALFPINT_DEVICE=cpu."
+            "that this is a CUDA build, or ask for none (HALFPINT_DEVICE=cpu)."
         )
     return torch.device("cpu")
 
@@ -30,10 +28,8 @@ def uses_bf16(device: torch.device, precision: str) -> bool:
     on_gpu = device.type == "cuda"
     has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False) if on_gpu else cpu_has_bf16()
     if precision == "bf16" and not has_bf16:
-        raise HalfpintError(
-            f"precision is bf16, but this {'GPU' if on_gpu else 'CPU'} has no bf16 instructions, "
-            "and would be many times slower. Use precision: auto or fp32."
-        )
+        needed = "a GPU with bf16" if on_gpu else "AVX-512 BF16"
+        warn(f"precision: bf16 needs {needed}, or it is many times slower. Training in fp32.")
     return has_bf16
 
 
