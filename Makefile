@@ -12,7 +12,7 @@ run: .venv/installed
 
 test: lint
 	.ci/need /usr/include/simde libsimde-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-slurm: .venv/installed-dev
 	.ci/need /usr/sbin/slurmctld slurm-wlm munge
@@ -46,4 +46,4 @@ $(BIN)/python:
 .venv/installed .venv/installed-dev: $(SOURCES) | $(BIN)/python
 	$(INSTALL) cmake nanobind ninja scikit-build-core
 	$(INSTALL) --no-build-isolation --editable '.$(if $(findstring dev,$@),[dev])'
-	touch .venv/installed $@
+	touch $(sort .venv/installed $@)

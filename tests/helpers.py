@@ -21,7 +21,8 @@ DECODERS = ["ssru", "attention"]
 def environment(**changes):
     # PYTHONUNBUFFERED would hide output that a user only sees when a job ends.
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("HALFPINT", "PYTHONUNBUF"))}
-    return kept | {"HALFPINT_DEVICE": "cpu"} | changes
+    # Tests run side by side, and PyTorch's threads would spin on each other's cores.
+    return kept | {"HALFPINT_DEVICE": "cpu", "OMP_WAIT_POLICY": "PASSIVE"} | changes
 
 
 def halfpint(*arguments, stdin="", cwd=None, **variables):

@@ -33,11 +33,9 @@ def prepare_corpus(data: Data, folder: Path) -> None:
             raise HalfpintError(
                 f"{_label(files)} holds no pairs. Fill it, or remove it from the config."
             )
-        return (
-            [tuple(map(unescape, pair)) for pair in pairs]
-            if data.clean.unescape_entities
-            else pairs
-        )
+        if data.clean.unescape_entities:
+            return [tuple(map(unescape, pair)) for pair in pairs]
+        return pairs
 
     valid = evaluation_set(data.valid) if data.valid else []
     tests = {name: evaluation_set(files) for name, files in sorted(data.test.items())}
@@ -140,7 +138,5 @@ def _hashes(*sets: list[Record]) -> set[int]:
 
 
 def _drops(cleaner: Cleaner) -> str:
-    return (
-        ", ".join(f"{reason} {count:,}" for reason, count in cleaner.dropped.items() if count)
-        or "none"
-    )
+    drops = [f"{reason} {count:,}" for reason, count in cleaner.dropped.items() if count]
+    return ", ".join(drops) or "none"

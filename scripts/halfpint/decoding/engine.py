@@ -1,3 +1,5 @@
+"""The `Engine` protocol on PyTorch."""
+
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
-"""Where halfpint meets Snakemake's `workflow` object: start-up, cores, and the closing words."""
+"""Where halfpint meets Snakemake's `workflow` object: start-up, resources and forced jobs."""
 
-import shlex
-import shutil
 import sys
 import time
 from collections.abc import Callable
@@ -10,9 +8,10 @@ from typing import IO, Any
 
 from halfpint import layout
 from halfpint.engine import native
-from halfpint.files import lock, read_lines, remove_partial_files
+from halfpint.files import lock, remove_partial_files
 from halfpint.machine import available_cores
 from halfpint.messages import HalfpintError, say
+from halfpint.pipeline import closing
 from halfpint.pipeline.plan import Plan
 
 CHECKPOINT_STAGES = {"train_student": "fp32", "finetune_student": "qat8"}
@@ -70,28 +69,11 @@ class Hooks:
             say(f"This run translates with PyTorch: {native.HOW_TO_BUILD}")
 
     def succeed(self) -> None:
-        if not any(job.rule.name == "write_report" for job in self._jobs):
-            return
-        plan = self.plan
-        sentence = next(
-            filter(None, read_lines(layout.test_source(plan.config.data.test_names[0])))
-        )
-        model = self._shown(plan.folder / plan.models("int8")[0])
-        print(f"\n{layout.SUMMARY_MARKDOWN.read_text(encoding='utf-8')}")
-        summary = self._shown(plan.folder / layout.SUMMARY_MARKDOWN)
-        print(f"This summary is in {summary}. To translate:\n")
-        print(
-            f"  echo {shlex.quote(sentence)} | {self._command()} translate --model {model}\n",
-            flush=True,
-        )
+        if any(job.rule.name == "write_report" for job in self._jobs):
+            closing.print_summary(self.plan, Path(self._workflow.info_header["cwd"]))
 
     def fail(self) -> None:
-        """Say again what a job said: Snakemake's account has buried it, or a cluster hid it."""
-        for log in (Path(log) for job in self._jobs for log in job.log):
-            if log.exists() and log.stat().st_mtime >= self._started:
-                for line in log.read_text(encoding="utf-8", errors="replace").splitlines():
-                    if line.startswith("error: "):
-                        say(f"\n{line}\n")
+        closing.repeat_errors((Path(log) for job in self._jobs for log in job.log), self._started)
 
     def _on_cluster(self) -> bool:
         # The executor is not known until the Snakefile has been read, so this is asked late.
@@ -102,20 +84,3 @@ class Hooks:
         settings = self._workflow.dag_settings
         named = {*settings.forcerun, *(settings.targets if settings.forcetargets else ())}
         return job.rule in self._workflow.dag.forcerules or not named.isdisjoint(job.output)
-
-    def _shown(self, path: Path) -> str:
-        """For the shell that started the run."""
-        launched_from = Path(self._workflow.info_header["cwd"])
-        return shlex.quote(
-            str(path.relative_to(launched_from) if path.is_relative_to(launched_from) else path)
-        )
-
-    def _command(self) -> str:
-        script = Path(sys.executable).with_name("halfpint")
-        if not script.exists():
-            scripts, python = (
-                self._shown(Path(__file__).parents[2]),
-                self._shown(Path(sys.executable)),
-            )
-            return f"PYTHONPATH={scripts} {python} -m halfpint"
-        return "halfpint" if shutil.which("halfpint") == str(script) else self._shown(script)

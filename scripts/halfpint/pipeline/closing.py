@@ -1,0 +1,44 @@
+"""The last thing that a run prints."""
+
+import shlex
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from halfpint import layout
+from halfpint.files import read_lines
+from halfpint.messages import say
+from halfpint.pipeline.plan import Plan
+
+
+def print_summary(plan: Plan, launched_from: Path) -> None:
+    """The table, and a command to paste into the shell that started the run."""
+
+    def shown(path: Path) -> str:
+        inside = path.is_relative_to(launched_from)
+        return shlex.quote(str(path.relative_to(launched_from) if inside else path))
+
+    python = Path(sys.executable)
+    script = python.with_name("halfpint")
+    if not script.exists():  # A plain clone.
+        command = f"PYTHONPATH={shown(Path(__file__).parents[2])} {shown(python)} -m halfpint"
+    else:
+        command = "halfpint" if shutil.which("halfpint") == str(script) else shown(script)
+
+    sources = read_lines(plan.folder / layout.test_source(plan.config.data.test_names[0]))
+    sentence = shlex.quote(next(filter(None, sources)))
+    model = shown(plan.folder / plan.models("int8")[0])
+    summary = plan.folder / layout.SUMMARY_MARKDOWN
+    print(f"\n{summary.read_text(encoding='utf-8')}")
+    print(f"This summary is in {shown(summary)}. To translate:\n")
+    print(f"  echo {sentence} | {command} translate --model {model}\n", flush=True)
+
+
+def repeat_errors(logs: Iterable[Path], since: float) -> None:
+    """Say again what a job said: Snakemake's account has buried it, or a cluster hid it."""
+    for log in logs:
+        if log.exists() and log.stat().st_mtime >= since:
+            for line in log.read_text(encoding="utf-8", errors="replace").splitlines():
+                if line.startswith("error: "):
+                    say(f"\n{line}\n")

@@ -1,0 +1,18 @@
+import tomllib
+
+import pytest
+
+from halfpint import cli
+from helpers import ROOT, halfpint
+
+
+@pytest.mark.parametrize("command", [*cli.COMMANDS, *cli.STAGES])
+def test_every_command_has_help_with_an_example(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        cli.main([command, "--help"])
+    assert f"  halfpint {command}" in capsys.readouterr().out.replace("| ", "  ")
+
+
+def test_the_version_is_the_projects():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert halfpint("--version").stdout == f"halfpint {version}\n"
