@@ -3,7 +3,6 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 CPP := $(wildcard $(addprefix scripts/halfpint/engine/cpp/,*.cpp *.h kernels/*))
 SOURCES := envs/lock.txt pyproject.toml CMakeLists.txt $(CPP)
-INSTALL := $(PIP) install --quiet --constraint envs/lock.txt
 
 .PHONY: run test test-slurm lint format schema lock
 
@@ -44,6 +43,6 @@ $(BIN)/python:
 
 # The lock is given as constraints, so each platform installs only what it needs of it.
 .venv/installed .venv/installed-dev: $(SOURCES) | $(BIN)/python
-	$(INSTALL) cmake nanobind ninja scikit-build-core
-	$(INSTALL) --no-build-isolation --editable '.$(if $(findstring dev,$@),[dev])'
+	PIP_CONSTRAINT=envs/lock.txt PIP_BUILD_CONSTRAINT=envs/lock.txt \
+		$(PIP) install --quiet --editable '.$(if $(findstring dev,$@),[dev])'
 	touch $(sort .venv/installed $@)
