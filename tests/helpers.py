@@ -68,10 +68,10 @@ def vocabulary():
     return learn_vocabulary([side for pair in pairs(300) for side in pair], 400)
 
 
-def random_model(decoder="ssru", *, width=32, heads=2, feed_forward=48, seed=0, favour=None):
+def random_model(decoder="ssru", *, width=32, heads=2, feed_forward=48, favour=None):
     """Biases and norms are random too. `favour` maps pieces to their output bias."""
     shape = Architecture(len(vocabulary()), width, heads, feed_forward, 2, 2, decoder)
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     tensors = {}
     for name, size in shape.shapes().items():
         deviation = size[1] ** -0.5 if len(size) == 2 else 0.1

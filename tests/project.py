@@ -61,12 +61,13 @@ class Project:
         yield config
         self.config_file.write_text(json.dumps(config))
 
-    def command(self, *arguments, cores=("--cores", "8")):
+    def command(self, *arguments):
         snakefile = ROOT / "Snakefile"
         return [
             BIN / "snakemake",
             *arguments,
-            *cores,
+            "--cores",
+            "8",
             "-s",
             snakefile,
             "--configfile",
@@ -84,11 +85,11 @@ class Project:
         return rules_in(self.run(*arguments, "--dry-run"))
 
     @contextmanager
-    def started(self, *arguments, **variables):
+    def started(self, *arguments):
         with psutil.Popen(
             self.command(*arguments),
             cwd=self.folder,
-            env=environment(**variables),
+            env=environment(),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

@@ -13,7 +13,12 @@ from typing import IO, Any
 
 from halfpint.messages import HalfpintError
 
-PARTIAL_SUFFIX = ".partial"
+_PARTIAL_SUFFIX = ".partial"
+
+
+def partial_path(path: Path) -> Path:
+    """A name beside `path` for this process alone, which `remove_partial_files` will find."""
+    return path.with_name(f".{path.name}.{os.getpid()}{_PARTIAL_SUFFIX}")
 
 
 @contextmanager
@@ -26,7 +31,7 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
+    partial = partial_path(path)
     try:
         with partial.open("wb") as stream:
             yield stream
@@ -39,7 +44,7 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
 
 def remove_partial_files(folder: Path) -> None:
     """What killed writers left behind."""
-    for path in list(folder.rglob(f".*{PARTIAL_SUFFIX}")):
+    for path in list(folder.rglob(f".*{_PARTIAL_SUFFIX}")):
         path.unlink(missing_ok=True)
 
 

@@ -1,6 +1,5 @@
 """The corpus stage: users' files become clean training pairs, a validation set and test sets."""
 
-import os
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -12,7 +11,7 @@ from halfpint.data.filters import Cleaner, Record, sentence_hash, unescape
 from halfpint.data.holdout import HoldOut
 from halfpint.data.reading import read_pairs, read_text
 from halfpint.data.swaps import SwapDetector
-from halfpint.files import PARTIAL_SUFFIX, read_lines, write_json, write_lines
+from halfpint.files import partial_path, read_lines, write_json, write_lines
 from halfpint.messages import HalfpintError, say, warn
 
 
@@ -90,7 +89,7 @@ def _write_holding_out(
 ) -> list[list[Record]]:
     """Which pairs to hold out is known only at the end, so this takes two passes."""
     holdout = HoldOut(sets)
-    cleaned = path.with_name(f".unsplit.{os.getpid()}{PARTIAL_SUFFIX}")
+    cleaned = partial_path(path.with_name("unsplit"))
     try:
         write_tsv(cleaned, holdout.watch(pairs))
         held_out = holdout.sets()
