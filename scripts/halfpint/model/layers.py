@@ -1,10 +1,42 @@
 """The Transformer's blocks. Each ends as Marian's do: dropout, add the residual, normalize."""
 
+from typing import NamedTuple, Self
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 Past = tuple[Tensor, ...]  # What a decoder block remembers, with the sentence as first axis.
+
+
+class Packing(NamedTuple):
+    """Tokens one after another, so that no product is spent on padding. Only attention pads."""
+
+    sentences: int
+    length: int
+    places: Tensor  # Of the real tokens, among all `sentences * length`.
+
+    @classmethod
+    def of(cls, mask: Tensor) -> Self:
+        return cls(len(mask), mask.shape[1], mask.flatten().nonzero()[:, 0])
+
+    def pack(self, x: Tensor) -> Tensor:
+        return x.flatten(0, 1).index_select(0, self.places)
+
+    def pad(self, x: Tensor) -> Tensor:
+        padded = x.new_zeros(self.sentences * self.length, x.shape[1])
+        return padded.index_copy_(0, self.places, x).view(self.sentences, self.length, -1)
+
+
+class Dropout(nn.Dropout):
+    """On a CPU, PyTorch draws a random number for each value. This cuts one draw into four."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.p and x.is_cpu):
+            return super().forward(x)
+        draws = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+        uniform = draws.view(torch.int16)[: x.numel()].view(x.shape).float()
+        return x * uniform.ge_((self.p - 0.5) * 2**16).div_(1 - self.p)
 
 
 class Linear(nn.Module):
@@ -36,7 +68,7 @@ def linear(inputs: int, outputs: int, *, bias: bool = True) -> Linear:
 class Block(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.norm = nn.LayerNorm(width, eps=1e-6)
 
     def add_and_norm(self, x: Tensor, change: Tensor) -> Tensor:
@@ -51,7 +83,9 @@ class FeedForward(Block):
         self.contract = linear(inner, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.add_and_norm(x, self.contract(self.expand(x).relu()))
+        # On two axes a product's result is no view, and autograd lets ReLU overwrite it for free.
+        inner = self.expand(x.flatten(0, -2)).relu_()
+        return self.add_and_norm(x, self.contract(inner).view(x.shape))
 
 
 class Attention(Block):
@@ -63,19 +97,26 @@ class Attention(Block):
         self.value = linear(width, width)
         self.output = linear(width, width)
 
-    def keys_and_values(self, x: Tensor) -> Past:
-        return self._split_heads(self.key(x)), self._split_heads(self.value(x))
+    def keys_and_values(self, x: Tensor, packing: Packing | None = None) -> Past:
+        return self._split_heads(self.key(x), packing), self._split_heads(self.value(x), packing)
 
     def forward(
-        self, x: Tensor, memory: Past, mask: Tensor | None = None, causal: bool = False
+        self,
+        x: Tensor,
+        memory: Past,
+        mask: Tensor | None = None,
+        packing: Packing | None = None,
+        causal: bool = False,
     ) -> Tensor:
-        keys, values = memory
-        mixed = functional.scaled_dot_product_attention(
-            self._split_heads(self.query(x)), keys, values, attn_mask=mask, is_causal=causal
+        queries, (keys, values) = self._split_heads(self.query(x), packing), memory
+        heads = functional.scaled_dot_product_attention(
+            queries, keys, values, attn_mask=mask, is_causal=causal
         )
-        return self.add_and_norm(x, self.output(mixed.transpose(1, 2).flatten(2)))
+        mixed = heads.transpose(1, 2).flatten(2)
+        return self.add_and_norm(x, self.output(packing.pack(mixed) if packing else mixed))
 
-    def _split_heads(self, x: Tensor) -> Tensor:
+    def _split_heads(self, x: Tensor, packing: Packing | None) -> Tensor:
+        x = packing.pad(x) if packing else x
         return x.view(*x.shape[:2], self.heads, -1).transpose(1, 2)
 
 

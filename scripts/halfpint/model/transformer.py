@@ -13,7 +13,16 @@ from torch.nn import functional
 
 from halfpint.architecture import Architecture
 from halfpint.engine.weights import positions
-from halfpint.model.layers import SSRU, Attention, CausalAttention, FeedForward, Linear, Past
+from halfpint.model.layers import (
+    SSRU,
+    Attention,
+    CausalAttention,
+    Dropout,
+    FeedForward,
+    Linear,
+    Packing,
+    Past,
+)
 from halfpint.tensorfile import Tensors
 
 
@@ -52,8 +61,8 @@ class EncoderLayer(nn.Module):
         self.attention = Attention(shape.width, shape.heads, dropout)
         self.feed_forward = FeedForward(shape.width, shape.feed_forward, dropout)
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        x = self.attention(x, self.attention.keys_and_values(x), mask)
+    def forward(self, x: Tensor, mask: Tensor, packing: Packing) -> Tensor:
+        x = self.attention(x, self.attention.keys_and_values(x, packing), mask, packing)
         output: Tensor = self.feed_forward(x)
         return output
 
@@ -81,7 +90,7 @@ class Transformer(nn.Module):
         table = torch.randn(shape.vocab_size, shape.width) / math.sqrt(shape.width)
         # Also the output layer, whose bias it holds.
         self.embedding = Linear(nn.Parameter(table), nn.Parameter(torch.zeros(shape.vocab_size)))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.encoder = nn.ModuleList(
             EncoderLayer(shape, dropout) for _ in range(shape.encoder_layers)
         )
@@ -91,12 +100,12 @@ class Transformer(nn.Module):
         self._positions = torch.empty(0, shape.width)
 
     def encode(self, source: Padded) -> DecoderState:
-        mask = source.mask[:, None, None, :]
-        x = self._add_positions(self.embedding.rows(source.ids), start=0)
+        mask, packing = source.mask[:, None, None, :], Packing.of(source.mask)
+        x = packing.pack(self._add_positions(self.embedding.rows(source.ids), start=0))
         for layer in self.encoder:
-            x = layer(x, mask)
+            x = layer(x, mask, packing)
         contexts = [
-            layer.context.keys_and_values(x)
+            layer.context.keys_and_values(x, packing)
             for layer in self.decoder
             if isinstance(layer, DecoderLayer)
         ]
@@ -106,7 +115,7 @@ class Transformer(nn.Module):
         """The output layer's input for each real target piece, given the pieces before it."""
         # The first step reads a vector of zeros, not a start piece.
         previous = functional.pad(self.embedding.rows(target.ids[:, :-1]), (0, 0, 1, 0))
-        return self._decode(previous, self.encode(source))[target.mask]
+        return Packing.of(target.mask).pack(self._decode(previous, self.encode(source)))
 
     def step(self, previous: Tensor | None, state: DecoderState) -> Tensor:
         """The logits of each sentence's next piece. `previous` is None at the first step."""

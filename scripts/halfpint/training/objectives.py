@@ -13,6 +13,7 @@ from halfpint.training.batches import Batch
 Objective = Callable[[Transformer, Batch], Tensor]
 
 CHUNK_TOKENS = {"cpu": 256, "cuda": 4_096}
+TINY = torch.finfo(torch.float32).tiny
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,12 @@ class _OutputLoss(torch.autograd.Function):
         weight_gradient, bias_gradient = torch.zeros_like(weight), torch.zeros_like(bias)
         size = CHUNK_TOKENS[states.device.type]
         for chunk, wanted in zip(states.split(size), targets[:, None].split(size), strict=True):
-            log_probabilities = torch.addmm(bias, chunk, weight.T).float().log_softmax(dim=1)
-            loss -= (1 - smoothing) * log_probabilities.gather(1, wanted).sum()
-            loss -= smoothing / len(weight) * log_probabilities.sum()
-            gradient = log_probabilities.exp_().sub_(smoothing / len(weight))
+            logits = (chunk @ weight.T).float().add_(bias)
+            right, mean = logits.gather(1, wanted), logits.mean(dim=1, keepdim=True)
+            gradient = torch.softmax(logits, dim=1, out=logits)
+            normalizer = right - gradient.gather(1, wanted).clamp(min=TINY).log()
+            loss += (normalizer - right.lerp(mean, smoothing)).sum()
+            gradient.sub_(smoothing / len(weight))
             gradient.scatter_(1, wanted, gradient.gather(1, wanted) - (1 - smoothing))
             state_gradients.append(gradient @ weight)
             weight_gradient += gradient.T @ chunk
