@@ -96,7 +96,7 @@ def test_a_beam_of_one_is_greedy(decoder):
     source, limits = Padded.of(random_ids(10), torch.device("cpu")), list(range(5, 15))
     expected = greedy(model, model.encode(source), limits, scores=True)
     found = beam_search(model, model.encode(source), limits, beam=1)
-    assert [ids for ids, _ in found] == [ids for ids, _ in expected]
+    assert [ids for ((ids, _),) in found] == [ids for ids, _ in expected]
 
 
 def test_a_beam_that_holds_every_candidate_finds_the_best():
@@ -108,5 +108,6 @@ def test_a_beam_that_holds_every_candidate_finds_the_best():
     for source in random_ids(5):
         scores = engine.log_probabilities([source] * 27, candidates, batch_size=27)
         state = model.encode(Padded.of([source], torch.device("cpu")))
-        ((_, score),) = beam_search(model, state, [3], beam=27)
-        assert score == pytest.approx(np.mean(scores, axis=1).max(), abs=1e-4)
+        (found,) = beam_search(model, state, [3], beam=27)
+        expected = sorted(np.mean(scores, axis=1), reverse=True)
+        assert [score for _, score in found] == pytest.approx(expected, abs=1e-4)

@@ -134,6 +134,37 @@ def test_greedy_search_matches_the_reference(decoder):
     assert all(a == pytest.approx(b, abs=1e-4) for a, b in same)
 
 
+@pytest.mark.parametrize("beam", [1, 4, 9])
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_n_best_lists_match_the_reference(decoder, beam):
+    model, sources = random_model(decoder, favour={"</s>": 2.5}), random_ids(30, longest=8)
+    found, expected = (
+        engine(model, "fp32", 1).n_best(sources, batch_size=16, beam=beam)
+        for engine in (NativeEngine, TorchEngine)
+    )
+    assert {len(own) for own in found} == {beam}
+    scored = [
+        [{tuple(ids): score for ids, score in own} for own in lists] for lists in (found, expected)
+    ]
+    assert sum(a == pytest.approx(b, abs=1e-4) for a, b in zip(*scored, strict=True)) >= 28
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_batch_order_and_threads_change_no_n_best_list(decoder, dtype):
+    model = random_model(decoder, favour={"</s>": 2.5}, **SHAPES["odd"])
+    sources = random_ids(20, longest=8)
+    alone = NativeEngine(model, dtype, 1).n_best(sources, batch_size=1, beam=4)
+    assert NativeEngine(model, dtype, 3).n_best(sources[::-1], batch_size=7, beam=4) == alone[::-1]
+
+
+def test_a_beam_wider_than_the_vocabulary_holds_only_possible_translations():
+    engine = NativeEngine(random_model(), "fp32", 1)
+    (found,) = engine.n_best([[0]], batch_size=1, beam=500)
+    assert len({tuple(ids) for ids, _ in found}) == 500
+    assert all(ids and 1 not in ids and np.isfinite(score) for ids, score in found)
+
+
 @pytest.mark.parametrize("engine", [NativeEngine, TorchEngine])
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_an_all_zero_model_gives_no_nan_and_ties_go_to_the_lowest_id(engine, dtype):

@@ -21,7 +21,7 @@ from helpers import (
     vocabulary,
 )
 
-SEARCHES = [("native", 1), ("torch", 1), ("torch", 3)]
+SEARCHES = [("native", 1), ("native", 3), ("torch", 1), ("torch", 3)]
 
 
 @pytest.fixture
@@ -65,11 +65,26 @@ def test_any_file_runs_in_any_dtype_on_either_engine(models, engine, kind, dtype
     assert all(translator.translate(sentences(2)))
 
 
-def test_auto_follows_the_file_and_the_job(models):
+def test_auto_follows_the_file_and_prefers_the_native_engine(models):
     assert [Translator(models[kind]).dtype for kind in ("fp32", "int8")] == ["fp32", "int8"]
-    assert [Translator(models["int8"]).engine(beam).name for beam in (1, 4)] == ["native", "torch"]
-    with pytest.raises(HalfpintError, match="no beam search"):
-        Translator(models["int8"], engine="native").translate(["A dog."], beam=4)
+    assert [Translator(models["int8"]).engine(beam).name for beam in (1, 4)] == ["native"] * 2
+
+
+@pytest.mark.parametrize("engine", ["native", "torch"])
+def test_n_best_lists_start_with_the_translation_and_cover_every_line(models, engine):
+    lines = [*sentences(2), "", "42", " ".join(sentences(40))]
+    arguments = ["translate", "--model", models["int8"], "--engine", engine, "--beam", 3]
+    text = "".join(f"{line}\n" for line in lines)
+    entries = list(
+        map(json.loads, halfpint(*arguments, "--n-best", stdin=text).stdout.splitlines())
+    )
+    best = Translator(models["int8"], engine=engine).translate(lines, beam=3)
+    assert [entry["n_best"][0]["translation"] for entry in entries] == best
+    assert [entry["translation"] for entry in entries] == best
+    assert [len(entry["n_best"]) > 1 for entry in entries] == [True, True, False, False, True]
+    for entry in entries:
+        scores = [own["score"] for own in entry["n_best"]]
+        assert scores == sorted(scores, reverse=True)
 
 
 @pytest.mark.parametrize(("engine", "beam"), SEARCHES)

@@ -111,7 +111,7 @@ def test_an_evaluate_key_trains_nothing(copy):
     with copy.config() as config:
         config["evaluate"] |= {"beam": 2}
     assert rules_in(copy.run("all")) == EVALUATION
-    assert {system["engine"] for system in copy.summary()["systems"]} == {"torch"}
+    assert {system["beam"] for system in copy.summary()["systems"]} == {2}
 
 
 def test_a_new_student_leaves_the_other_alone(copy):

@@ -1,11 +1,13 @@
 """Text in, text out."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice, starmap
 from pathlib import Path
 from typing import NamedTuple, cast, get_args
 
-from halfpint.engine import MAX_BEAM, Dtype, Engine, Hypothesis, Ids, native
+from halfpint.engine import MAX_BEAM, Dtype, Engine, Hypothesis, Ids, Result, native
 from halfpint.engine.choice import choose_engine
 from halfpint.machine import available_cores
 from halfpint.messages import HalfpintError
@@ -24,7 +26,7 @@ class Translator:
     """Translates with any halfpint model file.
 
     `dtype` is fp32, bf16, int8, or auto: int8 for a binarized file and fp32 for others.
-    `engine` is native, torch, or auto: native where it is built and can do the job.
+    `engine` is native, torch, or auto: native where it is built.
     `threads` defaults to the cores that this process may use.
     """
 
@@ -44,9 +46,8 @@ class Translator:
         stored: Dtype = "int8" if self.model.kind == "int8" else "fp32"
         self.dtype = stored if dtype == "auto" else cast(Dtype, dtype)
         self.threads = threads or available_cores()
-        self._wanted_engine = engine
-        self._engines: dict[str, Engine] = {}
-        self.engine()  # A missing engine or kernel fails here, not at the first sentence.
+        build = native.NativeEngine if choose_engine(engine) == "native" else _torch_engine
+        self._engine: Engine = build(self.model, self.dtype, self.threads)
 
     def translate(self, lines: Iterable[str], batch_size: int = 32, beam: int = 1) -> list[str]:
         """One translation for each line, in order. `batch_size` counts sentences."""
@@ -57,25 +58,25 @@ class Translator:
     ) -> list[Translation]:
         return self._translate(lines, batch_size, beam, scores=True)
 
+    def translate_n_best(
+        self, lines: Iterable[str], batch_size: int = 32, beam: int = 4
+    ) -> list[list[Translation]]:
+        """For each line, up to `beam` different translations, best first."""
+        _check_request(lines, batch_size)
+        return n_best_lines(
+            self.engine(beam), self.model.vocabulary, lines, batch_size=batch_size, beam=beam
+        )
+
     def engine(self, beam: int = 1) -> Engine:
-        """The engine that serves this beam width."""
+        """The engine, if it can serve this beam width."""
         if not 1 <= beam <= MAX_BEAM:
             raise HalfpintError(f"beam must be from 1 to {MAX_BEAM}, not {beam}.")
-        name = choose_engine(self._wanted_engine, beam)
-        if name not in self._engines:
-            if name == "native":
-                self._engines[name] = native.NativeEngine(self.model, self.dtype, self.threads)
-            else:
-                self._engines[name] = _torch_engine(self.model, self.dtype, self.threads)
-        return self._engines[name]
+        return self._engine
 
     def _translate(
         self, lines: Iterable[str], batch_size: int, beam: int, scores: bool
     ) -> list[Translation]:
-        if isinstance(lines, str):
-            raise TypeError("translate takes a list of lines, not one string")
-        if batch_size < 1:
-            raise HalfpintError(f"the batch size must be at least 1 sentence, not {batch_size}.")
+        _check_request(lines, batch_size)
         return translate_lines(
             self.engine(beam),
             self.model.vocabulary,
@@ -96,14 +97,33 @@ def translate_lines(
     scores: bool = False,
 ) -> list[Translation]:
     """What users get. Validation calls it too, so a model is chosen on the same output."""
-    lines = list(lines)
-    parts = [_sources(vocabulary, line) for line in lines]
-    sources = [source for own in parts for source in own]
-    hypotheses = iter(engine.translate(sources, batch_size=batch_size, beam=beam, scores=scores))
-    return [
-        _assemble(vocabulary, line, [next(hypotheses) for _ in own])
-        for line, own in zip(lines, parts, strict=True)
-    ]
+    search = partial(engine.translate, batch_size=batch_size, beam=beam, scores=scores)
+    return [_assemble(vocabulary, line, own) for line, own in _by_line(vocabulary, lines, search)]
+
+
+def n_best_lines(
+    engine: Engine, vocabulary: Vocabulary, lines: Iterable[str], *, batch_size: int, beam: int
+) -> list[list[Translation]]:
+    """For a line that was cut into parts, entry n joins each part's entry n."""
+
+    def distinct(line: str, parts: list[list[Hypothesis]]) -> list[Translation]:
+        by_text: dict[str, Translation] = {}  # Different pieces can spell the same text.
+        for hypotheses in zip(*parts, strict=True) if parts else [()]:
+            translation = _assemble(vocabulary, line, hypotheses)
+            by_text.setdefault(translation.text, translation)
+        return list(by_text.values())
+
+    search = partial(engine.n_best, batch_size=batch_size, beam=beam)
+    return list(starmap(distinct, _by_line(vocabulary, lines, search)))
+
+
+def _by_line(
+    vocabulary: Vocabulary, lines: Iterable[str], search: Callable[[list[Ids]], list[Result]]
+) -> Iterator[tuple[str, list[Result]]]:
+    """Each line, with what the search found for each of its parts."""
+    parts = [(line, _sources(vocabulary, line)) for line in lines]
+    found = iter(search([source for _, own in parts for source in own]))
+    return ((line, list(islice(found, len(own)))) for line, own in parts)
 
 
 def _sources(vocabulary: Vocabulary, line: str) -> list[Ids]:
@@ -112,13 +132,20 @@ def _sources(vocabulary: Vocabulary, line: str) -> list[Ids]:
     return [[*ids, EOS] for ids in segments(vocabulary.encode(normalize(line)), vocabulary.piece)]
 
 
-def _assemble(vocabulary: Vocabulary, line: str, hypotheses: list[Hypothesis]) -> Translation:
+def _assemble(vocabulary: Vocabulary, line: str, hypotheses: Sequence[Hypothesis]) -> Translation:
     if not hypotheses:
         return Translation(" ".join(line.splitlines()), 0.0)
     # Byte pieces can spell a newline, or half a character, which decodes as U+FFFD.
     decoded = " ".join(vocabulary.decode(hypothesis.ids) for hypothesis in hypotheses)
     text = normalize(decoded.replace("\ufffd", "")) or normalize(line)
     return Translation(text, sum(hypothesis.score for hypothesis in hypotheses) / len(hypotheses))
+
+
+def _check_request(lines: Iterable[str], batch_size: int) -> None:
+    if isinstance(lines, str):
+        raise TypeError("translate takes a list of lines, not one string")
+    if batch_size < 1:
+        raise HalfpintError(f"the batch size must be at least 1 sentence, not {batch_size}.")
 
 
 def _check_dtype(dtype: str) -> None:

@@ -43,7 +43,7 @@ def add_decoding_options(parser: argparse.ArgumentParser) -> None:
         "--engine",
         default="auto",
         metavar="auto|native|torch",
-        help="auto is native, unless it is not built or the beam is above 1",
+        help="auto is native, unless it is not built",
     )
     parser.add_argument("--beam", type=positive, default=1, metavar="N", help="default: 1, greedy")
     parser.add_argument(

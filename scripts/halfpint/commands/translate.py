@@ -6,7 +6,7 @@ example:
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from halfpint.engine import native
 from halfpint.files import atomic_write
 from halfpint.messages import say
 from halfpint.text.lines import arriving_lines
-from halfpint.translator import Translator
+from halfpint.translator import Translation, Translator
 
 
 def main(argv: list[str]) -> None:
@@ -27,6 +27,9 @@ def main(argv: list[str]) -> None:
         default="text",
         help='json is {"translation", "score"} a line',
     )
+    parser.add_argument(
+        "--n-best", action="store_true", help='write json, with the whole beam under "n_best"'
+    )
     parser.add_argument("--input", type=Path, metavar="FILE", help="default: stdin")
     parser.add_argument("--output", type=Path, metavar="FILE", help="default: stdout")
     args = parser.parse_args(argv)
@@ -37,12 +40,16 @@ def main(argv: list[str]) -> None:
     if args.engine == "auto" and not native.is_built():
         say(f"translating with PyTorch: {native.HOW_TO_BUILD}")
 
-    def answers(lines: list[str]) -> Iterator[str]:
-        if args.output_type == "text":
-            yield from translator.translate(lines, args.batch_size, args.beam)
-            return
-        for text, score in translator.translate_with_scores(lines, args.batch_size, args.beam):
-            yield json.dumps({"translation": text, "score": round(score, 6)}, ensure_ascii=False)
+    def answers(lines: list[str]) -> Iterable[str]:
+        request = (lines, args.batch_size, args.beam)
+        if args.n_best:
+            lists = (list(map(_entry, own)) for own in translator.translate_n_best(*request))
+            entries = (own[0] | {"n_best": own} for own in lists)
+        elif args.output_type == "json":
+            entries = (_entry(one) for one in translator.translate_with_scores(*request))
+        else:
+            return translator.translate(*request)
+        return (json.dumps(entry, ensure_ascii=False) for entry in entries)
 
     with (
         args.input.open("rb") if args.input else nullcontext(sys.stdin.buffer) as source,
@@ -51,3 +58,7 @@ def main(argv: list[str]) -> None:
         for lines in arriving_lines(source.fileno(), str(args.input or "stdin")):
             sink.write("".join(f"{answer}\n" for answer in answers(lines)).encode())
             sink.flush()
+
+
+def _entry(translation: Translation) -> dict[str, object]:
+    return {"translation": translation.text, "score": round(translation.score, 6)}

@@ -1,14 +1,15 @@
 """The `Engine` protocol on PyTorch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import torch
 
 from halfpint.decoding.search import beam_search, greedy
-from halfpint.engine import Dtype, Hypothesis, Ids, in_batches, output_limit
+from halfpint.engine import Dtype, Hypothesis, Ids, Result, in_batches, output_limit
 from halfpint.model.quantized import frozen
-from halfpint.model.transformer import Padded
+from halfpint.model.transformer import DecoderState, Padded, Transformer
 from halfpint.modelfile import ModelFile
 
 
@@ -25,15 +26,14 @@ class TorchEngine:
     def translate(
         self, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool
     ) -> list[Hypothesis]:
-        def search(batch: list[int]) -> list[Hypothesis]:
-            state = self._model.encode(self._padded(sources, batch))
-            limits = [output_limit(sources[index]) for index in batch]
-            if beam == 1:
-                return greedy(self._model, state, limits, scores)
-            return beam_search(self._model, state, limits, beam)
+        if beam > 1:
+            return [own[0] for own in self.n_best(sources, batch_size=batch_size, beam=beam)]
+        return self._search(sources, batch_size, partial(greedy, scores=scores))
 
-        with self._inference():
-            return in_batches(sources, batch_size, search)
+    def n_best(
+        self, sources: Sequence[Ids], *, batch_size: int, beam: int
+    ) -> list[list[Hypothesis]]:
+        return self._search(sources, batch_size, partial(beam_search, beam=beam))
 
     def log_probabilities(
         self, sources: Sequence[Ids], targets: Sequence[Ids], *, batch_size: int
@@ -48,6 +48,19 @@ class TorchEngine:
 
         with self._inference():
             return in_batches(sources, batch_size, score)
+
+    def _search(
+        self,
+        sources: Sequence[Ids],
+        batch_size: int,
+        search: Callable[[Transformer, DecoderState, list[int]], list[Result]],
+    ) -> list[Result]:
+        def process(batch: list[int]) -> list[Result]:
+            state = self._model.encode(self._padded(sources, batch))
+            return search(self._model, state, [output_limit(sources[index]) for index in batch])
+
+        with self._inference():
+            return in_batches(sources, batch_size, process)
 
     def _padded(self, sentences: Sequence[Ids], batch: list[int]) -> Padded:
         return Padded.of([sentences[index] for index in batch], self._device)

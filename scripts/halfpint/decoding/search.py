@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from halfpint.engine import Hypothesis, Ids
+from halfpint.engine import Hypothesis, Ids, best_first
 from halfpint.model.transformer import DecoderState, Transformer
 from halfpint.vocab import EOS, UNKNOWN
 
@@ -36,7 +36,7 @@ def greedy(
 
 def beam_search(
     model: Transformer, state: DecoderState, limits: list[int], beam: int
-) -> list[Hypothesis]:
+) -> list[list[Hypothesis]]:
     """Each hypothesis that ends narrows its sentence's beam by one, as in Marian."""
     device = state.source_mask.device
     finished: list[list[Hypothesis]] = [[] for _ in limits]
@@ -70,7 +70,7 @@ def beam_search(
         previous = torch.tensor(
             [ids[-1] for own in prefixes.values() for ids in own], device=device
         )
-    return [max(own, key=lambda hypothesis: hypothesis.score) for own in finished]
+    return [best_first(own) for own in finished]
 
 
 def _next_pieces(

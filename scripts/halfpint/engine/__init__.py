@@ -36,10 +36,19 @@ class Engine(Protocol):
         self, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool
     ) -> list[Hypothesis]: ...
 
+    def n_best(
+        self, sources: Sequence[Ids], *, batch_size: int, beam: int
+    ) -> list[list[Hypothesis]]:
+        """For each source, the `beam` hypotheses of a beam search, best first."""
+
     def log_probabilities(
         self, sources: Sequence[Ids], targets: Sequence[Ids], *, batch_size: int
     ) -> list[list[float]]:
         """The log-probability of each piece of each given target."""
+
+
+def best_first(hypotheses: Iterable[Hypothesis]) -> list[Hypothesis]:
+    return sorted(hypotheses, key=lambda hypothesis: -hypothesis.score)
 
 
 def output_limit(source: Ids) -> int:

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import starmap
 from types import ModuleType
 
-from halfpint.engine import Dtype, Hypothesis, Ids, Result, in_batches, output_limit
+from halfpint.engine import Dtype, Hypothesis, Ids, Result, best_first, in_batches, output_limit
 from halfpint.engine.weights import weights_for
 from halfpint.messages import HalfpintError
 from halfpint.modelfile import ModelFile
@@ -56,13 +57,23 @@ class NativeEngine:
     def translate(
         self, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool
     ) -> list[Hypothesis]:
-        if beam != 1:
-            raise ValueError("the native engine has no beam search")
+        if beam > 1:
+            return [own[0] for own in self.n_best(sources, batch_size=batch_size, beam=beam)]
 
         def search(batch: list[int]) -> list[Hypothesis]:
             own = [sources[index] for index in batch]
             found = self._model.greedy(own, [output_limit(source) for source in own], scores)
-            return [Hypothesis(*hypothesis) for hypothesis in found]
+            return list(starmap(Hypothesis, found))
+
+        return self._on_threads(sources, batch_size, search)
+
+    def n_best(
+        self, sources: Sequence[Ids], *, batch_size: int, beam: int
+    ) -> list[list[Hypothesis]]:
+        def search(batch: list[int]) -> list[list[Hypothesis]]:
+            own = [sources[index] for index in batch]
+            found = self._model.beam_search(own, [output_limit(source) for source in own], beam)
+            return [best_first(starmap(Hypothesis, hypotheses)) for hypotheses in found]
 
         return self._on_threads(sources, batch_size, search)
 

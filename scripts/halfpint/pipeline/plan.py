@@ -50,7 +50,7 @@ class Plan(BaseModel):
             say("No config was given, so this is the demo.")
         config = load_config(files if own else [DEMO_CONFIG], overrides)
         try:
-            engine = choose_engine(config.evaluate.engine, config.evaluate.beam)
+            engine = choose_engine(config.evaluate.engine)
         except HalfpintError as error:
             raise HalfpintError(f"evaluate.engine: {error}") from None
         # A mistyped variable must not wait for the job that reads it.

@@ -12,7 +12,7 @@ void append(Rows& rows, const float* row, size_t width) {
 
 }  // namespace
 
-Batch::Batch(const Model& model, const std::vector<Ids>& sources)
+Batch::Batch(const Model& model, const std::vector<Ids>& sources, size_t slots)
     : model_(model),
       ops_(*model.arithmetic.kernel.rows),
       starts_{0},
@@ -34,9 +34,9 @@ Batch::Batch(const Model& model, const std::vector<Ids>& sources)
     LayerState& state = layers_[index];
     project(model.decoder[index].context, state.source);
     if (model.shape.ssru)
-      state.ssru.resize(sources.size(), model.shape.width);
+      state.ssru.resize(slots, model.shape.width);
     else
-      state.targets.resize(sources.size());
+      state.targets.resize(slots);
   }
 }
 
@@ -62,6 +62,15 @@ Rows& Batch::step(const std::vector<Cursor>& cursors) {
   return logits_;
 }
 
+void Batch::copy_slot(size_t from, size_t to) {
+  for (LayerState& state : layers_) {
+    if (model_.shape.ssru)
+      std::copy_n(state.ssru[from], model_.shape.width, state.ssru[to]);
+    else
+      state.targets[to] = state.targets[from];
+  }
+}
+
 void Batch::encode_layer(const EncoderLayer& layer) {
   project(layer.attention, fresh_);
   attend(layer.attention, [&](size_t row) { return source_of(sentence_of_row_[row], fresh_); });
@@ -72,19 +81,18 @@ void Batch::advance(const Ssru& block, LayerState& state, const std::vector<Curs
   block.candidate.apply(operand_, change_);
   block.gate.apply(operand_, inner_);
   for (size_t row = 0; row < cursors.size(); ++row)
-    ops_.ssru(change_[row], inner_[row], state.ssru[cursors[row].sentence], x_.width());
+    ops_.ssru(change_[row], inner_[row], state.ssru[cursors[row].slot], x_.width());
   add_and_norm(block.norm);
 }
 
 void Batch::advance(const Attention& block, LayerState& state, const std::vector<Cursor>& cursors) {
   project(block, fresh_);
   for (size_t row = 0; row < cursors.size(); ++row) {
-    KeysAndValues& past = state.targets[cursors[row].sentence];
+    KeysAndValues& past = state.targets[cursors[row].slot];
     append(past.keys, fresh_.keys[row], x_.width());
     append(past.values, fresh_.values[row], x_.width());
   }
-  attend(block,
-         [&](size_t row) { return state.targets[cursors[row].sentence].slice(0, position_); });
+  attend(block, [&](size_t row) { return state.targets[cursors[row].slot].slice(0, position_); });
 }
 
 template <class MemoryOfRow>

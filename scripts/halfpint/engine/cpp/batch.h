@@ -7,19 +7,23 @@ namespace halfpint {
 
 using Ids = std::vector<int32_t>;
 
-// A sentence that is still being decoded.
+// A translation that is still being decoded. Its slot holds what the decoder remembers of it.
 struct Cursor {
   size_t sentence;
+  size_t slot;
   int32_t previous = Model::kNoPiece;
 };
 
 class Batch {
  public:
   // Encodes the sources, whose ids must be in the vocabulary.
-  Batch(const Model& model, const std::vector<Ids>& sources);
+  Batch(const Model& model, const std::vector<Ids>& sources, size_t slots);
 
-  // The next piece's logits, a row for each cursor. A sentence that is left out is finished.
+  // The next piece's logits, a row for each cursor. A cursor that is left out is finished.
   Rows& step(const std::vector<Cursor>& cursors);
+
+  // Lets a second translation go on from the same beginning.
+  void copy_slot(size_t from, size_t to);
 
  private:
   struct KeysAndValues {
@@ -30,7 +34,7 @@ class Batch {
     }
   };
 
-  // What a decoder layer remembers. It is indexed by sentence, so nothing moves when one ends.
+  // What a decoder layer remembers. The target side is by slot, so nothing moves when one ends.
   struct LayerState {
     KeysAndValues source;
     Rows ssru;

@@ -97,5 +97,6 @@ NB_MODULE(_native, module) {
           "emulates_bf16",
           [](const Model& model) { return model.arithmetic.storage() != model.arithmetic.dtype; })
       .def("greedy", greedy, "sources"_a, "limits"_a, "scores"_a, without_gil)
+      .def("beam_search", beam_search, "sources"_a, "limits"_a, "width"_a, without_gil)
       .def("log_probabilities", log_probabilities, "sources"_a, "targets"_a, without_gil);
 }

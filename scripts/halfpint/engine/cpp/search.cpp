@@ -6,25 +6,14 @@
 namespace halfpint {
 namespace {
 
-constexpr int32_t kEndOfSentence = 0, kUnknown = 1;
-
-void check(const Model& model, const std::vector<Ids>& sentences, size_t count) {
-  if (sentences.size() != count) throw std::invalid_argument("the lists differ in length");
-  for (const Ids& ids : sentences) {
-    if (ids.empty()) throw std::invalid_argument("a sentence has no ids, not even end-of-sentence");
-    for (const int32_t id : ids)
-      if (id < 0 || static_cast<size_t>(id) >= model.shape.vocab_size)
-        throw std::invalid_argument("an id is outside the vocabulary");
-  }
-}
-
 // Steps until every sentence has left the batch. `choose(cursor, logits)` sets the cursor's
 // piece, and returns whether its sentence goes on.
 template <class Choose>
 void decode(const Model& model, const std::vector<Ids>& sources, Choose choose) {
-  Batch batch(model, sources);
+  Batch batch(model, sources, sources.size());
   std::vector<Cursor> cursors;
-  for (size_t sentence = 0; sentence < sources.size(); ++sentence) cursors.push_back({sentence});
+  for (size_t sentence = 0; sentence < sources.size(); ++sentence)
+    cursors.push_back({sentence, sentence});
   while (!cursors.empty()) {
     Rows& logits = batch.step(cursors);
     size_t kept = 0;
@@ -36,6 +25,21 @@ void decode(const Model& model, const std::vector<Ids>& sources, Choose choose) 
 
 }  // namespace
 
+void check(const Model& model, const std::vector<Ids>& sentences, size_t count) {
+  if (sentences.size() != count) throw std::invalid_argument("the lists differ in length");
+  for (const Ids& ids : sentences) {
+    if (ids.empty()) throw std::invalid_argument("a sentence has no ids, not even end-of-sentence");
+    for (const int32_t id : ids)
+      if (id < 0 || static_cast<size_t>(id) >= model.shape.vocab_size)
+        throw std::invalid_argument("an id is outside the vocabulary");
+  }
+}
+
+void forbid_pieces(float* logits, bool first_step) {
+  logits[kUnknown] = -INFINITY;
+  if (first_step) logits[kEndOfSentence] = -INFINITY;
+}
+
 std::vector<Hypothesis> greedy(const Model& model, const std::vector<Ids>& sources,
                                const std::vector<size_t>& limits, bool scores) {
   check(model, sources, limits.size());
@@ -46,8 +50,7 @@ std::vector<Hypothesis> greedy(const Model& model, const std::vector<Ids>& sourc
   decode(model, sources, [&](Cursor& cursor, float* logits) {
     auto& [ids, score] = hypotheses[cursor.sentence];
     const float normalizer = scores ? ops.log_sum_exp(logits, pieces) : NAN;
-    logits[kUnknown] = -INFINITY;
-    if (ids.empty()) logits[kEndOfSentence] = -INFINITY;
+    forbid_pieces(logits, ids.empty());
     const size_t best = ops.argmax(logits, pieces);
     cursor.previous = static_cast<int32_t>(best);
     ids.push_back(cursor.previous);
