@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip
 CPP := $(wildcard $(addprefix scripts/halfpint/engine/cpp/,*.cpp *.h kernels/*))
 SOURCES := envs/lock.txt pyproject.toml CMakeLists.txt $(CPP)
 
-.PHONY: run test test-slurm lint format schema lock
+.PHONY: run test test-slurm benchmark-training lint format schema lock
 
 run: .venv/installed
 	$(BIN)/snakemake --cores 8 all
@@ -16,6 +16,16 @@ test: lint
 test-slurm: .venv/installed-dev
 	.ci/need /usr/sbin/slurmctld slurm-wlm munge
 	$(BIN)/pytest -m slurm
+
+benchmark-training: .venv/installed build/sockeye/installed
+	$(BIN)/python benchmarks/training.py $(or $(RUN),results/multi30k) --sockeye-python build/sockeye/bin/python
+
+# Sockeye gets the locked PyTorch, which it does not ask for, and the old NumPy, which it needs.
+build/sockeye/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet $(shell grep '^torch==' envs/lock.txt) 'numpy<2' packaging pyyaml sacrebleu
+	$(@D)/bin/pip install --quiet --no-deps sockeye==3.1.34
+	touch $@
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

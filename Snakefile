@@ -8,10 +8,13 @@ if not find_spec("halfpint"):  # A plain clone, with only the dependencies insta
 
 from halfpint import layout
 from halfpint.pipeline.hooks import Hooks
+from halfpint.pipeline.lessons import Lessons
 from halfpint.pipeline.plan import REVISIONS
+from halfpint.pipeline.teaching import Teaching
 
 hooks = Hooks(workflow)
 plan = hooks.plan
+teaching, lessons = Teaching(plan), Lessons(plan)
 HALFPINT = [sys.executable, "-u", "-m", "halfpint"]
 
 
@@ -22,6 +25,8 @@ workdir: plan.folder
 wildcard_constraints:
     student="[^/]+",
     test="[^/]+",
+    role="teacher|back_translation",
+    shard="[0-9]+",
     stage="[a-z0-9]+",
     dtype="[a-z0-9]+",
 
@@ -33,7 +38,10 @@ rule all:
 
 include: "rules/corpus.smk"
 include: "rules/vocab.smk"
+include: "rules/given.smk"
 include: "rules/train.smk"
+include: "rules/teacher.smk"
+include: "rules/distill.smk"
 include: "rules/binarize.smk"
 include: "rules/translate.smk"
 include: "rules/evaluate.smk"

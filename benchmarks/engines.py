@@ -10,9 +10,9 @@ machine whose speed drifts favours none of them.
 import argparse
 from pathlib import Path
 from random import Random
-from statistics import median
 
 import numpy as np
+from tables import print_heading, print_row, spread
 
 from halfpint import Translator, layout
 from halfpint.evaluation.metrics import Scorer
@@ -25,16 +25,6 @@ SYSTEMS = [("fp32", "fp32"), ("int8", "bf16"), ("int8", "int8")]  # The file, an
 ENGINES = ["torch", "native"]
 
 Translators = dict[tuple[str, str], Translator]
-
-
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def print_heading(*cells: str) -> None:
-    print()
-    print_row(*cells)
-    print_row(*["---"] * len(cells))
 
 
 def compare_output(translators: Translators, sources: list[str], references: list[str]) -> None:
@@ -77,9 +67,6 @@ def compare_speed(translators: Translators, sources: list[str], rounds: int) -> 
         for key, translator in translators.items():
             timing = measure(translator, sources, batch_size=32, beam=1, latency_sentences=200)
             timings[key].append((timing["words_per_second"], timing["latency_ms"]["p50"]))
-
-    def spread(values: np.ndarray) -> str:
-        return f"{median(values):.3g} ({min(values):.3g} to {max(values):.3g})"
 
     print_heading("engine", "dtype", "words/s", "× PyTorch fp32", "p50 ms", "× PyTorch fp32")
     for key, own in timings.items():

@@ -9,6 +9,13 @@ data:
 
 vocab: {size: 480}
 
+teacher:
+  kind: train
+  model: {width: 64, feed_forward: 256, encoder_layers: 2, decoder_layers: 2, decoder: attention}
+  train: {updates: 600, batch_tokens: 800, learning_rate: 0.006, dropout: 0, validate_every: 300}
+
+distill: {shards: 2}
+
 students:
   student:
     model: {preset: micro, width: 64, feed_forward: 256, encoder_layers: 2, decoder_layers: 2}

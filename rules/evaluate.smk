@@ -29,6 +29,8 @@ rule write_report:
         plan.models("fp32", "ptq8", "int8"),
         plan.translations(),
         plan.timings(),
+        plan.baselines(),
+        teaching.reported(),
         [layout.test_reference(test) for test in plan.config.data.test_names],
     output:
         layout.SUMMARY_JSON,

@@ -1,9 +1,7 @@
-TRAINING_DATA = [layout.ENCODED_IDS, layout.ENCODED_LENGTHS, layout.VOCABULARY, layout.VALID_PAIRS]
-
-
 rule student:
     input:
         plan.models("fp32"),
+        plan.baselines(),
 
 
 rule finetune:
@@ -14,7 +12,7 @@ rule finetune:
 # Checkpoints are not declared as outputs: Snakemake would delete them before a resume.
 rule train_student:
     input:
-        TRAINING_DATA,
+        lambda wildcards: lessons.inputs(wildcards.student, "fp32"),
     output:
         layout.model("{student}", "fp32"),
     log:
@@ -23,9 +21,9 @@ rule train_student:
     resources:
         cpu_slots=hooks.own_slots,
     params:
-        settings=lambda wildcards: plan.train_settings(wildcards.student),
+        settings=lambda wildcards: lessons.settings(wildcards.student, "fp32"),
         checkpoint=str(layout.checkpoint("{student}", "fp32")),
-        start=[],
+        start=lambda wildcards: lessons.options(wildcards.student, "fp32"),
         device=hooks.device,
     shell:
         "{params.device} {HALFPINT:q} train --settings {params.settings:q} {params.start:q}"
@@ -35,14 +33,27 @@ rule train_student:
 
 use rule train_student as finetune_student with:
     input:
-        TRAINING_DATA,
-        layout.model("{student}", "fp32"),
+        lambda wildcards: lessons.inputs(wildcards.student, "qat8"),
     output:
         layout.model("{student}", "qat8"),
     log:
         "logs/finetune_student.{student}.log",
     params:
-        settings=lambda wildcards: plan.train_settings(wildcards.student, finetune=True),
+        settings=lambda wildcards: lessons.settings(wildcards.student, "qat8"),
         checkpoint=str(layout.checkpoint("{student}", "qat8")),
-        start=["--start", str(layout.model("{student}", "fp32"))],
+        start=lambda wildcards: lessons.options(wildcards.student, "qat8"),
+        device=hooks.device,
+
+
+use rule train_student as train_baseline with:
+    input:
+        lambda wildcards: lessons.inputs(wildcards.student, "baseline"),
+    output:
+        layout.model("{student}", "baseline"),
+    log:
+        "logs/train_baseline.{student}.log",
+    params:
+        settings=lambda wildcards: lessons.settings(wildcards.student, "baseline"),
+        checkpoint=str(layout.checkpoint("{student}", "baseline")),
+        start=lambda wildcards: lessons.options(wildcards.student, "baseline"),
         device=hooks.device,

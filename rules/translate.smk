@@ -1,6 +1,7 @@
 rule translate:
     input:
         plan.translations(),
+        teaching.translations(),
 
 
 rule translate_test_set:

@@ -26,8 +26,8 @@ rule encode_corpus:
         layout.TRAIN_PAIRS,
         layout.VOCABULARY,
     output:
-        layout.ENCODED_IDS,
-        layout.ENCODED_LENGTHS,
+        layout.ENCODED / layout.IDS,
+        layout.ENCODED / layout.LENGTHS,
     log:
         "logs/encode_corpus.log",
     resources:

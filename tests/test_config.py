@@ -6,13 +6,15 @@ import pytest
 
 from halfpint import HalfpintError
 from halfpint.config import defaults
+from halfpint.config.distillation import Augment
 from halfpint.config.loading import load_config, read_yaml
 from halfpint.config.schema import Config
 from halfpint.config.training import Model, Training
 from halfpint.pipeline.plan import Plan
-from helpers import ROOT, pairs, write_corpus
+from helpers import ROOT, pairs, random_model, write_corpus
 
 MINIMAL = "languages: {source: en, target: de}\ndata:\n  train: [{source: a.en, target: a.de}]\n"
+TAUGHT = "teacher: {kind: command, run: cat}\n"
 
 
 @pytest.fixture
@@ -51,10 +53,25 @@ def test_a_config_as_editors_save_it(load):
         ("name: ../up", ["name:", "letters and digits"]),
         ("vocab: {size: 100}", ["vocab.size", "300"]),
         ("evaluate: {dtypes: [float16]}", ["evaluate.dtypes[0]", "'bf16'", "'int8'"]),
-        ("teacher: {kind: train}", ["teacher.kind", "'none'"]),
+        ("teacher: {kind: marian}", ["teacher.kind", "huggingface", "'marian'"]),
+        ("teacher: train", ["teacher:", "{kind: train}"]),
+        ("teacher: {name: x}", ["teacher.name", "kind: huggingface"]),
+        ("teacher: {kind: halfpint}", ["teacher.path", "required"]),
+        ("teacher: {kind: train, train: {updates: 0}}", ["teacher.train", "at least 1"]),
+        ("teacher: {kind: command, run: x, beam: 4}", ["teacher.beam", "program"]),
+        ("teacher: {kind: command, run: ''}", ["teacher.run:"]),
+        ("teacher: {kind: huggingface, name: x, train: {dropout: 0}}", ["teacher.train.dropout"]),
+        ("back_translation: {kind: train}", ["back_translation", "data.mono.target"]),
+        ("distill: {references: 0.5}", ["distill.references", "needs a teacher"]),
+        (TAUGHT + "distill: {references: 20}", ["distill.references", "1"]),
+        (TAUGHT + "distill: {back_translations: 0.5}", ["back_translation: {kind: train}"]),
+        (TAUGHT + "distill: {closest_to_reference: true}", ["closest_to_reference", "n-best"]),
+        (TAUGHT + "distill: {word_level: 0.5}", ["distill.word_level", "one vocabulary"]),
+        ("vocab: {from: a, size: 8000}", ["vocab:", "Remove size"]),
+        (student("{baseline: true}"), ["students.small.baseline", "needs a teacher"]),
+        (student("{augment: {uppercase: 0.1}}"), ["small.augment.uppercase", "upper_case?"]),
         ("export: [marian]", ["export", "remove it"]),
         ("gates: {max_bytes: 1}", ["gates.max_bytes", "remove it"]),
-        ("teacher: {kind: huggingface, name: x}", ["no teachers"]),
         ("name: 1.10", ["name:", "quotes"]),
         ("vocab: 8000", ["vocab:", "{size: 8000}"]),
         ("  test: [{source: t.en, target: t.de}]", ["data.test", "have names"]),
@@ -100,6 +117,67 @@ def test_paths_start_from_the_folder_of_the_file_that_gives_them(tmp_path, monke
     assert data.valid.source.path == tmp_path / "{v} $(x).en"
 
 
+def test_models_and_commands_also_start_from_the_configs_folder(load, tmp_path):
+    (tmp_path / "local").mkdir()
+    config = load(MINIMAL + TAUGHT + "vocab: {from: v}\n" + student("{init_from: m}"))
+    assert config.teacher.folder == tmp_path
+    assert config.vocab.from_model == tmp_path / "v"
+    assert config.students["small"].init_from == tmp_path / "m"
+    folders = [
+        load(f"{MINIMAL}teacher: {{kind: huggingface, name: {name}}}").teacher.folder
+        for name in ("local", "./absent", "google-t5/t5-small")
+    ]
+    assert folders == [tmp_path / "local", tmp_path / "absent", None]
+
+
+def test_switches_take_words_or_settings(load):
+    for word, expected in [("on", Augment()), ("false", None), ("{joined: 1}", Augment(joined=1))]:
+        assert (
+            load(MINIMAL + student(f"{{augment: {word}}}")).students["small"].augmentation
+            == expected
+        )
+    for given, updates in [("true", 7), ("{updates: 9}", 9)]:
+        config = load(MINIMAL + TAUGHT + student(f"{{train: {{updates: 7}}, baseline: {given}}}"))
+        assert config.students["small"].baseline_training.updates == updates
+
+
+WORD_LEVEL = "distill: {word_level: 0.5}\n"
+GIVEN = "teacher: {kind: halfpint, path: model}\n"
+
+
+@pytest.mark.parametrize(
+    ("addition", "words"),
+    [
+        ("teacher: {kind: halfpint, path: absent}", ["teacher.path", "is not a file"]),
+        ("teacher: {kind: huggingface, name: ./absent}", ["teacher.name", "config.json"]),
+        ("vocab: {from: a.en}", ["vocab.from", "a.en"]),
+        ("vocab: {from: results/default/model}", ["vocab.from", "another name"]),
+        (
+            "  mono: {target: a.de}\nback_translation: {kind: halfpint, path: model}",
+            ["back_translation.path", "translates en to de, not de to en"],
+        ),
+        (student("{init_from: model, model: {width: 64}}"), ["small.model", "another width"]),
+        (WORD_LEVEL + GIVEN, ["distill.word_level", "Point vocab.from"]),
+        (
+            WORD_LEVEL + "teacher: {kind: train}\n" + student("{init_from: model}"),
+            ["student small keeps the vocabulary of its init_from"],
+        ),
+    ],
+)
+def test_a_given_model_that_does_not_fit_is_refused_before_any_job(
+    tmp_path, monkeypatch, addition, words
+):
+    monkeypatch.chdir(tmp_path)
+    write_corpus(tmp_path, "a", pairs(3))
+    for path in ("model", "results/default/model"):
+        random_model().save(tmp_path / path)
+    (tmp_path / "run.yaml").write_text(MINIMAL + addition)
+    with pytest.raises(HalfpintError) as error:
+        Plan.make([tmp_path / "run.yaml"], {})
+    for word in words:
+        assert word in str(error.value)
+
+
 def test_command_line_values_arrive_as_text(load):
     config = load(MINIMAL, finetune={"dropout": "0.2"}, data={"clean": {"max_words": "false"}})
     assert config.finetune.dropout == 0.2
@@ -129,7 +207,14 @@ def test_missing_and_altered_files_are_refused_before_any_job(tmp_path):
 
 def test_a_plan_reaches_cluster_jobs_unchanged(tmp_path):
     write_corpus(tmp_path, "a", pairs(3))
-    (tmp_path / "run.yaml").write_text(MINIMAL + "  clean: {max_ratio: off}\n")
+    (tmp_path / "run.yaml").write_text(
+        MINIMAL
+        + "  clean: {max_ratio: off}\nvocab: {from: model}\n"
+        + WORD_LEVEL
+        + GIVEN
+        + student("{augment: true, baseline: {updates: 3}, init_from: model}")
+    )
+    random_model().save(tmp_path / "model")
     plan = Plan.make([tmp_path / "run.yaml"], {})
     assert Plan.model_validate_json(plan.model_dump_json()) == plan
     assert json.loads(plan.corpus_settings())["clean"] == {"max_ratio": None}
@@ -173,3 +258,11 @@ def test_a_mistyped_variable_is_refused_before_any_job(monkeypatch, variable):
     monkeypatch.setenv(variable, "gpu")
     with pytest.raises(HalfpintError, match=f"{variable}=gpu"):
         Plan.make([], {})
+
+
+def test_a_language_that_the_filter_does_not_know_is_refused_before_any_job(tmp_path):
+    (tmp_path / "run.yaml").write_text(
+        MINIMAL.replace("de}", "dea}", 1) + "  clean: {language_filter: on}"
+    )
+    with pytest.raises(HalfpintError, match=r"language_filter.*'dea'.*nearest codes are da, de,"):
+        Plan.make([tmp_path / "run.yaml"], {})

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from xopen import xopen
 
 from halfpint import HalfpintError, layout
-from halfpint.config.data import Data, TextFile
+from halfpint.config.data import Data, Languages, TextFile
 from halfpint.data.corpus import prepare_corpus, read_tsv
 from halfpint.data.reading import read_text
 from halfpint.files import read_json, read_lines
@@ -40,7 +40,9 @@ class Stage:
     def run(self, train=None, **changes):
         if train is not None:
             self.write("train", train)
-        prepare_corpus(Data(**self.files | changes), self.folder)
+        prepare_corpus(
+            Data(**self.files | changes), self.folder, Languages(source="en-GB", target="deu")
+        )
         self.report = read_json(self.folder / layout.CLEANING)
         self.dropped = {reason: count for reason, count in self.report["dropped"].items() if count}
         kept = list(read_tsv(self.folder / layout.TRAIN_PAIRS))
@@ -246,3 +248,17 @@ def test_lines_do_not_depend_on_where_chunks_end(chunks):
 def test_dropping_most_of_the_corpus_is_a_warning(stage):
     stage.run([*CLEAN[:2], *[("1", "2")] * 3])
     assert "dropped most of the corpus (min_letter_share 3)" in stage.report["warnings"][0]
+
+
+@pytest.mark.parametrize(("switch", "dropped"), [(False, (0, 0)), ("mono", (0, 1)), (True, (2, 1))])
+def test_the_language_filter_drops_other_languages_and_spares_short_lines(stage, switch, dropped):
+    french = "Le vieux chien dort tranquillement devant la porte de la maison."
+    good = (
+        "The old dog sleeps by the door of the house.",
+        "Der alte Hund schläft vor der Haustür.",
+    )
+    mono = stage.write("mono", [(good[0], ""), (french, ""), ("Taxi", "")])["source"]
+    corpus = [good, ("Hotel bar", "Hotelbar!"), (good[0], french), good[::-1]]
+    stage.run(corpus, mono={"source": mono}, clean={"language_filter": switch})
+    reports = (stage.report, stage.report["mono"]["source"])
+    assert tuple(report["dropped"]["language"] for report in reports) == dropped

@@ -26,7 +26,8 @@ def demo(tmp_path_factory):
 def test_demo_reaches_90_bleu_on_unseen_sentences(demo):
     results, _ = demo
     summary = json.loads((results / "report/summary.json").read_text())
-    assert len(summary["systems"]) == 5
+    assert [system["stage"] for system in summary["systems"]][:2] == ["teacher", "fp32"]
+    assert len(summary["systems"]) == 6
     assert all(system["tests"]["heldout"]["bleu"] >= 90 for system in summary["systems"])
     trained_on = {line.split("\t")[0] for line in read_lines(results / "data/train.tsv.gz")}
     assert trained_on.isdisjoint(read_lines(results / "data/test/heldout.source.txt"))

@@ -15,12 +15,13 @@ from halfpint.config.training import Training
 from halfpint.data.corpus import prepare_corpus, read_tsv
 from halfpint.data.encoded import EncodedCorpus, encode_corpus
 from halfpint.data.vocabulary import build_vocabulary
-from halfpint.model.quantized import make_quantization_aware
+from halfpint.model.layers import Dropout
+from halfpint.model.quantized import frozen, make_quantization_aware
 from halfpint.model.transformer import Padded, Transformer
 from halfpint.modelfile import ModelFile
 from halfpint.training import hardware, state
 from halfpint.training.batches import Batch, Batches
-from halfpint.training.objectives import CrossEntropy
+from halfpint.training.objectives import CrossEntropy, WordLevel
 from halfpint.training.optimizers import Muon, build_optimizers, learning_rate
 from halfpint.training.stage import train
 from halfpint.training.validation import Validator
@@ -76,7 +77,9 @@ def model_and_batch(decoder):
     stored = random_model(decoder)
     model = Transformer(stored.architecture)
     model.import_tensors(stored.tensors)
-    return model, Batch(Padded.of(random_ids(40, 1), CPU), Padded.of(random_ids(40, 2), CPU))
+    return model, Batch(
+        Padded.of(random_ids(40, 1), CPU), Padded.of(random_ids(40, 2), CPU), np.arange(40)
+    )
 
 
 def validations(log):
@@ -88,12 +91,12 @@ def validations(log):
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_gradients_reach_every_weight_and_bias_through_the_rounding(decoder, bf16):
     model, batch = model_and_batch(decoder)
-    CrossEntropy(0.1)(model, batch).backward()
+    CrossEntropy(model, 0.1)(batch).backward()
     plain = {name: parameter.grad for name, parameter in model.named_parameters()}
     model.zero_grad()
     make_quantization_aware(model)
     with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
-        loss = CrossEntropy(0.1)(model, batch)
+        loss = CrossEntropy(model, 0.1)(batch)
     loss.backward()
 
     assert plain.keys() == model.architecture.shapes().keys()
@@ -127,11 +130,60 @@ def test_the_chunked_loss_is_pytorchs_smoothed_cross_entropy():
         batch.target.ids[batch.target.mask],
     )
     expected = functional.cross_entropy(logits, targets, label_smoothing=0.2)
-    found = CrossEntropy(0.2)(model, batch) / len(targets)
+    found = CrossEntropy(model, 0.2)(batch) / len(targets)
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(
         *(torch.autograd.grad(loss, list(model.parameters())) for loss in (found, expected))
     )
+
+
+def test_the_word_level_loss_blends_in_the_teacher_except_on_augmented_pairs():
+    model, batch = model_and_batch("ssru")
+    teacher, varied = frozen(random_model("attention", width=16), "fp32"), np.arange(40) % 3 == 0
+    logits, taught = (own.embedding(own(batch.source, batch.target)) for own in (model, teacher))
+    mask = batch.target.mask
+    weights = 0.4 * torch.tensor(~varied).repeat_interleave(mask.sum(dim=1))
+    hard = functional.cross_entropy(
+        logits, batch.target.ids[mask], label_smoothing=0.2, reduction="none"
+    )
+    soft = functional.cross_entropy(logits, taught.softmax(dim=1), reduction="none")
+    expected = hard.lerp(soft, weights).mean()
+    objective = CrossEntropy(model, 0.2, WordLevel(teacher, 0.4, varied))
+    found = objective(batch) / len(logits)
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(loss, list(model.parameters())) for loss in (found, expected))
+    )
+    with torch.autocast("cpu", torch.bfloat16):
+        assert objective(batch).item() / len(logits) == pytest.approx(expected.item(), rel=0.02)
+
+
+def test_a_word_level_teacher_with_another_vocabulary_is_refused(folder):
+    random_model().save(folder / "teacher")
+    settings = TrainSettings(languages={"source": "en", "target": "de"}, word_level=0.5)
+    files = {name: folder / name for name in ("teacher", "checkpoint", "output")}
+    with pytest.raises(HalfpintError, match="another vocabulary"):
+        train(settings, folder=folder, start=None, threads=1, **files)
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.5, 0.9])
+def test_dropout_drops_its_share_and_keeps_the_mean(rate):
+    torch.manual_seed(0)
+    dropout, ones = Dropout(rate), torch.ones(3, 333, 301)
+    dropped = dropout(ones)
+    assert (dropped == 0).float().mean().item() == pytest.approx(rate, abs=0.005)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.03)
+    assert dropout.eval()(ones).equal(ones)
+
+
+def test_an_8_bit_start_is_trained_from_the_floats_that_it_stands_for():
+    binarized = random_model().binarized()
+    np.testing.assert_equal(
+        binarized.as_fp32().binarized().tensors["embedding.weight"],
+        binarized.tensors["embedding.weight"],
+    )
+    for name, tensor in binarized.as_fp32().tensors.items():
+        np.testing.assert_allclose(tensor, random_model().tensors[name], atol=0.005)
 
 
 @pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
@@ -158,7 +210,7 @@ def test_the_rate_warms_up_holds_and_decays():
 
 
 def test_an_epoch_holds_every_pair_once_within_the_budget(prepared):
-    corpus = EncodedCorpus(prepared)
+    corpus = EncodedCorpus.open(prepared / layout.ENCODED)
     batches = Batches(corpus, recipe(batch_tokens=200), seed=1)
     updates = range(1, int(batches.updates_per_epoch) + 1)
     seen = np.concatenate([group for update in updates for group in batches.pairs(update)])
@@ -184,7 +236,7 @@ def test_accumulating_micro_batches_gives_the_same_gradient(folder):
 
 
 def test_a_budget_below_the_longest_sentence_is_refused_and_overlong_pairs_are_left_out(prepared):
-    corpus = EncodedCorpus(prepared)
+    corpus = EncodedCorpus.open(prepared / layout.ENCODED)
     with pytest.raises(HalfpintError, match="batch_tokens is 12, but it counts tokens"):
         Batches(corpus, replace(recipe(), batch_tokens=12), seed=1)
     assert (

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from halfpint import HalfpintError, Translator
+from halfpint import Translator
 from halfpint.engine import output_limit
 from halfpint.text.segments import MAX_SEGMENT_PIECES, segments
 from helpers import (

@@ -11,7 +11,7 @@ from halfpint.data.encoded import EncodedCorpus, encode_corpus
 from halfpint.data.vocabulary import PLACEHOLDERS, build_vocabulary, learn_vocabulary, sample
 from halfpint.text.normalize import normalize
 from halfpint.vocab import EOS, UNKNOWN, Vocabulary
-from helpers import sentences, vocabulary
+from helpers import pairs, sentences, vocabulary, write_corpus
 
 
 def test_a_small_corpus_shrinks_the_vocabulary_and_encodes_losslessly(tmp_path, capsys):
@@ -24,7 +24,7 @@ def test_a_small_corpus_shrinks_the_vocabulary_and_encodes_losslessly(tmp_path, 
     )
 
     encode_corpus(tmp_path)
-    corpus = EncodedCorpus(tmp_path)
+    corpus = EncodedCorpus.open(tmp_path / layout.ENCODED)
     for index, pair in enumerate(read_tsv(tmp_path / layout.TRAIN_PAIRS)):
         for ids, text in zip((corpus.source(index), corpus.target(index)), pair, strict=True):
             assert ids.tolist() == [*learned.encode(text), EOS]
@@ -65,3 +65,14 @@ def test_the_sample_is_seeded_and_reaches_the_whole_corpus():
     first, again, other = (sample(map(str, range(10_000)), 500, seed) for seed in (1, 1, 2))
     assert first == again != other
     assert {int(line) // 1000 for line in first} == set(range(10))
+
+
+def test_capitals_get_pieces_of_their_own_if_asked(tmp_path):
+    prepare_corpus(Data(train=write_corpus(tmp_path, "train", pairs(600))), tmp_path)
+    lengths = []
+    for share in (0, 0.3):
+        build_vocabulary(Vocab(size=800, upper_case=share), 1, tmp_path)
+        lengths.append(
+            len(Vocabulary((tmp_path / layout.VOCABULARY).read_bytes()).encode("THE DOG"))
+        )
+    assert lengths[1] <= 3 < lengths[0]

@@ -23,5 +23,22 @@ set-resources:
     # gpu: 1
     # slurm_partition: gpu
   finetune_student: *training
+  train_baseline: *training
+  train_teacher: *training
+  train_back_translation: *training
+  finetune_teacher: *training
+  describe_teacher:
+    mem_mb: 12000
+  translate_shard: &teaching
+    mem_mb: 12000
+    runtime: 720
+    # gpu: 1
+    # slurm_partition: gpu
+  test_teacher: *teaching
+  mix_corpus:
+    runtime: 720
   time_system:
     slurm_extra: "'--exclusive'"  # Other jobs on the node would skew the timing.
+  time_teacher:
+    mem_mb: 12000
+    slurm_extra: "'--exclusive'"

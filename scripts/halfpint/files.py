@@ -6,12 +6,13 @@ import hashlib
 import io
 import json
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from halfpint.messages import HalfpintError
+from halfpint.messages import HalfpintError, say
 
 _PARTIAL_SUFFIX = ".partial"
 
@@ -42,10 +43,26 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """A folder to fill, which replaces `path` only once it is whole."""
+    partial = partial_path(path)
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        shutil.rmtree(path, ignore_errors=True)
+        partial.replace(path)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
 def remove_partial_files(folder: Path) -> None:
     """What killed writers left behind."""
     for path in list(folder.rglob(f".*{_PARTIAL_SUFFIX}")):
-        path.unlink(missing_ok=True)
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -90,6 +107,12 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def sha256_of_folder(folder: Path) -> str:
+    """Of the visible files that lie directly in it."""
+    files = {path.name: sha256_of(path) for path in folder.glob("[!.]*") if path.is_file()}
+    return hashlib.sha256(sorted_json(files).encode()).hexdigest()
+
+
 def lock(path: Path, *, wait: bool) -> IO[bytes]:
     """Hold a lock until the returned file closes or the process dies, however it dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -105,3 +128,12 @@ def lock(path: Path, *, wait: bool) -> IO[bytes]:
             f"cannot lock {path}: {error.strerror}. Run in a folder whose file system has flock."
         ) from None
     return holder
+
+
+def sole_writer(path: Path) -> IO[bytes]:
+    """A job can outlive its Snakemake. The next one waits for it, and finds the work done."""
+    try:
+        return lock(path.with_suffix(".lock"), wait=False)
+    except BlockingIOError:
+        say(f"waiting for another job that is writing {path}")
+        return lock(path.with_suffix(".lock"), wait=True)

@@ -1,14 +1,25 @@
 """Where things lie in a run's folder. The rules and the stages both read it from here."""
 
 from pathlib import Path
+from typing import Literal
+
+# A teacher translates forwards or backwards. Its role is its key in the config, and its folder.
+Role = Literal["teacher", "back_translation"]
 
 TRAIN_PAIRS = Path("data/train.tsv.gz")
 VALID_PAIRS = Path("data/valid.tsv")
 CLEANING = Path("data/cleaning.json")
 MONOLINGUAL = {side: Path(f"data/mono.{side}.txt.gz") for side in ("source", "target")}
+TO_TRANSLATE = {
+    "teacher": [TRAIN_PAIRS, MONOLINGUAL["source"]],
+    "back_translation": [MONOLINGUAL["target"]],
+}
 VOCABULARY = Path("vocab.spm")
-ENCODED_IDS = Path("data/encoded/ids.uint16")
-ENCODED_LENGTHS = Path("data/encoded/lengths.uint32")
+ENCODED = Path("data/encoded")
+IDS, LENGTHS = "ids.uint16", "lengths.uint32"  # In each folder of encoded pairs.
+VARIED, MIX = "varied.uint8", "mix.json"  # Beside them, in a student's own.
+MIXED_FILES = (IDS, LENGTHS, VARIED, MIX)
+TEACHER_TIMING = Path("teacher/timing.json")
 SUMMARY_JSON = Path("report/summary.json")
 SUMMARY_MARKDOWN = Path("report/summary.md")
 
@@ -21,8 +32,16 @@ def test_reference(test: str) -> Path:
     return Path(f"data/test/{test}.reference.txt")
 
 
+def held_out(tests: list[str]) -> list[Path]:
+    return [VALID_PAIRS, *map(test_source, tests), *map(test_reference, tests)]
+
+
 def model(student: str, stage: str) -> Path:
     return Path(f"students/{student}/model.{stage}.safetensors")
+
+
+def mixed(student: str, stage: str) -> Path:
+    return Path(f"data/mixed/{student}/{stage}")
 
 
 def checkpoint(student: str, stage: str) -> Path:
@@ -35,3 +54,43 @@ def translation(student: str, stage: str, dtype: str, test: str) -> Path:
 
 def timing(student: str, stage: str, dtype: str) -> Path:
     return Path(f"students/{student}/timings/{stage}.{dtype}.json")
+
+
+def teacher_card(role: str) -> Path:
+    return Path(f"{role}/card.json")
+
+
+def trained_teacher(role: str) -> Path:
+    return Path(f"{role}/model.fp32.safetensors")
+
+
+def copied_teacher(role: str) -> Path:
+    return Path(f"{role}/model.given.safetensors")
+
+
+def finetuned_teacher(role: str) -> Path:
+    return Path(f"{role}/finetuned")
+
+
+def teacher_checkpoint(role: str) -> Path:
+    return Path(f"checkpoints/{role}.safetensors")
+
+
+def teacher_translation(test: str) -> Path:
+    return Path(f"teacher/translations/{test}.txt")
+
+
+def shard(role: str, number: int | str) -> Path:
+    return Path(f"{role}/shards/{number}.tsv.gz")
+
+
+def shard_journal(role: str, number: int | str) -> Path:
+    return Path(f"checkpoints/{role}.shard{number}.jsonl")
+
+
+def distilled(role: str) -> Path:
+    return Path(f"data/distilled/{role}.tsv.gz")
+
+
+def distilled_counts(role: str) -> Path:
+    return Path(f"data/distilled/{role}.json")

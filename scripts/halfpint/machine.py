@@ -48,13 +48,13 @@ def cpu_has_bf16() -> bool:
     return "avx512_bf16" in _proc_field("cpuinfo", "flags").split()
 
 
-def peak_memory_mb() -> float:
-    """This process's peak resident memory, in units of 10^6 bytes."""
+def peak_memory_mb(*, children: bool = False) -> float:
+    """The peak resident memory of this process, or of its largest child, in units of 10^6 bytes."""
     # On Linux, getrusage also counts the memory of the program that this one replaced.
-    if high_water := _proc_field("self/status", "VmHWM"):
+    if not children and (high_water := _proc_field("self/status", "VmHWM")):
         return int(high_water.split()[0]) * 1024 / 1e6
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN if children else resource.RUSAGE_SELF)
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def _proc_field(file: str, name: str) -> str:

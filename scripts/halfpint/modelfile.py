@@ -74,6 +74,14 @@ class ModelFile:
                 tensors[name], tensors[scale_name(name)] = round_to_int8(tensor)
         return replace(self, kind="int8", tensors=tensors)
 
+    def as_fp32(self) -> Self:
+        """This model as a start for more training. 8-bit matrices become the floats they mean."""
+        tensors = {name: self.tensors[name] for name in self.architecture.shapes()}
+        for name, tensor in tensors.items():
+            if tensor.dtype == np.int8:
+                tensors[name] = tensor * self.tensors[scale_name(name)][:, None]
+        return replace(self, kind="fp32", tensors=tensors, finetuned=False)
+
     def save(self, path: Path) -> None:
         header = {
             "kind": self.kind,

@@ -1,5 +1,6 @@
 """The joint SentencePiece vocabulary, with Marian's ids for the special pieces."""
 
+import hashlib
 from collections.abc import Sequence
 
 from sentencepiece import SentencePieceProcessor
@@ -12,6 +13,10 @@ class Vocabulary:
     def __init__(self, serialized: bytes) -> None:
         self.serialized = serialized
         self._pieces = SentencePieceProcessor(model_proto=serialized)
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.serialized).hexdigest()
 
     def __len__(self) -> int:
         return int(self._pieces.get_piece_size())

@@ -52,9 +52,11 @@ def add_decoding_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=positive, metavar="N", help="default: all usable cores")
 
 
-def add_settings(parser: argparse.ArgumentParser, section: "type[Section]") -> None:
+def add_settings(
+    parser: argparse.ArgumentParser, section: "type[Section]", option: str = "--settings"
+) -> None:
     parser.add_argument(
-        "--settings",
+        option,
         type=section.model_validate_json,
         required=True,
         metavar="JSON",

@@ -7,11 +7,12 @@ example:
 from pathlib import Path
 
 from halfpint.commands import add_settings, command_parser
-from halfpint.config.data import Data
+from halfpint.config.stages import CorpusSettings
 from halfpint.data.corpus import prepare_corpus
 
 
 def main(argv: list[str]) -> None:
     parser = command_parser(__name__, __doc__)
-    add_settings(parser, Data)
-    prepare_corpus(parser.parse_args(argv).settings, Path())
+    add_settings(parser, CorpusSettings)
+    settings = parser.parse_args(argv).settings
+    prepare_corpus(settings, Path(), settings.languages)

@@ -7,6 +7,7 @@ example:
 
 from pathlib import Path
 
+from halfpint import layout
 from halfpint.commands import add_settings, command_parser, positive
 from halfpint.config.stages import TrainSettings
 from halfpint.training.stage import train
@@ -16,6 +17,10 @@ def main(argv: list[str]) -> None:
     parser = command_parser(__name__, __doc__)
     add_settings(parser, TrainSettings)
     parser.add_argument("--start", type=Path, metavar="FILE", help="default: random weights")
+    parser.add_argument(
+        "--data", type=Path, default=layout.ENCODED, metavar="DIR", help="encoded pairs"
+    )
+    parser.add_argument("--teacher", type=Path, metavar="FILE", help="for word-level distillation")
     parser.add_argument("--checkpoint", type=Path, required=True, metavar="FILE")
     parser.add_argument("--output", type=Path, required=True, metavar="FILE")
     parser.add_argument("--threads", type=positive, default=1, metavar="N")

@@ -17,7 +17,7 @@ from pydantic import (
 from pydantic_core import CoreSchema
 
 from halfpint.architecture import LIMITS
-from halfpint.config.section import NOT_OFFERED, CanBeOff, Name, OneOrMore, Section
+from halfpint.config.section import CanBeOff, Name, OneOrMore, Section, Share
 
 HELD_OUT_TEST = "heldout"
 
@@ -29,6 +29,9 @@ class Languages(Section):
 
     source: Name
     target: Name
+
+    def swapped(self) -> "Languages":
+        return Languages(source=self.target, target=self.source)
 
 
 class TextFile(Section):
@@ -122,7 +125,7 @@ Corpus = Annotated[
 
 
 class Monolingual(Section):
-    """Text in one language. It is cleaned, and sampled for the vocabulary."""
+    """Text in one language. A teacher translates `source`, and back-translation `target`."""
 
     example = "{source: [more.en]}"
 
@@ -134,6 +137,7 @@ class Cleaning(Section):
     """`false` switches any of these off."""
 
     example = "{max_ratio: false}"
+    switches = ("language_filter",)
 
     max_words: Annotated[Annotated[int, Field(ge=1)] | None, CanBeOff] = 150
     """Drop a pair with a longer side."""
@@ -146,6 +150,8 @@ class Cleaning(Section):
     deduplicate: bool = True
     unescape_entities: bool = True
     """Turn `&amp;` and its like into characters."""
+    language_filter: Literal[False, True, "mono"] = False
+    """Drop text in another language: everywhere, or in the monolingual files alone."""
 
 
 class Data(Section):
@@ -186,9 +192,19 @@ class Data(Section):
 
 class Vocab(Section):
     example = "{size: 8000}"
-    habits = {"from": NOT_OFFERED}
 
+    from_model: Path | None = Field(default=None, alias="from")
+    """A model file, whose vocabulary is taken in place of learning one."""
     size: int | None = Field(default=None, ge=300, le=LIMITS["vocab_size"])
     """Pieces, rounded down to a multiple of 8. By default it follows the corpus's size."""
     sample_lines: int = Field(default=1_000_000, ge=100)
     """How many lines, drawn from the whole corpus, the vocabulary is learned from."""
+    upper_case: Share = 0
+    """The share of source lines that it sees in upper case, so that such words get pieces too."""
+
+    @model_validator(mode="after")
+    def _taken_or_learned(self) -> Self:
+        given = self.model_dump(exclude_defaults=True)
+        if given.pop("from", None) and given:
+            raise ValueError(f"a vocabulary from a model is taken as it is. Remove {min(given)}")
+        return self

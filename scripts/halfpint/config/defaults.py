@@ -1,12 +1,15 @@
 """The settings that follow the corpus's size, where the config leaves them out."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
-from halfpint.config.training import Training
+from halfpint.config.training import Model, Training
 
 EPOCHS = 14
+TEACHER_EPOCHS = 25
+PRETRAINED_EPOCHS = 2
+UNTRAINED_FINETUNE = 300  # Its updates, for a model that came ready, through `init_from`.
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ class Recipe:
     validate_every: int
     checkpoint_every: int
 
+    def fingerprint(self) -> dict[str, object]:
+        """The values that the result depends on."""
+        return {key: value for key, value in asdict(self).items() if key != "checkpoint_every"}
+
 
 def vocab_size(pairs: int) -> int:
     steps = ((10_000, 2_000), (100_000, 4_000), (500_000, 8_000), (3_000_000, 16_000))
@@ -37,12 +44,28 @@ def preset(pairs: int) -> str:
     return "micro" if pairs < 500_000 else "tiny"
 
 
-def training_recipe(given: Training, width: int, target_tokens: int) -> Recipe:
+def teacher_model(pairs: int) -> Model:
+    """Deeper than the student, and no larger than the corpus can teach."""
+    if pairs < 100_000:
+        return Model(encoder_layers=4, decoder_layers=3, feed_forward=384, decoder="attention")
+    if pairs < 500_000:
+        return Model(preset="tiny", decoder_layers=3, decoder="attention")
+    return Model(preset="base")
+
+
+def copies(pairs: float) -> int:
+    """Enough augmented copies that a small corpus is not seen with the same changes each epoch."""
+    return _clamp(500_000 / pairs, 1, 8)
+
+
+def training_recipe(
+    given: Training, width: int, target_tokens: int, epochs: int = EPOCHS
+) -> Recipe:
     batch_tokens = given.batch_tokens or _clamp(
         round(2 * math.sqrt(target_tokens), -2), 500, 32_000
     )
     updates = given.updates or _clamp(
-        round(EPOCHS * target_tokens / batch_tokens, -2), 600, 300_000
+        round(epochs * target_tokens / batch_tokens, -2), 600, 300_000
     )
     optimizer = given.optimizer or "muon"
     # Muon's rate for `micro`; wider models, and AdamW, need lower ones.
@@ -62,12 +85,41 @@ def training_recipe(given: Training, width: int, target_tokens: int) -> Recipe:
         validate_every=_clamp(updates / 10, 50, 5_000),
         checkpoint_every=_clamp(updates / 50, 20, 1_000),
     )
-    return replace(recipe, **given.model_dump(exclude_none=True))
+    return _overruled(recipe, given)
+
+
+def teacher_recipe(given: Training, width: int, target_tokens: int) -> Recipe:
+    """A small corpus wants more passes and more regularization than a student gets."""
+    if target_tokens >= 10_000_000:
+        return training_recipe(given, width, target_tokens)
+    recipe = training_recipe(given, width, target_tokens, TEACHER_EPOCHS)
+    return _overruled(replace(recipe, dropout=0.2, weight_decay=0.1), given)
+
+
+def adapting_recipe(given: Training, width: int, target_tokens: int) -> Recipe:
+    recipe = training_recipe(given, width, target_tokens)
+    return _overruled(replace(recipe, learning_rate=recipe.learning_rate / 4), given)
+
+
+def pretrained_recipe(given: Training, target_tokens: int, positions: int) -> Recipe:
+    """For a Hugging Face model. Its logits are large, so its passes are small."""
+    recipe = training_recipe(given, 1, target_tokens, PRETRAINED_EPOCHS)
+    gentle = replace(
+        recipe,
+        optimizer="adamw",
+        learning_rate=1e-4,
+        weight_decay=0.0,
+        micro_batch_tokens=1_024,
+        max_sentence_tokens=min(recipe.max_sentence_tokens, positions),
+        checkpoint_every=recipe.validate_every,
+    )
+    return _overruled(gentle, given)
 
 
 def finetuning_recipe(given: Training, training: Recipe) -> Recipe:
     """A short, gentle continuation of the student's own training."""
-    updates = _clamp(training.updates / 15, 1, 10_000) if given.updates is None else given.updates
+    usual = _clamp(training.updates / 15, 1, 10_000) if training.updates else UNTRAINED_FINETUNE
+    updates = usual if given.updates is None else given.updates
     recipe = replace(
         training,
         updates=updates,
@@ -76,6 +128,10 @@ def finetuning_recipe(given: Training, training: Recipe) -> Recipe:
         validate_every=_clamp(updates / 4, 25, 1_000),
         checkpoint_every=_clamp(updates / 8, 20, 1_000),
     )
+    return _overruled(recipe, given)
+
+
+def _overruled(recipe: Recipe, given: Training) -> Recipe:
     return replace(recipe, **given.model_dump(exclude_none=True))
 
 

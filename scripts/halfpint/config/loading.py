@@ -16,6 +16,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from halfpint.config.paths import anchor_paths
 from halfpint.config.schema import Config
 from halfpint.config.section import NOT_OFFERED
 from halfpint.messages import HalfpintError
@@ -34,10 +35,10 @@ MARIAN_HABITS = {
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Config:
     """Later files change earlier ones, and `--config` overrides change them all."""
-    layers = [_anchor_data(read_yaml(file), file.absolute().parent) for file in files]
+    layers = [anchor_paths(read_yaml(file), file.absolute().parent) for file in files]
     origins = [str(file) for file in files]
     if overrides:
-        layers.append(_anchor_data(dict(overrides), Path.cwd()))
+        layers.append(anchor_paths(dict(overrides), Path.cwd()))
         origins.append("--config")
     given: dict[str, Any] = {}
     for layer in layers:
@@ -73,21 +74,6 @@ def read_yaml(file: Path) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise HalfpintError(f"{file} must hold keys: at least languages and data.")
     return document
-
-
-def _anchor_data(layer: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Make data paths absolute, from the folder of the file that gave them."""
-
-    def anchor(value: Any, key: str) -> Any:
-        if isinstance(value, Mapping):
-            return {inner: anchor(item, inner) for inner, item in value.items()}
-        if isinstance(value, list):
-            return [anchor(item, key) for item in value]
-        if isinstance(value, str) and key in ("source", "target", "path") and "://" not in value:
-            return str(folder / (Path(value).expanduser() if value.startswith("~/") else value))
-        return value
-
-    return {key: anchor(value, key) if key == "data" else value for key, value in layer.items()}
 
 
 def _merged(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,26 +1,19 @@
 """The whole config."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from halfpint.config.data import Data, Languages, Vocab
-from halfpint.config.section import Name, OneOrMore, Section
+from halfpint.config.distillation import Distill
+from halfpint.config.section import Name, OneOrMore, Section, refusal
+from halfpint.config.teachers import NoTeacher, SearchingTeacher, Teacher
 from halfpint.config.training import Student, Training
 from halfpint.engine import MAX_BEAM, Dtype
+from halfpint.layout import Role
 
 # `--config` gives numbers as text.
 Bits = Annotated[Literal[8], BeforeValidator(lambda bits: 8 if bits == "8" else bits)]
-
-
-class Teacher(Section):
-    example = "{kind: none}"
-    habits = dict.fromkeys(
-        ("model", "train", "name", "path", "run"), "This release offers no teachers."
-    )
-
-    kind: Literal["none"] = "none"
-    """Students learn from the references."""
 
 
 class Quantize(Section):
@@ -54,7 +47,10 @@ class Gates(Section):
 class Config(Section):
     """A halfpint run. Only `languages` and `data.train` are required."""
 
-    habits = {key: f"It belongs to a student: students.NAME.{key}." for key in ("train", "model")}
+    habits = {
+        key: f"It belongs to a student: students.NAME.{key}."
+        for key in ("train", "model", "augment", "init_from", "baseline")
+    }
 
     name: Name = "default"
     """Results go to results/NAME/ in the working folder."""
@@ -62,7 +58,11 @@ class Config(Section):
     languages: Languages
     data: Data
     vocab: Vocab = Vocab()
-    teacher: Teacher = Teacher()
+    teacher: Teacher = NoTeacher()
+    """Translates the parallel source and data.mono.source, for the students to learn from."""
+    back_translation: Teacher = NoTeacher()
+    """Translates data.mono.target into the source language."""
+    distill: Distill = Distill()
     students: dict[Name, Student] = Field(default={"student": Student()}, min_length=1)
     finetune: Training = Training()
     """The quantization-aware fine-tune of every student."""
@@ -71,3 +71,60 @@ class Config(Section):
     export: list[str] = Field(default=[], max_length=0)
     """No export formats exist in this release."""
     gates: Gates = Gates()
+
+    @property
+    def teachers(self) -> dict[Role, Teacher]:
+        both: dict[Role, Teacher] = {
+            "teacher": self.teacher,
+            "back_translation": self.back_translation,
+        }
+        return {role: teacher for role, teacher in both.items() if teacher.kind != "none"}
+
+    @property
+    def distilled_roles(self) -> list[Role]:
+        """The teachers whose translations have any share in the students' data."""
+        shares = self.distill.shares
+        rest = 1 - sum(shares.values())
+        return [role for role in self.teachers if shares.get(role, rest) > 0]
+
+    def languages_of(self, role: Role) -> Languages:
+        return self.languages if role == "teacher" else self.languages.swapped()
+
+    def beam(self, role: Role) -> int:
+        teacher = self.teachers[role]
+        if not isinstance(teacher, SearchingTeacher):
+            return 1
+        return teacher.beam or (4 if role == "teacher" else 1)
+
+    @model_validator(mode="after")
+    def _has_the_teachers_it_needs(self) -> Self:
+        if not self.teachers:
+            needs = [
+                f"students.{name}.baseline" for name, own in self.students.items() if own.baseline
+            ]
+            needs += [f"distill.{key}" for key in self.distill.model_dump(exclude_defaults=True)]
+            if needs:
+                raise refusal(
+                    needs[0], "it needs a teacher. Add teacher: {kind: train}, or remove it"
+                )
+        if "back_translation" in self.teachers and not self.data.mono.target:
+            raise refusal("back_translation", "it has nothing to translate. Add data.mono.target")
+        if self.distill.back_translations and "back_translation" not in self.teachers:
+            raise refusal(
+                "distill.back_translations", "there are none. Add back_translation: {kind: train}"
+            )
+        if self.distill.closest_to_reference and (
+            "teacher" not in self.teachers or self.beam("teacher") == 1
+        ):
+            raise refusal(
+                "distill.closest_to_reference",
+                "it picks from an n-best list, so it needs a teacher with a beam above 1, "
+                "and a command gives none. Raise teacher.beam, or remove this key",
+            )
+        if self.distill.word_level and self.teacher.kind not in ("train", "halfpint"):
+            raise refusal(
+                "distill.word_level",
+                "it compares distributions over one vocabulary, which a teacher of kind "
+                f"{self.teacher.kind} does not share. Use kind train or halfpint, or remove it",
+            )
+        return self

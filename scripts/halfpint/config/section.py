@@ -4,14 +4,16 @@ import unicodedata
 from collections.abc import Mapping
 from datetime import date
 from difflib import get_close_matches
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
+    Tag,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -19,6 +21,9 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 NOT_OFFERED = "This release does not offer it: remove it."
+SWITCH_WORDS = dict.fromkeys(("true", "on", "yes"), True) | dict.fromkeys(
+    ("false", "off", "no"), False
+)
 
 
 def refusal(key: str, reason: str) -> PydanticCustomError:
@@ -33,11 +38,13 @@ class Section(BaseModel):
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
         use_attribute_docstrings=True,
+        serialize_by_alias=True,
     )
 
     # Advice for keys that users of other tools reach for.
     habits: ClassVar[Mapping[str, str]] = {}
     example: ClassVar[str] = "{}"
+    switches: ClassVar[tuple[str, ...]] = ()  # Keys that take `true` as well as other values.
 
     @model_validator(mode="before")
     @classmethod
@@ -49,31 +56,43 @@ class Section(BaseModel):
         if not isinstance(given, Mapping):
             raise ValueError(f"expected keys and values, as in {cls.example}, not {given!r}")
         for key in map(str, given):
-            if key not in cls.model_fields:
+            if key not in cls._keys():
                 raise refusal(key, f"unknown key. {cls._advice(key)}")
         return given
 
     @field_validator("*", mode="before")
     @classmethod
     def _true_is_not_1(cls, given: Any, info: ValidationInfo) -> Any:
-        if given is True and cls.model_fields[str(info.field_name)].annotation is not bool:
+        key = str(info.field_name)
+        if key in cls.switches:
+            # YAML 1.2 reads `on` as text, and `--config` gives every nested value as text.
+            return SWITCH_WORDS.get(str(given).lower(), given)
+        if given is True and cls.model_fields[key].annotation is not bool:
             raise ValueError("it takes a value, not true. Give one, or remove the key")
         return given
+
+    @classmethod
+    def _keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
 
     @classmethod
     def _advice(cls, key: str) -> str:
         spelled = key.lower().replace("-", "_")
         if spelled in cls.habits:
             return cls.habits[spelled]
-        if close := get_close_matches(spelled, cls.model_fields, n=1):
+        if close := get_close_matches(spelled, cls._keys(), n=1):
             return f"Did you mean {close[0]}?"
-        keys = ", ".join(cls.model_fields)
+        keys = ", ".join(cls._keys())
         return f"The keys here are: {keys}." if keys else NOT_OFFERED
 
 
 def _none_if_off(given: Any) -> Any:
     # YAML 1.2 reads `off` as text, and `--config` gives every nested value as text.
     return None if str(given).lower() in ("off", "false", "no", "null") else given
+
+
+def _switch_or_settings(given: Any) -> str:
+    return "<switch>" if isinstance(given, bool) else "<settings>"
 
 
 def _as_typed(given: Any) -> Any:
@@ -99,4 +118,12 @@ CanBeOff = BeforeValidator(_none_if_off, json_schema_input_type=float | Literal[
 Name = Annotated[
     str, Field(max_length=100), BeforeValidator(_as_typed), AfterValidator(_usable_in_paths)
 ]
+Share = Annotated[float, Field(ge=0, le=1)]
 OneOrMore = BeforeValidator(_listed)
+
+Settings = TypeVar("Settings")
+# `true` or `false`, or the settings of what is switched on.
+SwitchOr = Annotated[
+    Annotated[bool, Tag("<switch>")] | Annotated[Settings, Tag("<settings>")],
+    Discriminator(_switch_or_settings),
+]

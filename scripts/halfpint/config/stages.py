@@ -1,8 +1,18 @@
 """Each stage's share of the config. A stage reruns when its share changes, and only then."""
 
-from halfpint.config.data import Languages, Vocab
+from typing import Literal
+
+from halfpint.config.data import Data, Languages, Vocab
+from halfpint.config.distillation import Augment
 from halfpint.config.section import Section
+from halfpint.config.teachers import Teacher
 from halfpint.config.training import Model, Training
+from halfpint.layout import Role
+
+
+class CorpusSettings(Data):
+    languages: Languages | None = None
+    """Only the language filter needs them."""
 
 
 class VocabSettings(Section):
@@ -10,12 +20,50 @@ class VocabSettings(Section):
     vocab: Vocab
 
 
+class TeacherSettings(Section):
+    role: Role = "teacher"
+    seed: int = 1
+    languages: Languages
+    """Those that this teacher translates from and to."""
+    teacher: Teacher
+
+
+class ShardSettings(Section):
+    revision: int = 0
+    shard: int = 1
+    shards: int = 1
+    beam: int = 1
+    closest_to_reference: bool = False
+
+
+class MergeSettings(Section):
+    role: Role
+    shards: int
+    max_ratio: float | None
+    tests: list[str]
+
+
+class MixSettings(Section):
+    seed: int = 1
+    roles: list[Role] = []
+    """Whose output joins the references."""
+    shares: dict[str, float] = {}
+    """Of `references` or of a role. A part with none is there once."""
+    augment: Augment | None = None
+
+
 class TrainSettings(Section):
     revision: int = 0
     seed: int = 1
+    role: Role | Literal["student"] = "student"
+    """A teacher has defaults of its own. Back-translation swaps the sides of every pair."""
     languages: Languages
+    """Those that this model translates from and to."""
     model: Model = Model()
     train: Training = Training()
+    adapting: bool = False
+    """The start is a trained model, which a lower rate keeps from forgetting."""
+    word_level: float = 0
     finetune: Training | None = None
 
 
@@ -25,3 +73,5 @@ class ReportSettings(Section):
     systems: list[tuple[str, str, str]]
     """Student, stage and dtype."""
     tests: list[str]
+    teachers: list[Role] = []
+    distilled: list[Role] = []

@@ -1,11 +1,13 @@
 """The `students` and `finetune` sections. A key that is left out follows `config.defaults`."""
 
+from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from halfpint.architecture import PRESETS, Architecture
-from halfpint.config.section import Section
+from halfpint.config.distillation import Augment
+from halfpint.config.section import Section, SwitchOr, refusal
 
 MIN_BATCH_TOKENS = 65
 
@@ -26,6 +28,13 @@ class Model(Section):
     def _is_a_valid_shape(self) -> Self:
         self.architecture(vocab_size=8, default_preset="micro")
         return self
+
+    def differences(self, other: Architecture) -> list[str]:
+        """The keys that this sets, itself or through its preset, and `other` does not have so."""
+        given = PRESETS.get(str(self.preset), {}) | self.model_dump(
+            exclude={"preset"}, exclude_none=True
+        )
+        return [key for key, value in given.items() if getattr(other, key) != value]
 
     def architecture(self, vocab_size: int, default_preset: str) -> Architecture:
         changes = self.model_dump(exclude={"preset"}, exclude_none=True)
@@ -82,27 +91,43 @@ class Training(Section):
         return given
 
 
+def _updates_at_least_once(train: Training) -> Training:
+    if train.updates == 0:
+        raise ValueError("updates is 0, so it would learn nothing. Give at least 1")
+    return train
+
+
+UpdatesAtLeastOnce = AfterValidator(_updates_at_least_once)
+
+
 class Student(Section):
     example = "{model: {preset: micro}}"
+    switches = ("baseline", "augment")
 
     model: Model = Model()
     train: Training = Training()
-    init_from: None = None
-    baseline: bool = False
+    augment: SwitchOr[Augment] = False
+    init_from: Path | None = None
+    """A model file to go on from, with its shape and vocabulary."""
+    baseline: SwitchOr[Training] = False
+    """Also train it with no teacher: as `train` says, or with the `train` keys given here."""
     export: list[str] = Field(default=[], max_length=0)
 
-    @field_validator("train")
-    @classmethod
-    def _trains(cls, train: Training) -> Training:
-        if train.updates == 0:
-            raise ValueError("updates is 0, which would leave the student random. Give at least 1")
-        return train
+    @model_validator(mode="after")
+    def _is_not_left_random(self) -> Self:
+        for key, train in (("train", self.train), ("baseline", self.baseline_training)):
+            if train.updates == 0 and not self.init_from:
+                raise refusal(
+                    key,
+                    "updates is 0, which would leave the student random. "
+                    "Give at least 1, or a model as init_from",
+                )
+        return self
 
-    @field_validator("baseline")
-    @classmethod
-    def _not_offered(cls, given: bool) -> bool:
-        if given:
-            raise ValueError(
-                "it needs a teacher, which this release does not offer. Remove the key"
-            )
-        return given
+    @property
+    def augmentation(self) -> Augment | None:
+        return Augment() if self.augment is True else self.augment or None
+
+    @property
+    def baseline_training(self) -> Training:
+        return self.baseline if isinstance(self.baseline, Training) else self.train

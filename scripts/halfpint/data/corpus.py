@@ -5,9 +5,23 @@ from itertools import chain
 from pathlib import Path
 
 from halfpint import layout
-from halfpint.config.data import HELD_OUT_TEST, Corpus, Data, GeneratedCorpus, ParallelFiles
+from halfpint.config.data import (
+    HELD_OUT_TEST,
+    Corpus,
+    Data,
+    GeneratedCorpus,
+    Languages,
+    ParallelFiles,
+)
 from halfpint.data import grammar
-from halfpint.data.filters import Cleaner, Record, sentence_hash, unescape
+from halfpint.data.filters import (
+    Cleaner,
+    Record,
+    list_drops,
+    sentence_hash,
+    sentence_hashes,
+    unescape,
+)
 from halfpint.data.holdout import HoldOut
 from halfpint.data.reading import read_pairs, read_text
 from halfpint.data.swaps import SwapDetector
@@ -15,16 +29,17 @@ from halfpint.files import partial_path, read_lines, write_json, write_lines
 from halfpint.messages import HalfpintError, say, warn
 
 
-def read_tsv(path: Path) -> Iterator[Record]:
-    return (tuple(line.split("\t")) for line in read_lines(path))
+def read_tsv(path: Path, *, reverse: bool = False) -> Iterator[Record]:
+    return (tuple(line.split("\t")[:: -1 if reverse else 1]) for line in read_lines(path))
 
 
 def write_tsv(path: Path, records: Iterable[Record]) -> None:
     write_lines(path, map("\t".join, records))
 
 
-def prepare_corpus(data: Data, folder: Path) -> None:
+def prepare_corpus(data: Data, folder: Path, languages: Languages | None = None) -> None:
     swaps = SwapDetector()
+    expected = languages.model_dump() if languages and data.clean.language_filter else {}
 
     def evaluation_set(files: ParallelFiles) -> list[Record]:
         pairs = list(swaps.watch(_label(files), read_pairs(files, strict=True)))
@@ -38,8 +53,9 @@ def prepare_corpus(data: Data, folder: Path) -> None:
 
     valid = evaluation_set(data.valid) if data.valid else []
     tests = {name: evaluation_set(files) for name, files in sorted(data.test.items())}
-    reserved = _hashes(valid, *tests.values())
-    cleaner = Cleaner(data.clean, reserved)
+    reserved = sentence_hashes(valid, *tests.values())
+    in_pairs = list(expected.values()) if data.clean.language_filter is True else []
+    cleaner = Cleaner(data.clean, reserved, in_pairs)
     pairs = cleaner.clean(
         chain.from_iterable(swaps.watch(_label(corpus), _pairs(corpus)) for corpus in data.train)
     )
@@ -49,7 +65,7 @@ def prepare_corpus(data: Data, folder: Path) -> None:
         write_tsv(train, _at_least_one(pairs, cleaner))
     else:
         held_out = _write_holding_out(train, pairs, cleaner, sets=(not valid) + (not tests))
-        reserved |= _hashes(*held_out)
+        reserved |= sentence_hashes(*held_out)
         valid = valid or held_out[0]
         tests = tests or {HELD_OUT_TEST: held_out[-1]}
 
@@ -60,15 +76,16 @@ def prepare_corpus(data: Data, folder: Path) -> None:
 
     monolingual = {}
     for side, path in layout.MONOLINGUAL.items():
-        side_cleaner = Cleaner(data.clean, reserved)
-        lines = ((line,) for file in getattr(data.mono, side) for line in read_text(file))
+        files = getattr(data.mono, side)
+        side_cleaner = Cleaner(data.clean, reserved, [expected[side]] if expected and files else [])
+        lines = ((line,) for file in files for line in read_text(file))
         write_tsv(folder / path, side_cleaner.clean(lines))
         monolingual[side] = side_cleaner.counts()
 
     warnings = list(swaps.warnings())
     if cleaner.dropped.total() > cleaner.read / 2:
         warnings.append(
-            f"cleaning dropped most of the corpus ({_drops(cleaner)}). "
+            f"cleaning dropped most of the corpus ({list_drops(cleaner.dropped)}). "
             "Check the files' alignment and encoding, and the filters under data.clean."
         )
     report = cleaner.counts() | {
@@ -81,7 +98,9 @@ def prepare_corpus(data: Data, folder: Path) -> None:
     write_json(folder / layout.CLEANING, report)
     for warning in warnings:
         warn(warning)
-    say(f"kept {report['kept']:,} of {cleaner.read:,} pairs; dropped: {_drops(cleaner)}")
+    say(
+        f"kept {report['kept']:,} of {cleaner.read:,} pairs; dropped: {list_drops(cleaner.dropped)}"
+    )
 
 
 def _write_holding_out(
@@ -93,7 +112,7 @@ def _write_holding_out(
     try:
         write_tsv(cleaned, holdout.watch(pairs))
         held_out = holdout.sets()
-        reserved = _hashes(*held_out)
+        reserved = sentence_hashes(*held_out)
         cleaner.dropped["held_out"] = sum(map(len, held_out))
         cleaner.dropped["in_valid_or_test"] -= cleaner.dropped["held_out"]  # Counted again below.
 
@@ -114,7 +133,8 @@ def _at_least_one(pairs: Iterable[Record], cleaner: Cleaner) -> Iterator[Record]
     yield from pairs
     if cleaner.read == cleaner.dropped.total():
         raise HalfpintError(
-            f"cleaning left none of {cleaner.read:,} training pairs; dropped: {_drops(cleaner)}. "
+            f"cleaning left none of {cleaner.read:,} training pairs; "
+            f"dropped: {list_drops(cleaner.dropped)}. "
             "Check data.train, or loosen the filters under data.clean."
         )
 
@@ -130,12 +150,3 @@ def _label(corpus: Corpus) -> str:
     if isinstance(corpus, GeneratedCorpus):
         return "the generated corpus"
     return f"{corpus.source.name} / {corpus.target.name}"
-
-
-def _hashes(*sets: list[Record]) -> set[int]:
-    return {sentence_hash(side) for pairs in sets for pair in pairs for side in pair}
-
-
-def _drops(cleaner: Cleaner) -> str:
-    drops = [f"{reason} {count:,}" for reason, count in cleaner.dropped.items() if count]
-    return ", ".join(drops) or "none"

@@ -3,13 +3,14 @@
 import html
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html.entities import html5
 
 import regex
 from xxhash import xxh3_64_intdigest
 
 from halfpint.config.data import Cleaning
+from halfpint.data.language_filter import language_test
 from halfpint.text.lines import UNDECODABLE
 from halfpint.text.normalize import normalize
 
@@ -22,6 +23,7 @@ REASONS = (
     "max_ratio",
     "min_letter_share",
     "copy",
+    "language",
     "in_valid_or_test",
     "duplicate",
 )
@@ -52,6 +54,11 @@ def word_count(text: str) -> float:
     return words
 
 
+def length_ratio(words: Sequence[float]) -> float:
+    # One is added so that `Bye!` may translate `Auf Wiedersehen, bis bald!`.
+    return (max(words) + 1) / (min(words) + 1)
+
+
 def letter_share(text: str) -> float:
     return 1 - len(_NOT_LETTERS.findall(text)) / (len(text) - text.count(" "))
 
@@ -61,11 +68,23 @@ def sentence_hash(text: str) -> int:
     return xxh3_64_intdigest(text.casefold().replace(" ", "").encode())
 
 
+def sentence_hashes(*sets: Iterable[Record]) -> set[int]:
+    return {sentence_hash(side) for pairs in sets for pair in pairs for side in pair}
+
+
+def list_drops(dropped: Mapping[str, int]) -> str:
+    return ", ".join(f"{reason} {count:,}" for reason, count in dropped.items() if count) or "none"
+
+
 class Cleaner:
     """Filters one stream of records, and counts what it drops."""
 
-    def __init__(self, settings: Cleaning, reserved: set[int]) -> None:
+    def __init__(
+        self, settings: Cleaning, reserved: set[int], languages: Sequence[str] = ()
+    ) -> None:
+        """With `languages`, one for each side, text in any other is dropped."""
         self._settings = settings
+        self._language_tests = [language_test(language) for language in languages]
         self._reserved = reserved  # The hashes of validation and test sentences.
         self._seen: set[int] = set()
         self.read = 0
@@ -99,13 +118,14 @@ class Cleaner:
         words = [word_count(side) for side in record]
         if limits.max_words and max(words) > limits.max_words:
             return "max_words"
-        # One is added so that `Bye!` may translate `Auf Wiedersehen, bis bald!`.
-        if limits.max_ratio and (max(words) + 1) / (min(words) + 1) > limits.max_ratio:
+        if limits.max_ratio and length_ratio(words) > limits.max_ratio:
             return "max_ratio"
         if limits.min_letter_share and min(map(letter_share, record)) < limits.min_letter_share:
             return "min_letter_share"
         if limits.drop_copies and len(record) == 2 and record[0].casefold() == record[1].casefold():
             return "copy"
+        if not all(test(side) for test, side in zip(self._language_tests, record, strict=False)):
+            return "language"
         return None
 
     def _repetition(self, record: Record) -> str | None:

@@ -2,10 +2,11 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from random import Random
+from typing import TypeVar
 
 from sentencepiece import SentencePieceTrainer
 
@@ -13,7 +14,7 @@ from halfpint import layout
 from halfpint.config import defaults
 from halfpint.config.data import Vocab
 from halfpint.data.corpus import read_tsv
-from halfpint.files import read_json, write_bytes
+from halfpint.files import read_json, read_lines, write_bytes
 from halfpint.messages import say, warn
 from halfpint.vocab import EOS, UNKNOWN, Vocabulary
 
@@ -23,10 +24,11 @@ SIZE_MULTIPLE = 8  # Bergamot's int8 products need it.
 CHARACTER_SHARE = 0.75
 MAX_LINE_CHARACTERS = 1_000
 
+Line = TypeVar("Line")
+
 
 def build_vocabulary(settings: Vocab, seed: int, folder: Path) -> None:
-    paths = [layout.TRAIN_PAIRS, *layout.MONOLINGUAL.values()]
-    lines = chain.from_iterable(record for path in paths for record in read_tsv(folder / path))
+    lines = _lines(folder, settings.upper_case, seed)
     size = settings.size or defaults.vocab_size(read_json(folder / layout.CLEANING)["kept"])
     vocabulary = learn_vocabulary(sample(lines, settings.sample_lines, seed), size)
     if len(vocabulary) <= size - SIZE_MULTIPLE:
@@ -38,10 +40,19 @@ def build_vocabulary(settings: Vocab, seed: int, folder: Path) -> None:
     say(f"the vocabulary has {len(vocabulary):,} pieces")
 
 
-def sample(lines: Iterable[str], size: int, seed: int) -> list[str]:
+def _lines(folder: Path, upper_case: float, seed: int) -> Iterator[str]:
+    random = Random(f"upper case {seed}")
+    for path in (layout.TRAIN_PAIRS, layout.MONOLINGUAL["source"]):
+        for source, *target in read_tsv(folder / path):
+            yield source.upper() if random.random() < upper_case else source
+            yield from target
+    yield from read_lines(folder / layout.MONOLINGUAL["target"])
+
+
+def sample(lines: Iterable[Line], size: int, seed: int) -> list[Line]:
     """A reservoir: every line has the same chance, wherever it stands."""
     random = Random(seed)
-    reservoir: list[str] = []
+    reservoir: list[Line] = []
     for index, line in enumerate(lines):
         if index < size:
             reservoir.append(line)

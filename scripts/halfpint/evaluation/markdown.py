@@ -1,7 +1,10 @@
 """summary.md: summary.json for people, aligned so that it also reads well in a terminal."""
 
+import re
 from collections.abc import Iterator
+from html import escape
 
+from halfpint.data.filters import list_drops
 from halfpint.evaluation.summary import Summary
 
 TEXT_COLUMNS = 3
@@ -9,13 +12,16 @@ TEXT_COLUMNS = 3
 
 def render(summary: Summary) -> Iterator[str]:
     systems, languages = summary["systems"], summary["languages"]
-    first = systems[0]
+    students = [system for system in systems if system["stage"] != "teacher"]
+    first = students[0]
     yield f"# {summary['name']}: {languages['source']} to {languages['target']}"
     yield ""
     yield from _table([_cells(system) for system in systems])
     yield ""
     yield "- `ptq8` is the fp32 student rounded to 8 bits; `int8` was fine-tuned for them first."
-    yield from _selected_updates(systems)
+    yield from _teachers(summary)
+    yield from _gains(students)
+    yield from _selected_updates(students)
     yield (
         f"- Timed on {summary['cpu']}: {first['engine']} engine, kernel {summary['kernel']}, "
         f"{first['threads']} thread, beam {first['beam']}, batches of {first['batch_size']}. "
@@ -33,7 +39,7 @@ def _cells(system: Summary) -> dict[str, str]:
         cells[f"{test} BLEU"] = f"{scores['bleu']:.2f}"
         cells[f"{test} chrF"] = f"{scores['chrf']:.2f}"
     return cells | {
-        "file MB": f"{system['bytes'] / 1e6:.2f}",
+        "file MB": f"{system['bytes'] / 1e6:.2f}" if system["bytes"] else "?",
         "words/s": f"{system['words_per_second']:,.0f}",
         "p50 ms": f"{system['latency_ms']['p50']:.2f}",
         "p95 ms": f"{system['latency_ms']['p95']:.2f}",
@@ -53,6 +59,40 @@ def _table(rows: list[dict[str, str]]) -> Iterator[str]:
         ]
         columns.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])
     return (f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
+
+
+def _teachers(summary: Summary) -> Iterator[str]:
+    for role, card in summary["teachers"].items():
+        name = " ".join(card["name"].split())
+        fence = "`" * (1 + max(map(len, re.findall("`+", name)), default=0))  # A command is text.
+        facts = [f"{fence} {name} {fence}" if len(fence) > 1 else f"`{name}`"]
+        if card["kind"] == "train":
+            facts = [f"trained in this run to update {card['selected_update']}"]
+        if card["revision"]:
+            facts.append(f"revision {card['revision']}")
+        if card["kind"] == "huggingface":
+            facts.append(f"licence {escape(card['licence'] or 'not stated')}")
+            facts += [f"fine-tuned to update {card['selected_update']}"] if card["model"] else []
+        if role == "teacher" and card["kind"] != "command":
+            facts.append(f"beam {summary['systems'][0]['beam']}")
+        line = f"- {role}: {', '.join(facts)}."
+        if counts := summary["distilled"].get(role):
+            line += (
+                f" Of its {counts['read']:,} translations, {counts['kept']:,} were kept; "
+                f"dropped: {list_drops(counts['dropped'])}."
+            )
+        yield line
+
+
+def _gains(systems: list[Summary]) -> Iterator[str]:
+    taught = {system["student"]: system["tests"] for system in systems if system["stage"] == "fp32"}
+    for baseline in (system for system in systems if system["stage"] == "baseline"):
+        student = baseline["student"]
+        gains = (
+            f"{taught[student][test]['bleu'] - scores['bleu']:+.2f} BLEU on {test}"
+            for test, scores in baseline["tests"].items()
+        )
+        yield f"- {student}: `fp32` against `baseline`, which had no teacher: {', '.join(gains)}."
 
 
 def _selected_updates(systems: list[Summary]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Timing one system, text in and text out. It imports nothing that translating does not."""
 
+from collections.abc import Callable
 from statistics import median
 from time import perf_counter
 
@@ -19,26 +20,36 @@ def measure(
     if not lines:
         raise HalfpintError("the input is empty, so there is nothing to time. Give some sentences.")
 
-    def seconds(text: list[str]) -> float:
-        start = perf_counter()
-        translator.translate(text, batch_size, beam)
-        return perf_counter() - start
-
-    seconds(lines[:batch_size])  # Warms the caches and the allocator.
-    words = sum(len(line.split()) for line in lines)
-    words_per_second = median(words / seconds(lines) for _ in range(ROUNDS))
-    p50, p95 = np.percentile(
-        [1000 * seconds([line]) for line in lines[:latency_sentences]], [50, 95]
-    )
     engine = translator.engine(beam)
     return {
         "engine": engine.name,
         "kernel": engine.kernel,
         "emulates_bf16": engine.emulates_bf16,
-        "cpu": cpu_name(),
         "threads": translator.threads,
         "beam": beam,
         "batch_size": batch_size,
+    } | time_translating(
+        lambda text: translator.translate(text, batch_size, beam),
+        lines,
+        warm_up=lines[:batch_size],
+        alone=lines[:latency_sentences],
+    )
+
+
+def time_translating(
+    translate: Callable[[list[str]], object], lines: list[str], warm_up: list[str], alone: list[str]
+) -> dict[str, object]:
+    def seconds(text: list[str]) -> float:
+        start = perf_counter()
+        translate(text)
+        return perf_counter() - start
+
+    seconds(warm_up)  # Warms the caches and the allocator.
+    words = sum(len(line.split()) for line in lines)
+    words_per_second = median(words / seconds(lines) for _ in range(ROUNDS))
+    p50, p95 = np.percentile([1000 * seconds([line]) for line in alone], [50, 95])
+    return {
+        "cpu": cpu_name(),
         "words_per_second": round(words_per_second, 1),
         "latency_ms": {"p50": round(p50, 3), "p95": round(p95, 3)},
         "peak_memory_mb": round(peak_memory_mb(), 1),

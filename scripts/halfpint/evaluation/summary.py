@@ -1,5 +1,7 @@
 """summary.json: every system's quality, size and speed. Its paths start at the run's folder."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +24,16 @@ def summarize(settings: ReportSettings, folder: Path) -> Summary:
         for test in settings.tests
     }
     systems = [_system(folder, scorers, *system) for system in settings.systems]
+    cards = {role: read_json(folder / layout.teacher_card(role)) for role in settings.teachers}
+    distilled = {
+        role: read_json(folder / layout.distilled_counts(role)) for role in settings.distilled
+    }
     cleaning = read_json(folder / layout.CLEANING)
 
     notes = [f"{test}: {caveat}" for test, scorer in scorers.items() for caveat in scorer.caveats()]
-    notes += cleaning["warnings"]
+    notes += [
+        warning for counts in (cleaning, *distilled.values()) for warning in counts.pop("warnings")
+    ]
     if cleaning["generated"]:
         notes.append(
             "The corpus is generated from a small grammar: its scores say nothing of real text."
@@ -45,7 +53,28 @@ def summarize(settings: ReportSettings, folder: Path) -> Summary:
         "cpu": ", ".join(sorted({system["cpu"] for system in systems})),
         "kernel": ", ".join(sorted({system["kernel"] for system in systems})),
         "notes": notes,
-        "systems": systems,
+        "teachers": cards,
+        "distilled": distilled,
+        "systems": [_teacher(folder, scorers, cards["teacher"]), *systems]
+        if "teacher" in cards
+        else systems,
+    }
+
+
+def _teacher(folder: Path, scorers: dict[str, Scorer], card: Summary) -> Summary:
+    return {
+        "student": "teacher",
+        "stage": "teacher",
+        "dtype": card["dtype"],
+        "model": card["model"] or str(layout.teacher_card("teacher")),
+        "parameters": card["parameters"],
+        "bytes": card["bytes"],
+        "shortlist_bytes": 0,
+        "selected_update": card["selected_update"],
+        "revision": card["revision"],
+        "licence": card["licence"],
+        **read_json(folder / layout.TEACHER_TIMING),
+        "tests": _scores(folder, scorers, layout.teacher_translation),
     }
 
 
@@ -54,13 +83,6 @@ def _system(
 ) -> Summary:
     path = layout.model(student, stage)
     model = ModelFile.load(folder / path)
-    tests = {}
-    for test, scorer in scorers.items():
-        translation = layout.translation(student, stage, dtype, test)
-        tests[test] = scorer.scores(list(read_lines(folder / translation))) | {
-            "translation": str(translation),
-            "reference": str(layout.test_reference(test)),
-        }
     return {
         "student": student,
         "stage": stage,
@@ -71,5 +93,15 @@ def _system(
         "shortlist_bytes": 0,
         "selected_update": model.selected_update,
         **read_json(folder / layout.timing(student, stage, dtype)),
-        "tests": tests,
+        "tests": _scores(folder, scorers, partial(layout.translation, student, stage, dtype)),
+    }
+
+
+def _scores(
+    folder: Path, scorers: dict[str, Scorer], translation: Callable[[str], Path]
+) -> Summary:
+    return {
+        test: scorer.scores(list(read_lines(folder / translation(test))))
+        | {"translation": str(translation(test)), "reference": str(layout.test_reference(test))}
+        for test, scorer in scorers.items()
     }

@@ -23,7 +23,7 @@ from halfpint.model.layers import (
     Packing,
     Past,
 )
-from halfpint.tensorfile import Tensors
+from halfpint.model.network import Network
 
 
 class Padded(NamedTuple):
@@ -83,7 +83,7 @@ class DecoderLayer(nn.Module):
         return self.feed_forward(self.context(x, context, mask)), past
 
 
-class Transformer(nn.Module):
+class Transformer(Network):
     def __init__(self, shape: Architecture, dropout: float = 0.0) -> None:
         super().__init__()
         self.architecture = shape
@@ -126,12 +126,6 @@ class Transformer(nn.Module):
             embedded = self.embedding.rows(previous[:, None])
         logits: Tensor = self.embedding(self._decode(embedded, state)[:, 0])
         return logits
-
-    def export_tensors(self) -> Tensors:
-        return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
-
-    def import_tensors(self, tensors: Tensors) -> None:
-        self.load_state_dict({name: torch.tensor(value) for name, value in tensors.items()})
 
     def _decode(self, embedded: Tensor, state: DecoderState) -> Tensor:
         x = self._add_positions(embedded, start=state.position)

@@ -1,5 +1,6 @@
 """The last thing that a run prints."""
 
+import re
 import shlex
 import shutil
 import sys
@@ -39,6 +40,7 @@ def repeat_errors(logs: Iterable[Path], since: float) -> None:
     """Say again what a job said: Snakemake's account has buried it, or a cluster hid it."""
     for log in logs:
         if log.exists() and log.stat().st_mtime >= since:
-            for line in log.read_text(encoding="utf-8", errors="replace").splitlines():
-                if line.startswith("error: "):
-                    say(f"\n{line}\n")
+            text = log.read_text(encoding="utf-8", errors="replace")
+            # A message's further lines are indented.
+            for message in re.findall(r"^error: .*(?:\n  .*)*", text, re.MULTILINE):
+                say(f"\n{message}\n")

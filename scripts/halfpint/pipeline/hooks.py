@@ -6,15 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
-from halfpint import layout
 from halfpint.engine import native
 from halfpint.files import lock, remove_partial_files
 from halfpint.machine import available_cores
 from halfpint.messages import HalfpintError, say
 from halfpint.pipeline import closing
 from halfpint.pipeline.plan import Plan
-
-CHECKPOINT_STAGES = {"train_student": "fp32", "finetune_student": "qat8"}
 
 
 class Hooks:
@@ -60,11 +57,10 @@ class Hooks:
             )
         remove_partial_files(self.plan.folder)
         self._jobs = list(self._workflow.dag.needrun_jobs())
-        for job in self._jobs:
-            if job.rule.name in CHECKPOINT_STAGES and self._forced(job):
-                # The stage would find its finished checkpoint, and publish that again.
-                stage = CHECKPOINT_STAGES[job.rule.name]
-                layout.checkpoint(job.wildcards.student, stage).unlink(missing_ok=True)
+        for job in filter(self._forced, self._jobs):
+            # The stage would find its finished checkpoint, and publish that again.
+            if checkpoint := job.params.get("checkpoint"):
+                Path(checkpoint).unlink(missing_ok=True)
         if not native.is_built():
             say(f"This run translates with PyTorch: {native.HOW_TO_BUILD}")
 

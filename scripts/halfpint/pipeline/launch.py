@@ -7,7 +7,18 @@ from halfpint.config.loading import read_yaml
 from halfpint.pipeline import WORKFLOW
 
 LOCAL_CONFIG = Path("config.yaml")
-TARGETS = ("corpus", "vocab", "student", "finetune", "binarize", "translate", "evaluate", "all")
+TARGETS = (
+    "corpus",
+    "vocab",
+    "teacher",
+    "distill",
+    "student",
+    "finetune",
+    "binarize",
+    "translate",
+    "evaluate",
+    "all",
+)
 
 
 def snakemake_arguments(argv: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """A run, decided once: its config, its folder, and each rule's settings."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,13 +11,13 @@ from pydantic import BaseModel, ConfigDict
 from halfpint import layout
 from halfpint.config.loading import load_config
 from halfpint.config.schema import Config
-from halfpint.config.stages import ReportSettings, TrainSettings, VocabSettings
+from halfpint.config.stages import CorpusSettings, ReportSettings, VocabSettings
 from halfpint.engine import native
 from halfpint.engine.choice import choose_engine
-from halfpint.files import sha256_of, sorted_json
+from halfpint.files import sorted_json
 from halfpint.machine import wanted_device
 from halfpint.messages import HalfpintError, say
-from halfpint.pipeline import WORKFLOW
+from halfpint.pipeline import WORKFLOW, given
 
 DEMO_CONFIG = WORKFLOW / "config/config.yaml"
 PLAN_VARIABLE = "HALFPINT_PLAN"
@@ -26,6 +27,10 @@ REVISIONS = {
     "corpus": 1,
     "vocab": 1,
     "encode": 1,
+    "teacher": 1,
+    "distill": 1,
+    "merge": 1,
+    "mix": 1,
     "train": 1,
     "binarize": 1,
     "translate": 1,
@@ -38,8 +43,9 @@ class Plan(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     config: Config
-    working_folder: Path
+    folder: Path
     checksums: dict[str, str]  # Of each data file, by its key in the config.
+    models_given: dict[str, str]  # The same, of each model.
     engine: str
 
     @classmethod
@@ -57,8 +63,14 @@ class Plan(BaseModel):
         wanted_device()
         if engine == "native":
             native.choose_kernel()
+        given.check_extras(config)
+        folder = Path.cwd() / "results" / config.name
         return cls(
-            config=config, working_folder=Path.cwd(), checksums=_checksums(config), engine=engine
+            config=config,
+            folder=folder,
+            checksums=given.data_checksums(config),
+            models_given=given.model_checksums(config, folder),
+            engine=engine,
         )
 
     def share(self) -> None:
@@ -72,10 +84,6 @@ class Plan(BaseModel):
         return cls.model_validate_json(os.environ[PLAN_VARIABLE])
 
     @property
-    def folder(self) -> Path:
-        return self.working_folder / "results" / self.config.name
-
-    @property
     def systems(self) -> list[tuple[str, str, str]]:
         """The student, stage and dtype of each row of the summary."""
         rounded = [
@@ -83,14 +91,18 @@ class Plan(BaseModel):
         ]
         return [
             (student, *row)
-            for student in self.config.students
-            for row in [("fp32", "fp32"), *rounded]
+            for student, own in self.config.students.items()
+            for row in [("baseline", "fp32"), ("fp32", "fp32"), *rounded]
+            if own.baseline or row[0] != "baseline"
         ]
 
     def models(self, *stages: str) -> list[Path]:
         return [
             layout.model(student, stage) for student in self.config.students for stage in stages
         ]
+
+    def baselines(self) -> list[Path]:
+        return [layout.model(*system[:2]) for system in self.systems if system[1] == "baseline"]
 
     def translations(self) -> list[Path]:
         tests = self.config.data.test_names
@@ -100,7 +112,9 @@ class Plan(BaseModel):
         return [layout.timing(*system) for system in self.systems]
 
     def corpus_settings(self) -> str:
-        return _json(self.config.data)
+        data = self.config.data
+        languages = self.config.languages if data.clean.language_filter else None
+        return as_json(CorpusSettings(**dict(data), languages=languages))
 
     def corpus_identity(self) -> str:
         """The corpus's settings with checksums for places, so that moving data reruns nothing."""
@@ -116,24 +130,11 @@ class Plan(BaseModel):
                 }
             return value
 
-        data = self.config.data.model_dump(mode="json", exclude_defaults=True)
+        data = json.loads(self.corpus_settings())
         return sorted_json({"data": placeless(data), "checksums": self.checksums})
 
     def vocab_settings(self) -> str:
-        return _json(VocabSettings(seed=self.config.seed, vocab=self.config.vocab))
-
-    def train_settings(self, student: str, *, finetune: bool = False) -> str:
-        config = self.config
-        return _json(
-            TrainSettings(
-                revision=REVISIONS["train"],
-                seed=config.seed,
-                languages=config.languages,
-                model=config.students[student].model,
-                train=config.students[student].train,
-                finetune=config.finetune if finetune else None,
-            )
-        )
+        return as_json(VocabSettings(seed=self.config.seed, vocab=self.config.vocab))
 
     def decoding_options(self) -> str:
         evaluate = self.config.evaluate
@@ -141,35 +142,18 @@ class Plan(BaseModel):
 
     def report_settings(self) -> str:
         config = self.config
-        return _json(
+        return as_json(
             ReportSettings(
                 name=config.name,
                 languages=config.languages,
                 systems=self.systems,
                 tests=config.data.test_names,
+                teachers=list(config.teachers),
+                distilled=config.distilled_roles,
             )
         )
 
 
-def _json(section: BaseModel) -> str:
+def as_json(section: BaseModel) -> str:
     # Defaults are left out, so that a key added by a later release reruns nothing.
     return sorted_json(section.model_dump(mode="json", exclude_defaults=True))
-
-
-def _checksums(config: Config) -> dict[str, str]:
-    checksums = {}
-    for key, file in config.data.files():
-        if file.path is None:
-            checksums[key] = str(file.sha256).lower()
-            continue
-        if not file.path.is_file():
-            raise HalfpintError(
-                f"{key}: {file.path} is not a file. Relative paths start at the config's folder."
-            )
-        checksums[key] = sha256_of(file.path)
-        if file.sha256 and file.sha256.lower() != checksums[key]:
-            raise HalfpintError(
-                f"{key}: {file.path} has sha256 {checksums[key]}, not the config's. "
-                "Copy the file again, or correct the config."
-            )
-    return checksums

@@ -23,6 +23,7 @@ Indices = NDArray[np.int64]
 class Batch(NamedTuple):
     source: Padded
     target: Padded
+    pairs: Indices  # Their numbers in the corpus.
 
 
 class Batches:
@@ -60,6 +61,7 @@ class Batches:
                 yield Batch(
                     Padded.of([self._corpus.source(pair) for pair in part], device),
                     Padded.of([self._corpus.target(pair) for pair in part], device),
+                    part,
                 )
 
     def _group(self, number: int) -> Indices:

@@ -6,7 +6,7 @@ import platform
 
 import torch
 
-from halfpint.machine import cpu_has_bf16, wanted_device
+from halfpint.machine import available_cores, cpu_has_bf16, wanted_device
 from halfpint.messages import HalfpintError, warn
 
 
@@ -34,7 +34,7 @@ def uses_bf16(device: torch.device, precision: str) -> bool:
 
 
 def configure_process(device: torch.device, threads: int) -> None:
-    torch.set_num_threads(threads)
+    torch.set_num_threads(min(threads, available_cores()))  # Surplus ones slow it many times over.
     if device.type == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True, warn_only=True)

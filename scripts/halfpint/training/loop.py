@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +35,7 @@ class Trainer:
     def run(self, *, validate_start: bool) -> Best:
         """Train to the last update, from the checkpoint if it fits. Return the best weights."""
         state, recipe = self.state, self.recipe
+        self._announce()
         state.resume(self.checkpoint)
         if validate_start and state.best is None:
             self._validate()
@@ -51,6 +52,18 @@ class Trainer:
         assert state.best is not None, "the start or the last update was validated"
         return state.best
 
+    def _announce(self) -> None:
+        parameters = sum(p.numel() for p in self.state.model.parameters())
+        arithmetic = "bf16 autocast" if self.bf16 else "fp32"
+        say(
+            f"training {parameters:,} parameters on {self.device}, "
+            f"in {arithmetic}, with {torch.get_num_threads()} threads"
+        )
+        say(", ".join(f"{key} {value}" for key, value in asdict(self.recipe).items()))
+        say(f"an epoch has {self.batches.updates_per_epoch:,.0f} updates")
+        if too_long := self.batches.too_long:
+            say(f"left out {too_long:,} pairs that are longer than max_sentence_tokens")
+
     def _step(self) -> tuple[float, int]:
         model, update = self.state.model, self.state.update
         torch.manual_seed(int(np.random.SeedSequence([self.seed, update]).generate_state(1)[0]))
@@ -59,7 +72,7 @@ class Trainer:
         model.zero_grad()
         for batch in self.batches.micro_batches(update, self.device):
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
-                share = self.objective(model, batch) / tokens
+                share = self.objective(batch) / tokens
             torch.autograd.backward(share)
             total += share.detach()
         norm = torch.nn.utils.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM)

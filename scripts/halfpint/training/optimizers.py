@@ -25,17 +25,23 @@ def learning_rate(recipe: Recipe, update: int) -> float:
 
 
 def build_optimizers(model: Transformer, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    """Muon, if chosen, takes the layers' matrices; AdamW takes the rest. Only matrices decay."""
+    """Muon, if chosen, takes the layers' matrices; AdamW takes the rest."""
     table = model.embedding.weight
+    if recipe.optimizer != "muon":
+        return [adamw(model.parameters(), recipe)]
     matrices = [p for p in model.parameters() if p.ndim == 2 and p is not table]
-    vectors = [p for p in model.parameters() if p.ndim == 1]
-    muon = recipe.optimizer == "muon"
+    others = [p for p in model.parameters() if p.ndim == 1 or p is table]
+    return [adamw(others, recipe), Muon(matrices, recipe.weight_decay)]
+
+
+def adamw(parameters: Iterable[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
+    """Only matrices decay."""
+    trained = [p for p in parameters if p.requires_grad]
     groups: list[dict[str, Any]] = [
-        {"params": [table] if muon else [table, *matrices], "weight_decay": recipe.weight_decay},
-        {"params": vectors, "weight_decay": 0.0},
+        {"params": [p for p in trained if p.ndim > 1], "weight_decay": recipe.weight_decay},
+        {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
     ]
-    adamw = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
-    return [adamw, Muon(matrices, recipe.weight_decay)] if muon else [adamw]
+    return torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
 
 
 class Muon(torch.optim.Optimizer):

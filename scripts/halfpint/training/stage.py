@@ -2,26 +2,26 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import IO
 
+import numpy as np
 import torch
 
 from halfpint import layout
 from halfpint.config import defaults
 from halfpint.config.defaults import Recipe
 from halfpint.config.stages import TrainSettings
+from halfpint.config.training import Model
 from halfpint.data.corpus import read_tsv
 from halfpint.data.encoded import EncodedCorpus
-from halfpint.files import lock, sha256_of
-from halfpint.machine import available_cores
-from halfpint.messages import say
-from halfpint.model.quantized import make_quantization_aware
+from halfpint.files import read_json, sha256_of, sole_writer
+from halfpint.messages import HalfpintError, say
+from halfpint.model.quantized import frozen, make_quantization_aware
 from halfpint.model.transformer import Transformer
 from halfpint.modelfile import ModelFile
 from halfpint.training import hardware
 from halfpint.training.batches import Batches
 from halfpint.training.loop import Trainer
-from halfpint.training.objectives import CrossEntropy
+from halfpint.training.objectives import CrossEntropy, WordLevel
 from halfpint.training.optimizers import build_optimizers
 from halfpint.training.state import TrainingState
 from halfpint.training.validation import Validator
@@ -36,20 +36,21 @@ def train(
     checkpoint: Path,
     output: Path,
     threads: int,
+    data: Path = layout.ENCODED,
+    teacher: Path | None = None,
 ) -> None:
     """Train from random weights or from `start`; for 8 bits, if the settings have `finetune`."""
     device = hardware.choose_device()
-    threads = min(threads, available_cores())  # Surplus threads make PyTorch many times slower.
     hardware.configure_process(device, threads)
     torch.manual_seed(settings.seed)
-    corpus = EncodedCorpus(folder)
-    initial = ModelFile.load(start) if start else _random_model(settings, folder, len(corpus))
-    recipe = defaults.training_recipe(
-        settings.train, initial.architecture.width, corpus.target_tokens
+    data, reverse = folder / data, settings.role == "back_translation"
+    corpus = EncodedCorpus.open(data, reverse=reverse)
+    mix = read_json(data / layout.MIX) if (data / layout.MIX).exists() else {}
+    initial = _initial_model(settings, folder, start, mix.get("parallel_pairs", len(corpus)))
+    recipe = _recipe(
+        settings, initial.architecture.width, corpus.target_tokens // mix.get("copies", 1)
     )
-    if settings.finetune:
-        recipe = defaults.finetuning_recipe(settings.finetune, recipe)
-        initial = replace(initial, kind="qat8", finetuned=True)
+    say(", ".join(f"{key} {value}" for key, value in asdict(initial.architecture).items()))
 
     model = Transformer(initial.architecture, recipe.dropout)
     model.import_tensors(initial.tensors)
@@ -57,13 +58,18 @@ def train(
         make_quantization_aware(model)
     model.to(device)
 
-    fingerprint = _fingerprint(settings, recipe, initial, folder, start)
+    fingerprint = _fingerprint(settings, recipe, initial, folder, data, start)
+    fingerprint["word_level"] = teacher and settings.word_level
+    fingerprint["the teacher"] = teacher and sha256_of(teacher)
+    word_level = None
+    if teacher:
+        word_level = _word_level(teacher, settings.word_level, initial, data, device)
     trainer = Trainer(
         state=TrainingState(model, build_optimizers(model, recipe), fingerprint),
         batches=Batches(corpus, recipe, settings.seed),
-        objective=CrossEntropy(recipe.label_smoothing),
+        objective=CrossEntropy(model, recipe.label_smoothing, word_level),
         validator=Validator(
-            list(read_tsv(folder / layout.VALID_PAIRS)),
+            list(read_tsv(folder / layout.VALID_PAIRS, reverse=reverse)),
             package=lambda tensors: replace(initial, tensors=tensors),
             dtype="int8" if settings.finetune else "fp32",
             device=device,
@@ -74,62 +80,68 @@ def train(
         bf16=hardware.uses_bf16(device, recipe.precision),
         checkpoint=checkpoint,
     )
-    _announce(trainer, threads)
-    with _sole_writer(checkpoint):
+    with sole_writer(checkpoint):
         best = trainer.run(validate_start=start is not None)
         replace(initial, tensors=best.tensors, selected_update=best.update).save(output)
     say(f"kept update {best.update} (validation BLEU {best.score.bleu:.2f}) as {output}")
 
 
-def _random_model(settings: TrainSettings, folder: Path, pairs: int) -> ModelFile:
+def _initial_model(
+    settings: TrainSettings, folder: Path, start: Path | None, pairs: int
+) -> ModelFile:
+    source, target = settings.languages.source, settings.languages.target
+    if start:
+        given = replace(
+            ModelFile.load(start).as_fp32(), source_language=source, target_language=target
+        )
+        return replace(given, kind="qat8", finetuned=True) if settings.finetune else given
     vocabulary = Vocabulary((folder / layout.VOCABULARY).read_bytes())
-    architecture = settings.model.architecture(len(vocabulary), defaults.preset(pairs))
-    return ModelFile(
-        kind="fp32",
-        architecture=architecture,
-        vocabulary=vocabulary,
-        source_language=settings.languages.source,
-        target_language=settings.languages.target,
-        tensors=Transformer(architecture).export_tensors(),
-    )
+    by_default = settings.role == "teacher" and settings.model == Model()
+    shape = defaults.teacher_model(pairs) if by_default else settings.model
+    architecture = shape.architecture(len(vocabulary), defaults.preset(pairs))
+    tensors = Transformer(architecture).export_tensors()
+    return ModelFile("fp32", architecture, vocabulary, source, target, tensors)
+
+
+def _recipe(settings: TrainSettings, width: int, target_tokens: int) -> Recipe:
+    if settings.role == "teacher":
+        return defaults.teacher_recipe(settings.train, width, target_tokens)
+    if settings.adapting:
+        return defaults.adapting_recipe(settings.train, width, target_tokens)
+    recipe = defaults.training_recipe(settings.train, width, target_tokens)
+    return defaults.finetuning_recipe(settings.finetune, recipe) if settings.finetune else recipe
+
+
+def _word_level(
+    path: Path, weight: float, student: ModelFile, data: Path, device: torch.device
+) -> WordLevel:
+    teacher = ModelFile.load(path)
+    if teacher.vocabulary.sha256 != student.vocabulary.sha256:
+        raise HalfpintError(
+            f"{path} has another vocabulary than the student, so their distributions cannot be "
+            "compared. Take the teacher's with vocab.from, or remove distill.word_level."
+        )
+    varied = np.fromfile(data / layout.VARIED, dtype=np.bool_)
+    return WordLevel(frozen(teacher.as_fp32(), "fp32").to(device), weight, varied)
 
 
 def _fingerprint(
-    settings: TrainSettings, recipe: Recipe, initial: ModelFile, folder: Path, start: Path | None
+    settings: TrainSettings,
+    recipe: Recipe,
+    initial: ModelFile,
+    folder: Path,
+    data: Path,
+    start: Path | None,
 ) -> dict[str, object]:
-    """Named so that the log can say what changed."""
-    data = (layout.ENCODED_IDS, layout.ENCODED_LENGTHS, layout.VOCABULARY)
+    """Named so that the log can say what changed. A key that a checkpoint lacks counts as None."""
+    encoded = [sha256_of(data / name) for name in (layout.IDS, layout.LENGTHS)]
     return {
-        **{key: value for key, value in asdict(recipe).items() if key != "checkpoint_every"},
+        **recipe.fingerprint(),
         **asdict(initial.architecture),
         "seed": settings.seed,
         "languages": settings.languages.model_dump(),
         "the stage's revision": settings.revision,
-        "the training data": [sha256_of(folder / path) for path in data],
+        "the training data": [*encoded, initial.vocabulary.sha256],
         "the validation data": sha256_of(folder / layout.VALID_PAIRS),
         "the starting model": start and sha256_of(start),
     }
-
-
-def _sole_writer(checkpoint: Path) -> IO[bytes]:
-    """A job can outlive its Snakemake. The next one waits for it, and finds the work done."""
-    path = checkpoint.with_suffix(".lock")
-    try:
-        return lock(path, wait=False)
-    except BlockingIOError:
-        say(f"waiting for another job that is writing {checkpoint}")
-        return lock(path, wait=True)
-
-
-def _announce(trainer: Trainer, threads: int) -> None:
-    architecture, batches = trainer.state.model.architecture, trainer.batches
-    arithmetic = "bf16 autocast" if trainer.bf16 else "fp32"
-    say(
-        f"training {architecture.parameters:,} parameters on {trainer.device}, "
-        f"in {arithmetic}, with {threads} threads"
-    )
-    for values in (architecture, trainer.recipe):
-        say(", ".join(f"{key} {value}" for key, value in asdict(values).items()))
-    say(f"an epoch has {batches.updates_per_epoch:,.0f} updates")
-    if batches.too_long:
-        say(f"left out {batches.too_long:,} pairs that are longer than max_sentence_tokens")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 
 from halfpint.messages import HalfpintError, say, warn
-from halfpint.model.transformer import Transformer
+from halfpint.model.network import Network
 from halfpint.tensorfile import Format, Tensors
 
 FORMAT = Format(noun="checkpoint", key="halfpint-checkpoint", version=1, remedy="")
@@ -34,7 +34,7 @@ class Best(NamedTuple):
 
 @dataclass
 class TrainingState:
-    model: Transformer
+    model: Network
     optimizers: list[torch.optim.Optimizer]
     fingerprint: dict[str, object] = field(default_factory=dict)  # What the result depends on.
     update: int = 0

@@ -1,0 +1,109 @@
+# A param that takes `resources` is not recorded. Paths travel that way, and checksums as `identity`.
+
+
+rule teacher:
+    input:
+        teaching.cards(),
+
+
+use rule train_student as train_teacher with:
+    input:
+        layout.ENCODED / layout.IDS,
+        layout.ENCODED / layout.LENGTHS,
+        layout.VOCABULARY,
+        layout.VALID_PAIRS,
+    output:
+        layout.trained_teacher("{role}"),
+    log:
+        "logs/train_{role}.log",
+    wildcard_constraints:
+        role="teacher",
+    params:
+        settings=lambda wildcards: teaching.train_settings(wildcards.role),
+        checkpoint=str(layout.teacher_checkpoint("{role}")),
+        start=[],
+        device=hooks.device,
+
+
+use rule train_teacher as train_back_translation with:
+    wildcard_constraints:
+        role="back_translation",
+
+
+# First of all, so that a wrong name or language shows at once.
+rule describe_teacher:
+    input:
+        lambda wildcards: teaching.model(wildcards.role),
+    output:
+        layout.teacher_card("{role}"),
+    log:
+        "logs/describe_{role}.log",
+    wildcard_constraints:
+        role=teaching.roles_pattern(finetuned=False),
+    priority: 1
+    resources:
+        cpu_slots=hooks.own_slots,
+    params:
+        identity=lambda wildcards: teaching.identity(wildcards.role),
+        settings=lambda wildcards, resources: teaching.settings(wildcards.role),
+        checkpoint=str(layout.teacher_checkpoint("{role}")),
+        device=hooks.device,
+    shell:
+        "{params.device} {HALFPINT:q} teacher describe --settings {params.settings:q}"
+        " --checkpoint {params.checkpoint:q} --threads {threads} 2>&1 | tee -a {log:q}"
+
+
+use rule describe_teacher as finetune_teacher with:
+    input:
+        layout.TRAIN_PAIRS,
+        layout.VALID_PAIRS,
+    output:
+        layout.teacher_card("{role}"),
+        directory(layout.finetuned_teacher("{role}")),
+    log:
+        "logs/finetune_{role}.log",
+    wildcard_constraints:
+        role=teaching.roles_pattern(finetuned=True),
+    threads: hooks.threads(8)
+
+
+rule test_teacher:
+    input:
+        teacher=lambda wildcards: teaching.files("teacher"),
+        source=layout.test_source("{test}"),
+    output:
+        layout.teacher_translation("{test}"),
+    log:
+        "logs/test_teacher.{test}.log",
+    threads: hooks.threads(4)
+    resources:
+        cpu_slots=hooks.own_slots,
+    params:
+        beam=lambda wildcards: plan.config.beam("teacher"),
+        settings=lambda wildcards, resources: teaching.settings("teacher"),
+        device=hooks.device,
+    shell:
+        "{params.device} {HALFPINT:q} teacher translate --settings {params.settings:q}"
+        " --beam {params.beam} --threads {threads} --input {input.source:q} --output {output:q}"
+        " 2>&1 | tee -a {log:q}"
+
+
+rule time_teacher:
+    input:
+        teacher=lambda wildcards: teaching.files("teacher"),
+        sources=[layout.test_source(test) for test in plan.config.data.test_names],
+    output:
+        layout.TEACHER_TIMING,
+    log:
+        "logs/time_teacher.log",
+    resources:
+        cpu_slots=hooks.all_slots,
+    params:
+        beam=lambda wildcards: plan.config.beam("teacher"),
+        latency=plan.config.evaluate.latency_sentences,
+        settings=lambda wildcards, resources: teaching.settings("teacher"),
+        revision=REVISIONS["time"],
+    shell:
+        "{HALFPINT:q} teacher time --settings {params.settings:q} --beam {params.beam}"
+        " --latency-sentences {params.latency} --input {input.sources:q} --output {output:q}"
+        " 2>&1 | tee -a {log:q}"

@@ -1,0 +1,70 @@
+"""Joining a teacher's shards into pairs, without the translations that went wrong."""
+
+import heapq
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from halfpint import layout
+from halfpint.config.stages import MergeSettings
+from halfpint.data.corpus import read_tsv, write_tsv
+from halfpint.data.filters import (
+    Record,
+    length_ratio,
+    list_drops,
+    sentence_hash,
+    sentence_hashes,
+    word_count,
+)
+from halfpint.files import write_json
+from halfpint.messages import say, warn
+
+REASONS = ("empty", "looping", "max_ratio", "in_valid_or_test")
+WORRYING_SHARE = 0.2
+
+# Six or more characters, three times running. A shorter loop shows as a multiple of itself.
+_LOOP = re.compile(r"(.{6,80}?)\1\1")
+
+
+def merge_shards(settings: MergeSettings, folder: Path) -> None:
+    role = settings.role
+    reserved = sentence_hashes(
+        *(read_tsv(folder / path) for path in layout.held_out(settings.tests))
+    )
+    # In the corpus's order, so that the number of shards does not show in the result.
+    shards = [read_tsv(folder / layout.shard(role, n + 1)) for n in range(settings.shards)]
+    rows = heapq.merge(*shards, key=lambda row: int(row[0]))
+    counts = Counter(dict.fromkeys(REASONS, 0))
+
+    def sound_pairs() -> Iterator[Record]:
+        for _, line, translation in rows:
+            reason = fault(line, translation, settings.max_ratio)
+            if not reason and sentence_hash(translation) in reserved:
+                reason = "in_valid_or_test"
+            counts[reason or "kept"] += 1
+            if not reason:
+                yield (line, translation) if role == "teacher" else (translation, line)
+
+    write_tsv(folder / layout.distilled(role), sound_pairs())
+    read, kept = counts.total(), counts.pop("kept", 0)
+    warnings = []
+    if counts.total() > WORRYING_SHARE * read:
+        warnings.append(
+            f"{role}: only {kept:,} of {read:,} translations were usable. "
+            f"Read its output in {layout.shard(role, 1).parent}/."
+        )
+        warn(warnings[0])
+    report = {"read": read, "kept": kept, "dropped": counts, "warnings": warnings}
+    write_json(folder / layout.distilled_counts(role), report)
+    say(f"kept {kept:,} of {read:,} translations; dropped: {list_drops(counts)}")
+
+
+def fault(line: str, translation: str, max_ratio: float | None) -> str | None:
+    if not translation:
+        return "empty"
+    if _LOOP.search(f"{translation} ") and not _LOOP.search(f"{line} "):
+        return "looping"
+    if max_ratio and length_ratio([word_count(line), word_count(translation)]) > max_ratio:
+        return "max_ratio"
+    return None

@@ -1,0 +1,89 @@
+"""What each of a student's trainings reads: the inputs and settings of rules/train.smk.
+
+A stage is `fp32`, `baseline` or `qat8`. The fine-tune learns from what the fp32 student did.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from halfpint import layout
+from halfpint.config.stages import MixSettings, TrainSettings
+from halfpint.pipeline.plan import REVISIONS, Plan, as_json
+from halfpint.pipeline.teaching import Teaching
+
+
+@dataclass(frozen=True)
+class Lessons:
+    plan: Plan
+
+    def inputs(self, student: str, stage: str) -> list[Path]:
+        data = self._data(student, stage)
+        names = (layout.IDS, layout.LENGTHS) if data == layout.ENCODED else layout.MIXED_FILES
+        start = [layout.model(student, "fp32")] if stage == "qat8" else []
+        return [
+            *(data / name for name in names),
+            self.vocabulary_file(student),
+            layout.VALID_PAIRS,
+            *start,
+            *self._word_level_teacher(stage),
+        ]
+
+    def options(self, student: str, stage: str) -> list[str]:
+        options = self.start_option(student)
+        if stage == "qat8":
+            options = ["--start", str(layout.model(student, "fp32"))]
+        if (data := self._data(student, stage)) != layout.ENCODED:
+            options += ["--data", str(data)]
+        for teacher in self._word_level_teacher(stage):
+            options += ["--teacher", str(teacher)]
+        return options
+
+    def settings(self, student: str, stage: str) -> str:
+        config, own = self.plan.config, self.plan.config.students[student]
+        return as_json(
+            TrainSettings(
+                revision=REVISIONS["train"],
+                seed=config.seed,
+                languages=config.languages,
+                model=own.model,
+                train=own.baseline_training if stage == "baseline" else own.train,
+                adapting=bool(own.init_from) and stage != "qat8",
+                word_level=0 if stage == "baseline" else config.distill.word_level,
+                finetune=config.finetune if stage == "qat8" else None,
+            )
+        )
+
+    def vocabulary_file(self, student: str) -> Path:
+        """The run's vocabulary, or the model that the student starts from."""
+        own = self.plan.config.students[student].init_from
+        return layout.model(student, "given") if own else layout.VOCABULARY
+
+    def start_option(self, student: str) -> list[str]:
+        own = self.plan.config.students[student].init_from
+        return ["--start", str(layout.model(student, "given"))] if own else []
+
+    def mix_inputs(self, student: str, stage: str) -> list[Path]:
+        taught = [] if stage == "baseline" else Teaching(self.plan).distilled()
+        return [layout.TRAIN_PAIRS, layout.CLEANING, self.vocabulary_file(student), *taught]
+
+    def mix_settings(self, student: str, stage: str) -> str:
+        config = self.plan.config
+        taught = stage != "baseline"
+        return as_json(
+            MixSettings(
+                seed=config.seed,
+                roles=config.distilled_roles if taught else [],
+                shares=config.distill.shares if taught else {},
+                augment=config.students[student].augmentation,
+            )
+        )
+
+    def _data(self, student: str, stage: str) -> Path:
+        config, own = self.plan.config, self.plan.config.students[student]
+        if own.augment or own.init_from or (config.teachers and stage != "baseline"):
+            return layout.mixed(student, "baseline" if stage == "baseline" else "fp32")
+        return layout.ENCODED
+
+    def _word_level_teacher(self, stage: str) -> list[Path]:
+        asked = self.plan.config.distill.word_level and stage != "baseline"
+        return Teaching(self.plan).model("teacher") if asked else []

@@ -1,0 +1,1 @@
+"""Sequence-to-sequence models through transformers, which is an extra."""

@@ -1,0 +1,34 @@
+"""From a teacher's settings to its module. Only the module that is needed is imported."""
+
+from pathlib import Path
+
+from halfpint.config.stages import TeacherSettings
+from halfpint.config.teachers import CommandTeacher, HuggingFaceTeacher
+from halfpint.teachers import Card, Teacher, command, own
+
+
+def describe(settings: TeacherSettings, folder: Path) -> Card:
+    """Check that the teacher can do the job, and record which one it is."""
+    match settings.teacher:
+        case HuggingFaceTeacher() as config:
+            from halfpint.teachers.huggingface import model
+
+            return model.describe(config, settings.languages)
+        case CommandTeacher() as config:
+            return command.describe(config)
+        case _:
+            return own.describe(settings, folder)
+
+
+def open_teacher(settings: TeacherSettings, folder: Path, threads: int, *, gpu: bool) -> Teacher:
+    """With `gpu`, it uses one where HALFPINT_DEVICE allows that."""
+    card = Card.load(folder, settings.role)
+    match settings.teacher:
+        case HuggingFaceTeacher() as config:
+            from halfpint.teachers.huggingface import model
+
+            return model.open_model(config, settings, card, folder, threads, gpu=gpu)
+        case CommandTeacher() as config:
+            return command.Program(config, settings.role)
+        case _:
+            return own.OwnModel(folder / str(card.model), threads, gpu=gpu)

@@ -1,0 +1,61 @@
+"""A halfpint model as teacher: one that the run trained (`train`), or was given (`halfpint`)."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from halfpint import layout
+from halfpint.config.stages import TeacherSettings
+from halfpint.config.teachers import HalfpintTeacher
+from halfpint.engine import Engine
+from halfpint.evaluation.speed import MAX_LINES
+from halfpint.files import sha256_of
+from halfpint.machine import wanted_device
+from halfpint.modelfile import ModelFile
+from halfpint.teachers import Card
+from halfpint.translator import Translator, n_best_lines
+
+BATCH_SIZE = {"cpu": 32, "cuda": 256}
+
+
+def describe(settings: TeacherSettings, folder: Path) -> Card:
+    given = settings.teacher.path if isinstance(settings.teacher, HalfpintTeacher) else None
+    path = (layout.copied_teacher if given else layout.trained_teacher)(settings.role)
+    model = ModelFile.load(folder / path)
+    return Card(
+        kind=settings.teacher.kind,
+        name=(given or path).name,
+        sha256=sha256_of(folder / path),
+        dtype="int8" if model.kind == "int8" else "fp32",
+        model=str(path),
+        parameters=model.architecture.parameters,
+        bytes=(folder / path).stat().st_size,
+        selected_update=model.selected_update,
+    )
+
+
+class OwnModel:
+    chunk_lines = 5_000
+    timed_lines = MAX_LINES
+
+    def __init__(self, path: Path, threads: int, *, gpu: bool) -> None:
+        translator = Translator(path, threads=threads)
+        self._vocabulary = translator.model.vocabulary
+        on_gpu = _gpu_engine(translator) if gpu and wanted_device() != "cpu" else None
+        self._engine = on_gpu or translator.engine()
+        self._batch_size = BATCH_SIZE["cuda" if on_gpu else "cpu"]
+        self.engine, self.kernel = self._engine.name, self._engine.kernel
+
+    def n_best(self, lines: Sequence[str], beam: int) -> list[list[str]]:
+        lists = n_best_lines(
+            self._engine, self._vocabulary, lines, batch_size=self._batch_size, beam=beam
+        )
+        return [[translation.text for translation in own] for own in lists]
+
+
+def _gpu_engine(translator: Translator) -> Engine | None:
+    from halfpint.decoding.engine import TorchEngine
+    from halfpint.training.hardware import choose_device
+
+    if choose_device().type != "cuda":
+        return None
+    return TorchEngine(translator.model, translator.dtype, translator.threads, "cuda")

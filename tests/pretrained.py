@@ -1,0 +1,101 @@
+"""Tiny random models of each Hugging Face family's real classes."""
+
+import io
+import json
+
+import sentencepiece
+import torch
+import transformers as hf
+from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB_CODES
+
+from helpers import pairs
+
+SPECIALS = ["<s>", "<pad>", "</s>", "<unk>"]
+CHARACTERS = sorted({c for pair in pairs(300) for c in "▁:".join(pair).replace(" ", "")})
+SHAPE = {
+    "d_model": 16,
+    "max_position_embeddings": 128,
+    **{f"{side}_layers": 1 for side in ("encoder", "decoder")},
+    **{f"{side}_attention_heads": 2 for side in ("encoder", "decoder")},
+    **{f"{side}_ffn_dim": 16 for side in ("encoder", "decoder")},
+}
+
+
+def save(family, folder):
+    folder.mkdir(parents=True)
+    torch.manual_seed(0)
+    tokenizer, model = FAMILIES[family](folder)
+    tokenizer.save_pretrained(folder)
+    model.save_pretrained(folder)
+    (folder / "README.md").write_text("---\nlicense: cc-by-4.0\n---\nRandom weights.\n")
+    return folder
+
+
+def _files(folder, pieces):
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.Train(
+        sentence_iterator=(side for pair in pairs(300) for side in pair),
+        model_writer=model,
+        model_type="char",
+        minloglevel=2,
+    )
+    (folder / "pieces.spm").write_bytes(model.getvalue())
+    (folder / "pieces.json").write_text(json.dumps({piece: n for n, piece in enumerate(pieces)}))
+    return str(folder / "pieces.spm"), str(folder / "pieces.json")
+
+
+def _scored(pieces):
+    return [(piece, -1.0) for piece in pieces]
+
+
+def _marian(folder, marks=(), target="de"):
+    pieces = ["</s>", "<unk>", *marks, *CHARACTERS, "<pad>"]
+    spm, vocab = _files(folder, pieces)
+    pad = len(pieces) - 1
+    config = hf.MarianConfig(
+        vocab_size=len(pieces), pad_token_id=pad, decoder_start_token_id=pad, **SHAPE
+    )
+    tokenizer = hf.MarianTokenizer(spm, spm, vocab, source_lang="en", target_lang=target)
+    return tokenizer, hf.MarianMTModel(config)
+
+
+def _nllb(folder):
+    pieces = [*SPECIALS, *CHARACTERS, *NLLB_CODES, "<mask>"]
+    tokenizer = hf.NllbTokenizer(vocab={piece: n for n, piece in enumerate(pieces)})
+    config = hf.M2M100Config(vocab_size=len(tokenizer), **SHAPE)
+    return tokenizer, hf.M2M100ForConditionalGeneration(config)
+
+
+def _m2m100(folder):
+    pieces = [*SPECIALS, *CHARACTERS]
+    spm, vocab = _files(folder, pieces)
+    config = hf.M2M100Config(vocab_size=len(pieces) + 108, **SHAPE)
+    return hf.M2M100Tokenizer(vocab, spm), hf.M2M100ForConditionalGeneration(config)
+
+
+def _mbart(tokenizer_class, start):
+    tokenizer = tokenizer_class(vocab=_scored([*SPECIALS, *CHARACTERS, "de_DE", "en_XX"]))
+    config = hf.MBartConfig(vocab_size=len(tokenizer), decoder_start_token_id=start, **SHAPE)
+    return tokenizer, hf.MBartForConditionalGeneration(config)
+
+
+def _t5(marks=(), **settings):
+    vocab = _scored(["<pad>", "</s>", "<unk>", *marks, *CHARACTERS])
+    tokenizer = hf.T5Tokenizer(vocab=vocab, extra_ids=0)
+    shape = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_heads": 2}
+    config = hf.T5Config(vocab_size=len(tokenizer), decoder_start_token_id=0, **shape, **settings)
+    return tokenizer, hf.T5ForConditionalGeneration(config)
+
+
+FAMILIES = {
+    "marian": _marian,
+    "marian-multi": lambda folder: _marian(folder, [">>deu<<", ">>nld<<"], "gmw"),
+    "nllb": _nllb,
+    "m2m100": _m2m100,
+    "mbart": lambda folder: _mbart(hf.MBartTokenizer, None),
+    "mbart50": lambda folder: _mbart(hf.MBart50Tokenizer, 2),
+    "t5": lambda folder: _t5(
+        task_specific_params={"translation_en_to_de": {"prefix": "auf deutsch: "}}
+    ),
+    "madlad": lambda folder: _t5(["<2de>", "<2nl>"]),
+}
