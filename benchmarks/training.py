@@ -28,6 +28,7 @@ from halfpint.vocab import Vocabulary
 
 SHAPE = PRESETS["micro"]
 BATCH_TOKENS = 2_000
+BUCKET_WIDTHS = {"default buckets": 8, "narrow buckets": 2}  # Narrow ones pad less.
 ENDLESS = 1_000_000  # The stopwatch ends each training.
 STOPWATCH = Path(__file__).with_name("training_stopwatch.py")
 
@@ -89,9 +90,6 @@ def main() -> None:
     )
     parser.add_argument("run", type=Path, help="a run's folder, with its corpus encoded")
     parser.add_argument("--sockeye-python", type=Path, required=True)
-    parser.add_argument(
-        "--bucket-width", type=int, default=2, help="Sockeye's; its own default is 8"
-    )
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--updates", type=int, default=30, help="timed in each round")
     parser.add_argument("--rounds", type=int, default=3)
@@ -114,18 +112,29 @@ def main() -> None:
         scratch = Path(name)
         write_ids_as_words(args.run, scratch)
         pieces = len(Vocabulary((args.run / layout.VOCABULARY).read_bytes()))
-        peer = sockeye_arguments(scratch, pieces, args.bucket_width)
-        systems = {"Sockeye, Adam": (args.sockeye_python.absolute(), "sockeye", peer)}
+        systems = {
+            f"Sockeye, Adam, {name}": (
+                args.sockeye_python.absolute(),
+                "sockeye",
+                sockeye_arguments(scratch, pieces, width),
+            )
+            for name, width in BUCKET_WIDTHS.items()
+        }
         for optimizer in ("muon", "adamw"):
             own = halfpint_arguments(scratch, args.threads, optimizer)
             systems[f"halfpint, {optimizer}"] = (sys.executable, "halfpint", own)
         rounds = [[tokens_per_second(*own) for own in systems.values()] for _ in range(args.rounds)]
 
     print(f"{cpu_name()}, {args.threads} threads, {pieces:,} pieces")
-    print_heading("system", "target tokens/s", "× Sockeye")
+    print_heading("system", "target tokens/s", *(f"× {name}" for name in BUCKET_WIDTHS))
     for index, system in enumerate(systems):
-        speed = median(speeds[index] for speeds in rounds)
-        print_row(system, f"{speed:,.0f}", spread([speeds[index] / speeds[0] for speeds in rounds]))
+        ratios = (
+            [speeds[index] / speeds[peer] for speeds in rounds]
+            for peer in range(len(BUCKET_WIDTHS))
+        )
+        print_row(
+            system, f"{median(speeds[index] for speeds in rounds):,.0f}", *map(spread, ratios)
+        )
 
 
 if __name__ == "__main__":
