@@ -46,11 +46,10 @@ rule describe_teacher:
     params:
         identity=lambda wildcards: teaching.identity(wildcards.role),
         settings=lambda wildcards, resources: teaching.settings(wildcards.role),
-        checkpoint=str(layout.teacher_checkpoint("{role}")),
         device=hooks.device,
     shell:
         "{params.device} {HALFPINT:q} teacher describe --settings {params.settings:q}"
-        " --checkpoint {params.checkpoint:q} --threads {threads} 2>&1 | tee -a {log:q}"
+        " --threads {threads} 2>&1 | tee -a {log:q}"
 
 
 use rule describe_teacher as finetune_teacher with:
@@ -65,6 +64,11 @@ use rule describe_teacher as finetune_teacher with:
     wildcard_constraints:
         role=teaching.roles_pattern(finetuned=True),
     threads: hooks.threads(8)
+    params:
+        identity=lambda wildcards: teaching.identity(wildcards.role),
+        settings=lambda wildcards, resources: teaching.settings(wildcards.role),
+        checkpoint=str(layout.teacher_checkpoint("{role}")),  # For `--forcerun` to delete.
+        device=hooks.device,
 
 
 rule test_teacher:
@@ -79,12 +83,13 @@ rule test_teacher:
     resources:
         cpu_slots=hooks.own_slots,
     params:
-        beam=lambda wildcards: plan.config.beam("teacher"),
+        decoding=lambda wildcards: teaching.decoding_options(),
         settings=lambda wildcards, resources: teaching.settings("teacher"),
+        revision=REVISIONS["translate"],
         device=hooks.device,
     shell:
         "{params.device} {HALFPINT:q} teacher translate --settings {params.settings:q}"
-        " --beam {params.beam} --threads {threads} --input {input.source:q} --output {output:q}"
+        " {params.decoding} --threads {threads} --input {input.source:q} --output {output:q}"
         " 2>&1 | tee -a {log:q}"
 
 
@@ -99,11 +104,11 @@ rule time_teacher:
     resources:
         cpu_slots=hooks.all_slots,
     params:
-        beam=lambda wildcards: plan.config.beam("teacher"),
+        decoding=lambda wildcards: teaching.decoding_options(),
         latency=plan.config.evaluate.latency_sentences,
         settings=lambda wildcards, resources: teaching.settings("teacher"),
         revision=REVISIONS["time"],
     shell:
-        "{HALFPINT:q} teacher time --settings {params.settings:q} --beam {params.beam}"
+        "{HALFPINT:q} teacher time --settings {params.settings:q} {params.decoding}"
         " --latency-sentences {params.latency} --input {input.sources:q} --output {output:q}"
         " 2>&1 | tee -a {log:q}"

@@ -61,6 +61,13 @@ def test_a_config_as_editors_save_it(load):
         ("teacher: {kind: command, run: x, beam: 4}", ["teacher.beam", "program"]),
         ("teacher: {kind: command, run: ''}", ["teacher.run:"]),
         ("teacher: {kind: huggingface, name: x, train: {dropout: 0}}", ["teacher.train.dropout"]),
+        ("teacher: {run: cat}", ["teacher.run", "kind: command"]),
+        ("teacher: {kind: command, run: [x, 0.10]}", ["teacher.run", "quotes"]),
+        ("teacher: {kind: command, run: [x, true]}", ["teacher.run", "quotes"]),
+        (
+            "teacher: {kind: huggingface, name: x, revision: 0123456}",
+            ["teacher.revision", "quotes"],
+        ),
         ("back_translation: {kind: train}", ["back_translation", "data.mono.target"]),
         ("distill: {references: 0.5}", ["distill.references", "needs a teacher"]),
         (TAUGHT + "distill: {references: 20}", ["distill.references", "1"]),
@@ -130,8 +137,19 @@ def test_models_and_commands_also_start_from_the_configs_folder(load, tmp_path):
     assert folders == [tmp_path / "local", tmp_path / "absent", None]
 
 
+def test_a_later_teacher_of_another_kind_replaces_the_earlier_one(load):
+    text = MINIMAL + "teacher: {kind: train, train: {updates: 7}}"
+    assert load(text, teacher={"kind": "none"}).teachers == {}
+    assert load(text, teacher={"kind": "train", "beam": "2"}).teacher.train.updates == 7
+
+
 def test_switches_take_words_or_settings(load):
-    for word, expected in [("on", Augment()), ("false", None), ("{joined: 1}", Augment(joined=1))]:
+    for word, expected in [
+        ("on", Augment()),
+        ("false", None),
+        ("null", None),
+        ("{joined: 1}", Augment(joined=1)),
+    ]:
         assert (
             load(MINIMAL + student(f"{{augment: {word}}}")).students["small"].augmentation
             == expected

@@ -38,7 +38,7 @@ def opened(settings, folder, card=None):
 def test_t5_small_translates_with_its_revision_and_licence_on_record(tmp_path):
     card, teacher = opened(settings_for("google-t5/t5-small"), tmp_path)
     assert re.fullmatch("[0-9a-f]{40}", card.revision)
-    assert (card.licence, card.direction) == ("apache-2.0", "translate English to German:")
+    assert (card.licence, card.direction) == ("apache-2.0", "translate English to German: ")
     house, blank, thanks = teacher.n_best(["The house is wonderful.", "", "Thank you."], beam=3)
     assert (house[0], len(house), blank) == ("Das Haus ist wunderbar.", 3, [""])
     assert "dank" in thanks[0].lower()
@@ -108,7 +108,7 @@ def test_a_script_is_inferred_and_a_prefix_overrules(folders, tmp_path):
     card = kinds.describe(settings_for(folders["nllb"], "zh-TW", "ar"), tmp_path)
     assert card.direction == "zho_Hant to arb_Arab"
     card = kinds.describe(settings_for(folders["t5"], target="nl", prefix="In Dutch: "), tmp_path)
-    assert card.direction == "In Dutch:"
+    assert card.direction == "In Dutch: "
 
 
 def test_a_line_past_the_models_positions_is_left_empty(folders, tmp_path):

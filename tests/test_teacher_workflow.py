@@ -107,7 +107,8 @@ def test_a_changed_test_set_repeats_no_translating_and_forcerun_does(copy):
     output = copy.run("distill")
     assert "resumed from update 150" in output
     assert output.count("from the checkpoint") == 4
-    output = copy.run("distill", "--forcerun", "translate_shard")
+    output = copy.run("distill", "--forcerun", "translate_shard", "describe_teacher")
+    assert (copy.results / "checkpoints/teacher.safetensors").exists()
     assert (output.count("lines translated"), output.count("from the checkpoint")) == (4, 0)
 
 
@@ -170,7 +171,10 @@ def test_a_finetuned_huggingface_teacher_is_scored_with_its_licence(tmp_path):
     assert "licence cc-by-4.0, fine-tuned" in project.run("all")
     system = project.summary()["systems"][0]
     assert (system["licence"], system["model"]) == ("cc-by-4.0", "teacher/finetuned")
-    assert project.copy_to(tmp_path / "second").planned() == set()
+    moved = project.copy_to(tmp_path / "second")
+    for path in (moved.results / "teacher/finetuned").iterdir():
+        path.touch()
+    assert moved.planned() == set()
 
 
 def test_a_failing_program_ends_the_run_with_its_stderr(tmp_path):
@@ -194,3 +198,8 @@ def test_a_kill_loses_only_the_shard_in_flight(tmp_path):
         kill_with_children(process)
     assert "kept 400 of 400 translations" in project.run("distill")
     assert len(calls.read_text()) == 5
+
+    with project.config() as config:
+        config["teacher"]["revision"] = 2
+    project.run("distill")
+    assert len(calls.read_text()) == 9

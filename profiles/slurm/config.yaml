@@ -36,9 +36,11 @@ set-resources:
     # slurm_partition: gpu
   test_teacher: *teaching
   mix_corpus:
+    mem_mb: 8000
     runtime: 720
   time_system:
     slurm_extra: "'--exclusive'"  # Other jobs on the node would skew the timing.
   time_teacher:
     mem_mb: 12000
+    # gpu: 1  # Only for a `command` that cannot run without one. Other kinds are timed on the CPU.
     slurm_extra: "'--exclusive'"

@@ -7,6 +7,7 @@ example:
 
 from pathlib import Path
 
+from halfpint import layout
 from halfpint.commands import add_settings, command_parser, positive
 from halfpint.config.stages import TeacherSettings
 from halfpint.config.teachers import HuggingFaceTeacher
@@ -20,9 +21,6 @@ def main(argv: list[str]) -> None:
     describe = actions.add_parser(
         "describe", help="check it, fine-tune it if asked, and write its card"
     )
-    describe.add_argument(
-        "--checkpoint", type=Path, default="checkpoints/teacher.safetensors", metavar="FILE"
-    )
     translate = actions.add_parser("translate", help="translate a test set")
     translate.add_argument("--input", type=Path, required=True, metavar="FILE")
     time = actions.add_parser("time", help="measure its speed on one thread of the CPU")
@@ -33,28 +31,31 @@ def main(argv: list[str]) -> None:
     for action in (describe, translate):
         action.add_argument("--threads", type=positive, default=1, metavar="N")
     for action in (translate, time):
+        action.add_argument("--engine", default="auto", help="for a halfpint model")
         action.add_argument("--beam", type=positive, default=1, metavar="N")
         action.add_argument("--output", type=Path, required=True, metavar="FILE")
     args = parser.parse_args(argv)
 
     if args.action == "describe":
-        _describe(args.settings, args.checkpoint, args.threads)
+        _describe(args.settings, args.threads)
     elif args.action == "translate":
-        teacher = kinds.open_teacher(args.settings, Path(), args.threads, gpu=True)
+        teacher = kinds.open_teacher(
+            args.settings, Path(), args.threads, gpu=True, engine=args.engine
+        )
         examination.translate_file(teacher, args.beam, args.input, args.output)
     else:
-        teacher = kinds.open_teacher(args.settings, Path(), 1, gpu=False)
+        teacher = kinds.open_teacher(args.settings, Path(), 1, gpu=False, engine=args.engine)
         examination.time_teacher(
             teacher, args.beam, args.input, args.latency_sentences, args.output
         )
 
 
-def _describe(settings: TeacherSettings, checkpoint: Path, threads: int) -> None:
+def _describe(settings: TeacherSettings, threads: int) -> None:
     config = settings.teacher
     if isinstance(config, HuggingFaceTeacher) and config.train:
         from halfpint.teachers.huggingface.finetuning import finetune
 
-        card = finetune(config, settings, Path(), checkpoint, threads)
+        card = finetune(config, settings, Path(), layout.teacher_checkpoint(settings.role), threads)
     else:
         card = kinds.describe(settings, Path())
     card.save(Path(), settings.role)

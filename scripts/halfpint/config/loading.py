@@ -80,7 +80,9 @@ def _merged(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in changes.items():
         nested = isinstance(value, Mapping) and isinstance(base.get(key), dict)
-        merged[key] = _merged(base[key], value) if nested else value
+        # A teacher of another kind has other keys.
+        alike = nested and value.get("kind") in (None, base[key].get("kind"))
+        merged[key] = _merged(base[key], value) if alike else value
     return merged
 
 

@@ -12,7 +12,7 @@ def anchor_paths(layer: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     def anchor(value: Any, keys: tuple[str, ...]) -> Any:
         match keys, value:
             case ("teacher" | "back_translation",), {"run": _} if "folder" not in value:
-                return anchor({"folder": ".", **value}, keys)
+                return anchor({**value, "folder": "."}, keys)
             case _, Mapping():
                 return {key: anchor(item, (*keys, key)) for key, item in value.items()}
             case _, list():

@@ -22,7 +22,7 @@ from pydantic_core import PydanticCustomError
 
 NOT_OFFERED = "This release does not offer it: remove it."
 SWITCH_WORDS = dict.fromkeys(("true", "on", "yes"), True) | dict.fromkeys(
-    ("false", "off", "no"), False
+    ("false", "off", "no", "none", "null"), False
 )
 
 
@@ -95,9 +95,9 @@ def _switch_or_settings(given: Any) -> str:
     return "<switch>" if isinstance(given, bool) else "<settings>"
 
 
-def _as_typed(given: Any) -> Any:
-    if isinstance(given, float | date):  # 1.10 would name the folder of 1.1.
-        raise ValueError("YAML reads this as a number or a date. Put it in quotes")
+def as_typed(given: Any) -> Any:
+    if isinstance(given, float | date | bool):  # 1.10 would name the folder of 1.1.
+        raise ValueError("YAML reads this as a number, a date or a truth value. Put it in quotes")
     return given
 
 
@@ -116,7 +116,7 @@ def _listed(given: Any) -> Any:
 
 CanBeOff = BeforeValidator(_none_if_off, json_schema_input_type=float | Literal[False] | None)
 Name = Annotated[
-    str, Field(max_length=100), BeforeValidator(_as_typed), AfterValidator(_usable_in_paths)
+    str, Field(max_length=100), BeforeValidator(as_typed), AfterValidator(_usable_in_paths)
 ]
 Share = Annotated[float, Field(ge=0, le=1)]
 OneOrMore = BeforeValidator(_listed)

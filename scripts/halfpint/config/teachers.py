@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
 
 from halfpint.config.data import Languages
-from halfpint.config.section import Section, refusal
+from halfpint.config.section import Section, as_typed, refusal
 from halfpint.config.training import Model, Training, UpdatesAtLeastOnce
 from halfpint.engine import MAX_BEAM
 
@@ -48,6 +48,12 @@ class HalfpintTeacher(SearchingTeacher):
     path: Path
 
 
+def _as_text(given: Any) -> Any:
+    if not isinstance(given, str | None):  # The commit 0123456 would lose its 0.
+        raise ValueError("YAML does not read this as text. Put it in quotes")
+    return given
+
+
 class HuggingFaceTeacher(SearchingTeacher):
     """A sequence-to-sequence model that transformers can load."""
 
@@ -56,7 +62,7 @@ class HuggingFaceTeacher(SearchingTeacher):
     kind: Literal["huggingface"]
     name: str = Field(min_length=1)
     """On the hub, or a folder."""
-    revision: str | None = None
+    revision: Annotated[str | None, BeforeValidator(_as_text)] = None
     """A branch, tag or commit on the hub. The commit that it stands for is recorded."""
     languages: Languages | None = None
     """The model's own codes, where the run's do not single them out."""
@@ -81,7 +87,7 @@ class HuggingFaceTeacher(SearchingTeacher):
 
 
 def _as_shell_line(given: Any) -> Any:
-    return shlex.join(map(str, given)) if isinstance(given, list) else given
+    return shlex.join(str(as_typed(word)) for word in given) if isinstance(given, list) else given
 
 
 class CommandTeacher(Section):
@@ -93,9 +99,11 @@ class CommandTeacher(Section):
     run: Annotated[
         str,
         Field(min_length=1),
-        BeforeValidator(_as_shell_line, json_schema_input_type=str | list[str | float]),
+        BeforeValidator(_as_shell_line, json_schema_input_type=str | list[str | int]),
     ]
     """A line for `sh`, or a program and its arguments."""
+    revision: Annotated[str | None, BeforeValidator(as_typed)] = None
+    """Any label. Change it when the program has changed, and its work is redone."""
     folder: Path | None = None
     """Where it runs. By default, in the config's folder."""
 

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from halfpint.data.filters import Record
 
 ITERATIONS = 5
-MAX_WORDS = 40  # Learning takes memory for the product of a pair's lengths.
+MAX_WORDS = 40
+MAX_CELLS = 10_000_000  # A pair has the product of its lengths, and each takes about 100 bytes.
 MIN_STRENGTH = 0.3  # The geometric mean of both directions' probabilities.
 MIN_MEETINGS = 3
 
@@ -36,6 +37,8 @@ class Lexicon:
     def __init__(self, pairs: Iterable[Record]) -> None:
         sentences = [[_WORD.findall(side.lower()) for side in pair] for pair in pairs]
         usable = [pair for pair in sentences if all(0 < len(side) <= MAX_WORDS for side in pair)]
+        cells = np.cumsum([len(source) * len(target) for source, target in usable])
+        del usable[np.searchsorted(cells, MAX_CELLS) :]
         self._translations: dict[str, set[str]] = {}
         for source, target in _word_pairs(usable) if usable else ():
             self._translations.setdefault(source, set()).add(target)

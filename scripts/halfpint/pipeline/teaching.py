@@ -41,9 +41,8 @@ class Teaching:
         return []
 
     def files(self, role: Role) -> list[Path]:
-        """All that a job needs to use it."""
-        finetuned = [layout.finetuned_teacher(role)] if role in self.finetuned_roles() else []
-        return [layout.teacher_card(role), *self.model(role), *finetuned]
+        """What a job that uses it waits for. The card stands for a fine-tuned model's folder."""
+        return [layout.teacher_card(role), *self.model(role)]
 
     def settings(self, role: Role) -> str:
         config = self.plan.config
@@ -81,6 +80,10 @@ class Teaching:
                 train=teacher.train,
             )
         )
+
+    def decoding_options(self) -> str:
+        engine = self.plan.engine if self.model("teacher") else "auto"
+        return f"--engine {engine} --beam {self.plan.config.beam('teacher')}"
 
     def shards(self, role: Role) -> list[Path]:
         return [layout.shard(role, n + 1) for n in range(self.plan.config.distill.shards)]

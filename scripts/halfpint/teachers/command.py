@@ -12,7 +12,7 @@ STDERR_LINES = 20
 
 
 def describe(config: CommandTeacher) -> Card:
-    return Card(kind=config.kind, name=config.run)
+    return Card(kind=config.kind, name=config.run, revision=config.revision)
 
 
 class Program:

@@ -20,7 +20,9 @@ def describe(settings: TeacherSettings, folder: Path) -> Card:
             return own.describe(settings, folder)
 
 
-def open_teacher(settings: TeacherSettings, folder: Path, threads: int, *, gpu: bool) -> Teacher:
+def open_teacher(
+    settings: TeacherSettings, folder: Path, threads: int, *, gpu: bool, engine: str = "auto"
+) -> Teacher:
     """With `gpu`, it uses one where HALFPINT_DEVICE allows that."""
     card = Card.load(folder, settings.role)
     match settings.teacher:
@@ -31,4 +33,4 @@ def open_teacher(settings: TeacherSettings, folder: Path, threads: int, *, gpu: 
         case CommandTeacher() as config:
             return command.Program(config, settings.role)
         case _:
-            return own.OwnModel(folder / str(card.model), threads, gpu=gpu)
+            return own.OwnModel(folder / str(card.model), engine, threads, gpu=gpu)

@@ -37,8 +37,8 @@ class OwnModel:
     chunk_lines = 5_000
     timed_lines = MAX_LINES
 
-    def __init__(self, path: Path, threads: int, *, gpu: bool) -> None:
-        translator = Translator(path, threads=threads)
+    def __init__(self, path: Path, engine: str, threads: int, *, gpu: bool) -> None:
+        translator = Translator(path, engine=engine, threads=threads)
         self._vocabulary = translator.model.vocabulary
         on_gpu = _gpu_engine(translator) if gpu and wanted_device() != "cpu" else None
         self._engine = on_gpu or translator.engine()

@@ -21,7 +21,7 @@ class Direction(NamedTuple):
 
     @property
     def label(self) -> str | None:
-        return f"{self.prefix}{self.codes}".strip() or None
+        return f"{self.prefix}{self.codes}" or None
 
 
 def set_direction(
