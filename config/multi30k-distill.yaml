@@ -26,23 +26,24 @@ back_translation:
   train: {updates: 2800, batch_tokens: 1600, validate_every: 700}
 
 distill:
+  closest_to_reference: true
   references: 0.2
-  back_translations: 0.2
+  back_translations: 0.1
 
 students:
   student:
     model: {preset: micro}
-    train: {updates: 6500, batch_tokens: 3000, dropout: 0.05, weight_decay: 0.02}
+    train: {updates: 7200, batch_tokens: 3000, dropout: 0.05, weight_decay: 0.02}
     augment:
-      upper_case: 0.15
+      upper_case: 0.08
       title_case: 0.01
-      joined: 0.015
-      fragments: 0.02
+      joined: 0.01
+      fragments: 0.015
       numbers: 0.015
-      placeholders: 0.025
-      subwords: 0.02
+      placeholders: 0.015
+      subwords: 0.01
       copies: 5
-    baseline: {updates: 4600, batch_tokens: 1500}
+    baseline: {updates: 6500, batch_tokens: 1500}
 
 finetune: {updates: 200}
 
