@@ -26,6 +26,10 @@ vocab:
   size: 32000  # With this, the student has 16.9 M parameters: about 18 MB at 8 bits.
   sample_lines: 2000000
 
+# To distil, add a teacher. Mind a pretrained one's licence.
+# teacher: {kind: train, model: {preset: base}}
+# distill: {shards: 100}
+
 students:
   student:
     model: {preset: tiny}  # 6 encoder and 2 SSRU decoder layers, width 256.
