@@ -11,7 +11,7 @@ run: .venv/installed
 
 test: lint
 	.ci/need /usr/include/simde libsimde-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-slurm: .venv/installed-dev
 	.ci/need /usr/sbin/slurmctld slurm-wlm munge
