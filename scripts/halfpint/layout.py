@@ -84,6 +84,10 @@ def shard(role: str, number: int | str) -> Path:
     return Path(f"{role}/shards/{number}.tsv.gz")
 
 
+def shards(role: str, count: int) -> list[Path]:
+    return [shard(role, number) for number in range(1, count + 1)]
+
+
 def shard_journal(role: str, number: int | str) -> Path:
     return Path(f"checkpoints/{role}.shard{number}.jsonl")
 

@@ -15,12 +15,12 @@ from halfpint.modelfile import ModelFile
 
 class TorchEngine:
     name = "torch"
+    kernel = f"pytorch-{torch.backends.cpu.get_cpu_capability().lower()}"
 
     def __init__(self, model: ModelFile, dtype: Dtype, threads: int, device: str = "cpu") -> None:
         self._device = torch.device(device)
         self._model = frozen(model, dtype).to(self._device)
         self._threads = threads
-        self.kernel = f"pytorch-{torch.backends.cpu.get_cpu_capability().lower()}"
         self.emulates_bf16 = dtype == "bf16"
 
     def translate(

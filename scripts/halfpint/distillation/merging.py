@@ -33,7 +33,7 @@ def merge_shards(settings: MergeSettings, folder: Path) -> None:
         *(read_tsv(folder / path) for path in layout.held_out(settings.tests))
     )
     # In the corpus's order, so that the number of shards does not show in the result.
-    shards = [read_tsv(folder / layout.shard(role, n + 1)) for n in range(settings.shards)]
+    shards = [read_tsv(folder / path) for path in layout.shards(role, settings.shards)]
     rows = heapq.merge(*shards, key=lambda row: int(row[0]))
     counts = Counter(dict.fromkeys(REASONS, 0))
 

@@ -86,7 +86,7 @@ class Teaching:
         return f"--engine {engine} --beam {self.plan.config.beam('teacher')}"
 
     def shards(self, role: Role) -> list[Path]:
-        return [layout.shard(role, n + 1) for n in range(self.plan.config.distill.shards)]
+        return layout.shards(role, self.plan.config.distill.shards)
 
     def shard_settings(self, role: Role, shard: str) -> str:
         config = self.plan.config

@@ -34,7 +34,7 @@ class Card(BaseModel):
 
     kind: str
     name: str
-    revision: str | None = None  # Its commit on the hub.
+    revision: str | None = None  # Its commit on the hub, or a command's label.
     sha256: str | None = None  # Of its file or folder.
     direction: str | None = None  # How it is told its languages.
     licence: str | None = None

@@ -9,6 +9,7 @@ import torch
 from halfpint.config.data import Languages
 from halfpint.config.stages import TeacherSettings
 from halfpint.config.teachers import HuggingFaceTeacher
+from halfpint.decoding.engine import TorchEngine
 from halfpint.engine import Ids, in_batches, output_limit
 from halfpint.files import sha256_of_folder
 from halfpint.model.network import Network
@@ -62,7 +63,7 @@ class Pretrained(Network):
     chunk_lines = 256
     timed_lines = 32
     engine = "transformers"
-    kernel = f"pytorch-{torch.backends.cpu.get_cpu_capability().lower()}"
+    kernel = TorchEngine.kernel
 
     def __init__(
         self, config: HuggingFaceTeacher, languages: Languages, name: str, revision: str | None
