@@ -84,6 +84,13 @@ def test_long_sentences_match_the_reference(decoder):
     assert np.abs(found - expected).max() < 1e-4
 
 
+@pytest.mark.parametrize(("heads", "head_width"), [(1, 64), (3, 2), (5, 44), (8, 32)])
+def test_any_number_and_width_of_heads_matches_the_reference(heads, head_width):
+    model = random_model("attention", width=heads * head_width, heads=heads)
+    found, expected = (scores(engine(model, "fp32", 1)) for engine in (NativeEngine, TorchEngine))
+    assert np.abs(found - expected).max() < 1e-4
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_int8_gives_the_same_bits_on_every_kernel(kernel, shape, monkeypatch):
     model = random_model(**SHAPES[shape])

@@ -3,14 +3,6 @@
 #include <algorithm>
 
 namespace halfpint {
-namespace {
-
-void append(Rows& rows, const float* row, size_t width) {
-  rows.resize(rows.count() + 1, width);
-  std::copy_n(row, width, rows[rows.count() - 1]);
-}
-
-}  // namespace
 
 Batch::Batch(const Model& model, const std::vector<Ids>& sources, size_t slots)
     : model_(model),
@@ -86,12 +78,9 @@ void Batch::advance(const Ssru& block, LayerState& state, const std::vector<Curs
 }
 
 void Batch::advance(const Attention& block, LayerState& state, const std::vector<Cursor>& cursors) {
-  project(block, fresh_);
-  for (size_t row = 0; row < cursors.size(); ++row) {
-    KeysAndValues& past = state.targets[cursors[row].slot];
-    append(past.keys, fresh_.keys[row], x_.width());
-    append(past.values, fresh_.values[row], x_.width());
-  }
+  project(block, state.steps.emplace_back());
+  for (size_t row = 0; row < cursors.size(); ++row)
+    state.targets[cursors[row].slot].add(state.steps.back(), row);
   attend(block, [&](size_t row) { return state.targets[cursors[row].slot].slice(0, position_); });
 }
 
@@ -102,8 +91,8 @@ void Batch::attend(const Attention& block, MemoryOfRow memory_of) {
   mixed_.resize(x_.count(), width);
   for (size_t row = 0; row < x_.count(); ++row) {
     const Memory memory = memory_of(row);
-    scores_.resize(memory.length);
-    ops_.attend(inner_[row], memory, heads, width / heads, scores_.data(), mixed_[row]);
+    scores_.resize(1, 4 * memory.length);
+    ops_.attend(inner_[row], memory, heads, width / heads, scores_[0], mixed_[row]);
   }
   operand_.assign(mixed_);
   block.output.apply(operand_, change_);
@@ -129,8 +118,14 @@ void Batch::project(const Attention& block, KeysAndValues& memory) {
   block.value.apply(operand_, memory.values);
 }
 
-Memory Batch::source_of(size_t sentence, const KeysAndValues& memory) const {
-  return memory.slice(starts_[sentence], starts_[sentence + 1]);
+void Batch::project(const Attention& block, Source& source) {
+  project(block, source.projected);
+  source.tokens = {};
+  for (size_t row = 0; row < x_.count(); ++row) source.tokens.add(source.projected, row);
+}
+
+Memory Batch::source_of(size_t sentence, const Source& source) const {
+  return source.tokens.slice(starts_[sentence], starts_[sentence + 1]);
 }
 
 }  // namespace halfpint

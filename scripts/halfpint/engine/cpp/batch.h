@@ -1,6 +1,8 @@
 // The forward pass over a batch of sentences. Tokens lie one after another, with no padding.
 #pragma once
 
+#include <deque>
+
 #include "model.h"
 
 namespace halfpint {
@@ -28,17 +30,32 @@ class Batch {
  private:
   struct KeysAndValues {
     Rows keys, values;
+  };
 
-    Memory slice(size_t begin, size_t end) const {
-      return {keys[begin], values[begin], keys.stride(), end - begin};
+  // Tokens to attend to. It points into `KeysAndValues`, so hypotheses share their beginnings.
+  struct Tokens {
+    std::vector<const float*> keys, values;
+
+    void add(const KeysAndValues& from, size_t row) {
+      keys.push_back(from.keys[row]);
+      values.push_back(from.values[row]);
     }
+    Memory slice(size_t begin, size_t end) const {
+      return {keys.data() + begin, values.data() + begin, end - begin};
+    }
+  };
+
+  struct Source {
+    KeysAndValues projected;
+    Tokens tokens;
   };
 
   // What a decoder layer remembers. The target side is by slot, so nothing moves when one ends.
   struct LayerState {
-    KeysAndValues source;
+    Source source;
     Rows ssru;
-    std::vector<KeysAndValues> targets;
+    std::deque<KeysAndValues> steps;
+    std::vector<Tokens> targets;
   };
 
   void encode_layer(const EncoderLayer& layer);
@@ -52,7 +69,8 @@ class Batch {
   void add_and_norm(const Norm& norm);
 
   void project(const Attention& block, KeysAndValues& memory);
-  Memory source_of(size_t sentence, const KeysAndValues& memory) const;
+  void project(const Attention& block, Source& source);
+  Memory source_of(size_t sentence, const Source& source) const;
 
   const Model& model_;
   const RowOps& ops_;
@@ -61,10 +79,9 @@ class Batch {
   std::vector<LayerState> layers_;
   size_t position_ = 0;
 
-  Rows x_, change_, inner_, mixed_, logits_;
-  KeysAndValues fresh_;
+  Rows x_, change_, inner_, mixed_, scores_, logits_;
+  Source fresh_;
   Operand operand_;
-  std::vector<float> scores_;
 };
 
 }  // namespace halfpint

@@ -32,15 +32,15 @@ struct Product {
 
 using Multiply = void (*)(const Product&);
 
-// The keys and values that one query attends to.
+// The keys and values that one query attends to: a row of each for every token.
 struct Memory {
-  const float* keys;
-  const float* values;
-  size_t stride;
+  const float* const* keys;
+  const float* const* values;
   size_t length;
 };
 
 // Everything between the products, for one token. Every kernel gives the same bits.
+// Rows are padded to a multiple of kOutputMultiple.
 struct RowOps {
   float (*round_to_int8)(const float* x, size_t width, int8_t* integers);  // Returns the scale.
   void (*round_to_bf16)(const float* x, size_t width, float* rounded);
@@ -49,7 +49,7 @@ struct RowOps {
                        size_t width);
   // Advances `state`, and overwrites `candidate` with the block's output.
   void (*ssru)(float* candidate, const float* gate, float* state, size_t width);
-  // `scores` is scratch space for `memory.length` floats.
+  // `scores` is scratch space for `4 * memory.length` floats.
   void (*attend)(const float* query, const Memory& memory, size_t heads, size_t head_width,
                  float* scores, float* mixed);
   size_t (*argmax)(const float* x, size_t width);  // The lowest index among equals.

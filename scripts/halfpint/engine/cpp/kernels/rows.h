@@ -37,37 +37,48 @@ inline float dot(const float* a, const float* b, size_t width) {
   return total;
 }
 
-// Maps floats to integers of the same order, and back. Compilers vectorize an integer maximum.
-inline int32_t ordered(int32_t bits) { return bits ^ ((bits >> 31) & 0x7FFFFFFF); }
+// The widest vector that this kernel compares in one instruction.
+#ifdef __AVX__
+using Native = Vector<float, 32>;
+#else
+using Native = Vector<float, 16>;
+#endif
+constexpr size_t kNativeLanes = sizeof(Native) / sizeof(float);
 
-inline float maximum(const float* x, size_t width) {
-  int32_t highest = INT32_MIN;
-  for (size_t i = 0; i < width; ++i) {
-    const int32_t key = ordered(load<int32_t>(x + i));
-    highest = key > highest ? key : highest;
-  }
-  highest = ordered(highest);
-  return load<float>(&highest);
+// Each instruction waits for the one before it, so loops work on several vectors side by side.
+constexpr size_t kAbreast = 4, kStride = kAbreast * kNativeLanes;
+
+template <class Floats>
+inline Floats larger(Floats a, Floats b) {
+  return a > b ? a : b;
 }
 
-// e^x = 2^n · e^r, with r so small that eight terms of the series reach float precision.
-inline float exponential(float x) {
-  x = x < -87.0f ? -87.0f : x;
-  x = x > 87.0f ? 87.0f : x;
-  const float shifted = x * 1.44269504f + kRounder;
-  const float n = shifted - kRounder;
-  const float r =
-      (x - n * 0.693359375f) + n * 2.12194440e-4f;  // ln 2, in an exact and a small part.
-  float series = 1.0f / 5040;
-  series = series * r + 1.0f / 720;
-  series = series * r + 1.0f / 120;
-  series = series * r + 1.0f / 24;
-  series = series * r + 1.0f / 6;
-  series = series * r + 0.5f;
-  series = series * r + 1.0f;
-  series = series * r + 1.0f;
-  const uint32_t power = (load<uint32_t>(&shifted) + 127) << 23;
-  return series * load<float>(&power);
+inline float maximum(const float* x, size_t width) {
+  float highest = -INFINITY;
+  size_t i = 0;
+  if (width >= kStride) {
+    Native lanes[kAbreast];
+    for (Native& own : lanes) own = Native{} - INFINITY;
+    for (; i + kStride <= width; i += kStride)
+      for (size_t v = 0; v < kAbreast; ++v)
+        lanes[v] = larger(load<Native>(x + i + v * kNativeLanes), lanes[v]);
+    const Native all = larger(larger(lanes[0], lanes[1]), larger(lanes[2], lanes[3]));
+    for (size_t lane = 0; lane < kNativeLanes; ++lane) highest = larger(all[lane], highest);
+  }
+  for (; i < width; ++i) highest = larger(x[i], highest);
+  return highest;
+}
+
+// e^x for x <= 0, as 2^n · 2^f. The polynomial is a minimax fit of 2^f on ±0.5, good to 1e-7.
+template <class Floats>
+inline Floats exponential(Floats x) {
+  using Bits = Vector<uint32_t, sizeof(Floats)>;
+  const Floats power = larger(x * 1.44269504f, Floats{} - 100);
+  const Floats shifted = power + kRounder;
+  const Floats f = power - (shifted - kRounder), square = f * f;
+  const Floats high =
+      (0.24022242f + 0.055507336f * f) + square * (0.009671513f + 0.0013264727f * f);
+  return (Floats)((Bits)((1 + 0.693147f * f) + square * high) + ((Bits)shifted << 23));
 }
 
 float round_to_int8(const float* __restrict x, size_t width, int8_t* __restrict integers) {
@@ -106,64 +117,119 @@ void add_and_norm(float* __restrict x, const float* change, const float* gain, c
   for (size_t i = 0; i < width; ++i) x[i] = x[i] * factor * gain[i] + bias[i];
 }
 
-void ssru(float* __restrict candidate, const float* gate, float* __restrict state, size_t width) {
-  for (size_t i = 0; i < width; ++i) {
-    const float keep = 1 / (1 + exponential(-gate[i]));
-    state[i] = keep * state[i] + (1 - keep) * candidate[i];
-    candidate[i] = state[i] > 0 ? state[i] : 0;
+void ssru(float* candidate, const float* gate, float* state, size_t width) {
+  for (size_t i = 0; i < width; i += kNativeLanes) {
+    const Native g = load<Native>(gate + i), small = exponential(-larger(g, -g));
+    const Native keep = (g > 0 ? Native{} + 1 : small) / (1 + small);
+    const Native next = keep * load<Native>(state + i) + (1 - keep) * load<Native>(candidate + i);
+    store(next, state + i);
+    store(larger(next, Native{}), candidate + i);
   }
 }
 
-inline void softmax(float* x, size_t width) {
-  const float highest = maximum(x, width);
-  for (size_t i = 0; i < width; ++i) x[i] = exponential(x[i] - highest);
-  const float factor = 1 / sum(x, width);
-  for (size_t i = 0; i < width; ++i) x[i] *= factor;
+// Attention works on four heads at once, one in each lane of a `Quad`.
+using Quad = Vector<float, 16>;
+
+inline Quad head_scores(const float* query, const float* key, const size_t (&begins)[4],
+                        size_t head_width) {
+  Quad halves[4], rest = {};
+  for (size_t head = 0; head < 4; ++head) {
+    const float *a = query + begins[head], *b = key + begins[head];
+    Lanes lanes = {};
+    size_t i = 0;
+    for (; i + kSumLanes <= head_width; i += kSumLanes)
+      lanes += load<Lanes>(a + i) * load<Lanes>(b + i);
+    for (; i < head_width; ++i) rest[head] += a[i] * b[i];
+    halves[head] =
+        Quad{lanes[0], lanes[1], lanes[2], lanes[3]} + Quad{lanes[4], lanes[5], lanes[6], lanes[7]};
+  }
+  const auto pairs = [](Quad a, Quad b) {
+    return Quad{a[0], a[2], b[0], b[2]} + Quad{a[1], a[3], b[1], b[3]};
+  };
+  return pairs(pairs(halves[0], halves[1]), pairs(halves[2], halves[3])) + rest;
 }
 
-// A weighted sum of rows, over as many channels as `Channels` holds.
-template <class Channels>
-inline void mix(const float* weights, const Memory& memory, size_t channel, float* mixed) {
-  Channels total = {};
-  for (size_t t = 0; t < memory.length; ++t)
-    total += weights[t] * load<Channels>(memory.values + t * memory.stride + channel);
-  std::memcpy(mixed + channel, &total, sizeof total);
+// One head's weighted mean of values, for as long as kVectors of `Channels` fit before `end`.
+template <class Channels, size_t kVectors>
+inline size_t mix(const float* weights, float factor, const Memory& memory, size_t channel,
+                  size_t end, float* mixed) {
+  constexpr size_t kChannels = sizeof(Channels) / sizeof(float);
+  for (; channel + kVectors * kChannels <= end; channel += kVectors * kChannels) {
+    Channels totals[kVectors] = {};
+    for (size_t t = 0; t < memory.length; ++t)
+      for (size_t v = 0; v < kVectors; ++v)
+        totals[v] += weights[4 * t] * load<Channels>(memory.values[t] + channel + v * kChannels);
+    for (size_t v = 0; v < kVectors; ++v)
+      store(totals[v] * factor, mixed + channel + v * kChannels);
+  }
+  return channel;
 }
 
+template <size_t kHeadWidth>
+void attend_with(const float* query, const Memory& memory, size_t heads, size_t any_width,
+                 float* __restrict scores, float* __restrict mixed) {
+  const size_t head_width = kHeadWidth ? kHeadWidth : any_width;
+  const float scale = 1 / sqrtf(static_cast<float>(head_width));
+  for (size_t first = 0; first < heads; first += 4) {
+    const size_t count = heads - first < 4 ? heads - first : 4;
+    size_t begins[4];  // Spare lanes repeat the first head.
+    for (size_t head = 0; head < 4; ++head)
+      begins[head] = (first + (head < count ? head : 0)) * head_width;
+
+    Quad highest = Quad{} - INFINITY, total = {};
+    for (size_t t = 0; t < memory.length; ++t) {
+      const Quad own = head_scores(query, memory.keys[t], begins, head_width) * scale;
+      highest = larger(own, highest);
+      store(own, scores + 4 * t);
+    }
+    for (size_t t = 0; t < memory.length; ++t) {
+      const Quad weights = exponential(load<Quad>(scores + 4 * t) - highest);
+      total += weights;
+      store(weights, scores + 4 * t);
+    }
+    const Quad factors = 1 / total;
+    for (size_t head = 0; head < count; ++head) {
+      size_t channel = begins[head];
+      const size_t end = channel + head_width;
+      channel = mix<Native, kAbreast>(scores + head, factors[head], memory, channel, end, mixed);
+      channel = mix<Native, 1>(scores + head, factors[head], memory, channel, end, mixed);
+      mix<float, 1>(scores + head, factors[head], memory, channel, end, mixed);
+    }
+  }
+}
+
+// The usual widths of a head get loops of a known length.
 void attend(const float* query, const Memory& memory, size_t heads, size_t head_width,
             float* scores, float* mixed) {
-  const float scale = 1 / sqrtf(static_cast<float>(head_width));
-  for (size_t begin = 0; begin < heads * head_width; begin += head_width) {
-    for (size_t t = 0; t < memory.length; ++t)
-      scores[t] = dot(query + begin, memory.keys + t * memory.stride + begin, head_width) * scale;
-    softmax(scores, memory.length);
-    size_t channel = begin;
-    for (; channel + kSumLanes <= begin + head_width; channel += kSumLanes)
-      mix<Lanes>(scores, memory, channel, mixed);
-    for (; channel < begin + head_width; ++channel) mix<float>(scores, memory, channel, mixed);
-  }
+  const auto chosen = head_width == 32   ? attend_with<32>
+                      : head_width == 64 ? attend_with<64>
+                                         : attend_with<0>;
+  chosen(query, memory, heads, head_width, scores, mixed);
 }
 
 size_t argmax(const float* x, size_t width) {
-  const float highest = maximum(x, width);
-  const int32_t count = static_cast<int32_t>(width);
-  int32_t first = count - 1;  // Still a valid index if NaN matches nothing.
-  for (int32_t i = 0; i < count; ++i) {
-    const int32_t index = x[i] == highest ? i : count;
-    first = index < first ? index : first;
+  constexpr size_t kChunk = 256;
+  float highest = -INFINITY;
+  size_t best = 0;
+  for (size_t begin = 0; begin < width; begin += kChunk) {
+    const float own = maximum(x + begin, width - begin < kChunk ? width - begin : kChunk);
+    if (own > highest) highest = own, best = begin;
   }
-  return static_cast<size_t>(first);
+  while (best + 1 < width && x[best] != highest) ++best;  // NaN matches nothing.
+  return best;
 }
 
 float log_sum_exp(const float* x, size_t width) {
-  constexpr size_t kChunk = 256;
   const float highest = maximum(x, width);
-  float total = 0, terms[kChunk];
-  for (size_t begin = 0; begin < width; begin += kChunk) {
-    const size_t count = width - begin < kChunk ? width - begin : kChunk;
-    for (size_t i = 0; i < count; ++i) terms[i] = exponential(x[begin + i] - highest);
-    total += sum(terms, count);
-  }
+  Native lanes[kSumLanes / kNativeLanes] = {};
+  size_t i = 0;
+  while (i + kSumLanes <= width)
+    for (Native& own : lanes) {
+      own += exponential(load<Native>(x + i) - highest);
+      i += kNativeLanes;
+    }
+  float total = across(load<Lanes>(lanes));
+  for (; i < width; ++i) total += exponential(Quad{x[i] - highest})[0];
   return highest + logf(total);
 }
 

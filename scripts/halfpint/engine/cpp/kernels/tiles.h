@@ -31,6 +31,11 @@ inline To load(const void* address) {
   return value;
 }
 
+template <class From>
+inline void store(From value, void* address) {
+  std::memcpy(address, &value, sizeof value);
+}
+
 template <class Dot>
 constexpr size_t kLanes = sizeof(typename Dot::Sums) / kWordBytes;
 
@@ -44,11 +49,13 @@ inline void finish(const Product& p, typename Dot::Sums sums, size_t row, size_t
   const Floats scales = p.input_scales[row] * load<Floats>(p.weight_scales + output);
   const Floats results =
       __builtin_convertvector(totals, Floats) * scales + load<Floats>(p.bias + output);
-  std::memcpy(p.results + row * p.outputs + output, &results, sizeof results);
+  store(results, p.results + row * p.outputs + output);
 }
 
+// Inlined, its pointers would compete for registers with those of the loops around it.
 template <class Dot, size_t kRows, size_t kVectors>
-inline void tile(const Product& p, size_t row, size_t output) {
+[[gnu::noinline]] void tile(const Product& product, size_t row, size_t output) {
+  const Product p = product;  // A copy, which the compiler knows that no result overwrites.
   using Words = Vector<int32_t, sizeof(typename Dot::Sums)>;
   const char* inputs = p.inputs + row * p.input_stride;
   const char* weights[kVectors];
@@ -58,6 +65,7 @@ inline void tile(const Product& p, size_t row, size_t output) {
   }
 
   typename Dot::Sums sums[kRows][kVectors] = {};
+#pragma GCC unroll 2
   for (size_t word = 0; word < p.words; ++word) {
 #pragma GCC unroll 16
     for (size_t r = 0; r < kRows; ++r) {
@@ -95,8 +103,7 @@ void multiply_rows(const Product& p, size_t row) {
 
 template <class Dot>
 void multiply(const Product& product) {
-  const Product p = product;  // A copy, which the compiler knows that no result overwrites.
-  multiply_rows<Dot, Dot::kTileRows>(p, 0);
+  multiply_rows<Dot, Dot::kTileRows>(product, 0);
 }
 
 }  // namespace
