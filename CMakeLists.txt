@@ -22,7 +22,8 @@ if(HALFPINT_SIMDE)
 endif()
 nanobind_add_module(_native NOMINSIZE ${domain}
   ${cpp}/module.cpp ${cpp}/search.cpp ${cpp}/beam.cpp ${cpp}/batch.cpp ${cpp}/model.cpp
-  ${cpp}/linear.cpp ${cpp}/dispatch.cpp ${kernels}/portable.cpp)
+  ${cpp}/output.cpp ${cpp}/shortlist.cpp ${cpp}/linear.cpp ${cpp}/dispatch.cpp
+  ${kernels}/portable.cpp)
 target_compile_features(_native PRIVATE cxx_std_17)
 # No -ffast-math and no contraction: float sums keep the order that the source gives them.
 target_compile_options(_native PRIVATE

@@ -1,7 +1,7 @@
 """A model's shape, and the tensors that follow from it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 Shapes = dict[str, tuple[int, ...]]
@@ -56,12 +56,15 @@ class Architecture:
     decoder_layers: int
     decoder: Literal["ssru", "attention"]
     type: Literal["transformer"] = "transformer"
+    activation: Literal["relu", "swish"] = "relu"
 
     def __post_init__(self) -> None:
         if self.type != "transformer":
             raise ValueError(f"unknown model type {self.type!r}")
         if self.decoder not in ("ssru", "attention"):
             raise ValueError(f"unknown decoder {self.decoder!r}")
+        if self.activation not in ("relu", "swish"):
+            raise ValueError(f"unknown activation {self.activation!r}")
         for name, limit in LIMITS.items():
             size = getattr(self, name)
             if type(size) is not int or not 1 <= size <= limit:
@@ -74,6 +77,10 @@ class Architecture:
             )
         if self.width % 2 or self.width < 4:
             raise ValueError(f"width ({self.width}) must be even, and at least 4")
+
+    def stored(self) -> dict[str, Any]:
+        """As models and checkpoints hold it: they name only an activation other than relu."""
+        return {key: value for key, value in asdict(self).items() if value != "relu"}
 
     def shapes(self) -> Shapes:
         """Every parameter by name. Matrices are (outputs, inputs); nothing else has two axes."""

@@ -1,24 +1,27 @@
 """A model as it is stored: all that translation needs, in one file. See docs/model-format.md."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self, get_args
 
 import numpy as np
 
 from halfpint.architecture import Architecture
-from halfpint.quantize import LEVELS, round_to_int8
+from halfpint.quantize import LEVELS, Scales, round_per_tensor, round_to_int8
+from halfpint.shortlist import Shortlist
 from halfpint.tensorfile import Format, Tensors
-from halfpint.vocab import Vocabulary
+from halfpint.vocab import UNKNOWN, Vocabulary
 
 FORMAT = Format(
     noun="model",
     key="halfpint",
-    version=1,
+    version=2,
     remedy="Use a whole copy of a model that halfpint wrote, such as model.int8.safetensors.",
 )
 
 Kind = Literal["fp32", "qat8", "int8"]
+EMBEDDING = "embedding.weight"
+UNDETERMINED = "und"  # The language of an imported model that names none.
 
 
 def scale_name(matrix: str) -> str:
@@ -35,7 +38,8 @@ class ModelFile:
     tensors: Tensors
     selected_update: int = 0
     finetuned: bool = False
-    format_version: int = FORMAT.version  # As it was read. Saving always writes the newest.
+    scales: Scales = "row"  # What its 8-bit matrices have, or will have, one scale for.
+    shortlist: Shortlist | None = None
 
     def __post_init__(self) -> None:
         """No model exists, to be run or saved, unless its tensors are sound."""
@@ -43,6 +47,10 @@ class ModelFile:
             raise ValueError(f"unknown kind {self.kind!r}")
         if len(self.vocabulary) != self.architecture.vocab_size:
             raise ValueError("the vocabulary does not fit the architecture")
+        if self.scales not in get_args(Scales):
+            raise ValueError(f"unknown scales {self.scales!r}")
+        if self.shortlist and self.shortlist.vocab_size != self.architecture.vocab_size:
+            raise ValueError("the shortlist does not fit the vocabulary")
         expected = self._layout()
         if misfits := expected.keys() ^ self.tensors.keys():
             raise ValueError(f"tensor {min(misfits)} is missing or unexpected")
@@ -53,6 +61,16 @@ class ModelFile:
                 raise ValueError(f"tensor {name} holds NaN or infinity")
             if tensor.dtype == np.int8 and tensor.min() < -LEVELS:
                 raise ValueError(f"tensor {name} holds -128")
+
+    @property
+    def format_version(self) -> int:
+        """The lowest that holds this model, so that the most releases can read its file."""
+        newer = self.shortlist or self.scales != "row" or self.architecture.activation != "relu"
+        return 2 if newer else 1
+
+    @property
+    def shortlist_bytes(self) -> int:
+        return self.shortlist.nbytes if self.shortlist else 0
 
     def _layout(self) -> dict[str, tuple[str, tuple[int, ...]]]:
         layout: dict[str, tuple[str, tuple[int, ...]]] = {}
@@ -71,7 +89,12 @@ class ModelFile:
         tensors = dict(self.tensors)
         for name, tensor in self.tensors.items():
             if tensor.ndim == 2:
-                tensors[name], tensors[scale_name(name)] = round_to_int8(tensor)
+                spare_row = UNKNOWN if name == EMBEDDING else None
+                tensors[name], tensors[scale_name(name)] = (
+                    round_to_int8(tensor)
+                    if self.scales == "row"
+                    else round_per_tensor(tensor, spare_row)
+                )
         return replace(self, kind="int8", tensors=tensors)
 
     def as_fp32(self) -> Self:
@@ -80,23 +103,33 @@ class ModelFile:
         for name, tensor in tensors.items():
             if tensor.dtype == np.int8:
                 tensors[name] = tensor * self.tensors[scale_name(name)][:, None]
-        return replace(self, kind="fp32", tensors=tensors, finetuned=False)
+        return replace(self, kind="fp32", tensors=tensors, finetuned=False, scales="row")
 
     def save(self, path: Path) -> None:
-        header = {
+        header: dict[str, object] = {
             "kind": self.kind,
-            "architecture": asdict(self.architecture),
+            "architecture": self.architecture.stored(),
             "languages": {"source": self.source_language, "target": self.target_language},
             "selected_update": self.selected_update,
             "finetuned": self.finetuned,
         }
-        vocabulary = np.frombuffer(self.vocabulary.serialized, dtype=np.uint8)
-        FORMAT.write(path, header, {**self.tensors, "vocabulary": vocabulary})
+        tensors = self.tensors | {"vocabulary": np.frombuffer(self.vocabulary.serialized, np.uint8)}
+        if self.scales != "row":
+            header["scales"] = self.scales
+        if self.shortlist:
+            header["shortlist_first"] = self.shortlist.first
+            tensors["shortlist.offsets"] = self.shortlist.offsets
+            tensors["shortlist.targets"] = self.shortlist.targets
+        replace(FORMAT, version=self.format_version).write(path, header, tensors)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         header, tensors = FORMAT.read(path)
         try:
+            shortlist = None
+            if "shortlist_first" in header:
+                lists = tensors.pop("shortlist.offsets"), tensors.pop("shortlist.targets")
+                shortlist = Shortlist(header["shortlist_first"], *lists)
             return cls(
                 kind=header["kind"],
                 architecture=Architecture(**header["architecture"]),
@@ -106,7 +139,8 @@ class ModelFile:
                 tensors=tensors,
                 selected_update=header["selected_update"],
                 finetuned=header["finetuned"],
-                format_version=header["format_version"],
+                scales=header.get("scales", "row"),
+                shortlist=shortlist,
             )
         except KeyError as missing:
             raise FORMAT.damaged(path, f"it lacks {missing}") from None

@@ -1,10 +1,15 @@
 """The rounding rules, in numpy. `model.quantized` and the native engine follow them."""
 
+from typing import Literal
+
 import numpy as np
 from numpy.typing import NDArray
 
 LEVELS = 127
+# Without VNNI, Bergamot adds two neighbouring weights' products with bytes up to 254 in 16 bits.
+PAIR_LIMIT = 32_767 // 254
 
+Scales = Literal["row", "tensor"]
 Floats = NDArray[np.float32]
 
 
@@ -14,6 +19,30 @@ def round_to_int8(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
     largest[largest == 0] = LEVELS  # An all-zero row gets scale 1, not 0/0.
     integers = np.rint(matrix * LEVELS / largest).clip(-LEVELS, LEVELS)
     return integers.astype(np.int8), largest[:, 0] / LEVELS
+
+
+def largest_pair(matrix: NDArray[np.float32 | np.int8]) -> float:
+    """The largest magnitude of a sum of columns 2k and 2k + 1."""
+    return float(np.abs(matrix[:, :-1:2].astype(np.float32) + matrix[:, 1::2]).max(initial=0))
+
+
+def round_per_tensor(
+    matrix: Floats, spare_row: int | None = None
+) -> tuple[NDArray[np.int8], Floats]:
+    """One scale for every row, coarse enough that no pair of integers passes `PAIR_LIMIT`.
+
+    Bergamot stretches an embedding table until it reaches 127. If this one does not, a value of
+    `spare_row` is set to that, and the others then stay as they are.
+    """
+    # Rounding can add 1 to a pair.
+    step = max(float(np.abs(matrix).max()) / LEVELS, largest_pair(matrix) / (PAIR_LIMIT - 1))
+    scale = np.float32(step) or np.float32(1)
+    integers = np.rint(matrix / scale).clip(-LEVELS, LEVELS).astype(np.int8)
+    if spare_row is not None and np.abs(integers).max() < LEVELS:
+        pairs = integers[spare_row].reshape(-1, 2)
+        nearest = pairs[np.argmax(pairs[:, 0].astype(int) - pairs[:, 1].clip(0))]
+        nearest[:] = LEVELS, min(nearest[1], 0)
+    return integers, np.full(len(matrix), scale)
 
 
 def round_to_bf16(values: Floats) -> Floats:

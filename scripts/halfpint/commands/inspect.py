@@ -25,9 +25,10 @@ def main(argv: list[str]) -> None:
         "format_version": model.format_version,
         "parameters": model.architecture.parameters,
         "bytes": args.file.stat().st_size,
-        "shortlist_bytes": 0,
+        "shortlist_bytes": model.shortlist_bytes,
         "languages": {"source": model.source_language, "target": model.target_language},
         "architecture": asdict(model.architecture),
+        "scales": model.scales,
         "selected_update": model.selected_update,
         "explanation": _explanation(model, args.file),
     }

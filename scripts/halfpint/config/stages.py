@@ -65,6 +65,8 @@ class TrainSettings(Section):
     """The start is a trained model, which a lower rate keeps from forgetting."""
     word_level: float = 0
     finetune: Training | None = None
+    scales: Literal["tensor"] | None = None
+    """What the fine-tune has one scale for, if not each row."""
 
 
 class ReportSettings(Section):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
+import numpy as np
 import torch
 
 from halfpint.decoding.search import beam_search, greedy
@@ -20,6 +21,7 @@ class TorchEngine:
     def __init__(self, model: ModelFile, dtype: Dtype, threads: int, device: str = "cpu") -> None:
         self._device = torch.device(device)
         self._model = frozen(model, dtype).to(self._device)
+        self._shortlist = model.shortlist
         self._threads = threads
         self.emulates_bf16 = dtype == "bf16"
 
@@ -57,6 +59,9 @@ class TorchEngine:
     ) -> list[Result]:
         def process(batch: list[int]) -> list[Result]:
             state = self._model.encode(self._padded(sources, batch))
+            if self._shortlist:
+                allowed = np.stack([self._shortlist.allowed(sources[index]) for index in batch])
+                state.forbidden = torch.from_numpy(~allowed).to(self._device)
             return search(self._model, state, [output_limit(sources[index]) for index in batch])
 
         with self._inference():

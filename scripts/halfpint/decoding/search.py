@@ -54,6 +54,7 @@ def beam_search(
                 (-value, row, piece)
                 for row in range(first_row, first_row + len(own))
                 for value, piece in zip(values[row], pieces[row], strict=True)
+                if value != -math.inf  # A shortlist may allow fewer pieces than the beam has.
             )
             for cost, row, piece in ranked[: beam - len(finished[sentence])]:
                 ids = [*own[row - first_row], piece]
@@ -77,6 +78,8 @@ def _next_pieces(
     model: Transformer, previous: Tensor | None, state: DecoderState, *, normalize: bool
 ) -> Tensor:
     values = model.step(previous, state)
+    if state.forbidden is not None:
+        values.masked_fill_(state.forbidden, -math.inf)
     if normalize:
         values = values.log_softmax(dim=1)
     values[:, UNKNOWN] = -math.inf

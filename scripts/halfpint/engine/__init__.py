@@ -19,7 +19,7 @@ class Engine(Protocol):
     """Sources and targets end in end-of-sentence.
 
     An engine never picks the unknown piece, never ends at the first step, and stops at
-    `output_limit`.
+    `output_limit`. With a shortlist, it searches and normalizes over each source's own part of it.
     """
 
     @property
@@ -44,7 +44,7 @@ class Engine(Protocol):
     def log_probabilities(
         self, sources: Sequence[Ids], targets: Sequence[Ids], *, batch_size: int
     ) -> list[list[float]]:
-        """The log-probability of each piece of each given target."""
+        """The log-probability of each piece of each given target, with no shortlist."""
 
 
 def best_first(hypotheses: Iterable[Hypothesis]) -> list[Hypothesis]:

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import starmap
@@ -51,7 +51,8 @@ class NativeEngine:
         self._threads = threads
         shape = asdict(model.architecture)
         del shape["type"]
-        self._model = extension().Model(weights_for(model, dtype), dtype, self.kernel, **shape)
+        weights, lists = weights_for(model, dtype), model.shortlist and astuple(model.shortlist)
+        self._model = extension().Model(weights, lists, dtype, self.kernel, **shape)
         self.emulates_bf16: bool = self._model.emulates_bf16
 
     def translate(

@@ -90,7 +90,7 @@ def _system(
         "model": str(path),
         "parameters": model.architecture.parameters,
         "bytes": (folder / path).stat().st_size,
-        "shortlist_bytes": 0,
+        "shortlist_bytes": model.shortlist_bytes,
         "selected_update": model.selected_update,
         **read_json(folder / layout.timing(student, stage, dtype)),
         "tests": _scores(folder, scorers, partial(layout.translation, student, stage, dtype)),

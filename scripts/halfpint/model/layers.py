@@ -77,14 +77,15 @@ class Block(nn.Module):
 
 
 class FeedForward(Block):
-    def __init__(self, width: int, inner: int, dropout: float) -> None:
+    def __init__(self, width: int, inner: int, activation: str, dropout: float) -> None:
         super().__init__(width, dropout)
+        self.activate = functional.silu if activation == "swish" else torch.relu_
         self.expand = linear(width, inner)
         self.contract = linear(inner, width)
 
     def forward(self, x: Tensor) -> Tensor:
         # On two axes a product's result is no view, and autograd lets ReLU overwrite it for free.
-        inner = self.expand(x.flatten(0, -2)).relu_()
+        inner = self.activate(self.expand(x.flatten(0, -2)))
         return self.add_and_norm(x, self.contract(inner).view(x.shape))
 
 

@@ -11,7 +11,7 @@ from halfpint.engine.weights import weights_for
 from halfpint.model.layers import Linear
 from halfpint.model.transformer import Transformer
 from halfpint.modelfile import ModelFile
-from halfpint.quantize import LEVELS
+from halfpint.quantize import LEVELS, PAIR_LIMIT, Scales
 
 # 1,024 · 127² is below 2²⁴, so fp32 sums this many products of 8-bit integers exactly.
 EXACT_INPUTS = 1024
@@ -38,6 +38,23 @@ class RoundingLinear(Linear):
 
     def rows(self, ids: Tensor) -> Tensor:
         return straight_through(super().rows(ids))
+
+
+class TensorRoundingLinear(Linear):
+    """The same, with the weights rounded as `quantize.round_per_tensor` does."""
+
+    def operands(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return straight_through(x), self._on_grid(self.weight)
+
+    def rows(self, ids: Tensor) -> Tensor:
+        return self._on_grid(super().rows(ids))
+
+    def _on_grid(self, values: Tensor) -> Tensor:
+        weight = self.weight.detach()
+        pairs = weight[:, :-1:2] + weight[:, 1::2]
+        scale = torch.maximum(weight.abs().max() / LEVELS, pairs.abs().max() / (PAIR_LIMIT - 1))
+        scale = torch.where(scale == 0, 1, scale)
+        return (values.detach() / scale).round_().mul_(scale) + (values - values.detach())
 
 
 class FrozenLinear(Linear):
@@ -76,8 +93,9 @@ def swap_linears(model: nn.Module, swap: Callable[[Linear], Linear]) -> None:
             swap_linears(child, swap)
 
 
-def make_quantization_aware(model: Transformer) -> None:
-    swap_linears(model, lambda layer: RoundingLinear(layer.weight, layer.bias))
+def make_quantization_aware(model: Transformer, scales: Scales = "row") -> None:
+    rounding = RoundingLinear if scales == "row" else TensorRoundingLinear
+    swap_linears(model, lambda layer: rounding(layer.weight, layer.bias))
 
 
 def frozen(stored: ModelFile, dtype: Dtype) -> Transformer:

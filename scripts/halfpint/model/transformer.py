@@ -47,10 +47,12 @@ class DecoderState:
     contexts: list[Past]  # For each layer, the source's keys and values.
     pasts: list[Past]
     position: int = 0
+    forbidden: Tensor | None = None  # For each sentence, the pieces that a shortlist leaves out.
 
     def keep(self, rows: Tensor) -> None:
         """Drop, repeat or reorder sentences."""
         self.source_mask = self.source_mask[rows]
+        self.forbidden = None if self.forbidden is None else self.forbidden[rows]
         self.contexts = [tuple(part[rows] for part in context) for context in self.contexts]
         self.pasts = [tuple(part[rows] for part in past) for past in self.pasts]
 
@@ -59,7 +61,7 @@ class EncoderLayer(nn.Module):
     def __init__(self, shape: Architecture, dropout: float) -> None:
         super().__init__()
         self.attention = Attention(shape.width, shape.heads, dropout)
-        self.feed_forward = FeedForward(shape.width, shape.feed_forward, dropout)
+        self.feed_forward = FeedForward(shape.width, shape.feed_forward, shape.activation, dropout)
 
     def forward(self, x: Tensor, mask: Tensor, packing: Packing) -> Tensor:
         x = self.attention(x, self.attention.keys_and_values(x, packing), mask, packing)
@@ -76,7 +78,7 @@ class DecoderLayer(nn.Module):
             else CausalAttention(shape.width, shape.heads, dropout)
         )
         self.context = Attention(shape.width, shape.heads, dropout)
-        self.feed_forward = FeedForward(shape.width, shape.feed_forward, dropout)
+        self.feed_forward = FeedForward(shape.width, shape.feed_forward, shape.activation, dropout)
 
     def forward(self, x: Tensor, past: Past, context: Past, mask: Tensor) -> tuple[Tensor, Past]:
         x, past = self.history.advance(x, past)

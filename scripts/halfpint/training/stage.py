@@ -1,6 +1,6 @@
 """The stages that train: they assemble the loop's parts, and publish its best weights."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,12 +50,14 @@ def train(
     recipe = _recipe(
         settings, initial.architecture.width, corpus.target_tokens // mix.get("copies", 1)
     )
-    say(", ".join(f"{key} {value}" for key, value in asdict(initial.architecture).items()))
+    say(", ".join(f"{key} {value}" for key, value in initial.architecture.stored().items()))
 
     model = Transformer(initial.architecture, recipe.dropout)
     model.import_tensors(initial.tensors)
+    if settings.scales:
+        say("the fine-tune uses one scale per tensor, not per row: the export to Bergamot needs that")
     if settings.finetune:
-        make_quantization_aware(model)
+        make_quantization_aware(model, initial.scales)
     model.to(device)
 
     fingerprint = _fingerprint(settings, recipe, initial, folder, data, start)
@@ -91,10 +93,13 @@ def _initial_model(
 ) -> ModelFile:
     source, target = settings.languages.source, settings.languages.target
     if start:
-        given = replace(
-            ModelFile.load(start).as_fp32(), source_language=source, target_language=target
-        )
-        return replace(given, kind="qat8", finetuned=True) if settings.finetune else given
+        given = ModelFile.load(start).as_fp32()
+        if given.shortlist:
+            say("the start's shortlist is left out. With `shortlist: true`, the run extends it")
+        given = replace(given, source_language=source, target_language=target, shortlist=None)
+        if not settings.finetune:
+            return given
+        return replace(given, kind="qat8", finetuned=True, scales=settings.scales or "row")
     vocabulary = Vocabulary((folder / layout.VOCABULARY).read_bytes())
     by_default = settings.role == "teacher" and settings.model == Model()
     shape = defaults.teacher_model(pairs) if by_default else settings.model
@@ -137,7 +142,8 @@ def _fingerprint(
     encoded = [sha256_of(data / name) for name in (layout.IDS, layout.LENGTHS)]
     return {
         **recipe.fingerprint(),
-        **asdict(initial.architecture),
+        **initial.architecture.stored(),
+        "the scales": settings.scales,
         "seed": settings.seed,
         "languages": settings.languages.model_dump(),
         "the stage's revision": settings.revision,

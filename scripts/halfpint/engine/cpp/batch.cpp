@@ -4,9 +4,10 @@
 
 namespace halfpint {
 
-Batch::Batch(const Model& model, const std::vector<Ids>& sources, size_t slots)
+Batch::Batch(const Model& model, const std::vector<Ids>& sources, size_t slots, bool use_shortlist)
     : model_(model),
       ops_(*model.arithmetic.kernel.rows),
+      output_(model, use_shortlist && model.shortlist ? &*model.shortlist : nullptr, sources),
       starts_{0},
       layers_(model.decoder.size()),
       operand_(model.arithmetic) {
@@ -50,7 +51,9 @@ Rows& Batch::step(const std::vector<Cursor>& cursors) {
            [&](size_t row) { return source_of(cursors[row].sentence, state.source); });
     feed_forward(layer.feed_forward);
   }
-  model_.embedding.apply(operand_, logits_);
+  output_.apply(operand_, logits_);
+  for (size_t row = 0; row < cursors.size(); ++row)
+    output_.narrow(cursors[row].sentence, logits_[row]);
   return logits_;
 }
 
@@ -101,7 +104,8 @@ void Batch::attend(const Attention& block, MemoryOfRow memory_of) {
 
 void Batch::feed_forward(const FeedForward& block) {
   block.expand.apply(operand_, inner_);
-  for (size_t row = 0; row < inner_.count(); ++row) ops_.relu(inner_[row], inner_.width());
+  const auto activate = model_.shape.swish ? ops_.swish : ops_.relu;
+  for (size_t row = 0; row < inner_.count(); ++row) activate(inner_[row], inner_.width());
   operand_.assign(inner_);
   block.contract.apply(operand_, change_);
   add_and_norm(block.norm);

@@ -3,11 +3,9 @@
 
 #include <deque>
 
-#include "model.h"
+#include "output.h"
 
 namespace halfpint {
-
-using Ids = std::vector<int32_t>;
 
 // A translation that is still being decoded. Its slot holds what the decoder remembers of it.
 struct Cursor {
@@ -19,7 +17,10 @@ struct Cursor {
 class Batch {
  public:
   // Encodes the sources, whose ids must be in the vocabulary.
-  Batch(const Model& model, const std::vector<Ids>& sources, size_t slots);
+  Batch(const Model& model, const std::vector<Ids>& sources, size_t slots,
+        bool use_shortlist = true);
+
+  const OutputLayer& output() const { return output_; }
 
   // The next piece's logits, a row for each cursor. A cursor that is left out is finished.
   Rows& step(const std::vector<Cursor>& cursors);
@@ -74,6 +75,7 @@ class Batch {
 
   const Model& model_;
   const RowOps& ops_;
+  OutputLayer output_;
   std::vector<size_t> starts_;  // Each source's first row, and the end of the last.
   std::vector<size_t> sentence_of_row_;
   std::vector<LayerState> layers_;

@@ -24,9 +24,10 @@ struct Extension {
 // One sentence's search. It owns `width` slots of the batch.
 class Beam {
  public:
-  Beam(const Model& model, size_t sentence, size_t width, size_t limit)
+  Beam(const Model& model, const OutputLayer& output, size_t sentence, size_t width, size_t limit)
       : ops_(*model.arithmetic.kernel.rows),
-        pieces_(model.shape.vocab_size),
+        output_(output),
+        pieces_(output.choices(sentence)),
         sentence_(sentence),
         width_(width),
         limit_(limit),
@@ -65,9 +66,9 @@ class Beam {
     std::vector<float> normalizers;
     const auto offer = [&](size_t parent) -> Extension {
       float* row = logits[first_row + parent];
-      const size_t piece = ops_.argmax(row, pieces_);
-      const float value = std::exchange(row[piece], -INFINITY) - normalizers[parent];
-      return {parent, static_cast<int32_t>(piece), prefixes_[parent].total + value};
+      const size_t choice = ops_.argmax(row, pieces_);
+      const float value = std::exchange(row[choice], -INFINITY) - normalizers[parent];
+      return {parent, output_.piece(sentence_, choice), prefixes_[parent].total + value};
     };
 
     std::vector<Extension> offers, taken;
@@ -103,6 +104,7 @@ class Beam {
   }
 
   const RowOps& ops_;
+  const OutputLayer& output_;
   size_t pieces_, sentence_, width_, limit_;
   std::vector<Prefix> prefixes_;
 };
@@ -117,7 +119,7 @@ std::vector<std::vector<Hypothesis>> beam_search(const Model& model,
   Batch batch(model, sources, sources.size() * width);
   std::vector<Beam> beams;
   for (size_t sentence = 0; sentence < sources.size(); ++sentence)
-    beams.emplace_back(model, sentence, width, limits[sentence]);
+    beams.emplace_back(model, batch.output(), sentence, width, limits[sentence]);
 
   for (std::vector<Cursor> cursors;; cursors.clear()) {
     for (const Beam& beam : beams) beam.add_cursors(cursors);

@@ -45,6 +45,7 @@ struct RowOps {
   float (*round_to_int8)(const float* x, size_t width, int8_t* integers);  // Returns the scale.
   void (*round_to_bf16)(const float* x, size_t width, float* rounded);
   void (*relu)(float* x, size_t width);
+  void (*swish)(float* x, size_t width);
   void (*add_and_norm)(float* x, const float* change, const float* gain, const float* bias,
                        size_t width);
   // Advances `state`, and overwrites `candidate` with the block's output.

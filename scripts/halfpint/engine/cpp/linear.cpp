@@ -67,18 +67,22 @@ void Operand::assign(const Rows& x) {
   }
 }
 
-Linear::Linear(const MatrixView& matrix, const float* scales, const float* bias, Dtype storage)
+Linear::Linear(Dtype storage, size_t outputs, size_t inputs)
     : storage_(storage),
-      outputs_(matrix.outputs),
-      inputs_(matrix.inputs),
+      outputs_(outputs),
+      inputs_(inputs),
       words_(round_up(inputs_ * bytes_of(storage), kWordBytes) / kWordBytes) {
-  if (storage == Dtype::int8 && !matrix.integers)
-    throw std::invalid_argument("int8 needs 8-bit matrices");
   const size_t padded = round_up(outputs_, kOutputMultiple);
   packed_.resize(padded * words_ * kWordBytes);
   scales_.resize(padded);
   bias_.resize(padded);
   sums_.resize(padded);
+}
+
+Linear::Linear(const MatrixView& matrix, const float* scales, const float* bias, Dtype storage)
+    : Linear(storage, matrix.outputs, matrix.inputs) {
+  if (storage == Dtype::int8 && !matrix.integers)
+    throw std::invalid_argument("int8 needs 8-bit matrices");
   std::copy_n(scales, outputs_, scales_.begin());
   if (bias) std::copy_n(bias, outputs_, bias_.begin());
 
@@ -103,6 +107,22 @@ void Linear::apply(const Operand& x, Rows& results) const {
 void Linear::copy_row(size_t output, float* row) const {
   for (size_t input = 0; input < inputs_; ++input)
     row[input] = fetch(storage_, &packed_[offset(output, input)]) * scales_[output];
+}
+
+Linear Linear::select(const std::vector<int32_t>& outputs) const {
+  constexpr size_t kWordStride = kPanelOutputs * kWordBytes;
+  Linear part(storage_, outputs.size(), inputs_);
+  for (size_t place = 0; place < outputs.size(); ++place) {
+    const size_t output = static_cast<size_t>(outputs[place]);
+    const char* from = &packed_[offset(output, 0)];
+    char* to = &part.packed_[part.offset(place, 0)];
+    for (size_t byte = 0, end = words_ * kWordStride; byte < end; byte += kWordStride)
+      std::memcpy(to + byte, from + byte, kWordBytes);
+    part.scales_[place] = scales_[output];
+    part.bias_[place] = bias_[output];
+    part.sums_[place] = sums_[output];
+  }
+  return part;
 }
 
 size_t Linear::offset(size_t output, size_t input) const {

@@ -50,8 +50,11 @@ class Linear {
   void apply(const Operand& x, Rows& results) const;
   // One output's weights, times its scale: the matrix as an embedding table.
   void copy_row(size_t output, float* row) const;
+  // The matrix of these outputs alone.
+  Linear select(const std::vector<int32_t>& outputs) const;
 
  private:
+  Linear(Dtype storage, size_t outputs, size_t inputs);  // All zeros.
   size_t offset(size_t output, size_t input) const;
 
   Dtype storage_ = Dtype::fp32;

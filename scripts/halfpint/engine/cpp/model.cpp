@@ -59,8 +59,8 @@ struct Loader {
 }  // namespace
 
 Model::Model(const Architecture& architecture, const Arithmetic& chosen,
-             const TensorSource& tensors)
-    : shape(architecture), arithmetic(chosen) {
+             const TensorSource& tensors, std::optional<Shortlist> lists)
+    : shape(architecture), arithmetic(chosen), shortlist(std::move(lists)) {
   if (shape.vocab_size < 3 || shape.width < 4 || shape.width % 2 || !shape.heads ||
       shape.width % shape.heads)
     throw std::invalid_argument("impossible architecture");

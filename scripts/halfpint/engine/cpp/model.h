@@ -1,16 +1,18 @@
 // A model's weights, ready for one arithmetic. Nothing changes them, so threads can share them.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 
 #include "linear.h"
+#include "shortlist.h"
 
 namespace halfpint {
 
 struct Architecture {
   size_t vocab_size, width, heads, feed_forward, encoder_layers, decoder_layers;
-  bool ssru;
+  bool ssru, swish;
 };
 
 // Named tensors. Both calls throw unless the tensor exists and has the given shape.
@@ -53,7 +55,8 @@ struct DecoderLayer {
 
 class Model {
  public:
-  Model(const Architecture& shape, const Arithmetic& arithmetic, const TensorSource& tensors);
+  Model(const Architecture& shape, const Arithmetic& arithmetic, const TensorSource& tensors,
+        std::optional<Shortlist> shortlist);
 
   // A token's input vector. Before the first target piece, `piece` is kNoPiece.
   void embed(int32_t piece, size_t position, float* row) const;
@@ -64,6 +67,7 @@ class Model {
   Linear embedding;  // Also the output layer.
   std::vector<EncoderLayer> encoder;
   std::vector<DecoderLayer> decoder;
+  std::optional<Shortlist> shortlist;
 
  private:
   Rows positions_;

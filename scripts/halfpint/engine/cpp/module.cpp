@@ -1,8 +1,10 @@
 // The Python bindings. `native.py` is their only caller.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <stdexcept>
@@ -73,13 +75,32 @@ std::vector<std::string> kernel_names() {
   return names;
 }
 
-void construct(Model* self, const nb::dict& tensors, const std::string& dtype,
-               const std::string& kernel, size_t vocab_size, size_t width, size_t heads,
-               size_t feed_forward, size_t encoder_layers, size_t decoder_layers,
-               const std::string& decoder) {
-  const Architecture shape{
-      vocab_size, width, heads, feed_forward, encoder_layers, decoder_layers, decoder == "ssru"};
-  new (self) Model(shape, {dtype_named(dtype), kernel_named(kernel)}, NumpyTensors(tensors));
+template <class Scalar>
+std::vector<Scalar> copy_of(const Array<Scalar, 1>& array) {
+  return {array.data(), array.data() + array.shape(0)};
+}
+
+using ShortlistArrays = std::tuple<size_t, Array<uint32_t, 1>, Array<uint16_t, 1>>;
+
+void construct(Model* self, const nb::dict& tensors, const std::optional<ShortlistArrays>& arrays,
+               const std::string& dtype, const std::string& kernel, size_t vocab_size, size_t width,
+               size_t heads, size_t feed_forward, size_t encoder_layers, size_t decoder_layers,
+               const std::string& decoder, const std::string& activation) {
+  const Architecture shape{vocab_size,
+                           width,
+                           heads,
+                           feed_forward,
+                           encoder_layers,
+                           decoder_layers,
+                           decoder == "ssru",
+                           activation == "swish"};
+  std::optional<Shortlist> shortlist;
+  if (arrays) {
+    const auto& [first, offsets, targets] = *arrays;
+    shortlist.emplace(vocab_size, first, copy_of(offsets), copy_of(targets));
+  }
+  new (self) Model(shape, {dtype_named(dtype), kernel_named(kernel)}, NumpyTensors(tensors),
+                   std::move(shortlist));
 }
 
 }  // namespace
@@ -91,8 +112,9 @@ NB_MODULE(_native, module) {
 
   module.def("kernels", kernel_names);
   nb::class_<Model>(module, "Model")
-      .def("__init__", construct, "tensors"_a, "dtype"_a, "kernel"_a, "vocab_size"_a, "width"_a,
-           "heads"_a, "feed_forward"_a, "encoder_layers"_a, "decoder_layers"_a, "decoder"_a)
+      .def("__init__", construct, "tensors"_a, "shortlist"_a.none(), "dtype"_a, "kernel"_a,
+           "vocab_size"_a, "width"_a, "heads"_a, "feed_forward"_a, "encoder_layers"_a,
+           "decoder_layers"_a, "decoder"_a, "activation"_a)
       .def_prop_ro(
           "emulates_bf16",
           [](const Model& model) { return model.arithmetic.storage() != model.arithmetic.dtype; })

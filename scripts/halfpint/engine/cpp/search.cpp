@@ -9,10 +9,9 @@ namespace {
 // Steps until every sentence has left the batch. `choose(cursor, logits)` sets the cursor's
 // piece, and returns whether its sentence goes on.
 template <class Choose>
-void decode(const Model& model, const std::vector<Ids>& sources, Choose choose) {
-  Batch batch(model, sources, sources.size());
+void decode(Batch& batch, size_t sentences, Choose choose) {
   std::vector<Cursor> cursors;
-  for (size_t sentence = 0; sentence < sources.size(); ++sentence)
+  for (size_t sentence = 0; sentence < sentences; ++sentence)
     cursors.push_back({sentence, sentence});
   while (!cursors.empty()) {
     Rows& logits = batch.step(cursors);
@@ -44,15 +43,16 @@ std::vector<Hypothesis> greedy(const Model& model, const std::vector<Ids>& sourc
                                const std::vector<size_t>& limits, bool scores) {
   check(model, sources, limits.size());
   const RowOps& ops = *model.arithmetic.kernel.rows;
-  const size_t pieces = model.shape.vocab_size;
   std::vector<Hypothesis> hypotheses(sources.size());
 
-  decode(model, sources, [&](Cursor& cursor, float* logits) {
+  Batch batch(model, sources, sources.size());
+  decode(batch, sources.size(), [&](Cursor& cursor, float* logits) {
+    const size_t pieces = batch.output().choices(cursor.sentence);
     auto& [ids, score] = hypotheses[cursor.sentence];
     const float normalizer = scores ? ops.log_sum_exp(logits, pieces) : NAN;
     forbid_pieces(logits, ids.empty());
     const size_t best = ops.argmax(logits, pieces);
-    cursor.previous = static_cast<int32_t>(best);
+    cursor.previous = batch.output().piece(cursor.sentence, best);
     ids.push_back(cursor.previous);
     score += logits[best] - normalizer;
 
@@ -73,7 +73,8 @@ std::vector<std::vector<float>> log_probabilities(const Model& model,
   const RowOps& ops = *model.arithmetic.kernel.rows;
   std::vector<std::vector<float>> results(sources.size());
 
-  decode(model, sources, [&](Cursor& cursor, float* logits) {
+  Batch batch(model, sources, sources.size(), /*use_shortlist=*/false);
+  decode(batch, sources.size(), [&](Cursor& cursor, float* logits) {
     const Ids& target = targets[cursor.sentence];
     std::vector<float>& own = results[cursor.sentence];
     cursor.previous = target[own.size()];

@@ -27,7 +27,7 @@ std::vector<std::vector<Hypothesis>> beam_search(const Model& model,
                                                  const std::vector<Ids>& sources,
                                                  const std::vector<size_t>& limits, size_t width);
 
-// The log-probability of each piece of each target.
+// The log-probability of each piece of each target, over the whole vocabulary.
 std::vector<std::vector<float>> log_probabilities(const Model& model,
                                                   const std::vector<Ids>& sources,
                                                   const std::vector<Ids>& targets);

@@ -81,6 +81,11 @@ inline Floats exponential(Floats x) {
   return (Floats)((Bits)((1 + 0.693147f * f) + square * high) + ((Bits)shifted << 23));
 }
 
+inline Native sigmoid(Native x) {
+  const Native small = exponential(-larger(x, -x));
+  return (x > 0 ? Native{} + 1 : small) / (1 + small);
+}
+
 float round_to_int8(const float* __restrict x, size_t width, int8_t* __restrict integers) {
   int32_t magnitude = 0;
   for (size_t i = 0; i < width; ++i) {
@@ -107,6 +112,13 @@ void relu(float* x, size_t width) {
   for (size_t i = 0; i < width; ++i) x[i] = x[i] > 0 ? x[i] : 0;
 }
 
+void swish(float* x, size_t width) {
+  for (size_t i = 0; i < width; i += kNativeLanes) {
+    const Native values = load<Native>(x + i);
+    store(values * sigmoid(values), x + i);
+  }
+}
+
 void add_and_norm(float* __restrict x, const float* change, const float* gain, const float* bias,
                   size_t width) {
   const float count = static_cast<float>(width);
@@ -119,8 +131,7 @@ void add_and_norm(float* __restrict x, const float* change, const float* gain, c
 
 void ssru(float* candidate, const float* gate, float* state, size_t width) {
   for (size_t i = 0; i < width; i += kNativeLanes) {
-    const Native g = load<Native>(gate + i), small = exponential(-larger(g, -g));
-    const Native keep = (g > 0 ? Native{} + 1 : small) / (1 + small);
+    const Native keep = sigmoid(load<Native>(gate + i));
     const Native next = keep * load<Native>(state + i) + (1 - keep) * load<Native>(candidate + i);
     store(next, state + i);
     store(larger(next, Native{}), candidate + i);
@@ -233,7 +244,7 @@ float log_sum_exp(const float* x, size_t width) {
   return highest + logf(total);
 }
 
-constexpr RowOps kOwnRowOps = {round_to_int8, round_to_bf16, relu,   add_and_norm,
+constexpr RowOps kOwnRowOps = {round_to_int8, round_to_bf16, relu,   swish,      add_and_norm,
                                ssru,          attend,        argmax, log_sum_exp};
 
 }  // namespace

@@ -1,0 +1,65 @@
+"""A lexical shortlist: the target pieces that each source piece may be translated into."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+# End-of-sentence, unknown, and one piece that a translation can begin with.
+MIN_FIRST = 3
+
+Integers = NDArray[np.integer[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Shortlist:
+    first: int  # Ids below it are always allowed.
+    offsets: NDArray[np.uint32]  # Source piece s has targets[offsets[s] : offsets[s + 1]].
+    targets: NDArray[np.uint16]
+
+    def __post_init__(self) -> None:
+        arrays = (self.offsets.dtype, self.offsets.ndim, self.targets.dtype, self.targets.ndim)
+        if arrays != (np.uint32, 1, np.uint16, 1) or type(self.first) is not int:
+            raise ValueError("the shortlist has the wrong type or shape")
+        if not MIN_FIRST <= self.first <= self.vocab_size:
+            raise ValueError("the shortlist's number of first pieces is out of range")
+        ends = (self.offsets[0], self.offsets[-1])
+        if ends != (0, len(self.targets)) or (self.offsets[1:] < self.offsets[:-1]).any():
+            raise ValueError("the shortlist's offsets are out of order")
+        if self.targets.max(initial=0) >= self.vocab_size:
+            raise ValueError("the shortlist names a piece outside the vocabulary")
+
+    @classmethod
+    def of(cls, sources: Integers, targets: Integers, vocab_size: int, first: int = 0) -> Self:
+        """From pairs of ids, in any order."""
+        keys = np.unique(sources.astype(np.int64) * vocab_size + targets)
+        offsets = np.searchsorted(keys, np.arange(vocab_size + 1) * vocab_size)
+        lists = (keys % vocab_size).astype(np.uint16)
+        return cls(max(first, MIN_FIRST), offsets.astype(np.uint32), lists)
+
+    @property
+    def vocab_size(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def sources(self) -> Integers:
+        """The source piece of each of `targets`."""
+        return np.repeat(np.arange(self.vocab_size), np.diff(self.offsets))
+
+    @property
+    def nbytes(self) -> int:
+        return self.offsets.nbytes + self.targets.nbytes
+
+    def union(self, other: Self) -> Self:
+        sources = np.concatenate([self.sources, other.sources])
+        targets = np.concatenate([self.targets, other.targets])
+        return self.of(sources, targets, self.vocab_size, max(self.first, other.first))
+
+    def allowed(self, source: Sequence[int]) -> NDArray[np.bool_]:
+        """A mask over the vocabulary. The source's own pieces are in it: names get copied."""
+        mask = np.arange(self.vocab_size) < self.first
+        for piece in source:
+            mask[self.targets[self.offsets[piece] : self.offsets[piece + 1]]] = mask[piece] = True
+        return mask
