@@ -7,6 +7,7 @@ if not find_spec("halfpint"):  # A plain clone, with only the dependencies insta
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")]))
 
 from halfpint import layout
+from halfpint.pipeline.delivery import Delivery
 from halfpint.pipeline.hooks import Hooks
 from halfpint.pipeline.lessons import Lessons
 from halfpint.pipeline.plan import REVISIONS
@@ -14,7 +15,7 @@ from halfpint.pipeline.teaching import Teaching
 
 hooks = Hooks(workflow)
 plan = hooks.plan
-teaching, lessons = Teaching(plan), Lessons(plan)
+teaching, lessons, delivery = Teaching(plan), Lessons(plan), Delivery(plan)
 HALFPINT = [sys.executable, "-u", "-m", "halfpint"]
 
 
@@ -28,6 +29,7 @@ wildcard_constraints:
     role="teacher|back_translation",
     shard="[0-9]+",
     stage="[a-z0-9]+",
+    target="[a-z0-9]+",
     dtype="[a-z0-9]+",
 
 
@@ -42,7 +44,9 @@ include: "rules/given.smk"
 include: "rules/train.smk"
 include: "rules/teacher.smk"
 include: "rules/distill.smk"
+include: "rules/shortlist.smk"
 include: "rules/binarize.smk"
+include: "rules/export.smk"
 include: "rules/translate.smk"
 include: "rules/evaluate.smk"
 

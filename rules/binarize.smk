@@ -5,7 +5,7 @@ rule binarize:
 
 rule binarize_student:
     input:
-        layout.model("{student}", "qat8"),
+        lambda wildcards: delivery.to_binarize(wildcards.student),
     output:
         layout.model("{student}", "int8"),
     log:

@@ -31,6 +31,8 @@ rule write_report:
         plan.timings(),
         plan.baselines(),
         teaching.reported(),
+        delivery.trials(),
+        delivery.exports(),
         [layout.test_reference(test) for test in plan.config.data.test_names],
     output:
         layout.SUMMARY_JSON,

@@ -38,6 +38,8 @@ set-resources:
   mix_corpus:
     mem_mb: 8000
     runtime: 720
+  shortlist_student:
+    mem_mb: 8000
   time_system:
     slurm_extra: "'--exclusive'"  # Other jobs on the node would skew the timing.
   time_teacher:

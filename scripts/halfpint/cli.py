@@ -14,6 +14,8 @@ COMMANDS = {
     "translate": "translate stdin to stdout",
     "binarize": "round an fp32 model to 8 bits",
     "inspect": "explain a model file",
+    "export": "write a model for Bergamot, Marian or CTranslate2",
+    "import": "read a model of Marian or Bergamot",
 }
 STAGES = {
     "corpus": "clean the corpus",
@@ -25,6 +27,7 @@ STAGES = {
     "merge": "join and filter a teacher's shards",
     "mix": "mix, augment and encode a student's data",
     "train": "train or fine-tune a model",
+    "shortlist": "build a shortlist, and keep it if it costs no quality",
     "time": "measure a model's speed and memory",
     "report": "score the translations and write the summary",
 }

@@ -5,6 +5,7 @@ from typing import Literal
 
 # A teacher translates forwards or backwards. Its role is its key in the config, and its folder.
 Role = Literal["teacher", "back_translation"]
+Target = Literal["bergamot", "marian", "ctranslate2"]  # An engine to export to.
 
 TRAIN_PAIRS = Path("data/train.tsv.gz")
 VALID_PAIRS = Path("data/valid.tsv")
@@ -38,6 +39,14 @@ def held_out(tests: list[str]) -> list[Path]:
 
 def model(student: str, stage: str) -> Path:
     return Path(f"students/{student}/model.{stage}.safetensors")
+
+
+def shortlist_trial(student: str) -> Path:
+    return Path(f"students/{student}/shortlist.json")
+
+
+def exported(student: str, target: str) -> Path:
+    return Path(f"students/{student}/export/{target}")
 
 
 def mixed(student: str, stage: str) -> Path:

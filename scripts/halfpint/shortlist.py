@@ -20,8 +20,8 @@ class Shortlist:
     targets: NDArray[np.uint16]
 
     def __post_init__(self) -> None:
-        arrays = (self.offsets.dtype, self.offsets.ndim, self.targets.dtype, self.targets.ndim)
-        if arrays != (np.uint32, 1, np.uint16, 1) or type(self.first) is not int:
+        arrays = [(array.dtype.name, array.ndim) for array in (self.offsets, self.targets)]
+        if arrays != [("uint32", 1), ("uint16", 1)] or type(self.first) is not int:
             raise ValueError("the shortlist has the wrong type or shape")
         if not MIN_FIRST <= self.first <= self.vocab_size:
             raise ValueError("the shortlist's number of first pieces is out of range")

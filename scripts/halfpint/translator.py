@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice, starmap
 from pathlib import Path
@@ -28,6 +29,7 @@ class Translator:
     `dtype` is fp32, bf16, int8, or auto: int8 for a binarized file and fp32 for others.
     `engine` is native, torch, or auto: native where it is built.
     `threads` defaults to the cores that this process may use.
+    `shortlist=False` searches the whole vocabulary, even if the model has a shortlist.
     """
 
     def __init__(
@@ -36,6 +38,8 @@ class Translator:
         dtype: str = "auto",
         engine: str = "auto",
         threads: int | None = None,
+        *,
+        shortlist: bool = True,
     ) -> None:
         _check_dtype(dtype)
         if engine not in ("auto", "native", "torch"):
@@ -46,8 +50,8 @@ class Translator:
         stored: Dtype = "int8" if self.model.kind == "int8" else "fp32"
         self.dtype = stored if dtype == "auto" else cast(Dtype, dtype)
         self.threads = threads or available_cores()
-        build = native.NativeEngine if choose_engine(engine) == "native" else _torch_engine
-        self._engine: Engine = build(self.model, self.dtype, self.threads)
+        running = self.model if shortlist else replace(self.model, shortlist=None)
+        self._engine = build_engine(running, self.dtype, engine, self.threads)
 
     def translate(self, lines: Iterable[str], batch_size: int = 32, beam: int = 1) -> list[str]:
         """One translation for each line, in order. `batch_size` counts sentences."""
@@ -85,6 +89,11 @@ class Translator:
             beam=beam,
             scores=scores,
         )
+
+
+def build_engine(model: ModelFile, dtype: Dtype, engine: str, threads: int) -> Engine:
+    build = native.NativeEngine if choose_engine(engine) == "native" else _torch_engine
+    return build(model, dtype, threads)
 
 
 def translate_lines(

@@ -18,6 +18,10 @@ class Vocabulary:
     def sha256(self) -> str:
         return hashlib.sha256(self.serialized).hexdigest()
 
+    @property
+    def has_marians_ids(self) -> bool:
+        return (self._pieces.eos_id(), self._pieces.unk_id()) == (EOS, UNKNOWN)
+
     def __len__(self) -> int:
         return int(self._pieces.get_piece_size())
 

@@ -30,11 +30,14 @@ def main(argv: list[str]) -> None:
     parser.add_argument(
         "--n-best", action="store_true", help='write json, with the whole beam under "n_best"'
     )
+    parser.add_argument("--no-shortlist", action="store_true", help="search the whole vocabulary")
     parser.add_argument("--input", type=Path, metavar="FILE", help="default: stdin")
     parser.add_argument("--output", type=Path, metavar="FILE", help="default: stdout")
     args = parser.parse_args(argv)
 
-    translator = Translator(args.model, args.dtype, args.engine, args.threads)
+    translator = Translator(
+        args.model, args.dtype, args.engine, args.threads, shortlist=not args.no_shortlist
+    )
     protect_model(args.model, args.output)
     translator.engine(args.beam)  # Refuse a beam that it cannot serve before any input is read.
     if args.engine == "auto" and not native.is_built():

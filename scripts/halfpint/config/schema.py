@@ -7,10 +7,11 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from halfpint.config.data import Data, Languages, Vocab
 from halfpint.config.distillation import Distill
 from halfpint.config.section import Name, OneOrMore, Section, refusal
+from halfpint.config.shortlist import ShortlistChoice, ShortlistSizes
 from halfpint.config.teachers import NoTeacher, SearchingTeacher, Teacher
-from halfpint.config.training import Student, Training
+from halfpint.config.training import Student, Targets, Training
 from halfpint.engine import MAX_BEAM, Dtype
-from halfpint.layout import Role
+from halfpint.layout import Role, Target
 
 # `--config` gives numbers as text.
 Bits = Annotated[Literal[8], BeforeValidator(lambda bits: 8 if bits == "8" else bits)]
@@ -47,6 +48,7 @@ class Gates(Section):
 class Config(Section):
     """A halfpint run. Only `languages` and `data.train` are required."""
 
+    switches = ("shortlist",)
     habits = {
         key: f"It belongs to a student: students.NAME.{key}."
         for key in ("train", "model", "augment", "init_from", "baseline")
@@ -68,8 +70,10 @@ class Config(Section):
     """The quantization-aware fine-tune of every student."""
     quantize: Quantize = Quantize()
     evaluate: Evaluate = Evaluate()
-    export: list[str] = Field(default=[], max_length=0)
-    """No export formats exist in this release."""
+    shortlist: ShortlistChoice = "auto"
+    """A lexical shortlist for the 8-bit file. auto: for students that are exported to Bergamot."""
+    export: Targets = []
+    """The engines that each student is written for."""
     gates: Gates = Gates()
 
     @property
@@ -86,6 +90,25 @@ class Config(Section):
         shares = self.distill.shares
         rest = 1 - sum(shares.values())
         return [role for role in self.teachers if shares.get(role, rest) > 0]
+
+    @property
+    def exports(self) -> list[tuple[str, Target]]:
+        return [(name, target) for name in self.students for target in self.targets_of(name)]
+
+    @property
+    def shortlisted(self) -> list[str]:
+        return [name for name in self.students if self.shortlist_of(name)]
+
+    def targets_of(self, student: str) -> list[Target]:
+        own = self.students[student].export
+        return sorted(set(self.export if own is None else own))
+
+    def shortlist_of(self, student: str) -> ShortlistSizes | None:
+        if isinstance(self.shortlist, ShortlistSizes):
+            return self.shortlist
+        automatic = self.shortlist == "auto"
+        wanted = "bergamot" in self.targets_of(student) if automatic else self.shortlist
+        return ShortlistSizes() if wanted else None
 
     def languages_of(self, role: Role) -> Languages:
         return self.languages if role == "teacher" else self.languages.swapped()

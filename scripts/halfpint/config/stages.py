@@ -5,9 +5,10 @@ from typing import Literal
 from halfpint.config.data import Data, Languages, Vocab
 from halfpint.config.distillation import Augment
 from halfpint.config.section import Section
+from halfpint.config.shortlist import ShortlistSizes
 from halfpint.config.teachers import Teacher
 from halfpint.config.training import Model, Training
-from halfpint.layout import Role
+from halfpint.layout import Role, Target
 
 
 class CorpusSettings(Data):
@@ -69,6 +70,12 @@ class TrainSettings(Section):
     """What the fine-tune has one scale for, if not each row."""
 
 
+class ShortlistSettings(Section):
+    sizes: ShortlistSizes = ShortlistSizes()
+    engine: str = "auto"
+    beam: int = 1
+
+
 class ReportSettings(Section):
     name: str
     languages: Languages
@@ -77,3 +84,5 @@ class ReportSettings(Section):
     tests: list[str]
     teachers: list[Role] = []
     distilled: list[Role] = []
+    shortlisted: list[str] = []
+    exports: list[tuple[str, Target]] = []

@@ -1,15 +1,18 @@
 """The `students` and `finetune` sections. A key that is left out follows `config.defaults`."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from halfpint.architecture import PRESETS, Architecture
 from halfpint.config.distillation import Augment
-from halfpint.config.section import Section, SwitchOr, refusal
+from halfpint.config.section import OneOrMore, Section, SwitchOr, refusal
+from halfpint.layout import Target
 
 MIN_BATCH_TOKENS = 65
+
+Targets = Annotated[list[Target], OneOrMore]
 
 
 class Model(Section):
@@ -111,7 +114,8 @@ class Student(Section):
     """A model file to go on from, with its shape and vocabulary."""
     baseline: SwitchOr[Training] = False
     """Also train it with no teacher: as `train` says, or with the `train` keys given here."""
-    export: list[str] = Field(default=[], max_length=0)
+    export: Targets | None = None
+    """In place of the run's."""
 
     @model_validator(mode="after")
     def _is_not_left_random(self) -> Self:

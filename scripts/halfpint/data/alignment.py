@@ -37,8 +37,8 @@ class Lexicon:
     def __init__(self, pairs: Iterable[Record]) -> None:
         sentences = [[_WORD.findall(side.lower()) for side in pair] for pair in pairs]
         usable = [pair for pair in sentences if all(0 < len(side) <= MAX_WORDS for side in pair)]
-        cells = np.cumsum([len(source) * len(target) for source, target in usable])
-        del usable[np.searchsorted(cells, MAX_CELLS) :]
+        sizes = np.cumsum([len(source) * len(target) for source, target in usable])
+        del usable[np.searchsorted(sizes, MAX_CELLS) :]
         self._translations: dict[str, set[str]] = {}
         for source, target in _word_pairs(usable) if usable else ():
             self._translations.setdefault(source, set()).add(target)
@@ -71,18 +71,24 @@ class _Side:
         self.words = list(ids)
         self.tokens = np.concatenate(rows)
         self.lengths = np.array([len(row) for row in rows])
-        self.starts = self.lengths.cumsum() - self.lengths
+
+
+def cells(source_lengths: Indices, target_lengths: Indices) -> tuple[Indices, Indices]:
+    """Each source token with each target token of its pair, as places among all the tokens."""
+
+    def starts(lengths: Indices) -> Indices:
+        return np.take(lengths.cumsum() - lengths, pair)
+
+    sizes = source_lengths * target_lengths
+    pair = np.repeat(np.arange(len(sizes)), sizes)
+    row, column = np.divmod(np.arange(len(pair)) - starts(sizes), target_lengths[pair])
+    return starts(source_lengths) + row, starts(target_lengths) + column
 
 
 def _word_pairs(pairs: list[list[list[str]]]) -> list[tuple[str, str]]:
     source, target = _Side(pair[0] for pair in pairs), _Side(pair[1] for pair in pairs)
-    # A cell is a source token and a target token of one pair; an entry is two words that meet.
-    sizes = source.lengths * target.lengths
-    pair = np.repeat(np.arange(len(pairs)), sizes)
-    row, column = np.divmod(
-        np.arange(len(pair)) - (sizes.cumsum() - sizes)[pair], target.lengths[pair]
-    )
-    source_token, target_token = source.starts[pair] + row, target.starts[pair] + column
+    source_token, target_token = cells(source.lengths, target.lengths)
+    # An entry is two words that meet.
     keys = source.tokens[source_token] * len(target.words) + target.tokens[target_token]
     entries, entry_of_cell, meetings = np.unique(keys, return_inverse=True, return_counts=True)
     source_word, target_word = np.divmod(entries, len(target.words))

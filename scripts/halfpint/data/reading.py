@@ -24,7 +24,7 @@ def read_text(file: TextFile, *, strict: bool = False) -> Iterator[str]:
     """
     path = locate(file)
     number = blanks = undecodable = first_undecodable = 0
-    for number, raw in enumerate(_raw_lines(path, file.encoding), start=1):
+    for number, raw in enumerate(raw_lines(path, file.encoding), start=1):
         if number == 1 and raw.lstrip().lower().startswith(("<!doctype html", "<html")):
             raise HalfpintError(f"{path} is a web page, not a corpus. Download the file again.")
         if UNDECODABLE in raw:
@@ -63,7 +63,7 @@ def read_pairs(files: ParallelFiles, *, strict: bool = False) -> Iterator[tuple[
         yield source, target
 
 
-def _raw_lines(path: Path, encoding: str) -> Iterator[str]:
+def raw_lines(path: Path, encoding: str) -> Iterator[str]:
     text, _ = webencodings.iter_decode(_chunks(path), encoding, errors=MARK_ERRORS)
     return chain.from_iterable(split_lines(text, str(path)))
 

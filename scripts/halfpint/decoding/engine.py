@@ -20,7 +20,7 @@ class TorchEngine:
 
     def __init__(self, model: ModelFile, dtype: Dtype, threads: int, device: str = "cpu") -> None:
         self._device = torch.device(device)
-        self._model = frozen(model, dtype).to(self._device)
+        self.model = frozen(model, dtype).to(self._device)
         self._shortlist = model.shortlist
         self._threads = threads
         self.emulates_bf16 = dtype == "bf16"
@@ -42,7 +42,7 @@ class TorchEngine:
     ) -> list[list[float]]:
         def score(batch: list[int]) -> list[list[float]]:
             target = self._padded(targets, batch)
-            logits = self._model.embedding(self._model(self._padded(sources, batch), target))
+            logits = self.model.embedding(self.model(self._padded(sources, batch), target))
             chosen = logits.log_softmax(dim=1).gather(1, target.ids[target.mask][:, None])[:, 0]
             return [
                 part.tolist() for part in chosen.split([len(targets[index]) for index in batch])
@@ -58,11 +58,11 @@ class TorchEngine:
         search: Callable[[Transformer, DecoderState, list[int]], list[Result]],
     ) -> list[Result]:
         def process(batch: list[int]) -> list[Result]:
-            state = self._model.encode(self._padded(sources, batch))
+            state = self.model.encode(self._padded(sources, batch))
             if self._shortlist:
                 allowed = np.stack([self._shortlist.allowed(sources[index]) for index in batch])
                 state.forbidden = torch.from_numpy(~allowed).to(self._device)
-            return search(self._model, state, [output_limit(sources[index]) for index in batch])
+            return search(self.model, state, [output_limit(sources[index]) for index in batch])
 
         with self._inference():
             return in_batches(sources, batch_size, process)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from html import escape
 
 from halfpint.data.filters import list_drops
+from halfpint.evaluation.shortlisting import verdict
 from halfpint.evaluation.summary import Summary
 
 TEXT_COLUMNS = 3
@@ -22,6 +23,9 @@ def render(summary: Summary) -> Iterator[str]:
     yield from _teachers(summary)
     yield from _gains(students)
     yield from _selected_updates(students)
+    yield from (f"- {name}: {verdict(trial)}." for name, trial in summary["shortlists"].items())
+    for export in summary["exports"]:
+        yield f"- {export['student']}: exported for {export['target']} to `{export['folder']}`."
     yield (
         f"- Timed on {summary['cpu']}: {first['engine']} engine, kernel {summary['kernel']}, "
         f"{first['threads']} thread, beam {first['beam']}, batches of {first['batch_size']}. "

@@ -55,6 +55,14 @@ def summarize(settings: ReportSettings, folder: Path) -> Summary:
         "notes": notes,
         "teachers": cards,
         "distilled": distilled,
+        "shortlists": {
+            student: read_json(folder / layout.shortlist_trial(student))
+            for student in settings.shortlisted
+        },
+        "exports": [
+            {"student": student, "target": target, "folder": str(layout.exported(student, target))}
+            for student, target in settings.exports
+        ],
         "systems": [_teacher(folder, scorers, cards["teacher"]), *systems]
         if "teacher" in cards
         else systems,

@@ -1,16 +1,17 @@
 """What the config points to: checked before any job, and known from then on by its checksum."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 from halfpint.config.data import Languages
 from halfpint.config.schema import Config
 from halfpint.config.teachers import CommandTeacher, HalfpintTeacher, HuggingFaceTeacher
 from halfpint.data.language_filter import language_test
+from halfpint.extras import require_extra
 from halfpint.files import sha256_of, sha256_of_folder
 from halfpint.languages import base_language
 from halfpint.messages import HalfpintError, warn
-from halfpint.modelfile import ModelFile
+from halfpint.modelfile import UNDETERMINED, ModelFile
+from halfpint.pipeline.exportable import require_exportable
 
 RELATIVE = "Relative paths start at the config's folder."
 
@@ -34,7 +35,7 @@ def data_checksums(config: Config) -> dict[str, str]:
 
 def model_checksums(config: Config, run_folder: Path) -> dict[str, str]:
     """By the key that names each model. Its languages, shape and vocabulary must fit its use."""
-    checksums, vocabularies = {}, {}
+    checksums, vocabularies, shapes = {}, {}, {}
 
     def load(key: str, path: Path) -> ModelFile:
         _require_file(key, path)
@@ -44,6 +45,7 @@ def model_checksums(config: Config, run_folder: Path) -> dict[str, str]:
         except HalfpintError as error:
             raise HalfpintError(f"{key}: {error}") from None
         checksums[key], vocabularies[key] = sha256_of(path), model.vocabulary.sha256
+        shapes[key] = model.architecture
         return model
 
     if config.vocab.from_model:
@@ -73,25 +75,21 @@ def model_checksums(config: Config, run_folder: Path) -> dict[str, str]:
                 )
     if config.distill.word_level:
         _require_one_vocabulary(config, vocabularies)
+    require_exportable(config, shapes)
     return checksums
 
 
 def check_extras(config: Config) -> None:
     for role, teacher in config.teachers.items():
         if teacher.kind == "huggingface":
-            _require_extra(f"{role}.kind", "transformers", "huggingface")
+            require_extra(f"{role}.kind", "transformers", "huggingface")
+    if any(target == "ctranslate2" for _, target in config.exports):
+        require_extra("export", "ctranslate2", "ctranslate2")
     if config.data.clean.language_filter:
-        _require_extra("data.clean.language_filter", "py3langid", "language-filter")
+        require_extra("data.clean.language_filter", "py3langid", "language-filter")
         for side, language in config.languages:
             if config.data.clean.language_filter is True or getattr(config.data.mono, side):
                 language_test(language)
-
-
-def _require_extra(key: str, module: str, extra: str) -> None:
-    if not find_spec(module):
-        raise HalfpintError(
-            f"{key}: this needs {module}. Run pip install '.[{extra}]' in halfpint's source."
-        )
 
 
 def _require_file(key: str, path: Path) -> None:
@@ -109,7 +107,8 @@ def _require_outside(key: str, path: Path, run_folder: Path) -> None:
 
 def _other_languages(model: ModelFile, wanted: Languages) -> str | None:
     own, needed = (model.source_language, model.target_language), (wanted.source, wanted.target)
-    if list(map(base_language, own)) == list(map(base_language, needed)):
+    both = zip(map(base_language, own), map(base_language, needed), strict=True)
+    if all(stated in (asked, UNDETERMINED) for stated, asked in both):
         return None
     return f"translates {' to '.join(own)}, not {' to '.join(needed)}"
 

@@ -17,7 +17,7 @@ class Lessons:
     plan: Plan
 
     def inputs(self, student: str, stage: str) -> list[Path]:
-        data = self._data(student, stage)
+        data = self.data(student, stage)
         names = (layout.IDS, layout.LENGTHS) if data == layout.ENCODED else layout.MIXED_FILES
         start = [layout.model(student, "fp32")] if stage == "qat8" else []
         return [
@@ -32,7 +32,7 @@ class Lessons:
         options = self.start_option(student)
         if stage == "qat8":
             options = ["--start", str(layout.model(student, "fp32"))]
-        if (data := self._data(student, stage)) != layout.ENCODED:
+        if (data := self.data(student, stage)) != layout.ENCODED:
             options += ["--data", str(data)]
         for teacher in self._word_level_teacher(stage):
             options += ["--teacher", str(teacher)]
@@ -40,6 +40,7 @@ class Lessons:
 
     def settings(self, student: str, stage: str) -> str:
         config, own = self.plan.config, self.plan.config.students[student]
+        for_bergamot = "bergamot" in config.targets_of(student)
         return as_json(
             TrainSettings(
                 revision=REVISIONS["train"],
@@ -50,6 +51,7 @@ class Lessons:
                 adapting=bool(own.init_from) and stage != "qat8",
                 word_level=0 if stage == "baseline" else config.distill.word_level,
                 finetune=config.finetune if stage == "qat8" else None,
+                scales="tensor" if stage == "qat8" and for_bergamot else None,
             )
         )
 
@@ -78,7 +80,7 @@ class Lessons:
             )
         )
 
-    def _data(self, student: str, stage: str) -> Path:
+    def data(self, student: str, stage: str) -> Path:
         config, own = self.plan.config, self.plan.config.students[student]
         if own.augment or own.init_from or (config.teachers and stage != "baseline"):
             return layout.mixed(student, "baseline" if stage == "baseline" else "fp32")

@@ -32,7 +32,9 @@ REVISIONS = {
     "merge": 1,
     "mix": 1,
     "train": 1,
+    "shortlist": 1,
     "binarize": 1,
+    "export": 1,
     "translate": 1,
     "time": 1,
     "report": 1,
@@ -150,6 +152,8 @@ class Plan(BaseModel):
                 tests=config.data.test_names,
                 teachers=list(config.teachers),
                 distilled=config.distilled_roles,
+                shortlisted=config.shortlisted,
+                exports=config.exports,
             )
         )
 

@@ -55,7 +55,7 @@ def train(
     model = Transformer(initial.architecture, recipe.dropout)
     model.import_tensors(initial.tensors)
     if settings.scales:
-        say("the fine-tune uses one scale per tensor, not per row: the export to Bergamot needs that")
+        say("the fine-tune uses one scale per tensor, not per row, for the export to Bergamot")
     if settings.finetune:
         make_quantization_aware(model, initial.scales)
     model.to(device)

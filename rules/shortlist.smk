@@ -1,0 +1,24 @@
+rule shortlist:
+    input:
+        delivery.trials(),
+
+
+rule shortlist_student:
+    input:
+        lambda wildcards: delivery.shortlist_inputs(wildcards.student),
+        model=layout.model("{student}", "qat8"),
+    output:
+        model=layout.model("{student}", "shortlisted"),
+        trial=layout.shortlist_trial("{student}"),
+    log:
+        "logs/shortlist_student.{student}.log",
+    resources:
+        cpu_slots=hooks.own_slots,
+    params:
+        settings=lambda wildcards: delivery.shortlist_settings(wildcards.student),
+        options=lambda wildcards: delivery.shortlist_options(wildcards.student),
+        revision=REVISIONS["shortlist"],
+    shell:
+        "{HALFPINT:q} shortlist --settings {params.settings:q} --model {input.model:q}"
+        " {params.options:q} --output {output.model:q} --trial {output.trial:q}"
+        " 2>&1 | tee -a {log:q}"

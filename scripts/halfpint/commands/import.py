@@ -1,0 +1,37 @@
+"""Turn a Marian or Bergamot transformer into a halfpint model file.
+
+DIR holds a .npz or .bin model, its joint .spm vocabulary, and perhaps a shortlist. Each may be
+gzipped. If DIR holds several models, give the one you mean in its place.
+
+example:
+  halfpint import firefox/ende --output model.safetensors
+"""
+
+from pathlib import Path
+
+from halfpint.commands import command_parser, protect_model
+from halfpint.exchange.importing import import_model
+from halfpint.exchange.search import find_files
+from halfpint.messages import say
+from halfpint.modelfile import UNDETERMINED
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    parser.add_argument("--output", type=Path, required=True, metavar="FILE")
+    for side in ("--source", "--target"):
+        parser.add_argument(side, metavar="LANG", help="default: from a Firefox model's name")
+    parser.add_argument("--vocab", type=Path, metavar="FILE", help="default: the .spm in DIR")
+    parser.add_argument("--shortlist", type=Path, metavar="FILE", help="default: the one in DIR")
+    args = parser.parse_args(argv)
+
+    found = find_files(args.folder, args.vocab, args.shortlist)
+    model = import_model(found, args.source, args.target)
+    used = [found.model, *found.vocabularies, *filter(None, [found.shortlist])]
+    for path in used:
+        protect_model(path, args.output)
+    model.save(args.output)
+    say(f"wrote {args.output}, in {model.kind}, from {', '.join(path.name for path in used)}")
+    if UNDETERMINED in (model.source_language, model.target_language):
+        say("the files name no languages. To record them, give --source and --target")

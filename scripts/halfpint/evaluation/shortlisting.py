@@ -1,0 +1,75 @@
+"""The shortlist stage. A shortlist can make a model invent words, so it has to earn its place."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from halfpint import layout
+from halfpint.config.stages import ShortlistSettings
+from halfpint.data.corpus import read_tsv
+from halfpint.data.encoded import EncodedCorpus
+from halfpint.data.lexicon import build_shortlist
+from halfpint.evaluation.metrics import Scorer
+from halfpint.files import write_json
+from halfpint.messages import say
+from halfpint.modelfile import ModelFile
+from halfpint.translator import build_engine, translate_lines
+
+MAX_BLEU_LOSS = 0.1
+BATCH_SIZE = 32
+
+
+def add_shortlist(
+    settings: ShortlistSettings,
+    *,
+    model: Path,
+    data: Path,
+    start: Path | None,
+    output: Path,
+    trial: Path,
+) -> None:
+    """Write the model again, with a shortlist if that costs little enough on validation data."""
+    plain = replace(ModelFile.load(model), shortlist=None)
+    sizes = settings.sizes
+    shortlist = build_shortlist(
+        EncodedCorpus.open(data), len(plain.vocabulary), sizes.frequent, sizes.best
+    )
+    if start and (inherited := ModelFile.load(start).shortlist):
+        shortlist = shortlist.union(inherited)  # It knows words that the new corpus lacks.
+    listed = replace(plain, shortlist=shortlist)
+
+    sources, references = zip(*filter(all, read_tsv(layout.VALID_PAIRS)), strict=True)
+
+    def translations(candidate: ModelFile) -> list[str]:
+        engine = build_engine(candidate, "int8", settings.engine, threads=1)
+        found = translate_lines(
+            engine, plain.vocabulary, sources, batch_size=BATCH_SIZE, beam=settings.beam
+        )
+        return [line.text for line in found]
+
+    scorer = Scorer(references, plain.target_language)
+    without, with_it = translations(plain), translations(listed)
+    before, after = scorer.bleu(without), scorer.bleu(with_it)
+    changed = sum(a != b for a, b in zip(without, with_it, strict=True))
+    result = {
+        "kept": before - after <= MAX_BLEU_LOSS,
+        "bleu_without": round(before, 2),
+        "bleu_with": round(after, 2),
+        "changed_lines": round(changed / len(sources), 4),
+    }
+    (listed if result["kept"] else plain).save(output)
+    write_json(trial, result)
+    say(verdict(result))
+
+
+def verdict(trial: dict[str, Any]) -> str:
+    measured = (
+        f"validation BLEU is {trial['bleu_with']:.2f} with it and {trial['bleu_without']:.2f} "
+        f"without, and {trial['changed_lines']:.1%} of lines change"
+    )
+    if trial["kept"]:
+        return f"the shortlist was kept: {measured}"
+    return (
+        f"the shortlist was dropped, as it costs more than {MAX_BLEU_LOSS} BLEU: {measured}. "
+        "A larger shortlist.frequent or shortlist.best costs less"
+    )

@@ -1,0 +1,76 @@
+"""The export to CTranslate2, through its own spec classes."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from ctranslate2.specs import TransformerSpec
+from ctranslate2.specs.common_spec import Activation
+
+from halfpint.engine.weights import positions
+from halfpint.exchange import Files
+from halfpint.messages import say
+from halfpint.modelfile import EMBEDDING, ModelFile
+from halfpint.tensorfile import Tensors
+from halfpint.vocab import EOS, UNKNOWN
+
+POSITIONS = 1_024  # The longest input that CTranslate2 takes by default.
+
+
+def export(model: ModelFile) -> Files:
+    """A binarized model gives 8-bit weights, with a scale per row. Any other gives float32."""
+    shape = model.architecture
+    spec = TransformerSpec.from_config(
+        (shape.encoder_layers, shape.decoder_layers),
+        shape.heads,
+        pre_norm=False,
+        activation=Activation.SWISH if shape.activation == "swish" else Activation.RELU,
+    )
+    _fill(spec, model.as_fp32().tensors)
+    pieces = [model.vocabulary.piece(index) for index in range(shape.vocab_size)]
+    spec.register_source_vocabulary(pieces)
+    spec.register_target_vocabulary(pieces)
+    spec.config.add_source_eos = True
+    spec.config.layer_norm_epsilon = 1e-6
+    spec.config.unk_token = pieces[UNKNOWN]
+    spec.config.eos_token = spec.config.bos_token = spec.config.decoder_start_token = pieces[EOS]
+    spec.validate()
+    spec.optimize("int8" if model.kind == "int8" else None)
+    if model.kind == "int8" and model.scales == "tensor":
+        say("the weights were rounded again: CTranslate2 has one scale per row, not per tensor")
+    if model.shortlist:
+        say("the shortlist is left out: CTranslate2 searches the whole vocabulary")
+
+    with TemporaryDirectory() as folder:
+        spec.save(folder)
+        files = {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
+    return files | {"vocab.spm": model.vocabulary.serialized}
+
+
+def _fill(spec: Any, tensors: Tensors) -> None:
+    def linear(place: Any, block: str, *parts: str) -> None:
+        place.weight = np.concatenate([tensors[f"{block}.{part}.weight"] for part in parts])
+        place.bias = np.concatenate([tensors[f"{block}.{part}.bias"] for part in parts])
+
+    def block(place: Any, name: str, products: list[Any], *fused: tuple[str, ...]) -> None:
+        for product, parts in zip(products, fused, strict=True):
+            linear(product, name, *parts)
+        place.layer_norm.gamma = tensors[f"{name}.norm.weight"]
+        place.layer_norm.beta = tensors[f"{name}.norm.bias"]
+
+    table = tensors[EMBEDDING]
+    for stack, history in (("encoder", "attention"), ("decoder", "history")):
+        getattr(spec, stack).position_encodings.encodings = positions(POSITIONS, table.shape[1])
+        for index, layer in enumerate(getattr(spec, stack).layer):
+            prefix, own, ffn = f"{stack}.{index}", layer.self_attention, layer.ffn
+            block(own, f"{prefix}.{history}", own.linear, ("query", "key", "value"), ("output",))
+            products = [ffn.linear_0, ffn.linear_1]
+            block(ffn, f"{prefix}.feed_forward", products, ("expand",), ("contract",))
+            if stack == "decoder":
+                fused = ("query",), ("key", "value"), ("output",)
+                block(layer.attention, f"{prefix}.context", layer.attention.linear, *fused)
+    spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = table
+    spec.decoder.projection.weight = table
+    spec.decoder.projection.bias = tensors["embedding.bias"]
+    spec.decoder.start_from_zero_embedding = True

@@ -1,0 +1,99 @@
+"""An import as a whole: from the files of Marian or Bergamot to a model."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from halfpint.exchange import binary, lexical, npz, options
+from halfpint.exchange.manifest import Manifest
+from halfpint.exchange.options import UnsupportedError
+from halfpint.exchange.parameters import Quantized, from_marian
+from halfpint.exchange.search import Found, plain_name
+from halfpint.exchange.streams import blamed, opened, require_at_most
+from halfpint.messages import HalfpintError, say
+from halfpint.modelfile import EMBEDDING, UNDETERMINED, ModelFile
+from halfpint.shortlist import Shortlist
+from halfpint.vocab import Vocabulary
+
+MAX_VOCABULARY_BYTES = 64 << 20
+
+
+def import_model(found: Found, source: str | None, target: str | None) -> ModelFile:
+    with opened(found.model) as stream:
+        reader = npz if plain_name(found.model).endswith(".npz") else binary
+        parameters, described = reader.read(stream)
+        if described is None:
+            raise ValueError(f"it lacks {options.ITEM}, so its architecture is unknown")
+        table = parameters.get("Wemb")
+        rows = np.shape(table.integers if isinstance(table, Quantized) else table)
+        shape = options.architecture(described, vocab_size=rows[0] if rows else 1)
+        tensors = from_marian(parameters, shape)
+
+    vocabulary = _vocabulary(found)
+    if len(vocabulary) != shape.vocab_size:
+        raise HalfpintError(
+            f"{found.vocabularies[0]} has {len(vocabulary):,} pieces, but {found.model} has "
+            f"{shape.vocab_size:,}. Name the model's own vocabulary with --vocab."
+        )
+    shortlist = _shortlist(found.shortlist, vocabulary) if found.shortlist else None
+    named = _languages(found.model)
+    binarized = tensors[EMBEDDING].dtype == np.int8
+    if binarized and not isinstance(table, Quantized):
+        say("Marian left the embeddings in float32: they were rounded to 8 bits too")
+    with blamed(found.model):
+        return ModelFile(
+            kind="int8" if binarized else "fp32",
+            architecture=shape,
+            vocabulary=vocabulary,
+            source_language=source or named[0],
+            target_language=target or named[1],
+            tensors=tensors,
+            scales="tensor" if isinstance(table, Quantized) else "row",
+            shortlist=shortlist,
+        )
+
+
+def _vocabulary(found: Found) -> Vocabulary:
+    if not found.vocabularies:
+        raise HalfpintError(
+            f"{found.model.parent} holds no SentencePiece vocabulary (*.spm). Name one with "
+            "--vocab. A model with only a .yml vocabulary cannot be imported."
+        )
+    distinct = {}
+    for path in found.vocabularies:
+        with opened(path) as stream:
+            content = stream.read(MAX_VOCABULARY_BYTES + 1)
+            require_at_most(len(content), MAX_VOCABULARY_BYTES)
+            distinct[content] = path
+    if len(distinct) > 1:
+        raise HalfpintError(
+            f"{' and '.join(map(str, distinct.values()))} differ, and halfpint needs one joint "
+            "vocabulary. If the model has one, name it with --vocab."
+        )
+    with blamed(path):
+        try:
+            vocabulary = Vocabulary(content)
+            usable = vocabulary.has_marians_ids
+        except RuntimeError:
+            raise ValueError("it is not a SentencePiece model") from None
+        if not usable:
+            raise UnsupportedError("halfpint needs a vocabulary with eos_id 0 and unk_id 1")
+    return vocabulary
+
+
+def _shortlist(path: Path, vocabulary: Vocabulary) -> Shortlist | None:
+    if not plain_name(path).endswith(".bin"):
+        with blamed(path):
+            return lexical.read_table(path, vocabulary)
+    with opened(path) as stream:
+        return lexical.read(stream, len(vocabulary))
+
+
+def _languages(model: Path) -> tuple[str, str]:
+    manifest = Manifest.of(model.parent)
+    if manifest and plain_name(model) in manifest.files:
+        return manifest.languages
+    if pair := re.match(r"model\.([a-z]{2})-?([a-z]{2})\.intgemm", model.name):
+        return pair[1], pair[2]
+    return UNDETERMINED, UNDETERMINED

@@ -1,0 +1,24 @@
+"""The note that marks a folder as an export. It also holds what other formats have no place for."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ValidationError
+
+from halfpint.messages import HalfpintError
+
+MANIFEST = "halfpint.json"
+
+
+class Manifest(BaseModel):
+    engine: str
+    languages: tuple[str, str]
+    files: list[str]
+
+    @classmethod
+    def of(cls, folder: Path) -> Self | None:
+        path = folder / MANIFEST
+        try:
+            return cls.model_validate_json(path.read_bytes()) if path.is_file() else None
+        except ValidationError:
+            raise HalfpintError(f"{path} is not as halfpint wrote it. Move it away.") from None

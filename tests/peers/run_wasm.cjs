@@ -1,0 +1,29 @@
+// Translates stdin in Bergamot's WebAssembly build. Arguments: its package's folder, and an export.
+const fs = require("node:fs");
+const path = require("node:path");
+const { Worker } = require("node:worker_threads");
+
+const [packageFolder, exportFolder] = process.argv.slice(2);
+const file = (prefix) =>
+  fs.readFileSync(path.join(exportFolder, fs.readdirSync(exportFolder).find((name) => name.startsWith(prefix))));
+
+// The package's own front end would fetch an index of models, and its worker is CommonJS in a
+// package that claims not to be. So the worker's source is run directly.
+const script = path.resolve(packageFolder, "worker/translator-worker.js");
+const places = `__filename = ${JSON.stringify(script)}; __dirname = ${JSON.stringify(path.dirname(script))};`;
+const worker = new Worker(places + fs.readFileSync(script, "utf8"), { eval: true, stdout: true });
+
+const call = (name, ...args) =>
+  new Promise((resolve, reject) => {
+    worker.once("message", ({ result, error }) => (error ? reject(new Error(error.message)) : resolve(result)));
+    worker.postMessage({ id: 1, name, args });
+  });
+
+(async () => {
+  const pair = { from: "source", to: "target" };
+  await call("initialize", {});
+  await call("loadTranslationModel", pair, { model: file("model."), shortlist: file("lex."), vocabs: [file("vocab.")] });
+  const [answer] = await call("translate", { models: [pair], texts: [{ text: fs.readFileSync(0, "utf8"), html: false, qualityScores: false }] });
+  process.stdout.write(answer.target.text);
+  await worker.terminate();
+})();
