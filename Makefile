@@ -1,10 +1,12 @@
 PYTHON ?= python3
+# Bergamot has no wheel for a later one. The variable matters only to pyenv.
+PYTHON310 ?= PYENV_VERSION=3.10 python3.10
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 CPP := $(wildcard $(addprefix scripts/halfpint/engine/cpp/,*.cpp *.h kernels/*))
 SOURCES := envs/lock.txt pyproject.toml CMakeLists.txt $(CPP)
 
-.PHONY: run test test-slurm benchmark-training lint format schema lock
+.PHONY: run test test-slurm test-peers peers benchmark-training lint format schema lock
 
 run: .venv/installed
 	$(BIN)/snakemake --cores 8 all
@@ -16,6 +18,24 @@ test: lint
 test-slurm: .venv/installed-dev
 	.ci/need /usr/sbin/slurmctld slurm-wlm munge
 	$(BIN)/pytest -m slurm
+
+test-peers: .venv/installed-dev peers
+	$(BIN)/pytest -m peers
+
+peers: $(patsubst %,build/peers/%/installed,bergamot marian ctranslate2 wasm)
+
+build/peers/bergamot/installed: PEER_PYTHON = $(PYTHON310)
+build/peers/bergamot/installed: PACKAGES = --no-deps bergamot==0.4.5
+build/peers/marian/installed: PACKAGES = --no-deps pymarian==1.12.42
+build/peers/ctranslate2/installed: PACKAGES = $(shell grep -E '^(ctranslate2|sentencepiece)==' envs/lock.txt)
+build/peers/%/installed:
+	$(or $(PEER_PYTHON),$(PYTHON)) -m venv $(@D)
+	$(@D)/bin/pip install --quiet $(PACKAGES)
+	touch $@
+
+build/peers/wasm/installed:
+	npm install --silent --prefix $(@D) @browsermt/bergamot-translator@0.4.9
+	touch $@
 
 benchmark-training: .venv/installed build/sockeye/installed
 	$(BIN)/python benchmarks/training.py $(or $(RUN),results/multi30k) --sockeye-python build/sockeye/bin/python

@@ -10,6 +10,7 @@ from halfpint.architecture import Architecture
 from halfpint.data import grammar
 from halfpint.data.vocabulary import learn_vocabulary
 from halfpint.modelfile import ModelFile
+from halfpint.shortlist import Shortlist
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests/fixtures"
@@ -68,9 +69,9 @@ def vocabulary():
     return learn_vocabulary([side for pair in pairs(300) for side in pair], 400)
 
 
-def random_model(decoder="ssru", *, width=32, heads=2, feed_forward=48, favour=None):
+def random_model(decoder="ssru", *, width=32, heads=2, feed_forward=48, favour=None, **changes):
     """Biases and norms are random too. `favour` maps pieces to their output bias."""
-    shape = Architecture(len(vocabulary()), width, heads, feed_forward, 2, 2, decoder)
+    shape = Architecture(len(vocabulary()), width, heads, feed_forward, 2, 2, decoder, **changes)
     random = np.random.default_rng(0)
     tensors = {}
     for name, size in shape.shapes().items():
@@ -81,6 +82,11 @@ def random_model(decoder="ssru", *, width=32, heads=2, feed_forward=48, favour=N
     for piece, bias in (favour or {}).items():
         tensors["embedding.bias"][ids[piece]] = bias
     return ModelFile("fp32", shape, vocabulary(), "en", "de", tensors)
+
+
+def random_shortlist(entries=1500, first=10):
+    sources, targets = np.random.default_rng(0).integers(0, len(vocabulary()), (2, entries))
+    return Shortlist.of(sources, targets, len(vocabulary()), first)
 
 
 def random_ids(count, seed=0, longest=20):

@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -9,11 +9,20 @@ from hypothesis import strategies as st
 
 from halfpint import HalfpintError, Translator
 from halfpint.modelfile import FORMAT, ModelFile
-from helpers import DECODERS, FIXTURES, assert_one_clear_line, halfpint, random_model
+from helpers import (
+    DECODERS,
+    FIXTURES,
+    assert_one_clear_line,
+    halfpint,
+    random_model,
+    random_shortlist,
+)
 
 
 def assert_same(first, second):
-    assert replace(first, vocabulary=second.vocabulary, tensors=second.tensors) == second
+    arrays = {key: getattr(second, key) for key in ("vocabulary", "tensors", "shortlist")}
+    assert replace(first, **arrays) == second
+    np.testing.assert_equal(*(own.shortlist and astuple(own.shortlist) for own in (first, second)))
     assert first.vocabulary.serialized == second.vocabulary.serialized
     np.testing.assert_equal(first.tensors, second.tensors)
 
@@ -23,9 +32,17 @@ def assert_same(first, second):
     half=st.integers(2, 9),
     inner=st.integers(1, 9),
     rounded=st.booleans(),
+    activation=st.sampled_from(["relu", "swish"]),
+    scales=st.sampled_from(["row", "tensor"]),
+    entries=st.none() | st.integers(0, 50),
 )
-def test_any_model_comes_back_whole(tmp_path_factory, decoder, half, inner, rounded):
-    model = random_model(decoder, width=2 * half, feed_forward=inner)
+def test_any_model_comes_back_whole(
+    tmp_path_factory, decoder, half, inner, rounded, activation, scales, entries
+):
+    model = random_model(decoder, width=2 * half, feed_forward=inner, activation=activation)
+    model = replace(
+        model, scales=scales, shortlist=None if entries is None else random_shortlist(entries)
+    )
     model.tensors["embedding.weight"] = np.asfortranarray(model.tensors["embedding.weight"])
     model = model.binarized() if rounded else model
     path = tmp_path_factory.getbasetemp() / "any.safetensors"
@@ -58,6 +75,8 @@ def test_any_damage_is_noticed(models, place, bit, cut):
             "encoder_layers",
         ),
         (lambda header, tensors: header["architecture"].update(type="rnn"), "unknown model type"),
+        (lambda header, tensors: header["architecture"].update(activation="gelu"), "activation"),
+        (lambda header, tensors: header.update(shortlist_first=5), "lacks 'shortlist.offsets'"),
     ],
 )
 def test_a_right_checksum_does_not_excuse_wrong_contents(models, tmp_path, spoil, reason):
@@ -138,3 +157,18 @@ def test_format_1_still_opens_and_means_the_same(kind, engine):
     )
     (scores,) = translator.engine().log_probabilities([source], [target], batch_size=1)
     assert scores == pytest.approx(expected[kind], abs=1e-3)
+
+
+def test_a_model_that_needs_nothing_newer_is_saved_as_version_1_was(tmp_path):
+    path = FIXTURES / "format-1/model.int8.safetensors"
+    ModelFile.load(path).save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize("engine", ["native", "torch"])
+def test_format_2_still_opens_and_means_the_same(engine):
+    expected = json.loads((FIXTURES / "format-2/expected.json").read_text())
+    translator = Translator(FIXTURES / "format-2/model.int8.safetensors", "fp32", engine)
+    assert (translator.model.format_version, translator.model.scales) == (2, "tensor")
+    ((text, score),) = translator.translate_with_scores([expected["source"]])
+    assert (text, score) == (expected["translation"], pytest.approx(expected["score"], abs=1e-3))

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib.util import module_from_spec, spec_from_file_location
 from random import Random
 
@@ -15,7 +16,16 @@ from halfpint import HalfpintError
 from halfpint.decoding.engine import TorchEngine
 from halfpint.engine import native
 from halfpint.engine.native import NativeEngine
-from helpers import BIN, DECODERS, DTYPES, ROOT, environment, random_ids, random_model
+from helpers import (
+    BIN,
+    DECODERS,
+    DTYPES,
+    ROOT,
+    environment,
+    random_ids,
+    random_model,
+    random_shortlist,
+)
 
 REAL = native.extension()  # A failed build fails these tests: they are never skipped.
 EMULATED = ["avx512-bf16", "avx512-vnni", "avx512-bw", "avx2"]
@@ -89,6 +99,28 @@ def test_any_number_and_width_of_heads_matches_the_reference(heads, head_width):
     model = random_model("attention", width=heads * head_width, heads=heads)
     found, expected = (scores(engine(model, "fp32", 1)) for engine in (NativeEngine, TorchEngine))
     assert np.abs(found - expected).max() < 1e-4
+
+
+def test_swish_matches_the_reference(kernel):
+    model = random_model(**SHAPES["odd"], activation="swish")
+    found = scores(NativeEngine(model, "fp32", 1))
+    assert np.abs(found - scores(TorchEngine(model, "fp32", 1))).max() < 1e-4
+    assert (
+        np.abs(found - scores(NativeEngine(random_model(**SHAPES["odd"]), "fp32", 1))).max() > 0.1
+    )
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_shortlist_that_allows_everything_changes_no_bit(kernel, dtype):
+    model = random_model(**SHAPES["odd"])
+    listed = replace(model, shortlist=random_shortlist(first=model.architecture.vocab_size))
+    found, expected = (
+        NativeEngine(own, dtype, 1).translate(
+            random_ids(3, 0, 5), batch_size=3, beam=1, scores=True
+        )
+        for own in (listed, model)
+    )
+    assert found == expected
 
 
 @pytest.mark.parametrize("shape", SHAPES)

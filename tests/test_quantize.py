@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from halfpint.model.layers import Linear
-from halfpint.model.quantized import FrozenLinear, RoundingLinear, round_rows
-from halfpint.quantize import round_to_bf16, round_to_int8
+from halfpint.model.quantized import FrozenLinear, RoundingLinear, TensorRoundingLinear, round_rows
+from halfpint.quantize import round_per_tensor, round_to_bf16, round_to_int8
 
 MATRICES = arrays(
     np.float32,
@@ -58,3 +58,28 @@ def test_the_reference_sums_int8_exactly(inputs):
     weights[0, inputs // 2 + 1 :] = -127
     layer = FrozenLinear(Linear(parameter(weights), None), "int8").requires_grad_(False)
     assert layer(torch.full((1, inputs), 127.0)).item() == 127 * weights.sum()
+
+
+@given(MATRICES)
+def test_one_scale_per_tensor_keeps_bergamots_sums_in_16_bits(matrix):
+    integers, scales = round_per_tensor(matrix)
+    assert len(set(scales.tolist())) == 1
+    pairs = integers[:, :-1:2].astype(int) + integers[:, 1::2]
+    assert 254 * np.abs(pairs).max(initial=0) <= 32767
+    assert np.abs(integers * float(scales[0]) - matrix).max() <= 0.5001 * scales[0] + 1e-35
+
+
+def test_a_spare_row_stretches_the_table_and_nothing_else_changes():
+    matrix = np.array([[1, 1, -1, -1], [0.5, 0.5, 0.25, -0.5], [0, 1, 0, 0]], np.float32)
+    integers, _ = round_per_tensor(matrix, spare_row=1)
+    assert integers.tolist() == [[64, 64, -64, -64], [32, 32, 127, -32], [0, 64, 0, 0]]
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_the_finetune_per_tensor_trains_on_the_integers_that_are_stored(spread):
+    matrix = spread * np.random.default_rng(0).integers(-99, 99, (9, 7)).astype(np.float32)
+    layer = TensorRoundingLinear(parameter(matrix), None)
+    integers, scales = round_per_tensor(matrix)
+    for rounded in (layer.operands(torch.ones(1, 7))[1], layer.rows(torch.arange(9))):
+        np.testing.assert_allclose(rounded.detach(), integers * scales[0], rtol=1e-5)
+        assert torch.autograd.grad(rounded.sum(), layer.weight)[0].eq(1).all()

@@ -12,7 +12,8 @@ UNKNOWN = 1
 class Vocabulary:
     def __init__(self, serialized: bytes) -> None:
         self.serialized = serialized
-        self._pieces = SentencePieceProcessor(model_proto=serialized)
+        self._pieces = SentencePieceProcessor()
+        self._pieces.LoadFromSerializedProto(serialized)  # The constructor would let b"" pass.
 
     @property
     def sha256(self) -> str:
@@ -34,3 +35,6 @@ class Vocabulary:
 
     def piece(self, piece_id: int) -> str:
         return self._pieces.id_to_piece(piece_id)
+
+    def pieces(self) -> list[str]:
+        return list(map(self.piece, range(len(self))))

@@ -17,7 +17,7 @@ from halfpint.vocab import EOS, Vocabulary
 
 GENERATED_SENTENCES = 200
 BATCH_SIZE = 64
-COVERED = 0.999  # The share of tokens of which no input is clipped.
+COVERED = 0.99  # The share of tokens of which no input is clipped.
 
 
 def input_ranges(model: ModelFile, lines: Sequence[str]) -> dict[str, float]:
@@ -42,7 +42,7 @@ def _generated(vocabulary: Vocabulary) -> list[Ids]:
     """Random pieces, as frequent as Zipf's law makes them: SentencePiece lists the common first."""
     special = ("<", "⟦")
     pieces = [
-        index for index in range(len(vocabulary)) if not vocabulary.piece(index).startswith(special)
+        index for index, piece in enumerate(vocabulary.pieces()) if not piece.startswith(special)
     ] or [EOS]
     weights = 1 / np.arange(3, len(pieces) + 3)
     random = np.random.default_rng(0)

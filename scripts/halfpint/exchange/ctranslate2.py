@@ -28,7 +28,7 @@ def export(model: ModelFile) -> Files:
         activation=Activation.SWISH if shape.activation == "swish" else Activation.RELU,
     )
     _fill(spec, model.as_fp32().tensors)
-    pieces = [model.vocabulary.piece(index) for index in range(shape.vocab_size)]
+    pieces = model.vocabulary.pieces()
     spec.register_source_vocabulary(pieces)
     spec.register_target_vocabulary(pieces)
     spec.config.add_source_eos = True

@@ -74,10 +74,10 @@ def _vocabulary(found: Found) -> Vocabulary:
     with blamed(path):
         try:
             vocabulary = Vocabulary(content)
-            usable = vocabulary.has_marians_ids
-        except RuntimeError:
+            vocabulary.pieces()
+        except (RuntimeError, UnicodeDecodeError):
             raise ValueError("it is not a SentencePiece model") from None
-        if not usable:
+        if not vocabulary.has_marians_ids:
             raise UnsupportedError("halfpint needs a vocabulary with eos_id 0 and unk_id 1")
     return vocabulary
 

@@ -54,7 +54,7 @@ def read(stream: BufferedIOBase, vocab_size: int) -> Shortlist | None:
 
 
 def read_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
-    ids = {vocabulary.piece(index): index for index in range(len(vocabulary))}
+    ids = {piece: index for index, piece in enumerate(vocabulary.pieces())}
     best: dict[int, list[tuple[float, int]]] = defaultdict(list)
     for number, line in enumerate(raw_lines(path, "utf-8"), start=1):
         if not line.strip():

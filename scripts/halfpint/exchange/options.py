@@ -127,4 +127,6 @@ def _meaning(option: str, value: Any) -> Any:
 
 
 def _shown(value: Any) -> str:
-    return str(value).lower() if isinstance(value, bool) else reprlib.repr(value)
+    brief = reprlib.Repr()
+    brief.maxlevel = 1  # A few lines of YAML can nest a billion values.
+    return str(value).lower() if isinstance(value, bool) else brief.repr(value)
