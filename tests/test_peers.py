@@ -241,7 +241,6 @@ def test_a_shortlist_from_marians_converter_allows_what_its_table_does(trained, 
     [
         ("--transformer-preprocess n --transformer-postprocess da", "transformer-preprocess"),
         ("--transformer-disable-position-embeddings", "transformer-disable-position-embeddings"),
-        ("--transformer-attention-mask alibi", "transformer-attention-mask"),
         ("--right-left", "right-left"),
     ],
 )

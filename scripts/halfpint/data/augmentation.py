@@ -30,7 +30,7 @@ class Augmenter:
         self._sample = sample
         self._random = Random(f"augment {seed}")
         self._recent: deque[Record] = deque(maxlen=RECENT_PAIRS)
-        self._ids = {vocabulary.piece(index): index for index in range(len(vocabulary))}
+        self._ids = {piece: index for index, piece in enumerate(vocabulary.pieces())}
 
     def vary_text(self, pair: Record) -> Record:
         chances = self._chances
