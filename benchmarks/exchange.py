@@ -1,34 +1,40 @@
 """A run's exports in the real engines, against halfpint's own translations. Needs `make peers`.
 
 example:
-  python benchmarks/exchange.py results/multi30k --test flickr2016
+  python benchmarks/exchange.py results/benchmark --test flickr2016
 """
 
 import argparse
 from functools import partial
 from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 
 import peers
 from tables import print_heading, print_row
 
 from halfpint import Translator, layout
 from halfpint.evaluation.metrics import Scorer
+from halfpint.exchange.exporting import export_model
 from halfpint.files import read_json, read_lines
 
-# For each target: the engines, and the model of ours that each is compared with.
+
+def marian(folder: Path, lines: list[str]) -> list[str]:
+    return peers.marian_translate(folder / "decoder.yml", lines)
+
+
+# For each target: the engines, the model of ours that each is given, and the dtype of both.
 ENGINES = {
     "bergamot": [
-        ("Bergamot", "int8", peers.bergamot),
-        ("Bergamot, AVX2 forced", "int8", partial(peers.bergamot, avx2=True)),
-        ("Bergamot, WebAssembly", "int8", peers.bergamot_wasm),
+        ("Bergamot", "int8", "int8", peers.bergamot),
+        ("Bergamot, AVX2 forced", "int8", "int8", partial(peers.bergamot, avx2=True)),
+        ("Bergamot, WebAssembly", "int8", "int8", peers.bergamot_wasm),
     ],
-    "marian": [
-        ("Marian", "fp32", lambda path, text: peers.marian_translate(path / "decoder.yml", text))
-    ],
+    "marian": [("Marian", "fp32", "fp32", marian)],
     "ctranslate2": [
-        ("CTranslate2, float32", "fp32", partial(peers.ctranslate2, compute_type="float32")),
-        ("CTranslate2, int8", "int8", partial(peers.ctranslate2, compute_type="int8")),
+        ("CTranslate2", "fp32", "fp32", partial(peers.ctranslate2, compute_type="float32")),
+        ("CTranslate2", "int8", "int8", partial(peers.ctranslate2, compute_type="int8")),
+        ("CTranslate2", "fp32", "int8", partial(peers.ctranslate2, compute_type="int8")),
     ],
 }
 
@@ -45,14 +51,20 @@ def main() -> None:
     lines = list(read_lines(args.run / layout.test_source(args.test)))
     references = list(read_lines(args.run / layout.test_reference(args.test)))
     scorer = Scorer(references, summary["languages"]["target"])
-    print_heading("student", "engine", "BLEU", "ours", "our BLEU", "equal lines")
+    print_heading("student", "engine", "file", "dtype", "BLEU", "our BLEU", "equal lines")
     for export in summary["exports"]:
-        for name, stage, translate in ENGINES[export["target"]]:
-            ours = Translator(args.run / layout.model(export["student"], stage)).translate(lines)
-            theirs = translate(args.run / export["folder"], lines)
+        student, target = export["student"], export["target"]
+        for name, stage, dtype, translate in ENGINES[target]:
+            with TemporaryDirectory() as scratch:
+                folder = args.run / export["folder"]
+                if stage == "fp32":  # The workflow may have exported only the int8 file.
+                    folder = Path(scratch)
+                    export_model(args.run / layout.model(student, stage), target, folder, [])
+                theirs = translate(folder, lines)
+            ours = Translator(args.run / layout.model(student, dtype)).translate(lines)
             equal = fmean(a == b for a, b in zip(ours, theirs, strict=True))
-            scores = f"{scorer.bleu(theirs):.2f}", stage, f"{scorer.bleu(ours):.2f}"
-            print_row(export["student"], name, *scores, f"{equal:.1%}")
+            scores = (f"{scorer.bleu(own):.2f}" for own in (theirs, ours))
+            print_row(student, name, stage, dtype, *scores, f"{equal:.1%}")
 
 
 if __name__ == "__main__":

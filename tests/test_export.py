@@ -173,6 +173,9 @@ def test_calibration_finds_the_range_of_each_products_own_input(lines, monkeypat
 )
 def test_ctranslate2_gives_our_log_probabilities(export, binarized, activation):
     model = random_model("attention", activation=activation)
+    for matrix in (tensor for tensor in model.tensors.values() if tensor.ndim == 2):
+        # Neighbours of opposite signs cannot saturate, so the integers stay as they are.
+        matrix[:, 1::2] = np.copysign(matrix[:, 1::2], -matrix[:, ::2])
     model = model.binarized() if binarized else model
     sources, targets = random_ids(5, 1), [[7, *ids] for ids in random_ids(5, 2)]
     sources = [[7, *ids] for ids in sources]
@@ -183,6 +186,18 @@ def test_ctranslate2_gives_our_log_probabilities(export, binarized, activation):
     found = np.concatenate([result.log_probs for result in theirs.score_batch(*pieces)])
     ours = NativeEngine(model, "fp32", 1).log_probabilities(sources, targets, batch_size=5)
     assert np.abs(found - np.concatenate(ours)).max() < 1e-3
+
+
+def test_weights_and_inputs_at_their_limits_do_not_saturate_in_ctranslate2(export):
+    # The last norm outputs its bias, all ones. Piece 300 sums to more than 301 unless pairs clip.
+    model = random_model("attention", width=64)
+    model.tensors["decoder.1.feed_forward.norm.weight"][:] = 0
+    model.tensors["decoder.1.feed_forward.norm.bias"][:] = 1
+    model.tensors["embedding.bias"][:] = model.tensors["embedding.weight"][:] = 0
+    model.tensors["embedding.weight"][300], model.tensors["embedding.bias"][301] = 1, 60
+    theirs = ctranslate2.Translator(str(export(model.binarized(), "ctranslate2")), "cpu")
+    (found,) = theirs.translate_batch([["▁The"]], beam_size=1, max_decoding_length=1)
+    assert found.hypotheses == [[model.vocabulary.piece(300)]]
 
 
 @pytest.mark.parametrize(

@@ -116,15 +116,12 @@ def test_marian_accepts_our_shortlists_checksum(students, tmp_path):
 
 
 def test_ctranslate2_gives_our_fp32_lines_and_our_int8_quality(students, tmp_path):
-    folder, small = (
-        students / "attention/export/ctranslate2",
-        students / "attention/model.int8.safetensors",
-    )
-    found = peers.ctranslate2(folder, SOURCES, "float32")
+    model = students / "attention/model.fp32.safetensors"
+    succeed("export", "--model", model, "--to", "ctranslate2", "--output", tmp_path)
+    found = peers.ctranslate2(tmp_path, SOURCES, "float32")
     assert equal_lines(found, ours(students, "attention", "fp32")) >= 0.99
-    succeed("export", "--model", small, "--to", "ctranslate2", "--output", tmp_path)
-    floor = bleu(ours(students, "attention", "int8")) - 0.3
-    assert all(bleu(peers.ctranslate2(own, SOURCES, "int8")) >= floor for own in (folder, tmp_path))
+    found = peers.ctranslate2(students / "attention/export/ctranslate2", SOURCES, "int8")
+    assert bleu(found) >= bleu(ours(students, "attention", "int8")) - 0.3
 
 
 def train_marian(folder, updates, options):

@@ -21,9 +21,10 @@ def round_to_int8(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
     return integers.astype(np.int8), largest[:, 0] / LEVELS
 
 
-def largest_pair(matrix: NDArray[np.float32 | np.int8]) -> float:
-    """The largest magnitude of a sum of columns 2k and 2k + 1."""
-    return float(np.abs(matrix[:, :-1:2].astype(np.float32) + matrix[:, 1::2]).max(initial=0))
+def largest_pairs(matrix: NDArray[np.float32 | np.int8]) -> Floats:
+    """In each row, the largest magnitude of a sum of columns 2k and 2k + 1."""
+    pairs = np.abs(matrix[:, :-1:2].astype(np.float32) + matrix[:, 1::2])
+    return np.asarray(pairs.max(axis=1, initial=0))
 
 
 def round_per_tensor(
@@ -35,7 +36,8 @@ def round_per_tensor(
     `spare_row` is set to that, and the others then stay as they are.
     """
     # Rounding can add 1 to a pair.
-    step = max(float(np.abs(matrix).max()) / LEVELS, largest_pair(matrix) / (PAIR_LIMIT - 1))
+    pair = float(largest_pairs(matrix).max())
+    step = max(float(np.abs(matrix).max()) / LEVELS, pair / (PAIR_LIMIT - 1))
     scale = np.float32(step) or np.float32(1)
     integers = np.rint(matrix / scale).clip(-LEVELS, LEVELS).astype(np.int8)
     if spare_row is not None and np.abs(integers).max() < LEVELS:

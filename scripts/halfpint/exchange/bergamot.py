@@ -12,7 +12,7 @@ from halfpint.exchange.marian import DECODING
 from halfpint.exchange.parameters import ALPHA_SUFFIX, marian_name, to_marian
 from halfpint.messages import say
 from halfpint.modelfile import EMBEDDING, UNDETERMINED, ModelFile, scale_name
-from halfpint.quantize import LEVELS, PAIR_LIMIT, largest_pair
+from halfpint.quantize import LEVELS, PAIR_LIMIT, largest_pairs
 
 ENGINE_SETTINGS = {
     "gemm-precision": "int8shiftAlphaAll",
@@ -67,7 +67,7 @@ def _per_tensor(model: ModelFile) -> ModelFile:
 
 def _runs_unchanged(model: ModelFile) -> bool:
     return np.abs(model.tensors[EMBEDDING]).max() == LEVELS and all(
-        largest_pair(tensor) <= PAIR_LIMIT and np.ptp(model.tensors[scale_name(name)]) == 0
+        largest_pairs(tensor).max() <= PAIR_LIMIT and np.ptp(model.tensors[scale_name(name)]) == 0
         for name, tensor in model.tensors.items()
         if tensor.ndim == 2
     )

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from ctranslate2.specs import TransformerSpec
 from ctranslate2.specs.common_spec import Activation
+from numpy.typing import NDArray
 
 from halfpint.engine.weights import positions
 from halfpint.exchange import Files
 from halfpint.messages import say
 from halfpint.modelfile import EMBEDDING, ModelFile
+from halfpint.quantize import LEVELS, Floats, largest_pairs
 from halfpint.tensorfile import Tensors
 from halfpint.vocab import EOS, UNKNOWN
 
@@ -27,7 +29,8 @@ def export(model: ModelFile) -> Files:
         pre_norm=False,
         activation=Activation.SWISH if shape.activation == "swish" else Activation.RELU,
     )
-    _fill(spec, model.as_fp32().tensors)
+    binarized = model.kind == "int8"
+    _fill(spec, model.as_fp32().tensors, binarized)
     pieces = model.vocabulary.pieces()
     spec.register_source_vocabulary(pieces)
     spec.register_target_vocabulary(pieces)
@@ -36,9 +39,13 @@ def export(model: ModelFile) -> Files:
     spec.config.unk_token = pieces[UNKNOWN]
     spec.config.eos_token = spec.config.bos_token = spec.config.decoder_start_token = pieces[EOS]
     spec.validate()
-    spec.optimize("int8" if model.kind == "int8" else None)
-    if model.kind == "int8" and model.scales == "tensor":
-        say("the weights were rounded again: CTranslate2 has one scale per row, not per tensor")
+    spec.optimize()
+    if binarized:
+        say("the weights were rounded again, so that CTranslate2's 16-bit sums cannot saturate")
+    else:
+        say(
+            "this is float32. For int8, export a binarized model: CTranslate2's rounding loses more"
+        )
     if model.shortlist:
         say("the shortlist is left out: CTranslate2 searches the whole vocabulary")
 
@@ -48,9 +55,25 @@ def export(model: ModelFile) -> Files:
     return files | {"vocab.spm": model.vocabulary.serialized}
 
 
-def _fill(spec: Any, tensors: Tensors) -> None:
+def _round_rows(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
+    """Integers, and each row's multiplier, such that no pair of neighbours sums past 128.
+
+    Without VNNI, oneDNN adds a pair's products with bytes up to 255 in 16 bits.
+    """
+    largest = np.maximum(np.abs(matrix).max(axis=1), largest_pairs(matrix))
+    multipliers = (LEVELS / np.where(largest == 0, LEVELS, largest)).astype(np.float32)
+    return np.rint(matrix * multipliers[:, None]).astype(np.int8), multipliers
+
+
+def _fill(spec: Any, tensors: Tensors, binarized: bool) -> None:
+    def weigh(place: Any, matrix: Floats) -> None:
+        if binarized:
+            place.weight, place.weight_scale = _round_rows(matrix)
+        else:
+            place.weight = matrix
+
     def linear(place: Any, block: str, *parts: str) -> None:
-        place.weight = np.concatenate([tensors[f"{block}.{part}.weight"] for part in parts])
+        weigh(place, np.concatenate([tensors[f"{block}.{part}.weight"] for part in parts]))
         place.bias = np.concatenate([tensors[f"{block}.{part}.bias"] for part in parts])
 
     def block(place: Any, name: str, products: list[Any], *fused: tuple[str, ...]) -> None:
@@ -70,7 +93,7 @@ def _fill(spec: Any, tensors: Tensors) -> None:
             if stack == "decoder":
                 fused = ("query",), ("key", "value"), ("output",)
                 block(layer.attention, f"{prefix}.context", layer.attention.linear, *fused)
-    spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = table
-    spec.decoder.projection.weight = table
+    for tied in (spec.encoder.embeddings[0], spec.decoder.embeddings, spec.decoder.projection):
+        weigh(tied, table)
     spec.decoder.projection.bias = tensors["embedding.bias"]
     spec.decoder.start_from_zero_embedding = True

@@ -42,5 +42,4 @@ class Delivery:
         return [layout.exported(*export) for export in self.plan.config.exports]
 
     def to_export(self, student: str, target: str) -> Path:
-        """Only Bergamot's format is 8-bit. The others round for themselves, on request."""
-        return layout.model(student, "int8" if target == "bergamot" else "fp32")
+        return layout.model(student, "fp32" if target == "marian" else "int8")
