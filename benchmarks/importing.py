@@ -5,6 +5,9 @@ example:
 """
 
 import argparse
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -13,8 +16,10 @@ import peers
 from tables import print_heading, print_row
 
 from halfpint import Translator, cli, layout
+from halfpint.engine import output_limit
 from halfpint.evaluation.metrics import Scorer
 from halfpint.files import read_lines
+from halfpint.vocab import EOS, Vocabulary
 
 # Marian's own vocabulary, normalizer and activation: nothing of ours but the text.
 RECIPE = (
@@ -23,6 +28,17 @@ RECIPE = (
     "--mini-batch 48 --maxi-batch 100 --learn-rate 0.002 --lr-warmup 200 --clip-norm 0 --seed 1 "
     "--cost-type ce-mean-words --after 2e"
 )
+
+
+def with_our_cap(decode: Callable, lines: list[str], vocabulary: Vocabulary) -> list[str]:
+    """Marian's cap is a multiple of the source's length, so each length needs a call."""
+    groups, found = defaultdict(list), {}
+    for line in lines:
+        source = [*vocabulary.encode(line), EOS]
+        groups[(output_limit(source) - 0.5) / len(source)].append(line)
+    for factor, own in groups.items():
+        found |= zip(own, decode("--max-length-factor", factor, lines=own), strict=True)
+    return [found[line] for line in lines]
 
 
 def main() -> None:
@@ -38,15 +54,20 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         places = "-m", f"{folder}/model.npz", "-v", *[f"{folder}/vocab.spm"] * 2
         peers.marian("train", *places, "-t", args.run / layout.TRAIN_PAIRS, *RECIPE.split())
-        theirs = peers.marian("decode", *places, "-b", 1, "--cpu-threads", 1, lines=lines)
         cli.main(["import", folder, "--output", f"{folder}/imported"])
         translator = Translator(f"{folder}/imported")
+        decode = partial(peers.marian, "decode", *places, "-b", 1, "--cpu-threads", 1)
+        by_cap = {
+            "Marian's": decode(lines=lines),
+            "ours": with_our_cap(decode, lines, translator.model.vocabulary),
+        }
     ours = translator.translate(lines)
 
     scorer = Scorer(references, translator.model.target_language)
-    equal = fmean(a == b for a, b in zip(ours, theirs, strict=True))
-    print_heading("Marian's BLEU", "our BLEU", "equal lines")
-    print_row(f"{scorer.bleu(theirs):.2f}", f"{scorer.bleu(ours):.2f}", f"{equal:.1%}")
+    print_heading("Marian's length cap", "Marian's BLEU", "our BLEU", "equal lines")
+    for cap, theirs in by_cap.items():
+        equal = fmean(a == b for a, b in zip(ours, theirs, strict=True))
+        print_row(cap, f"{scorer.bleu(theirs):.2f}", f"{scorer.bleu(ours):.2f}", f"{equal:.1%}")
 
 
 if __name__ == "__main__":
