@@ -231,3 +231,20 @@ def test_an_export_replaces_an_earlier_one_and_nothing_else(export, tmp_path):
     with pytest.raises(HalfpintError, match="would be lost"):
         export(random_model("attention"), "marian")
     assert (folder / "model.npz").read_bytes() == before
+
+
+def test_an_export_keeps_a_file_that_was_changed_since(export):
+    folder = export(random_model(), "marian")
+    (folder / "model.npz").write_text("trained on")
+    with pytest.raises(HalfpintError, match=r"model\.npz.*would be lost"):
+        export(random_model(), "marian")
+    assert (folder / "model.npz").read_text() == "trained on"
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"), [(b"1\tA dog.\n\n", "no sentence"), (b"A dog.\nCaf\xe9\n", "line 2")]
+)
+def test_an_unusable_calibration_file_is_refused(models, tmp_path, content, reason):
+    (tmp_path / "text").write_bytes(content)
+    places = "--model", models["int8"], "--output", tmp_path, "--calibration", tmp_path / "text"
+    assert_one_clear_line(halfpint("export", "--to", "bergamot", *places), reason)

@@ -142,6 +142,26 @@ def test_a_table_of_probabilities_serves_as_the_shortlist(tmp_path):
     (tmp_path / "lex.s2t").write_text(f"{lines[0]}\nHund dog\n")
     with pytest.raises(HalfpintError, match=r"lex\.s2t: line 2"):
         imported(tmp_path)
+    assert halfpint("import", ".", "--output", "x", "--no-shortlist", cwd=tmp_path).returncode == 0
+    assert Translator(tmp_path / "x").model.shortlist is None
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [("a a nan\n", "no probability"), ("a a 0.5\n_Hund _dog 0.5\n", "50% of its lines")],
+)
+def test_a_table_for_another_vocabulary_or_of_no_probabilities_is_refused(tmp_path, text, reason):
+    (write_marian(tmp_path) / "lex.s2t.pruned").write_text(text)
+    with pytest.raises(HalfpintError, match=reason):
+        imported(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["model.npz.gz", "lex.s2t.gz"])
+def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(tmp_path, name):
+    (write_marian(tmp_path) / name.removesuffix(".gz")).unlink(missing_ok=True)
+    (tmp_path / name).write_bytes(gzip.compress(b"PK") + gzip.compress(bytes(1 << 24)) * 30)
+    with pytest.raises(HalfpintError, match="100 times its size"):
+        imported(tmp_path)
 
 
 @pytest.mark.parametrize(

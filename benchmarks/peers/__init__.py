@@ -13,7 +13,7 @@ def marian(*arguments: object, lines: list[str] | None = None) -> list[str]:
 
 
 def marian_translate(config: Path, lines: list[str], *options: object) -> list[str]:
-    return marian("decode", "-c", config, "--cpu-threads", 1, "--quiet", *options, lines=lines)
+    return marian("decode", "-c", config, "--quiet", *options, lines=lines)
 
 
 def bergamot(folder: Path, lines: list[str], *, avx2: bool = False) -> list[str]:

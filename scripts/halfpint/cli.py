@@ -41,6 +41,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except HalfpintError as error:
         say(f"error: {error}")
         return 1
+    except ModuleNotFoundError as missing:  # As in an install that only translates.
+        say(f"error: this needs {missing.name}. Run `pip install .` in halfpint's source folder.")
+        return 1
     except BrokenPipeError:
         # The reader has left, as `head` does. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

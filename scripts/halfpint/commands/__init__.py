@@ -27,7 +27,7 @@ def positive(text: str) -> int:
 def protect_model(model: Path, output: Path | None) -> None:
     if output and output.exists() and output.samefile(model):
         raise HalfpintError(
-            f"{output} is the model itself, which would be lost. Choose another --output."
+            f"{output} holds the model, and would be lost. Choose another --output."
         )
 
 

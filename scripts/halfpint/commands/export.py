@@ -4,6 +4,7 @@ example:
   halfpint export --model model.int8.safetensors --to bergamot --output bergamot-model
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
 
@@ -12,6 +13,9 @@ from halfpint.data.reading import raw_lines
 from halfpint.data.vocabulary import sample
 from halfpint.exchange.exporting import export_model
 from halfpint.layout import Target
+from halfpint.messages import HalfpintError
+from halfpint.text.lines import UNDECODABLE
+from halfpint.text.normalize import has_letters
 
 CALIBRATION_LINES = 500
 
@@ -29,6 +33,20 @@ def main(argv: list[str]) -> None:
         "ranges; default: generated ones",
     )
     args = parser.parse_args(argv)
-    lines = raw_lines(args.calibration, "utf-8") if args.calibration else iter(())
-    sources = filter(str.strip, (line.partition("\t")[0] for line in lines))
-    export_model(args.model, args.to, args.output, sample(sources, CALIBRATION_LINES, seed=0))
+    lines = (
+        sample(_sources(args.calibration), CALIBRATION_LINES, seed=0) if args.calibration else []
+    )
+    if args.calibration and not lines:
+        raise HalfpintError(
+            f"{args.calibration} has no sentence before its first tab. Give source sentences, one "
+            "a line, or leave --calibration out."
+        )
+    export_model(args.model, args.to, args.output, lines)
+
+
+def _sources(path: Path) -> Iterator[str]:
+    for number, line in enumerate(raw_lines(path, "utf-8"), start=1):
+        if UNDECODABLE in line:
+            raise HalfpintError(f"{path}, line {number}: not valid UTF-8. Convert the file first.")
+        if has_letters(source := line.partition("\t")[0]):
+            yield source

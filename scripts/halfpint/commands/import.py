@@ -7,6 +7,8 @@ example:
   halfpint import firefox/ende --output model.safetensors
 """
 
+import argparse
+import re
 from pathlib import Path
 
 from halfpint.commands import command_parser, protect_model
@@ -21,9 +23,12 @@ def main(argv: list[str]) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR")
     parser.add_argument("--output", type=Path, required=True, metavar="FILE")
     for side in ("--source", "--target"):
-        parser.add_argument(side, metavar="LANG", help="default: from a Firefox model's name")
+        parser.add_argument(
+            side, type=_language, metavar="LANG", help="default: from a Firefox model's name"
+        )
     parser.add_argument("--vocab", type=Path, metavar="FILE", help="default: the .spm in DIR")
     parser.add_argument("--shortlist", type=Path, metavar="FILE", help="default: the one in DIR")
+    parser.add_argument("--no-shortlist", dest="shortlist", action="store_false", default=None)
     args = parser.parse_args(argv)
 
     found = find_files(args.folder, args.vocab, args.shortlist)
@@ -33,5 +38,17 @@ def main(argv: list[str]) -> None:
         protect_model(path, args.output)
     model.save(args.output)
     say(f"wrote {args.output}, in {model.kind}, from {', '.join(path.name for path in used)}")
+    if model.shortlist:
+        listed, size = len(set(model.shortlist.sources.tolist())), len(model.vocabulary)
+        say(
+            f"its shortlist serves {listed:,} of {size:,} source pieces. To see what it costs, "
+            "translate with and without --no-shortlist"
+        )
     if UNDETERMINED in (model.source_language, model.target_language):
         say("the files name no languages. To record them, give --source and --target")
+
+
+def _language(text: str) -> str:
+    if not re.fullmatch(r"[\w-]+", text):
+        raise argparse.ArgumentTypeError(f"must be a code such as en or pt-BR, not {text!r}")
+    return text

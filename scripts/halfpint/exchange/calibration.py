@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from halfpint.decoding.engine import TorchEngine
 from halfpint.engine import Ids
+from halfpint.messages import say
 from halfpint.model.layers import Linear
 from halfpint.modelfile import ModelFile
 from halfpint.translator import translate_lines
@@ -31,6 +32,7 @@ def input_ranges(model: ModelFile, lines: Sequence[str]) -> dict[str, float]:
     for name, layer in engine.model.named_modules():
         if isinstance(layer, Linear):
             layer.register_forward_pre_hook(partial(note, name))
+    say(f"calibrating on {f'{len(lines)} lines' if lines else 'generated sentences'}")
     translate_lines(engine, model.vocabulary, lines, batch_size=BATCH_SIZE)
     if not maxima:
         engine.translate(_generated(model.vocabulary), batch_size=BATCH_SIZE, beam=1, scores=False)

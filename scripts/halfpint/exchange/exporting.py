@@ -1,5 +1,6 @@
 """An export as a whole: from a model file to a folder."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,19 +24,24 @@ def export_model(path: Path, target: Target, folder: Path, calibration: Sequence
     files = _files(model, target, calibration)
 
     earlier = Manifest.of(folder)
-    replaced = set(earlier.files if earlier else ())
-    for name in files.keys() - replaced:
-        if (folder / name).exists():
+    replaced = [old for old in sorted(folder.glob("*")) if earlier and earlier.wrote(old)]
+    for new in (folder / name for name in files):
+        if new.exists() and new not in replaced:
             raise HalfpintError(
-                f"{folder / name} is not from an earlier export, and would be lost. "
-                "Choose another --output."
+                f"{new} is not as an earlier export left it, and would be lost. "
+                "Move it away, or choose another --output."
             )
     # Old files go first, and the list comes before the new ones: no kill leaves a mixture.
-    for old in folder.glob("*"):
-        if old.name in replaced:
-            old.unlink()
-    languages = (model.source_language, model.target_language)
-    manifest = Manifest(engine=target, languages=languages, files=list(files))
+    for old in replaced:
+        old.unlink()
+    if removed := [old.name for old in replaced if old.name not in files]:
+        say(f"removed the earlier export's {', '.join(removed)}")
+    manifest = Manifest(
+        engine=target,
+        languages=(model.source_language, model.target_language),
+        files=list(files),
+        sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+    )
     write_bytes(folder / MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode())
     for name, content in files.items():
         write_bytes(folder / name, content)

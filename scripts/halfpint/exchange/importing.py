@@ -10,7 +10,7 @@ from halfpint.exchange.manifest import Manifest
 from halfpint.exchange.options import UnsupportedError
 from halfpint.exchange.parameters import Quantized, from_marian
 from halfpint.exchange.search import Found, plain_name
-from halfpint.exchange.streams import blamed, opened, require_at_most
+from halfpint.exchange.streams import MAX_MODEL_BYTES, blamed, opened
 from halfpint.messages import HalfpintError, say
 from halfpint.modelfile import EMBEDDING, UNDETERMINED, ModelFile
 from halfpint.shortlist import Shortlist
@@ -20,7 +20,7 @@ MAX_VOCABULARY_BYTES = 64 << 20
 
 
 def import_model(found: Found, source: str | None, target: str | None) -> ModelFile:
-    with opened(found.model) as stream:
+    with opened(found.model, MAX_MODEL_BYTES) as stream:
         reader = npz if plain_name(found.model).endswith(".npz") else binary
         parameters, described = reader.read(stream)
         if described is None:
@@ -62,9 +62,8 @@ def _vocabulary(found: Found) -> Vocabulary:
         )
     distinct = {}
     for path in found.vocabularies:
-        with opened(path) as stream:
-            content = stream.read(MAX_VOCABULARY_BYTES + 1)
-            require_at_most(len(content), MAX_VOCABULARY_BYTES)
+        with opened(path, MAX_VOCABULARY_BYTES) as stream:
+            content = stream.read()
             distinct[content] = path
     if len(distinct) > 1:
         raise HalfpintError(
@@ -83,11 +82,10 @@ def _vocabulary(found: Found) -> Vocabulary:
 
 
 def _shortlist(path: Path, vocabulary: Vocabulary) -> Shortlist | None:
-    if not plain_name(path).endswith(".bin"):
-        with blamed(path):
-            return lexical.read_table(path, vocabulary)
-    with opened(path) as stream:
-        return lexical.read(stream, len(vocabulary))
+    with opened(path, lexical.MAX_BYTES) as stream:
+        if plain_name(path).endswith(".bin") or lexical.is_binary(stream):
+            return lexical.read(stream, len(vocabulary))
+        return lexical.read_table(path, vocabulary)
 
 
 def _languages(model: Path) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import heapq
 import re
 import struct
-from collections import defaultdict
+from collections import Counter, defaultdict
 from io import BufferedIOBase
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from halfpint.vocab import EOS, Vocabulary
 MAGIC = 0xF11A48D5013417F5.to_bytes(8, "little")
 MAX_BYTES = 128 << 20
 TABLE_FIRST = TABLE_BEST = 100  # What Marian takes from a table, unless it is told otherwise.
+TOLERATED_UNKNOWN_SHARE = 0.1
 
 
 def write(shortlist: Shortlist | None, vocab_size: int) -> bytes:
@@ -53,9 +54,16 @@ def read(stream: BufferedIOBase, vocab_size: int) -> Shortlist | None:
     return Shortlist.of(sources, targets, vocab_size, first) if first < vocab_size else None
 
 
+def is_binary(stream: BufferedIOBase) -> bool:
+    found = stream.read(len(MAGIC)) == MAGIC
+    stream.seek(0)
+    return found
+
+
 def read_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
     ids = {piece: index for index, piece in enumerate(vocabulary.pieces())}
     best: dict[int, list[tuple[float, int]]] = defaultdict(list)
+    known: Counter[bool] = Counter()
     for number, line in enumerate(raw_lines(path, "utf-8"), start=1):
         if not line.strip():
             continue
@@ -64,11 +72,18 @@ def read_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
             entry = (float(probability), ids.get(target, EOS))
         except ValueError:
             raise ValueError(f"line {number} is not `target source probability`") from None
+        if not 0 <= entry[0] <= 1:
+            raise ValueError(f"line {number} has {probability}, which is no probability")
+        if "NULL" in (source, target):
+            continue
+        known[source in ids and target in ids] += 1
         if source in ids and target in ids:
             own = best[ids[source]]
             (heapq.heappush if len(own) < TABLE_BEST else heapq.heappushpop)(own, entry)
     if not best:
         raise ValueError("none of its pieces is in the vocabulary")
+    if (share := known[False] / known.total()) > TOLERATED_UNKNOWN_SHARE:
+        raise ValueError(f"{share:.0%} of its lines name pieces that the vocabulary lacks")
     sources, targets = np.array([(key, target) for key in best for _, target in best[key]]).T
     return Shortlist.of(sources, targets, len(vocabulary), min(TABLE_FIRST, len(vocabulary)))
 

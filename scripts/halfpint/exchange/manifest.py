@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel, ValidationError
 
+from halfpint.files import sha256_of
 from halfpint.messages import HalfpintError
 
 MANIFEST = "halfpint.json"
@@ -14,6 +15,12 @@ class Manifest(BaseModel):
     engine: str
     languages: tuple[str, str]
     files: list[str]
+    sha256: dict[str, str] = {}
+
+    def wrote(self, path: Path) -> bool:
+        """Whether this file is the export's, and has not been changed since."""
+        checksum = self.sha256.get(path.name)
+        return path.name in self.files and (not checksum or checksum == sha256_of(path))
 
     @classmethod
     def of(cls, folder: Path) -> Self | None:

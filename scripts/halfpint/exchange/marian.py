@@ -18,5 +18,5 @@ def export(model: ModelFile) -> Files:
     if model.shortlist:
         files["lex.s2t.bin"] = lexical.write(model.shortlist, shape.vocab_size)
         settings["shortlist"] = ["lex.s2t.bin", False]
-    batches = {"mini-batch": 32, "maxi-batch": 100, "maxi-batch-sort": "src"}
+    batches = {"mini-batch": 32, "maxi-batch": 100, "maxi-batch-sort": "src", "cpu-threads": 1}
     return files | {"decoder.yml": options.yaml_lines(settings | DECODING | batches)}

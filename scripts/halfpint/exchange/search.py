@@ -1,7 +1,7 @@
 """Telling which of a folder's files are the model, the vocabulary and the shortlist."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from halfpint.messages import HalfpintError
 
@@ -20,8 +20,10 @@ def plain_name(path: Path) -> str:
     return path.name.removesuffix(".gz")
 
 
-def find_files(given: Path, vocabulary: Path | None, shortlist: Path | None) -> Found:
-    """`given` is a folder, or the model in one."""
+def find_files(
+    given: Path, vocabulary: Path | None, shortlist: Path | Literal[False] | None
+) -> Found:
+    """`given` is a folder, or the model in one. What is None is looked for there."""
     if not given.exists():
         raise HalfpintError(f"{given} does not exist. Give the folder of a Marian model.")
     folder = given if given.is_dir() else given.parent
@@ -47,11 +49,9 @@ def find_files(given: Path, vocabulary: Path | None, shortlist: Path | None) -> 
         raise HalfpintError(
             f"{folder} holds no .npz or .bin model. Give the folder that the model lies in."
         )
-    return Found(
-        model,
-        [vocabulary] if vocabulary else ending(".spm"),
-        shortlist or _only(lists or ending(".s2t"), "Name one with --shortlist"),
-    )
+    if shortlist is None:
+        shortlist = _only(lists or ending(".s2t", ".s2t.pruned"), "Name one with --shortlist")
+    return Found(model, [vocabulary] if vocabulary else ending(".spm"), shortlist or None)
 
 
 def _only(paths: list[Path], remedy: str) -> Path | None:

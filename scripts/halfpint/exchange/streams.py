@@ -6,18 +6,32 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
+from tempfile import TemporaryFile
 from zipfile import BadZipFile
 
 from halfpint.exchange.options import UnsupportedError
 from halfpint.messages import HalfpintError
 
 MAX_MODEL_BYTES = 2 << 30
+MAX_GZIP_RATIO = 100  # Weights hardly compress. A small file must not take long to refuse.
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[BufferedIOBase]:
-    """Whatever is wrong with the content, the error names the file."""
-    with blamed(path), gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+def opened(path: Path, limit: int) -> Iterator[BufferedIOBase]:
+    """Its content, up to `limit` bytes. Whatever is wrong with it, the error names the file."""
+    size = path.stat().st_size
+    if path.suffix != ".gz":
+        with blamed(path), path.open("rb") as stream:
+            require_at_most(size, limit)
+            yield stream
+        return
+    with blamed(path), gzip.open(path) as packed, TemporaryFile() as stream:
+        while chunk := packed.read(1 << 20):
+            stream.write(chunk)
+            require_at_most(stream.tell(), limit)
+            if stream.tell() > (16 << 20) + MAX_GZIP_RATIO * size:
+                raise ValueError(f"it unpacks to over {MAX_GZIP_RATIO} times its size")
+        stream.seek(0)
         yield stream
 
 
