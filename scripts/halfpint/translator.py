@@ -1,12 +1,12 @@
 """Text in, text out."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice, starmap
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, cast, get_args
+from typing import NamedTuple, TypeVar, cast, get_args
 
 from halfpint.engine import MAX_BEAM, Dtype, Engine, Hypothesis, Ids, Result, native
 from halfpint.engine.choice import choose_engine
@@ -16,6 +16,8 @@ from halfpint.modelfile import ModelFile
 from halfpint.text.normalize import has_letters, normalize
 from halfpint.text.segments import segments
 from halfpint.vocab import EOS, Vocabulary
+
+Found = TypeVar("Found")
 
 
 class Translation(NamedTuple):
@@ -47,7 +49,7 @@ class Translator:
         if threads is not None and threads < 1:
             raise HalfpintError(f"threads must be at least 1, not {threads}.")
         self.model = ModelFile.load(Path(path))
-        stored: Dtype = "int8" if self.model.kind == "int8" else "fp32"
+        stored: Dtype = "int8" if self.model.is_binarized else "fp32"
         self.dtype = stored if dtype == "auto" else cast(Dtype, dtype)
         self.threads = threads or available_cores()
         running = self.model if shortlist else replace(self.model, shortlist=None)
@@ -107,7 +109,7 @@ def translate_lines(
 ) -> list[Translation]:
     """What users get. Validation calls it too, so a model is chosen on the same output."""
     search = partial(engine.translate, batch_size=batch_size, beam=beam, scores=scores)
-    return [_assemble(vocabulary, line, own) for line, own in _by_line(vocabulary, lines, search)]
+    return _by_line(engine, vocabulary, lines, batch_size, search, partial(_assemble, vocabulary))
 
 
 def n_best_lines(
@@ -123,16 +125,26 @@ def n_best_lines(
         return list(by_text.values())
 
     search = partial(engine.n_best, batch_size=batch_size, beam=beam)
-    return list(starmap(distinct, _by_line(vocabulary, lines, search)))
+    return _by_line(engine, vocabulary, lines, batch_size, search, distinct)
 
 
 def _by_line(
-    vocabulary: Vocabulary, lines: Iterable[str], search: Callable[[list[Ids]], list[Result]]
-) -> Iterator[tuple[str, list[Result]]]:
-    """Each line, with what the search found for each of its parts."""
-    parts = [(line, _sources(vocabulary, line)) for line in lines]
-    found = iter(search([source for _, own in parts for source in own]))
-    return ((line, list(islice(found, len(own)))) for line, own in parts)
+    engine: Engine,
+    vocabulary: Vocabulary,
+    lines: Iterable[str],
+    batch_size: int,
+    search: Callable[[list[Ids]], list[Found]],
+    answer: Callable[[str, list[Found]], Result],
+) -> list[Result]:
+    """Each line's `answer`, from what the search found for each of its parts."""
+    texts = list(lines)
+
+    def process(batch: list[int]) -> list[Result]:
+        parts = [(texts[index], _sources(vocabulary, texts[index])) for index in batch]
+        found = iter(search([source for _, own in parts for source in own]))
+        return [answer(line, list(islice(found, len(own)))) for line, own in parts]
+
+    return engine.share_out(texts, batch_size, process)
 
 
 def _sources(vocabulary: Vocabulary, line: str) -> list[Ids]:

@@ -1,6 +1,6 @@
 """The `Engine` protocol on PyTorch."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from functools import partial
 
@@ -50,6 +50,11 @@ class TorchEngine:
 
         with self._inference():
             return in_batches(sources, batch_size, score)
+
+    def share_out(
+        self, items: Sequence[Sized], batch_size: int, process: Callable[[list[int]], list[Result]]
+    ) -> list[Result]:
+        return process(list(range(len(items))))  # It pads, so it needs to sort by pieces itself.
 
     def _search(
         self,

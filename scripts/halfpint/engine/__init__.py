@@ -1,6 +1,6 @@
 """What every engine offers: ids in, hypotheses out."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
 Dtype = Literal["fp32", "bf16", "int8"]
@@ -46,6 +46,14 @@ class Engine(Protocol):
     ) -> list[list[float]]:
         """The log-probability of each piece of each given target, with no shortlist."""
 
+    def share_out(
+        self, items: Sequence[Sized], batch_size: int, process: Callable[[list[int]], list[Result]]
+    ) -> list[Result]:
+        """Has `process`, which may call this engine, do the items whose indices it is given.
+
+        An engine with threads of its own runs it on them, so that tokenizing is parallel too.
+        """
+
 
 def best_first(hypotheses: Iterable[Hypothesis]) -> list[Hypothesis]:
     return sorted(hypotheses, key=lambda hypothesis: -hypothesis.score)
@@ -57,7 +65,7 @@ def output_limit(source: Ids) -> int:
 
 
 def in_batches(
-    sources: Sequence[Ids],
+    sources: Sequence[Sized],
     batch_size: int,
     process: Callable[[list[int]], list[Result]],
     mapper: Callable[..., Iterable[list[Result]]] = map,

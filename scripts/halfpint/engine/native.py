@@ -1,21 +1,21 @@
 """The C++ engine, as Python sees it. Its batches run on threads, with the GIL released."""
 
-import math
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, astuple
+from collections.abc import Callable, Sequence, Sized
+from dataclasses import asdict
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import starmap
 from types import ModuleType
 
-from halfpint.engine import Dtype, Hypothesis, Ids, Result, best_first, in_batches, output_limit
+from halfpint.engine import Dtype, Hypothesis, Ids, Result, best_first, output_limit
 from halfpint.engine.weights import weights_for
+from halfpint.engine.workers import on_threads, poll
 from halfpint.messages import HalfpintError
 from halfpint.modelfile import ModelFile
 
 EXTENSION = "halfpint.engine._native"
+MAX_HYPOTHESES = 256  # In a batch. More are no faster, and would put off Ctrl-C.
 HOW_TO_BUILD = (
     "the native engine is not built. To get it, install a C++17 compiler, "
     "then run `pip install .` in halfpint's source folder."
@@ -51,7 +51,8 @@ class NativeEngine:
         self._threads = threads
         shape = asdict(model.architecture)
         del shape["type"]
-        weights, lists = weights_for(model, dtype), model.shortlist and astuple(model.shortlist)
+        weights, own = weights_for(model, dtype), model.shortlist
+        lists = (own.first, own.offsets, own.targets) if own else None
         self._model = extension().Model(weights, lists, dtype, self.kernel, **shape)
         self.emulates_bf16: bool = self._model.emulates_bf16
 
@@ -63,41 +64,35 @@ class NativeEngine:
 
         def search(batch: list[int]) -> list[Hypothesis]:
             own = [sources[index] for index in batch]
-            found = self._model.greedy(own, [output_limit(source) for source in own], scores)
+            found = self._model.greedy(own, [output_limit(source) for source in own], scores, poll)
             return list(starmap(Hypothesis, found))
 
-        return self._on_threads(sources, batch_size, search)
+        return self.share_out(sources, batch_size, search)
 
     def n_best(
         self, sources: Sequence[Ids], *, batch_size: int, beam: int
     ) -> list[list[Hypothesis]]:
         def search(batch: list[int]) -> list[list[Hypothesis]]:
             own = [sources[index] for index in batch]
-            found = self._model.beam_search(own, [output_limit(source) for source in own], beam)
+            found = self._model.beam_search(
+                own, [output_limit(source) for source in own], beam, poll
+            )
             return [best_first(starmap(Hypothesis, hypotheses)) for hypotheses in found]
 
-        return self._on_threads(sources, batch_size, search)
+        return self.share_out(sources, min(batch_size, MAX_HYPOTHESES // beam or 1), search)
 
     def log_probabilities(
         self, sources: Sequence[Ids], targets: Sequence[Ids], *, batch_size: int
     ) -> list[list[float]]:
         def score(batch: list[int]) -> list[list[float]]:
             found: list[list[float]] = self._model.log_probabilities(
-                [sources[index] for index in batch], [targets[index] for index in batch]
+                [sources[index] for index in batch], [targets[index] for index in batch], poll
             )
             return found
 
-        return self._on_threads(sources, batch_size, score)
+        return self.share_out(sources, batch_size, score)
 
-    def _on_threads(
-        self, sources: Sequence[Ids], batch_size: int, process: Callable[[list[int]], list[Result]]
+    def share_out(
+        self, items: Sequence[Sized], batch_size: int, process: Callable[[list[int]], list[Result]]
     ) -> list[Result]:
-        if self._threads == 1 or len(sources) <= 1:
-            return in_batches(sources, batch_size, process)
-        # Batches never change a result, so a short input is cut finer, to occupy every thread.
-        batch_size = min(batch_size, math.ceil(len(sources) / self._threads))
-        pool = ThreadPoolExecutor(self._threads)
-        try:
-            return in_batches(sources, batch_size, process, pool.map)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        return on_threads(items, min(batch_size, MAX_HYPOTHESES), process, self._threads)

@@ -1,42 +1,70 @@
 #include "batch.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace halfpint {
+namespace {
 
-Batch::Batch(const Model& model, const std::vector<Ids>& sources, size_t slots, bool use_shortlist)
+// Sentences are encoded about this many tokens at a time, so that their rows stay in the cache.
+constexpr size_t kEncodedTogether = 64;
+
+}  // namespace
+
+Batch::Batch(const Model& model, const std::vector<Ids>& sources, size_t slots, const Poll& poll,
+             bool use_shortlist)
     : model_(model),
       ops_(*model.arithmetic.kernel.rows),
-      output_(model, use_shortlist && model.shortlist ? &*model.shortlist : nullptr, sources),
+      poll_(poll),
+      output_(model, use_shortlist && model.shortlist, sources),
       starts_{0},
       layers_(model.decoder.size()),
       operand_(model.arithmetic) {
-  for (size_t sentence = 0; sentence < sources.size(); ++sentence) {
-    starts_.push_back(starts_.back() + sources[sentence].size());
-    sentence_of_row_.resize(starts_.back(), sentence);
+  for (size_t first = 0, end = 1; end <= sources.size(); ++end) {
+    starts_.push_back(starts_.back() + sources[end - 1].size());
+    if (starts_[end] - starts_[first] >= kEncodedTogether || end == sources.size())
+      encode(sources, std::exchange(first, end), end);
   }
-  x_.resize(starts_.back(), model.shape.width);
-  for (size_t row = 0; row < x_.count(); ++row) {
-    const size_t sentence = sentence_of_row_[row], position = row - starts_[sentence];
-    model.embed(sources[sentence][position], position, x_[row]);
-  }
-  operand_.assign(x_);
-  for (const EncoderLayer& layer : model.encoder) encode_layer(layer);
-
-  for (size_t index = 0; index < layers_.size(); ++index) {
-    LayerState& state = layers_[index];
-    project(model.decoder[index].context, state.source);
+  for (LayerState& state : layers_) {
     if (model.shape.ssru)
-      state.ssru.resize(slots, model.shape.width);
+      state.ssru.resize_zeroed(slots, model.shape.width);
     else
       state.targets.resize(slots);
   }
 }
 
+void Batch::encode(const std::vector<Ids>& sources, size_t first, size_t end) {
+  x_.resize_zeroed(starts_[end] - starts_[first], model_.shape.width);
+  sentence_of_row_.clear();
+  for (size_t sentence = first; sentence < end; ++sentence)
+    for (size_t position = 0; position < sources[sentence].size(); ++position) {
+      model_.embed(sources[sentence][position], position, x_[sentence_of_row_.size()]);
+      sentence_of_row_.push_back(sentence);
+    }
+  operand_.assign(x_);
+
+  for (const EncoderLayer& layer : model_.encoder) {
+    fresh_tokens_.keys.clear(), fresh_tokens_.values.clear();
+    project(layer.attention, fresh_, fresh_tokens_);
+    attend(layer.attention, [&](size_t row) {
+      const size_t* bounds = &starts_[sentence_of_row_[row]];
+      return fresh_tokens_.slice(bounds[0] - starts_[first], bounds[1] - starts_[first]);
+    });
+    feed_forward(layer.feed_forward);
+  }
+  for (size_t index = 0; index < layers_.size(); ++index) {
+    LayerState& state = layers_[index];
+    project(model_.decoder[index].context, state.encoded.emplace_back(), state.source);
+  }
+}
+
 Rows& Batch::step(const std::vector<Cursor>& cursors) {
-  x_.resize(cursors.size(), model_.shape.width);
-  for (size_t row = 0; row < cursors.size(); ++row)
-    model_.embed(cursors[row].previous, position_, x_[row]);
+  x_.resize_zeroed(cursors.size(), model_.shape.width);
+  sentence_of_row_.clear();
+  for (const Cursor& cursor : cursors) {
+    model_.embed(cursor.previous, position_, x_[sentence_of_row_.size()]);
+    sentence_of_row_.push_back(cursor.sentence);
+  }
   ++position_;
   operand_.assign(x_);
 
@@ -47,13 +75,13 @@ Rows& Batch::step(const std::vector<Cursor>& cursors) {
       advance(*ssru, state, cursors);
     else
       advance(std::get<Attention>(layer.history), state, cursors);
-    attend(layer.context,
-           [&](size_t row) { return source_of(cursors[row].sentence, state.source); });
+    attend(layer.context, [&](size_t row) {
+      const size_t* bounds = &starts_[sentence_of_row_[row]];
+      return state.source.slice(bounds[0], bounds[1]);
+    });
     feed_forward(layer.feed_forward);
   }
-  output_.apply(operand_, logits_);
-  for (size_t row = 0; row < cursors.size(); ++row)
-    output_.narrow(cursors[row].sentence, logits_[row]);
+  output_.apply(operand_, sentence_of_row_, logits_);
   return logits_;
 }
 
@@ -64,12 +92,6 @@ void Batch::copy_slot(size_t from, size_t to) {
     else
       state.targets[to] = state.targets[from];
   }
-}
-
-void Batch::encode_layer(const EncoderLayer& layer) {
-  project(layer.attention, fresh_);
-  attend(layer.attention, [&](size_t row) { return source_of(sentence_of_row_[row], fresh_); });
-  feed_forward(layer.feed_forward);
 }
 
 void Batch::advance(const Ssru& block, LayerState& state, const std::vector<Cursor>& cursors) {
@@ -91,7 +113,7 @@ template <class MemoryOfRow>
 void Batch::attend(const Attention& block, MemoryOfRow memory_of) {
   const size_t heads = model_.shape.heads, width = x_.width();
   block.query.apply(operand_, inner_);
-  mixed_.resize(x_.count(), width);
+  mixed_.resize_zeroed(x_.count(), width);
   for (size_t row = 0; row < x_.count(); ++row) {
     const Memory memory = memory_of(row);
     scores_.resize(1, 4 * memory.length);
@@ -103,12 +125,16 @@ void Batch::attend(const Attention& block, MemoryOfRow memory_of) {
 }
 
 void Batch::feed_forward(const FeedForward& block) {
-  block.expand.apply(operand_, inner_);
-  const auto activate = model_.shape.swish ? ops_.swish : ops_.relu;
-  for (size_t row = 0; row < inner_.count(); ++row) activate(inner_[row], inner_.width());
+  if (model_.shape.swish) {
+    block.expand.apply(operand_, inner_);
+    ops_.swish(inner_[0], inner_.count() * inner_.stride());
+  } else {
+    block.expand.apply(operand_, inner_, /*floor=*/0);
+  }
   operand_.assign(inner_);
   block.contract.apply(operand_, change_);
   add_and_norm(block.norm);
+  poll_();
 }
 
 void Batch::add_and_norm(const Norm& norm) {
@@ -122,14 +148,9 @@ void Batch::project(const Attention& block, KeysAndValues& memory) {
   block.value.apply(operand_, memory.values);
 }
 
-void Batch::project(const Attention& block, Source& source) {
-  project(block, source.projected);
-  source.tokens = {};
-  for (size_t row = 0; row < x_.count(); ++row) source.tokens.add(source.projected, row);
-}
-
-Memory Batch::source_of(size_t sentence, const Source& source) const {
-  return source.tokens.slice(starts_[sentence], starts_[sentence + 1]);
+void Batch::project(const Attention& block, KeysAndValues& memory, Tokens& tokens) {
+  project(block, memory);
+  for (size_t row = 0; row < x_.count(); ++row) tokens.add(memory, row);
 }
 
 }  // namespace halfpint

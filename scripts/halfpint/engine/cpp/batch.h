@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 
 #include "output.h"
 
@@ -14,10 +15,13 @@ struct Cursor {
   int32_t previous = Model::kNoPiece;
 };
 
+// Called after each layer. It may throw, to stop the search.
+using Poll = std::function<void()>;
+
 class Batch {
  public:
   // Encodes the sources, whose ids must be in the vocabulary.
-  Batch(const Model& model, const std::vector<Ids>& sources, size_t slots,
+  Batch(const Model& model, const std::vector<Ids>& sources, size_t slots, const Poll& poll,
         bool use_shortlist = true);
 
   const OutputLayer& output() const { return output_; }
@@ -46,20 +50,16 @@ class Batch {
     }
   };
 
-  struct Source {
-    KeysAndValues projected;
-    Tokens tokens;
-  };
-
   // What a decoder layer remembers. The target side is by slot, so nothing moves when one ends.
   struct LayerState {
-    Source source;
+    std::deque<KeysAndValues> encoded;
+    Tokens source;
     Rows ssru;
     std::deque<KeysAndValues> steps;
     std::vector<Tokens> targets;
   };
 
-  void encode_layer(const EncoderLayer& layer);
+  void encode(const std::vector<Ids>& sources, size_t first, size_t end);
   void advance(const Ssru& block, LayerState& state, const std::vector<Cursor>& cursors);
   void advance(const Attention& block, LayerState& state, const std::vector<Cursor>& cursors);
 
@@ -70,19 +70,20 @@ class Batch {
   void add_and_norm(const Norm& norm);
 
   void project(const Attention& block, KeysAndValues& memory);
-  void project(const Attention& block, Source& source);
-  Memory source_of(size_t sentence, const Source& source) const;
+  void project(const Attention& block, KeysAndValues& memory, Tokens& tokens);
 
   const Model& model_;
   const RowOps& ops_;
+  const Poll& poll_;
   OutputLayer output_;
-  std::vector<size_t> starts_;  // Each source's first row, and the end of the last.
+  std::vector<size_t> starts_;  // Each source's first token, and the end of the last.
   std::vector<size_t> sentence_of_row_;
   std::vector<LayerState> layers_;
   size_t position_ = 0;
 
   Rows x_, change_, inner_, mixed_, scores_, logits_;
-  Source fresh_;
+  KeysAndValues fresh_;
+  Tokens fresh_tokens_;
   Operand operand_;
 };
 

@@ -8,6 +8,8 @@
 namespace halfpint {
 namespace {
 
+constexpr size_t kWidestBeam = 1024;
+
 struct Prefix {
   Ids ids;
   float total = 0;  // Its log-probability.
@@ -24,9 +26,8 @@ struct Extension {
 // One sentence's search. It owns `width` slots of the batch.
 class Beam {
  public:
-  Beam(const Model& model, const OutputLayer& output, size_t sentence, size_t width, size_t limit)
-      : ops_(*model.arithmetic.kernel.rows),
-        output_(output),
+  Beam(const OutputLayer& output, size_t sentence, size_t width, size_t limit)
+      : output_(output),
         pieces_(output.choices(sentence)),
         sentence_(sentence),
         width_(width),
@@ -65,15 +66,14 @@ class Beam {
   std::vector<Extension> best_extensions(Rows& logits, size_t first_row) const {
     std::vector<float> normalizers;
     const auto offer = [&](size_t parent) -> Extension {
-      float* row = logits[first_row + parent];
-      const size_t choice = ops_.argmax(row, pieces_);
-      const float value = std::exchange(row[choice], -INFINITY) - normalizers[parent];
-      return {parent, output_.piece(sentence_, choice), prefixes_[parent].total + value};
+      const auto best = output_.best(sentence_, logits[first_row + parent]);
+      const float value = std::exchange(best.logit, -INFINITY) - normalizers[parent];
+      return {parent, best.piece, prefixes_[parent].total + value};
     };
 
     std::vector<Extension> offers, taken;
     for (size_t parent = 0; parent < prefixes_.size(); ++parent) {
-      normalizers.push_back(ops_.log_sum_exp(logits[first_row + parent], pieces_));
+      normalizers.push_back(output_.log_sum_exp(sentence_, logits[first_row + parent]));
       forbid_pieces(logits[first_row + parent], prefixes_[parent].ids.empty());
       offers.push_back(offer(parent));
     }
@@ -103,7 +103,6 @@ class Beam {
     }
   }
 
-  const RowOps& ops_;
   const OutputLayer& output_;
   size_t pieces_, sentence_, width_, limit_;
   std::vector<Prefix> prefixes_;
@@ -113,13 +112,14 @@ class Beam {
 
 std::vector<std::vector<Hypothesis>> beam_search(const Model& model,
                                                  const std::vector<Ids>& sources,
-                                                 const std::vector<size_t>& limits, size_t width) {
+                                                 const std::vector<size_t>& limits, size_t width,
+                                                 const Poll& poll) {
   check(model, sources, limits.size());
-  if (!width) throw std::invalid_argument("the beam is empty");
-  Batch batch(model, sources, sources.size() * width);
+  if (!width || width > kWidestBeam) throw std::invalid_argument("the beam is empty, or too wide");
+  Batch batch(model, sources, sources.size() * width, poll);
   std::vector<Beam> beams;
   for (size_t sentence = 0; sentence < sources.size(); ++sentence)
-    beams.emplace_back(model, batch.output(), sentence, width, limits[sentence]);
+    beams.emplace_back(batch.output(), sentence, width, limits[sentence]);
 
   for (std::vector<Cursor> cursors;; cursors.clear()) {
     for (const Beam& beam : beams) beam.add_cursors(cursors);

@@ -1,6 +1,7 @@
 // Memory that starts on a cache line.
 #pragma once
 
+#include <algorithm>
 #include <new>
 #include <vector>
 
@@ -25,6 +26,10 @@ struct CacheAligned {
     return static_cast<T*>(::operator new(count * sizeof(T), kAlignment));
   }
   void deallocate(T* memory, size_t) { ::operator delete(memory, kAlignment); }
+  template <class Other>
+  void construct(Other* place) {  // Growing a buffer does not fill it.
+    new (place) Other;
+  }
   bool operator==(const CacheAligned&) const { return true; }
   bool operator!=(const CacheAligned&) const { return false; }
 };
@@ -32,14 +37,26 @@ struct CacheAligned {
 template <class T>
 using Buffer = std::vector<T, CacheAligned<T>>;
 
-// One row of floats for each token, padded so that a product can write whole tiles.
+template <class T>
+void grow(Buffer<T>& buffer, size_t size) {
+  if (buffer.size() >= size) return;
+  buffer.clear();
+  buffer.resize(size);
+}
+
+// One row of floats for each token, padded so that a product can write whole tiles. A product's
+// input must have zeros there, as its results do.
 class Rows {
  public:
-  // Keeps the existing rows if the width stays, and never gives memory back.
+  // The values are then undefined. It never gives memory back.
   void resize(size_t count, size_t width) {
     count_ = count;
     width_ = width;
-    if (values_.size() < count * stride()) values_.resize(count * stride());
+    grow(values_, count * stride());
+  }
+  void resize_zeroed(size_t count, size_t width) {
+    resize(count, width);
+    std::fill_n(values_.data(), count * stride(), 0.0f);
   }
 
   size_t count() const { return count_; }

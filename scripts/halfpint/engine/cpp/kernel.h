@@ -14,22 +14,43 @@ namespace halfpint {
 constexpr size_t kWordBytes = 4;
 constexpr size_t kPanelOutputs = 16;
 constexpr size_t kOutputMultiple = 64;  // The widest tile. Outputs are padded to it with zeros.
+constexpr size_t kInt8InputMultiple = 32;
 
-// results[r][o] = (inputs[r] · weights[o]) × (input_scales[r] × weight_scales[o]) + bias[o]
+// x86 multiplies unsigned by signed bytes, so its kernels get every weight with this added.
+constexpr int kUnsignedOffset = 128;
+
+// A word of inputs that was taken out of its row, and is multiplied after it. See avx2.cpp.
+struct Spill {
+  uint32_t word;
+  int32_t inputs;
+};
+
+// What a product needs to know of an input row, beside its values.
+struct RowFacts {
+  float scale = 1;
+  int32_t start = 0;  // Of each sum. It cancels the weights' offset.
+  const Spill* spills = nullptr;
+  const Spill* spills_end = nullptr;
+};
+
+// results[r][o] = max(floor, (inputs[r] · weights[o]) × (facts[r].scale × scales[o]) + bias[o])
 struct Product {
   const char* inputs;
   size_t input_stride;  // In bytes.
-  const float* input_scales;
+  const RowFacts* facts;
   size_t rows;
   const char* weights;
   size_t words;
   size_t outputs;
-  const float* weight_scales;
-  const int32_t* weight_sums;  // Of each output's integers; 8-bit matrices only.
+  const float* scales;
   const float* bias;
+  float floor;
   float* results;
+  size_t result_stride;
 };
 
+// `width` is a multiple of kInt8InputMultiple, and `spills` has room for one a word.
+using RoundToInt8 = RowFacts (*)(const float* x, size_t width, int8_t* integers, Spill* spills);
 using Multiply = void (*)(const Product&);
 
 // The keys and values that one query attends to: a row of each for every token.
@@ -42,9 +63,8 @@ struct Memory {
 // Everything between the products, for one token. Every kernel gives the same bits.
 // Rows are padded to a multiple of kOutputMultiple.
 struct RowOps {
-  float (*round_to_int8)(const float* x, size_t width, int8_t* integers);  // Returns the scale.
   void (*round_to_bf16)(const float* x, size_t width, float* rounded);
-  void (*relu)(float* x, size_t width);
+  void (*narrow_to_bf16)(const float* x, size_t width, uint16_t* rounded);
   void (*swish)(float* x, size_t width);
   void (*add_and_norm)(float* x, const float* change, const float* gain, const float* bias,
                        size_t width);
@@ -57,22 +77,36 @@ struct RowOps {
   float (*log_sum_exp)(const float* x, size_t width);
 };
 
+struct Int8Ops {
+  int weight_offset;
+  RoundToInt8 round;
+  Multiply multiply;
+};
+
 struct Kernel {
   const char* name;
   const RowOps* rows;
   Multiply fp32;
-  Multiply int8;
+  Int8Ops int8;
   Multiply bf16;  // Null without bf16 instructions.
 };
 
 namespace portable {
 extern const RowOps kRowOps;
+RowFacts round_to_int8(const float*, size_t, int8_t*, Spill*);
 void multiply_fp32(const Product&);
 void multiply_int8(const Product&);
 }  // namespace portable
 
+namespace neon {
+void multiply_fp32(const Product&);
+void multiply_int8(const Product&);
+}  // namespace neon
+
 namespace avx2 {
 extern const RowOps kRowOps;
+RowFacts round_to_int8(const float*, size_t, int8_t*, Spill*);
+RowFacts round_to_int8_and_spill(const float*, size_t, int8_t*, Spill*);
 void multiply_fp32(const Product&);
 void multiply_int8(const Product&);
 }  // namespace avx2

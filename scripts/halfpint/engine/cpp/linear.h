@@ -1,26 +1,11 @@
 // The weight products: matrices packed once for the kernel, and inputs rounded for the dtype.
 #pragma once
 
-#include "buffer.h"
+#include <cmath>
+
+#include "matrix.h"
 
 namespace halfpint {
-
-enum class Dtype { fp32, bf16, int8 };
-
-// A dtype on a kernel. Without bf16 instructions, values rounded to bf16 are stored as floats.
-struct Arithmetic {
-  Dtype dtype;
-  Kernel kernel;
-
-  Dtype storage() const { return dtype == Dtype::bf16 && !kernel.bf16 ? Dtype::fp32 : dtype; }
-};
-
-// A matrix's values as the caller holds them: (outputs, inputs), and one of the two pointers.
-struct MatrixView {
-  const float* floats;
-  const int8_t* integers;
-  size_t outputs, inputs;
-};
 
 // Rows rounded for a product. Several matrices can share them.
 class Operand {
@@ -29,39 +14,51 @@ class Operand {
 
   // In fp32 nothing is copied, so `x` must stay as it is until the last product.
   void assign(const Rows& x);
+  size_t count() const { return facts_.size(); }
 
  private:
   friend class Linear;
 
+  template <class Value>
+  Value* make_room(Buffer<Value>& values, size_t stride);
+
   const Arithmetic& arithmetic_;
-  const char* values_ = nullptr;
-  size_t stride_ = 0;
-  std::vector<float> scales_;
-  Rows rounded_;
-  Buffer<char> narrowed_;
+  const void* values_ = nullptr;
+  size_t stride_ = 0;  // In bytes.
+  std::vector<RowFacts> facts_;
+  Buffer<float> floats_;
+  Buffer<uint16_t> halves_;
+  Buffer<int8_t> integers_;
+  Buffer<Spill> spills_;
+};
+
+// Some of an operand's rows, and the place for their results.
+struct Block {
+  size_t first, count;
+  float* results;
+  size_t stride;
 };
 
 class Linear {
  public:
   Linear() = default;
-  // `bias` may be null. The values must be exact in `storage`.
-  Linear(const MatrixView& matrix, const float* scales, const float* bias, Dtype storage);
+  explicit Linear(const Matrix& matrix);
+  // Some of an output layer's rows. Its padding gives minus infinity, which no search picks.
+  Linear(const Matrix& matrix, const Ids& outputs);
 
-  void apply(const Operand& x, Rows& results) const;
-  // One output's weights, times its scale: the matrix as an embedding table.
-  void copy_row(size_t output, float* row) const;
-  // The matrix of these outputs alone.
-  Linear select(const std::vector<int32_t>& outputs) const;
+  // No result is below `floor`, so 0 makes a ReLU.
+  void apply(const Operand& x, Rows& results, float floor = -INFINITY) const;
+  void apply(const Operand& x, const Block& block, float floor = -INFINITY) const;
+
+  size_t padded_outputs() const { return scales_.size(); }
 
  private:
-  Linear(Dtype storage, size_t outputs, size_t inputs);  // All zeros.
-  size_t offset(size_t output, size_t input) const;
+  template <class RowOf>
+  void pack(const Matrix& matrix, RowOf row_of, float padding);
 
-  Dtype storage_ = Dtype::fp32;
-  size_t outputs_ = 0, inputs_ = 0, words_ = 0;
-  Buffer<char> packed_;
+  size_t outputs_ = 0, words_ = 0;
+  Buffer<uint32_t> packed_;
   Buffer<float> scales_, bias_;
-  Buffer<int32_t> sums_;
 };
 
 }  // namespace halfpint

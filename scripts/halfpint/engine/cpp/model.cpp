@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <stdexcept>
 
 namespace halfpint {
 namespace {
 
 constexpr size_t kTabulatedPositions = 256;
+constexpr size_t kMostInputs = 32768;  // An int32 holds the sum of this many products of bytes.
 
 void add_position(size_t position, size_t width, float* row) {
   const size_t half = width / 2;
@@ -21,16 +23,16 @@ void add_position(size_t position, size_t width, float* row) {
 struct Loader {
   const TensorSource& tensors;
   const Architecture& shape;
-  Dtype storage;
+  const Arithmetic& arithmetic;
 
-  Linear linear(const std::string& name, size_t outputs, size_t inputs, bool biased = true) const {
+  Matrix matrix(const std::string& name, size_t outputs, size_t inputs, bool biased = true) const {
     return {tensors.matrix(name + ".weight", outputs, inputs),
             tensors.vector(name + ".scale", outputs),
-            biased ? tensors.vector(name + ".bias", outputs) : nullptr, storage};
+            biased ? tensors.vector(name + ".bias", outputs) : nullptr, arithmetic};
   }
 
   Linear square(const std::string& name, bool biased = true) const {
-    return linear(name, shape.width, shape.width, biased);
+    return Linear(matrix(name, shape.width, shape.width, biased));
   }
 
   Norm norm(const std::string& block) const {
@@ -51,8 +53,8 @@ struct Loader {
   }
 
   FeedForward feed_forward(const std::string& block) const {
-    return {linear(block + ".expand", shape.feed_forward, shape.width),
-            linear(block + ".contract", shape.width, shape.feed_forward), norm(block)};
+    return {Linear(matrix(block + ".expand", shape.feed_forward, shape.width)),
+            Linear(matrix(block + ".contract", shape.width, shape.feed_forward)), norm(block)};
   }
 };
 
@@ -62,11 +64,17 @@ Model::Model(const Architecture& architecture, const Arithmetic& chosen,
              const TensorSource& tensors, std::optional<Shortlist> lists)
     : shape(architecture), arithmetic(chosen), shortlist(std::move(lists)) {
   if (shape.vocab_size < 3 || shape.width < 4 || shape.width % 2 || !shape.heads ||
-      shape.width % shape.heads)
+      shape.width % shape.heads || !shape.feed_forward ||
+      std::max(shape.width, shape.feed_forward) > kMostInputs)
     throw std::invalid_argument("impossible architecture");
 
-  const Loader load{tensors, shape, arithmetic.storage()};
-  embedding = load.linear("embedding", shape.vocab_size, shape.width);
+  const Loader load{tensors, shape, arithmetic};
+  embedding = load.matrix("embedding", shape.vocab_size, shape.width);
+  Ids pieces(shape.vocab_size);
+  std::iota(pieces.begin(), pieces.end(), 0);
+  vocabulary = {embedding, std::move(pieces)};
+  if (shortlist) common = {embedding, shortlist->common()};
+
   for (size_t layer = 0; layer < shape.encoder_layers; ++layer) {
     const std::string prefix = "encoder." + std::to_string(layer);
     encoder.push_back(
@@ -78,7 +86,7 @@ Model::Model(const Architecture& architecture, const Arithmetic& chosen,
                        load.feed_forward(prefix + ".feed_forward")});
   }
 
-  positions_.resize(kTabulatedPositions, shape.width);
+  positions_.resize_zeroed(kTabulatedPositions, shape.width);
   for (size_t position = 0; position < kTabulatedPositions; ++position)
     add_position(position, shape.width, positions_[position]);
 }

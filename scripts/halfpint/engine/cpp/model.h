@@ -53,6 +53,16 @@ struct DecoderLayer {
   FeedForward feed_forward;
 };
 
+// Some pieces, in ascending order, and their part of the output layer.
+struct Choices {
+  Choices() = default;
+  Choices(const Matrix& embedding, Ids chosen)
+      : pieces(std::move(chosen)), layer(embedding, pieces) {}
+
+  Ids pieces;
+  Linear layer;
+};
+
 class Model {
  public:
   Model(const Architecture& shape, const Arithmetic& arithmetic, const TensorSource& tensors,
@@ -64,7 +74,8 @@ class Model {
 
   Architecture shape;
   Arithmetic arithmetic;
-  Linear embedding;  // Also the output layer.
+  Matrix embedding;
+  Choices vocabulary, common;  // Every piece, and those that the shortlist always allows.
   std::vector<EncoderLayer> encoder;
   std::vector<DecoderLayer> decoder;
   std::optional<Shortlist> shortlist;

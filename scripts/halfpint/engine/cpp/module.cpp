@@ -7,6 +7,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <chrono>
 #include <stdexcept>
 
 #include "dispatch.h"
@@ -103,12 +104,31 @@ void construct(Model* self, const nb::dict& tensors, const std::optional<Shortli
                    std::move(shortlist));
 }
 
+// `search`, with the GIL released. Its last argument becomes a Python function, which is called now
+// and then: that lets Ctrl-C through, and what it raises stops the search.
+template <class... Arguments, class Search>
+auto interruptible(Search search) {
+  return [search](const Model& model, const std::vector<Ids>& sources,
+                  const Arguments&... arguments, const nb::callable& check) {
+    using Clock = std::chrono::steady_clock;
+    constexpr std::chrono::milliseconds kInterval(50);
+    auto due = Clock::now() + kInterval;
+    const nb::gil_scoped_release released;
+    return search(model, sources, arguments..., [&] {
+      if (Clock::now() < due) return;
+      const nb::gil_scoped_acquire held;
+      check();
+      due = Clock::now() + kInterval;
+    });
+  };
+}
+
 }  // namespace
 }  // namespace halfpint
 
 NB_MODULE(_native, module) {
   using namespace halfpint;
-  const nb::call_guard<nb::gil_scoped_release> without_gil;
+  using Limits = std::vector<size_t>;
 
   module.def("kernels", kernel_names);
   nb::class_<Model>(module, "Model")
@@ -118,7 +138,7 @@ NB_MODULE(_native, module) {
       .def_prop_ro(
           "emulates_bf16",
           [](const Model& model) { return model.arithmetic.storage() != model.arithmetic.dtype; })
-      .def("greedy", greedy, "sources"_a, "limits"_a, "scores"_a, without_gil)
-      .def("beam_search", beam_search, "sources"_a, "limits"_a, "width"_a, without_gil)
-      .def("log_probabilities", log_probabilities, "sources"_a, "targets"_a, without_gil);
+      .def("greedy", interruptible<Limits, bool>(greedy))
+      .def("beam_search", interruptible<Limits, size_t>(beam_search))
+      .def("log_probabilities", interruptible<std::vector<Ids>>(log_probabilities));
 }

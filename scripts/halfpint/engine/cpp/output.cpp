@@ -2,34 +2,44 @@
 
 namespace halfpint {
 
-OutputLayer::OutputLayer(const Model& model, const Shortlist* shortlist,
-                         const std::vector<Ids>& sources)
-    : model_(model) {
-  if (!shortlist) return;
-  std::vector<uint8_t> wanted(model.shape.vocab_size);
-  for (const Ids& source : sources)
-    for (const int32_t piece : pieces_.emplace_back(shortlist->allowed(source))) wanted[piece] = 1;
-
-  Ids all(wanted.size());
-  column_of_piece_.resize(wanted.size());
-  int32_t count = 0;
-  for (size_t piece = 0; piece < wanted.size(); ++piece) {
-    all[count] = static_cast<int32_t>(piece);
-    column_of_piece_[piece] = count;
-    count += wanted[piece];
+OutputLayer::OutputLayer(const Model& model, bool use_shortlist, const std::vector<Ids>& sources)
+    : ops_(*model.arithmetic.kernel.rows),
+      shared_(use_shortlist ? model.common : model.vocabulary),
+      own_(sources.size()) {
+  if (!use_shortlist) return;
+  for (size_t sentence = 0; sentence < sources.size(); ++sentence) {
+    own_[sentence] = {model.embedding, model.shortlist->own(sources[sentence])};
+    widest_ = std::max(widest_, own_[sentence].layer.padded_outputs());
   }
-  all.resize(count);
-  selected_ = model.embedding.select(all);
 }
 
-void OutputLayer::apply(const Operand& x, Rows& logits) const {
-  (pieces_.empty() ? model_.embedding : selected_).apply(x, logits);
+void OutputLayer::apply(const Operand& x, const std::vector<size_t>& sentence_of_row,
+                        Rows& logits) const {
+  const size_t rows = x.count(), boundary = shared_.layer.padded_outputs();
+  logits.resize(rows, boundary + widest_);
+  shared_.layer.apply(x, {0, rows, logits[0], logits.stride()});
+  for (size_t first = 0, end = 0; widest_ && first < rows; first = end) {
+    const size_t sentence = sentence_of_row[first];
+    while (end < rows && sentence_of_row[end] == sentence) ++end;
+    own_[sentence].layer.apply(x, {first, end - first, logits[first] + boundary, logits.stride()});
+  }
 }
 
-void OutputLayer::narrow(size_t sentence, float* logits) const {
-  if (pieces_.empty()) return;
-  float* next = logits;  // It never overtakes the column that is read.
-  for (const int32_t piece : pieces_[sentence]) *next++ = logits[column_of_piece_[piece]];
+float OutputLayer::log_sum_exp(size_t sentence, const float* logits) const {
+  return ops_.log_sum_exp(logits,
+                          shared_.layer.padded_outputs() + own_[sentence].layer.padded_outputs());
+}
+
+OutputLayer::Choice OutputLayer::best(size_t sentence, float* logits) const {
+  const auto best_of = [&](const Choices& choices, float* own) -> Choice {
+    const size_t place = ops_.argmax(own, choices.layer.padded_outputs());
+    return {choices.pieces[place], own[place]};
+  };
+  const Choice shared = best_of(shared_, logits);
+  if (own_[sentence].pieces.empty()) return shared;
+  const Choice own = best_of(own_[sentence], logits + shared_.layer.padded_outputs());
+  const bool wins = own.logit == shared.logit ? own.piece < shared.piece : own.logit > shared.logit;
+  return wins ? own : shared;
 }
 
 }  // namespace halfpint

@@ -5,29 +5,32 @@
 
 namespace halfpint {
 
+// A row of logits holds the pieces that all sentences share, then those of its sentence alone.
+// So no sentence pays for, or depends on, what the others allow.
 class OutputLayer {
  public:
-  // `shortlist` may be null.
-  OutputLayer(const Model& model, const Shortlist* shortlist, const std::vector<Ids>& sources);
+  OutputLayer(const Model& model, bool use_shortlist, const std::vector<Ids>& sources);
 
-  // One product serves the batch. `narrow` then moves a sentence's logits to the front of its row,
-  // so that no result depends on what the other sentences allow.
-  void apply(const Operand& x, Rows& logits) const;
-  void narrow(size_t sentence, float* logits) const;
+  void apply(const Operand& x, const std::vector<size_t>& sentence_of_row, Rows& logits) const;
 
-  // How many logits a sentence has, and the piece that one stands for.
+  // How many pieces a sentence may choose from.
   size_t choices(size_t sentence) const {
-    return pieces_.empty() ? model_.shape.vocab_size : pieces_[sentence].size();
+    return shared_.pieces.size() + own_[sentence].pieces.size();
   }
-  int32_t piece(size_t sentence, size_t choice) const {
-    return pieces_.empty() ? static_cast<int32_t>(choice) : pieces_[sentence][choice];
-  }
+  float log_sum_exp(size_t sentence, const float* logits) const;
+
+  struct Choice {
+    int32_t piece;
+    float& logit;
+  };
+  // The lowest piece among equals.
+  Choice best(size_t sentence, float* logits) const;
 
  private:
-  const Model& model_;
-  std::vector<Ids> pieces_;  // Of each sentence. Empty without a shortlist.
-  Ids column_of_piece_;
-  Linear selected_;
+  const RowOps& ops_;
+  const Choices& shared_;
+  std::vector<Choices> own_;
+  size_t widest_ = 0;
 };
 
 }  // namespace halfpint

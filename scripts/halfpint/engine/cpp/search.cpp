@@ -40,21 +40,19 @@ void forbid_pieces(float* logits, bool first_step) {
 }
 
 std::vector<Hypothesis> greedy(const Model& model, const std::vector<Ids>& sources,
-                               const std::vector<size_t>& limits, bool scores) {
+                               const std::vector<size_t>& limits, bool scores, const Poll& poll) {
   check(model, sources, limits.size());
-  const RowOps& ops = *model.arithmetic.kernel.rows;
   std::vector<Hypothesis> hypotheses(sources.size());
 
-  Batch batch(model, sources, sources.size());
+  Batch batch(model, sources, sources.size(), poll);
   decode(batch, sources.size(), [&](Cursor& cursor, float* logits) {
-    const size_t pieces = batch.output().choices(cursor.sentence);
     auto& [ids, score] = hypotheses[cursor.sentence];
-    const float normalizer = scores ? ops.log_sum_exp(logits, pieces) : NAN;
+    const float normalizer = scores ? batch.output().log_sum_exp(cursor.sentence, logits) : NAN;
     forbid_pieces(logits, ids.empty());
-    const size_t best = ops.argmax(logits, pieces);
-    cursor.previous = batch.output().piece(cursor.sentence, best);
+    const auto best = batch.output().best(cursor.sentence, logits);
+    cursor.previous = best.piece;
     ids.push_back(cursor.previous);
-    score += logits[best] - normalizer;
+    score += best.logit - normalizer;
 
     const bool ended = cursor.previous == kEndOfSentence;
     if (!ended && ids.size() < limits[cursor.sentence]) return true;
@@ -67,18 +65,18 @@ std::vector<Hypothesis> greedy(const Model& model, const std::vector<Ids>& sourc
 
 std::vector<std::vector<float>> log_probabilities(const Model& model,
                                                   const std::vector<Ids>& sources,
-                                                  const std::vector<Ids>& targets) {
+                                                  const std::vector<Ids>& targets,
+                                                  const Poll& poll) {
   check(model, sources, targets.size());
   check(model, targets, sources.size());
-  const RowOps& ops = *model.arithmetic.kernel.rows;
   std::vector<std::vector<float>> results(sources.size());
 
-  Batch batch(model, sources, sources.size(), /*use_shortlist=*/false);
+  Batch batch(model, sources, sources.size(), poll, /*use_shortlist=*/false);
   decode(batch, sources.size(), [&](Cursor& cursor, float* logits) {
     const Ids& target = targets[cursor.sentence];
     std::vector<float>& own = results[cursor.sentence];
     cursor.previous = target[own.size()];
-    own.push_back(logits[cursor.previous] - ops.log_sum_exp(logits, model.shape.vocab_size));
+    own.push_back(logits[cursor.previous] - batch.output().log_sum_exp(cursor.sentence, logits));
     return own.size() < target.size();
   });
   return results;

@@ -10,7 +10,6 @@ struct Fp32 {
   using Sums = __m512;
   using Scalar = float;
   static constexpr size_t kTileRows = 8;
-  static constexpr int kInputOffset = 0;
   static Sums add(Sums sums, Words weights, Words input) {
     return _mm512_fmadd_ps((__m512)weights, (__m512)input, sums);
   }
@@ -20,15 +19,11 @@ struct Int8 {
   using Sums = Words;
   using Scalar = int32_t;
   static constexpr size_t kTileRows = 8;
-  static constexpr int kInputOffset = 0;
 
-  // As for AVX2, but the sign moves by a masked subtraction: AVX-512 has no sign instruction.
+  // As for AVX2, spills keep the pairs from saturating.
   static Sums add(Sums sums, Words weights, Words input) {
-    const __m512i w = (__m512i)weights, x = (__m512i)input;
-    const __m512i flipped =
-        _mm512_mask_sub_epi8(x, _mm512_movepi8_mask(w), _mm512_setzero_si512(), x);
-    const __m512i pairs = _mm512_maddubs_epi16(_mm512_abs_epi8(w), flipped);
-    return sums + (Words)_mm512_madd_epi16(pairs, _mm512_set1_epi16(1));
+    const __m512i pairs = _mm512_maddubs_epi16((__m512i)weights, (__m512i)input);
+    return in_register(sums + (Words)_mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
   }
 };
 

@@ -10,7 +10,6 @@ struct Bf16 {
   using Sums = __m512;
   using Scalar = float;
   static constexpr size_t kTileRows = 8;
-  static constexpr int kInputOffset = 0;
   static Sums add(Sums sums, Words weights, Words input) {
     return _mm512_dpbf16_ps(sums, (__m512bh)weights, (__m512bh)input);
   }

@@ -14,7 +14,6 @@ struct Fp32 {
   using Sums = Floats;
   using Scalar = float;
   static constexpr size_t kTileRows = 4;
-  static constexpr int kInputOffset = 0;
   static Sums add(Sums sums, Words weights, Words input) {
     return sums + (Floats)weights * (Floats)input;
   }
@@ -24,7 +23,6 @@ struct Int8 {
   using Sums = Words;
   using Scalar = int32_t;
   static constexpr size_t kTileRows = 3;
-  static constexpr int kInputOffset = 0;
 
   static Shorts low_bytes(Words words) { return (Shorts)((UnsignedShorts)words << 8) >> 8; }
   static Shorts high_bytes(Words words) { return (Shorts)words >> 8; }
@@ -38,6 +36,16 @@ struct Int8 {
 };
 
 }  // namespace
+
+RowFacts round_to_int8(const float* __restrict x, size_t width, int8_t* __restrict integers,
+                       Spill*) {
+  const float largest = int8_range(x, width);
+  for (size_t i = 0; i < width; ++i) {
+    const float shifted = x[i] * 127.0f / largest + kRounder;
+    integers[i] = static_cast<int8_t>(load<int32_t>(&shifted));
+  }
+  return {largest / 127.0f};
+}
 
 const RowOps kRowOps = kOwnRowOps;
 void multiply_fp32(const Product& product) { multiply<Fp32>(product); }

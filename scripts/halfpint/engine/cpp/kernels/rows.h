@@ -86,30 +86,30 @@ inline Native sigmoid(Native x) {
   return (x > 0 ? Native{} + 1 : small) / (1 + small);
 }
 
-float round_to_int8(const float* __restrict x, size_t width, int8_t* __restrict integers) {
+// The magnitude that rounds to 127. `width` is a multiple of kInt8InputMultiple.
+inline float int8_range(const float* x, size_t width) {
+  using Bits = Vector<int32_t, sizeof(Native)>;  // Magnitudes are ordered as their bits are.
+  Bits lanes[kAbreast] = {};
+  for (size_t i = 0; i < width; i += kStride)
+    for (size_t v = 0; v < kAbreast; ++v)
+      lanes[v] = larger(load<Bits>(x + i + v * kNativeLanes) & 0x7FFFFFFF, lanes[v]);
+  const Bits all = larger(larger(lanes[0], lanes[1]), larger(lanes[2], lanes[3]));
   int32_t magnitude = 0;
-  for (size_t i = 0; i < width; ++i) {
-    const int32_t bits = load<int32_t>(x + i) & 0x7FFFFFFF;
-    magnitude = bits > magnitude ? bits : magnitude;
-  }
-  const float largest = magnitude ? load<float>(&magnitude) : 127.0f;
-  for (size_t i = 0; i < width; ++i) {
-    const float shifted = x[i] * 127.0f / largest + kRounder;
-    integers[i] = static_cast<int8_t>(load<int32_t>(&shifted));
-  }
-  return largest / 127.0f;
+  for (size_t lane = 0; lane < kNativeLanes; ++lane) magnitude = larger(all[lane], magnitude);
+  return magnitude ? load<float>(&magnitude) : 127.0f;
+}
+
+inline uint32_t nearest_bf16(const float* x) {
+  const uint32_t bits = load<uint32_t>(x);
+  return (bits + 0x7FFF + ((bits >> 16) & 1)) & 0xFFFF0000;
 }
 
 void round_to_bf16(const float* __restrict x, size_t width, float* __restrict rounded) {
-  for (size_t i = 0; i < width; ++i) {
-    uint32_t bits = load<uint32_t>(x + i);
-    bits = (bits + 0x7FFF + ((bits >> 16) & 1)) & 0xFFFF0000;
-    rounded[i] = load<float>(&bits);
-  }
+  for (size_t i = 0; i < width; ++i) store(nearest_bf16(x + i), rounded + i);
 }
 
-void relu(float* x, size_t width) {
-  for (size_t i = 0; i < width; ++i) x[i] = x[i] > 0 ? x[i] : 0;
+void narrow_to_bf16(const float* __restrict x, size_t width, uint16_t* __restrict rounded) {
+  for (size_t i = 0; i < width; ++i) rounded[i] = static_cast<uint16_t>(nearest_bf16(x + i) >> 16);
 }
 
 void swish(float* x, size_t width) {
@@ -244,8 +244,8 @@ float log_sum_exp(const float* x, size_t width) {
   return highest + logf(total);
 }
 
-constexpr RowOps kOwnRowOps = {round_to_int8, round_to_bf16, relu,   swish,      add_and_norm,
-                               ssru,          attend,        argmax, log_sum_exp};
+constexpr RowOps kOwnRowOps = {round_to_bf16, narrow_to_bf16, swish,  add_and_norm,
+                               ssru,          attend,         argmax, log_sum_exp};
 
 }  // namespace
 }  // namespace halfpint

@@ -4,84 +4,74 @@
 //   add(sums, weights, input)   adds one word's products: `weights` has a word for each output,
 //                               and `input` has the same word in every lane
 //   kTileRows      how many rows of two vectors fit in the registers
-//   kInputOffset   what `add` adds to every 8-bit input
 //
 // A lane sums its words in order, whatever the tile, so no row's result depends on its neighbours.
 #pragma once
 
-#include <cstring>
+#include <type_traits>
 
 #include "../kernel.h"
+#include "vectors.h"
+
+#define UNROLLED _Pragma("GCC unroll 16")
 
 namespace halfpint {
-namespace {  // Internal linkage: each kernel has its own copy, built for its own instructions.
-
-template <class Scalar, size_t kBytes>
-struct VectorOf {
-  typedef Scalar Type __attribute__((vector_size(kBytes)));
-};
-
-template <class Scalar, size_t kBytes>
-using Vector = typename VectorOf<Scalar, kBytes>::Type;
-
-template <class To>
-inline To load(const void* address) {
-  To value;
-  std::memcpy(&value, address, sizeof value);
-  return value;
-}
-
-template <class From>
-inline void store(From value, void* address) {
-  std::memcpy(address, &value, sizeof value);
-}
+namespace {
 
 template <class Dot>
 constexpr size_t kLanes = sizeof(typename Dot::Sums) / kWordBytes;
 
-template <class Dot>
-inline void finish(const Product& p, typename Dot::Sums sums, size_t row, size_t output) {
-  using Totals = Vector<typename Dot::Scalar, sizeof(typename Dot::Sums)>;
-  using Floats = Vector<float, sizeof(typename Dot::Sums)>;
-  Totals totals = (Totals)sums;
-  if constexpr (Dot::kInputOffset != 0)
-    totals -= Dot::kInputOffset * load<Totals>(p.weight_sums + output);
-  const Floats scales = p.input_scales[row] * load<Floats>(p.weight_scales + output);
-  const Floats results =
-      __builtin_convertvector(totals, Floats) * scales + load<Floats>(p.bias + output);
-  store(results, p.results + row * p.outputs + output);
-}
-
 // Inlined, its pointers would compete for registers with those of the loops around it.
 template <class Dot, size_t kRows, size_t kVectors>
-[[gnu::noinline]] void tile(const Product& product, size_t row, size_t output) {
-  const Product p = product;  // A copy, which the compiler knows that no result overwrites.
-  using Words = Vector<int32_t, sizeof(typename Dot::Sums)>;
-  const char* inputs = p.inputs + row * p.input_stride;
-  const char* weights[kVectors];
-  for (size_t v = 0; v < kVectors; ++v) {
-    const size_t first = output + v * kLanes<Dot>, in_panel = first % kPanelOutputs;
-    weights[v] = p.weights + ((first - in_panel) * p.words + in_panel) * kWordBytes;
-  }
+[[gnu::noinline]] void tile(const Product& p, size_t row, size_t output) {
+  using Sums = typename Dot::Sums;
+  using Totals = Vector<typename Dot::Scalar, sizeof(Sums)>;
+  using Words = Vector<int32_t, sizeof(Sums)>;
+  using Floats = Vector<float, sizeof(Sums)>;
+  constexpr bool kIntegers = std::is_integral_v<typename Dot::Scalar>;
+  constexpr size_t kWordStride = kPanelOutputs * kWordBytes;
 
-  typename Dot::Sums sums[kRows][kVectors] = {};
+  const RowFacts* facts = p.facts + row;
+  const char* inputs = p.inputs + row * p.input_stride;
+  const size_t in_panel = kVectors * kLanes<Dot> < kPanelOutputs ? output % kPanelOutputs : 0;
+  const char* panel = p.weights + ((output - in_panel) * p.words + in_panel) * kWordBytes;
+  const auto weights = [panel, words = p.words](size_t word, size_t v) {
+    const size_t first = v * kLanes<Dot>;
+    return load<Words>(panel + (first / kPanelOutputs * words + word) * kWordStride +
+                       first % kPanelOutputs * kWordBytes);
+  };
+
+  Sums sums[kRows][kVectors];
+  const auto add = [&](size_t r, size_t word, int32_t input) {
+    UNROLLED for (size_t v = 0; v < kVectors; ++v) sums[r][v] =
+        Dot::add(sums[r][v], weights(word, v), Words{} + input);
+  };
+  UNROLLED for (size_t r = 0; r < kRows; ++r) UNROLLED for (size_t v = 0; v < kVectors; ++v)
+      sums[r][v] = (Sums)(Words{} + (kIntegers ? facts[r].start : 0));
+
 #pragma GCC unroll 2
-  for (size_t word = 0; word < p.words; ++word) {
-#pragma GCC unroll 16
-    for (size_t r = 0; r < kRows; ++r) {
-      const Words input = Words{} + load<int32_t>(inputs + r * p.input_stride + word * kWordBytes);
-#pragma GCC unroll 16
-      for (size_t v = 0; v < kVectors; ++v)
-        sums[r][v] = Dot::add(sums[r][v],
-                              load<Words>(weights[v] + word * kPanelOutputs * kWordBytes), input);
+  for (size_t word = 0; word < p.words; ++word)
+    UNROLLED for (size_t r = 0; r < kRows; ++r)
+        add(r, word, load<int32_t>(inputs + r * p.input_stride + word * kWordBytes));
+
+  // Copies, which the compiler knows that no result overwrites.
+  const float *scales = p.scales + output, *bias = p.bias + output;
+  const Floats floor = Floats{} + p.floor;
+  float* results = p.results + row * p.result_stride + output;
+  const size_t result_stride = p.result_stride;
+  UNROLLED for (size_t r = 0; r < kRows; ++r) {
+    if constexpr (kIntegers)
+      for (const Spill* spill = facts[r].spills; spill != facts[r].spills_end; ++spill)
+        add(r, spill->word, spill->inputs);
+    const float scale = facts[r].scale;
+    UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+      const size_t own = v * kLanes<Dot>;
+      const Floats totals = __builtin_convertvector((Totals)sums[r][v], Floats);
+      const Floats values =
+          totals * (scale * load<Floats>(scales + own)) + load<Floats>(bias + own);
+      store(values > floor ? values : floor, results + r * result_stride + own);
     }
   }
-
-#pragma GCC unroll 16
-  for (size_t r = 0; r < kRows; ++r)
-#pragma GCC unroll 16
-    for (size_t v = 0; v < kVectors; ++v)
-      finish<Dot>(p, sums[r][v], row + r, output + v * kLanes<Dot>);
 }
 
 // Rows from `row` on, in tiles of kRows; what is left over goes to smaller tiles.

@@ -11,3 +11,12 @@
 #else
 #include <immintrin.h>
 #endif
+
+// Keeps the compiler from regrouping integer sums, which costs it more registers than there are.
+template <class Sums>
+static inline Sums in_register(Sums sums) {
+#ifndef HALFPINT_SIMDE
+  asm("" : "+v"(sums));
+#endif
+  return sums;
+}
