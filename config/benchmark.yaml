@@ -25,3 +25,4 @@ students:
     export: [ctranslate2]
 
 finetune: {updates: 30}
+quantize: {bits: [8]}

@@ -46,6 +46,7 @@ students:
     baseline: {updates: 6500, batch_tokens: 1500}
 
 finetune: {updates: 200}
+quantize: {bits: [8, 4]}
 
 data:
   train:

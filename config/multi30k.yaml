@@ -37,3 +37,4 @@ students:
     train: {updates: 5200, batch_tokens: 1400, learning_rate: 0.004}
 
 finetune: {updates: 300}
+quantize: {bits: [8, 4]}

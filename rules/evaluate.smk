@@ -26,7 +26,7 @@ rule time_system:
 rule write_report:
     input:
         layout.CLEANING,
-        plan.models("fp32", "ptq8", "int8"),
+        plan.models("fp32", *plan.stages("ptq", "int")),
         plan.translations(),
         plan.timings(),
         plan.baselines(),

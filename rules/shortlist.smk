@@ -8,8 +8,8 @@ rule shortlist_student:
         lambda wildcards: delivery.shortlist_inputs(wildcards.student),
         model=layout.model("{student}", "qat8"),
     output:
-        model=layout.model("{student}", "shortlisted"),
-        trial=layout.shortlist_trial("{student}"),
+        model=layout.shortlisted("{student}", 8),
+        trial=layout.shortlist_trial("{student}", 8),
     log:
         "logs/shortlist_student.{student}.log",
     resources:
@@ -22,3 +22,14 @@ rule shortlist_student:
         "{HALFPINT:q} shortlist --settings {params.settings:q} --model {input.model:q}"
         " {params.options:q} --output {output.model:q} --trial {output.trial:q}"
         " 2>&1 | tee -a {log:q}"
+
+
+use rule shortlist_student as shortlist_student_4bit with:
+    input:
+        lambda wildcards: delivery.shortlist_inputs(wildcards.student),
+        model=layout.model("{student}", "qat4"),
+    output:
+        model=layout.shortlisted("{student}", 4),
+        trial=layout.shortlist_trial("{student}", 4),
+    log:
+        "logs/shortlist_student_4bit.{student}.log",

@@ -6,7 +6,7 @@ rule student:
 
 rule finetune:
     input:
-        plan.models("qat8"),
+        plan.models(*plan.stages("qat")),
 
 
 # Checkpoints are not declared as outputs: Snakemake would delete them before a resume.
@@ -42,6 +42,20 @@ use rule train_student as finetune_student with:
         settings=lambda wildcards: lessons.settings(wildcards.student, "qat8"),
         checkpoint=str(layout.checkpoint("{student}", "qat8")),
         start=lambda wildcards: lessons.options(wildcards.student, "qat8"),
+        device=hooks.device,
+
+
+use rule train_student as finetune_student_4bit with:
+    input:
+        lambda wildcards: lessons.inputs(wildcards.student, "qat4"),
+    output:
+        layout.model("{student}", "qat4"),
+    log:
+        "logs/finetune_student_4bit.{student}.log",
+    params:
+        settings=lambda wildcards: lessons.settings(wildcards.student, "qat4"),
+        checkpoint=str(layout.checkpoint("{student}", "qat4")),
+        start=lambda wildcards: lessons.options(wildcards.student, "qat4"),
         device=hooks.device,
 
 

@@ -110,4 +110,4 @@ def test_a_students_own_export_wins_and_bergamot_brings_a_shortlist(plan, choice
     made = plan(students={"a": {}, "b": {"export": "marian"}}, export="bergamot", shortlist=choice)
     config = Plan.model_validate_json(made.model_dump_json()).config
     assert config.exports == [("a", "bergamot"), ("b", "marian")]
-    assert config.shortlisted == expected
+    assert config.shortlisted(8) == expected

@@ -172,3 +172,13 @@ def test_format_2_still_opens_and_means_the_same(engine):
     assert (translator.model.format_version, translator.model.scales) == (2, "tensor")
     ((text, score),) = translator.translate_with_scores([expected["source"]])
     assert (text, score) == (expected["translation"], pytest.approx(expected["score"], abs=1e-3))
+
+
+@pytest.mark.parametrize("engine", ["native", "torch"])
+@pytest.mark.parametrize("kind", ["qat4", "int4"])
+def test_format_3_still_opens_and_means_the_same(kind, engine):
+    expected = json.loads((FIXTURES / "format-3/expected.json").read_text())
+    translator = Translator(FIXTURES / f"format-3/model.{kind}.safetensors", "fp32", engine)
+    assert (translator.model.format_version, translator.model.kind) == (3, kind)
+    (scores,) = translator.engine().log_probabilities(*expected["ids"], batch_size=1)
+    assert scores == pytest.approx(expected[kind], abs=1e-3)

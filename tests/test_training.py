@@ -94,7 +94,7 @@ def test_gradients_reach_every_weight_and_bias_through_the_rounding(decoder, bf1
     CrossEntropy(model, 0.1)(batch).backward()
     plain = {name: parameter.grad for name, parameter in model.named_parameters()}
     model.zero_grad()
-    make_quantization_aware(model)
+    make_quantization_aware(model, random_model())
     with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
         loss = CrossEntropy(model, 0.1)(batch)
     loss.backward()
@@ -111,7 +111,7 @@ def test_gradients_reach_every_weight_and_bias_through_the_rounding(decoder, bf1
 
 def test_the_finetune_computes_what_the_int8_engine_will(tmp_path):
     model, batch = model_and_batch("ssru")
-    make_quantization_aware(model)
+    make_quantization_aware(model, random_model())
     logits = model.embedding(model(batch.source, batch.target)).log_softmax(1)
     trained = logits.gather(1, batch.target.ids[batch.target.mask][:, None])[:, 0].detach().numpy()
     random_model().binarized().save(tmp_path / "model")

@@ -23,6 +23,7 @@ set-resources:
     # gpu: 1
     # slurm_partition: gpu
   finetune_student: *training
+  finetune_student_4bit: *training
   train_baseline: *training
   train_teacher: *training
   train_back_translation: *training
@@ -39,6 +40,8 @@ set-resources:
     mem_mb: 8000
     runtime: 720
   shortlist_student:
+    mem_mb: 8000
+  shortlist_student_4bit:
     mem_mb: 8000
   time_system:
     slurm_extra: "'--exclusive'"  # Other jobs on the node would skew the timing.

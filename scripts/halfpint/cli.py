@@ -12,7 +12,7 @@ from halfpint.messages import HalfpintError, say
 COMMANDS = {
     "run": "run the workflow, from a corpus to a report",
     "translate": "translate stdin to stdout",
-    "binarize": "round an fp32 model to 8 bits",
+    "binarize": "round an fp32 model to 8 or 4 bits",
     "inspect": "explain a model file",
     "export": "write a model for Bergamot, Marian or CTranslate2",
     "import": "read a model of Marian or Bergamot",

@@ -41,8 +41,12 @@ def model(student: str, stage: str) -> Path:
     return Path(f"students/{student}/model.{stage}.safetensors")
 
 
-def shortlist_trial(student: str) -> Path:
-    return Path(f"students/{student}/shortlist.json")
+def shortlisted(student: str, bits: int) -> Path:
+    return model(student, "shortlisted" if bits == 8 else f"shortlisted{bits}")
+
+
+def shortlist_trial(student: str, bits: int) -> Path:
+    return Path(f"students/{student}/shortlist{'' if bits == 8 else bits}.json")
 
 
 def exported(student: str, target: str) -> Path:

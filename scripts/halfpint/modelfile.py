@@ -7,6 +7,7 @@ from typing import Literal, Self, get_args
 import numpy as np
 
 from halfpint.architecture import Architecture
+from halfpint.int4 import Grid, group_count, holds_only_levels
 from halfpint.quantize import LEVELS, Scales, round_per_tensor, round_to_int8
 from halfpint.shortlist import Shortlist
 from halfpint.tensorfile import Format, Tensors
@@ -15,17 +16,22 @@ from halfpint.vocab import UNKNOWN, Vocabulary
 FORMAT = Format(
     noun="model",
     key="halfpint",
-    version=2,
+    version=3,
     remedy="Use a whole copy of a model that halfpint wrote, such as model.int8.safetensors.",
 )
 
-Kind = Literal["fp32", "qat8", "int8"]
+Kind = Literal["fp32", "qat8", "int8", "qat4", "int4"]
+Bits = Literal[8, 4]
 EMBEDDING = "embedding.weight"
 UNDETERMINED = "und"  # The language of an imported model that names none.
 
 
 def scale_name(matrix: str) -> str:
     return matrix.removesuffix("weight") + "scale"
+
+
+def multipliers_name(matrix: str) -> str:
+    return matrix.removesuffix("weight") + "multipliers"
 
 
 @dataclass(frozen=True)
@@ -61,10 +67,32 @@ class ModelFile:
                 raise ValueError(f"tensor {name} holds NaN or infinity")
             if tensor.dtype == np.int8 and tensor.min() < -LEVELS:
                 raise ValueError(f"tensor {name} holds -128")
+        for name in self.matrices if self.bits == 4 else ():
+            levels = self.kind == "qat4" or holds_only_levels(self.tensors[name])
+            if not (levels and self.grid(name).is_sound()):
+                raise ValueError(f"tensor {name} has a level, multiplier or scale out of range")
+
+    @property
+    def is_binarized(self) -> bool:
+        return self.kind in ("int8", "int4")
+
+    @property
+    def bits(self) -> Bits:
+        """What its matrices are rounded to, or will be."""
+        return 4 if self.kind in ("qat4", "int4") else 8
+
+    @property
+    def matrices(self) -> dict[str, tuple[int, ...]]:
+        return {name: size for name, size in self.architecture.shapes().items() if len(size) == 2}
+
+    def grid(self, matrix: str) -> Grid:
+        return Grid(self.tensors[multipliers_name(matrix)], self.tensors[scale_name(matrix)])
 
     @property
     def format_version(self) -> int:
         """The lowest that holds this model, so that the most releases can read its file."""
+        if self.bits == 4:
+            return 3
         newer = self.shortlist or self.scales != "row" or self.architecture.activation != "relu"
         return 2 if newer else 1
 
@@ -73,36 +101,62 @@ class ModelFile:
         return self.shortlist.nbytes if self.shortlist else 0
 
     def _layout(self) -> dict[str, tuple[str, tuple[int, ...]]]:
-        layout: dict[str, tuple[str, tuple[int, ...]]] = {}
-        for name, shape in self.architecture.shapes().items():
-            if self.kind == "int8" and len(shape) == 2:
-                layout[name] = ("int8", shape)
-                layout[scale_name(name)] = ("float32", shape[:1])
-            else:
-                layout[name] = ("float32", shape)
+        layout = {name: ("float32", shape) for name, shape in self.architecture.shapes().items()}
+        for name, (rows, inputs) in self.matrices.items():
+            if self.kind == "int8":
+                layout[name] = ("int8", (rows, inputs))
+            if self.kind == "int4":
+                layout[name] = ("uint8", (rows, (inputs + 1) // 2))
+            if self.bits == 4:
+                layout[multipliers_name(name)] = ("uint8", (rows, group_count(inputs)))
+            if self.bits == 4 or self.is_binarized:
+                layout[scale_name(name)] = ("float32", (rows,))
         return layout
 
-    def binarized(self) -> Self:
-        """This model with 8-bit matrices. Biases and norms stay as they are."""
-        if self.kind == "int8":
+    def binarized(self, bits: Bits | None = None) -> Self:
+        """This model with rounded matrices. Biases and norms stay as they are."""
+        if bits not in (None, self.bits):
+            plain = self.as_fp32()
+            return (plain.with_grids() if bits == 4 else plain).binarized()
+        if self.is_binarized:
             return self
         tensors = dict(self.tensors)
-        for name, tensor in self.tensors.items():
-            if tensor.ndim == 2:
+        for name in self.matrices:
+            if self.kind == "qat4":
+                tensors[name] = self.grid(name).pack(tensors[name])
+            elif self.scales == "row":
+                tensors[name], tensors[scale_name(name)] = round_to_int8(tensors[name])
+            else:
                 spare_row = UNKNOWN if name == EMBEDDING else None
-                tensors[name], tensors[scale_name(name)] = (
-                    round_to_int8(tensor)
-                    if self.scales == "row"
-                    else round_per_tensor(tensor, spare_row)
+                tensors[name], tensors[scale_name(name)] = round_per_tensor(
+                    tensors[name], spare_row
                 )
-        return replace(self, kind="int8", tensors=tensors)
+        return replace(self, kind="int4" if self.bits == 4 else "int8", tensors=tensors)
+
+    def with_grids(self) -> Self:
+        """This fp32 model, with the 4-bit grids that fit it best. A fine-tune keeps them fixed."""
+        tensors = dict(self.tensors)
+        for name in self.matrices:
+            tensors[multipliers_name(name)], tensors[scale_name(name)] = Grid.fit(tensors[name])
+        return replace(self, kind="qat4", tensors=tensors)
+
+    def as_int8(self) -> Self:
+        """Binarized, in the form that engines compute with."""
+        small = self.binarized()
+        if small.kind == "int8":
+            return small
+        tensors = dict(small.tensors)
+        for name, (_, inputs) in self.matrices.items():
+            tensors[name] = small.grid(name).expand(tensors[name], inputs)
+            del tensors[multipliers_name(name)]
+        return replace(small, kind="int8", tensors=tensors)
 
     def as_fp32(self) -> Self:
-        """This model as a start for more training. 8-bit matrices become the floats they mean."""
-        tensors = {name: self.tensors[name] for name in self.architecture.shapes()}
-        for name, tensor in tensors.items():
-            if tensor.dtype == np.int8:
-                tensors[name] = tensor * self.tensors[scale_name(name)][:, None]
+        """This model as a start for more training. Integers become the floats that they mean."""
+        stored = self.as_int8().tensors if self.is_binarized else self.tensors
+        tensors = {name: stored[name] for name in self.architecture.shapes()}
+        for name in self.matrices if self.is_binarized else ():
+            tensors[name] = stored[name] * stored[scale_name(name)][:, None]
         return replace(self, kind="fp32", tensors=tensors, finetuned=False, scales="row")
 
     def save(self, path: Path) -> None:

@@ -42,18 +42,17 @@ def main(argv: list[str]) -> None:
 
 
 def _explanation(model: ModelFile, path: Path) -> str:
-    if model.kind == "int8":
+    if model.is_binarized:
         origin = "after a quantization-aware fine-tune" if model.finetuned else "with no fine-tune"
-        return f"Binarized {origin}: the matrices are 8-bit integers; biases and norms are fp32."
-    small = path.with_name(
-        "model.int8.safetensors" if model.finetuned else "model.ptq8.safetensors"
-    )
+        integers = f"{model.bits}-bit integers"
+        return f"Binarized {origin}: the matrices are {integers}; biases and norms are fp32."
+    small = path.with_name(f"model.{'int' if model.finetuned else 'ptq'}{model.bits}.safetensors")
     command = shlex.join(["halfpint", "binarize", "--model", str(path), "--output", str(small)])
-    if model.kind == "qat8":
+    if model.kind != "fp32":
         return (
-            "This is fp32, trained for 8 bits: the fine-tune prepares the weights, and does not "
-            f"shrink the file. The small, binarized file is {small.name}, which the workflow makes "
-            f"with:\n  {command}"
+            f"This is fp32, trained for {model.bits} bits: the fine-tune prepares the weights, and "
+            f"does not shrink the file. The small, binarized file is {small.name}, which the "
+            f"workflow makes with:\n  {command}"
         )
     return f"This is plain fp32. To round it to 8 bits with no fine-tune:\n  {command}"
 

@@ -1,4 +1,4 @@
-"""Train a model, or fine-tune one for 8 bits. Run it in a run's folder.
+"""Train a model, or fine-tune one for 8 or 4 bits. Run it in a run's folder.
 
 example:
   halfpint train --settings '{"languages": {"source": "en", "target": "de"}}' \\

@@ -14,20 +14,28 @@ from halfpint.engine import MAX_BEAM, Dtype
 from halfpint.layout import Role, Target
 
 # `--config` gives numbers as text.
-Bits = Annotated[Literal[8], BeforeValidator(lambda bits: 8 if bits == "8" else bits)]
+Bits = Annotated[
+    Literal[8, 4], BeforeValidator(lambda bits: int(bits) if bits in ("8", "4") else bits)
+]
 
 
 class Quantize(Section):
-    example = "{bits: [8]}"
+    example = "{bits: [8, 4]}"
 
     bits: Annotated[list[Bits], OneOrMore] = Field(default=[8], min_length=1)
+    """Each gets a fine-tune and a binarized file."""
+
+    @field_validator("bits")
+    @classmethod
+    def _each_once(cls, bits: list[Bits]) -> list[Bits]:
+        return sorted(set(bits), reverse=True)
 
 
 class Evaluate(Section):
     example = "{dtypes: [int8]}"
 
     dtypes: Annotated[list[Dtype], OneOrMore] = Field(default=["bf16", "int8"], min_length=1)
-    """What the 8-bit files are computed in."""
+    """What the binarized files are computed in."""
     engine: Literal["auto", "native", "torch"] = "auto"
     beam: int = Field(default=1, ge=1, le=MAX_BEAM)
     batch_size: int = Field(default=32, ge=1)
@@ -71,7 +79,7 @@ class Config(Section):
     quantize: Quantize = Quantize()
     evaluate: Evaluate = Evaluate()
     shortlist: ShortlistChoice = "auto"
-    """A lexical shortlist for the 8-bit file. auto: for students that are exported to Bergamot."""
+    """A lexical shortlist in binarized files. auto: in those that are exported to Bergamot."""
     export: Targets = []
     """The engines that each student is written for."""
     gates: Gates = Gates()
@@ -95,19 +103,19 @@ class Config(Section):
     def exports(self) -> list[tuple[str, Target]]:
         return [(name, target) for name in self.students for target in self.targets_of(name)]
 
-    @property
-    def shortlisted(self) -> list[str]:
-        return [name for name in self.students if self.shortlist_of(name)]
+    def shortlisted(self, bits: int) -> list[str]:
+        asked = self.students if bits in self.quantize.bits else []
+        return [name for name in asked if self.shortlist_of(name, bits)]
 
     def targets_of(self, student: str) -> list[Target]:
         own = self.students[student].export
         return sorted(set(self.export if own is None else own))
 
-    def shortlist_of(self, student: str) -> ShortlistSizes | None:
+    def shortlist_of(self, student: str, bits: int) -> ShortlistSizes | None:
         if isinstance(self.shortlist, ShortlistSizes):
             return self.shortlist
-        automatic = self.shortlist == "auto"
-        wanted = "bergamot" in self.targets_of(student) if automatic else self.shortlist
+        for_bergamot = bits == 8 and "bergamot" in self.targets_of(student)
+        wanted = for_bergamot if self.shortlist == "auto" else self.shortlist
         return ShortlistSizes() if wanted else None
 
     def languages_of(self, role: Role) -> Languages:

@@ -68,6 +68,7 @@ class TrainSettings(Section):
     finetune: Training | None = None
     scales: Literal["tensor"] | None = None
     """What the fine-tune has one scale for, if not each row."""
+    bits: Literal[8, 4] = 8
 
 
 class ShortlistSettings(Section):
@@ -85,4 +86,5 @@ class ReportSettings(Section):
     teachers: list[Role] = []
     distilled: list[Role] = []
     shortlisted: list[str] = []
+    shortlisted_4bit: list[str] = []
     exports: list[tuple[str, Target]] = []

@@ -10,13 +10,13 @@ from halfpint.tensorfile import Tensors
 
 def weights_for(model: ModelFile, dtype: Dtype) -> Tensors:
     """The model's tensors, rounded for `dtype`. Every matrix comes with a scale per row."""
-    if dtype == "int8" or model.kind == "int8":
-        return model.binarized().tensors
+    if dtype == "int8" or model.is_binarized:
+        return model.as_int8().tensors
     tensors = dict(model.tensors)
-    for name, tensor in model.tensors.items():
-        if tensor.ndim == 2:
-            tensors[name] = round_to_bf16(tensor) if dtype == "bf16" else tensor
-            tensors[scale_name(name)] = np.ones(len(tensor), dtype=np.float32)
+    for name, (rows, _) in model.matrices.items():
+        if dtype == "bf16":
+            tensors[name] = round_to_bf16(tensors[name])
+        tensors[scale_name(name)] = np.ones(rows, dtype=np.float32)
     return tensors
 
 

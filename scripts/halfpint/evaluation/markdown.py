@@ -1,7 +1,7 @@
 """summary.md: summary.json for people, aligned so that it also reads well in a terminal."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from html import escape
 
 from halfpint.data.filters import list_drops
@@ -19,11 +19,16 @@ def render(summary: Summary) -> Iterator[str]:
     yield ""
     yield from _table([_cells(system) for system in systems])
     yield ""
-    yield "- `ptq8` is the fp32 student rounded to 8 bits; `int8` was fine-tuned for them first."
+    for bits in _bits(system["stage"] for system in students):
+        yield (
+            f"- `ptq{bits}` is the fp32 student rounded to {bits} bits; "
+            f"`int{bits}` was fine-tuned for them first."
+        )
     yield from _teachers(summary)
     yield from _gains(students)
     yield from _selected_updates(students)
-    yield from (f"- {name}: {verdict(trial)}." for name, trial in summary["shortlists"].items())
+    for key, label in (("shortlists", ""), ("shortlists_4bit", " at 4 bits")):
+        yield from (f"- {name}{label}: {verdict(trial)}." for name, trial in summary[key].items())
     for export in summary["exports"]:
         yield f"- {export['student']}: exported for {export['target']} to `{export['folder']}`."
     yield (
@@ -105,7 +110,13 @@ def _selected_updates(systems: list[Summary]) -> Iterator[str]:
         updates.setdefault(system["student"], {})[system["stage"]] = system["selected_update"]
     for student, kept in updates.items():
         line = f"- {student}: training kept update {kept.get('fp32')}"
-        if "int8" in kept:
-            no_gain = "" if kept["int8"] else ", as no later one validated better"
-            line += f", and the fine-tune kept update {kept['int8']}{no_gain}"
+        for bits in _bits(kept):
+            update, which = kept[f"int{bits}"], "fine-tune" if bits == 8 else "4-bit fine-tune"
+            no_gain = "" if update else ", as no later one validated better"
+            line += f", and the {which} kept update {update}{no_gain}"
         yield f"{line}."
+
+
+def _bits(stages: Iterable[str]) -> list[int]:
+    present = set(stages)
+    return [bits for bits in (8, 4) if f"int{bits}" in present]

@@ -55,10 +55,8 @@ def summarize(settings: ReportSettings, folder: Path) -> Summary:
         "notes": notes,
         "teachers": cards,
         "distilled": distilled,
-        "shortlists": {
-            student: read_json(folder / layout.shortlist_trial(student))
-            for student in settings.shortlisted
-        },
+        "shortlists": _trials(folder, settings.shortlisted, 8),
+        "shortlists_4bit": _trials(folder, settings.shortlisted_4bit, 4),
         "exports": [
             {"student": student, "target": target, "folder": str(layout.exported(student, target))}
             for student, target in settings.exports
@@ -67,6 +65,10 @@ def summarize(settings: ReportSettings, folder: Path) -> Summary:
         if "teacher" in cards
         else systems,
     }
+
+
+def _trials(folder: Path, students: list[str], bits: int) -> Summary:
+    return {name: read_json(folder / layout.shortlist_trial(name, bits)) for name in students}
 
 
 def _teacher(folder: Path, scorers: dict[str, Scorer], card: Summary) -> Summary:

@@ -51,7 +51,7 @@ def export(model: ModelFile, calibration: Sequence[str]) -> Files:
 
 
 def _per_tensor(model: ModelFile) -> ModelFile:
-    if model.scales == "tensor" and _runs_unchanged(model := model.binarized()):
+    if model.scales == "tensor" and _runs_unchanged(model := model.as_int8()):
         return model
     if model.scales == "tensor":
         say("the weights were rounded again, so that Bergamot's 16-bit sums cannot saturate")

@@ -29,7 +29,7 @@ def export(model: ModelFile) -> Files:
         pre_norm=False,
         activation=Activation.SWISH if shape.activation == "swish" else Activation.RELU,
     )
-    binarized = model.kind == "int8"
+    binarized = model.is_binarized
     _fill(spec, model.as_fp32().tensors, binarized)
     pieces = model.vocabulary.pieces()
     spec.register_source_vocabulary(pieces)

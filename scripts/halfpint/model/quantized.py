@@ -1,4 +1,4 @@
-"""Linear layers that round: one to fine-tune with, one to translate with."""
+"""Linear layers that round: some to fine-tune with, one to translate with."""
 
 from collections.abc import Callable
 
@@ -8,10 +8,11 @@ from torch.nn import functional
 
 from halfpint.engine import Dtype
 from halfpint.engine.weights import weights_for
+from halfpint.int4 import TOP_LEVEL, Grid
 from halfpint.model.layers import Linear
 from halfpint.model.transformer import Transformer
 from halfpint.modelfile import ModelFile
-from halfpint.quantize import LEVELS, PAIR_LIMIT, Scales
+from halfpint.quantize import LEVELS, PAIR_LIMIT
 
 # 1,024 · 127² is below 2²⁴, so fp32 sums this many products of 8-bit integers exactly.
 EXACT_INPUTS = 1024
@@ -57,6 +58,28 @@ class TensorRoundingLinear(Linear):
         return (values.detach() / scale).round_().mul_(scale) + (values - values.detach())
 
 
+class GridRoundingLinear(Linear):
+    """The same, with the weights rounded to a fixed 4-bit grid."""
+
+    steps: Tensor
+
+    def __init__(self, layer: Linear, grid: Grid) -> None:
+        super().__init__(layer.weight, layer.bias)
+        steps = torch.from_numpy(grid.steps(layer.weight.shape[1]))
+        self.register_buffer("steps", steps, persistent=False)
+
+    def operands(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return straight_through(x), self._on_grid(self.weight, self.steps)
+
+    def rows(self, ids: Tensor) -> Tensor:
+        return self._on_grid(super().rows(ids), self.steps[ids])
+
+    @staticmethod
+    def _on_grid(values: Tensor, steps: Tensor) -> Tensor:
+        levels = (values.detach() / steps).round_().clamp_(-TOP_LEVEL, TOP_LEVEL)
+        return levels.mul_(steps) + (values - values.detach())
+
+
 class FrozenLinear(Linear):
     """The reference for each dtype's arithmetic. All of them use fp32 products."""
 
@@ -85,25 +108,28 @@ class FrozenLinear(Linear):
         return sums[0] if len(sums) == 1 else torch.stack(sums).int().sum(dim=0).float()
 
 
-def swap_linears(model: nn.Module, swap: Callable[[Linear], Linear]) -> None:
-    for name, child in model.named_children():
-        if isinstance(child, Linear):
-            setattr(model, name, swap(child))
-        else:
-            swap_linears(child, swap)
+def swap_linears(model: nn.Module, swap: Callable[[str, Linear], Linear]) -> None:
+    """`swap` is given each layer, and its matrix's name."""
+    for name, layer in list(model.named_modules()):
+        if isinstance(layer, Linear):
+            model.set_submodule(name, swap(f"{name}.weight", layer))
 
 
-def make_quantization_aware(model: Transformer, scales: Scales = "row") -> None:
-    rounding = RoundingLinear if scales == "row" else TensorRoundingLinear
-    swap_linears(model, lambda layer: rounding(layer.weight, layer.bias))
+def make_quantization_aware(model: Transformer, stored: ModelFile) -> None:
+    """To be rounded as `stored` will be."""
+    if stored.kind == "qat4":
+        swap_linears(model, lambda name, layer: GridRoundingLinear(layer, stored.grid(name)))
+    else:
+        rounding = RoundingLinear if stored.scales == "row" else TensorRoundingLinear
+        swap_linears(model, lambda _, layer: rounding(layer.weight, layer.bias))
 
 
 def frozen(stored: ModelFile, dtype: Dtype) -> Transformer:
     """A model that computes in `dtype`, for translation only."""
     with torch.random.fork_rng(devices=[]):  # Loading must not disturb the caller's seed.
         model = Transformer(stored.architecture)
-    if dtype != "fp32" or stored.kind == "int8":
-        swap_linears(model, lambda layer: FrozenLinear(layer, dtype))
+    if dtype != "fp32" or stored.is_binarized:
+        swap_linears(model, lambda _, layer: FrozenLinear(layer, dtype))
         model.import_tensors(weights_for(stored, dtype))
     else:
         model.import_tensors(stored.tensors)

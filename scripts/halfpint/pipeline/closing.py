@@ -29,7 +29,7 @@ def print_summary(plan: Plan, launched_from: Path) -> None:
 
     sources = read_lines(plan.folder / layout.test_source(plan.config.data.test_names[0]))
     sentence = shlex.quote(next(filter(None, sources)))
-    model = shown(plan.folder / plan.models("int8")[0])
+    model = shown(plan.folder / plan.models(*plan.stages("int"))[0])
     summary = plan.folder / layout.SUMMARY_MARKDOWN
     print(f"\n{summary.read_text(encoding='utf-8')}")
     print(f"This summary is in {shown(summary)}. To translate:\n")

@@ -14,9 +14,9 @@ from halfpint.pipeline.plan import Plan, as_json
 class Delivery:
     plan: Plan
 
-    def to_binarize(self, student: str) -> Path:
-        wanted = self.plan.config.shortlist_of(student)
-        return layout.model(student, "shortlisted" if wanted else "qat8")
+    def to_binarize(self, student: str, bits: int) -> Path:
+        wanted = self.plan.config.shortlist_of(student, bits)
+        return layout.shortlisted(student, bits) if wanted else layout.model(student, f"qat{bits}")
 
     def shortlist_inputs(self, student: str) -> list[Path]:
         lessons = Lessons(self.plan)
@@ -30,13 +30,14 @@ class Delivery:
 
     def shortlist_settings(self, student: str) -> str:
         config = self.plan.config
-        sizes = config.shortlist_of(student) or ShortlistSizes()
+        sizes = config.shortlist_of(student, 8) or ShortlistSizes()
         return as_json(
             ShortlistSettings(sizes=sizes, engine=self.plan.engine, beam=config.evaluate.beam)
         )
 
     def trials(self) -> list[Path]:
-        return [layout.shortlist_trial(student) for student in self.plan.config.shortlisted]
+        shortlisted = self.plan.config.shortlisted
+        return [layout.shortlist_trial(name, bits) for bits in (8, 4) for name in shortlisted(bits)]
 
     def exports(self) -> list[Path]:
         return [layout.exported(*export) for export in self.plan.config.exports]

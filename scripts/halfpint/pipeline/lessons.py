@@ -1,6 +1,6 @@
 """What each of a student's trainings reads: the inputs and settings of rules/train.smk.
 
-A stage is `fp32`, `baseline` or `qat8`. The fine-tune learns from what the fp32 student did.
+A stage is `fp32`, `baseline`, `qat8` or `qat4`. A fine-tune learns from what the fp32 student did.
 """
 
 from dataclasses import dataclass
@@ -11,6 +11,9 @@ from halfpint.config.stages import MixSettings, TrainSettings
 from halfpint.pipeline.plan import REVISIONS, Plan, as_json
 from halfpint.pipeline.teaching import Teaching
 
+FINETUNES = ("qat8", "qat4")
+SELF_DISTILLATION = 0.5  # The weight of the fp32 student's distributions, for 4 bits.
+
 
 @dataclass(frozen=True)
 class Lessons:
@@ -19,27 +22,28 @@ class Lessons:
     def inputs(self, student: str, stage: str) -> list[Path]:
         data = self.data(student, stage)
         names = (layout.IDS, layout.LENGTHS) if data == layout.ENCODED else layout.MIXED_FILES
-        start = [layout.model(student, "fp32")] if stage == "qat8" else []
+        start = [layout.model(student, "fp32")] if stage in FINETUNES else []
         return [
             *(data / name for name in names),
             self.vocabulary_file(student),
             layout.VALID_PAIRS,
             *start,
-            *self._word_level_teacher(stage),
+            *self._word_level_teacher(student, stage),
         ]
 
     def options(self, student: str, stage: str) -> list[str]:
         options = self.start_option(student)
-        if stage == "qat8":
+        if stage in FINETUNES:
             options = ["--start", str(layout.model(student, "fp32"))]
         if (data := self.data(student, stage)) != layout.ENCODED:
             options += ["--data", str(data)]
-        for teacher in self._word_level_teacher(stage):
+        for teacher in self._word_level_teacher(student, stage):
             options += ["--teacher", str(teacher)]
         return options
 
     def settings(self, student: str, stage: str) -> str:
         config, own = self.plan.config, self.plan.config.students[student]
+        word_levels = {"baseline": 0, "qat4": SELF_DISTILLATION}
         for_bergamot = "bergamot" in config.targets_of(student)
         return as_json(
             TrainSettings(
@@ -48,9 +52,10 @@ class Lessons:
                 languages=config.languages,
                 model=own.model,
                 train=own.baseline_training if stage == "baseline" else own.train,
-                adapting=bool(own.init_from) and stage != "qat8",
-                word_level=0 if stage == "baseline" else config.distill.word_level,
-                finetune=config.finetune if stage == "qat8" else None,
+                adapting=bool(own.init_from) and stage not in FINETUNES,
+                word_level=word_levels.get(stage, config.distill.word_level),
+                bits=4 if stage == "qat4" else 8,
+                finetune=config.finetune if stage in FINETUNES else None,
                 scales="tensor" if stage == "qat8" and for_bergamot else None,
             )
         )
@@ -86,6 +91,8 @@ class Lessons:
             return layout.mixed(student, "baseline" if stage == "baseline" else "fp32")
         return layout.ENCODED
 
-    def _word_level_teacher(self, stage: str) -> list[Path]:
+    def _word_level_teacher(self, student: str, stage: str) -> list[Path]:
+        if stage == "qat4":
+            return [layout.model(student, "fp32")]
         asked = self.plan.config.distill.word_level and stage != "baseline"
         return Teaching(self.plan).model("teacher") if asked else []

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -88,15 +89,17 @@ class Plan(BaseModel):
     @property
     def systems(self) -> list[tuple[str, str, str]]:
         """The student, stage and dtype of each row of the summary."""
-        rounded = [
-            (stage, dtype) for stage in ("ptq8", "int8") for dtype in self.config.evaluate.dtypes
-        ]
+        rounded = list(product(self.stages("ptq", "int"), self.config.evaluate.dtypes))
         return [
             (student, *row)
             for student, own in self.config.students.items()
             for row in [("baseline", "fp32"), ("fp32", "fp32"), *rounded]
             if own.baseline or row[0] != "baseline"
         ]
+
+    def stages(self, *prefixes: str) -> list[str]:
+        """Such as `int8` and `int4`, for the prefix `int`."""
+        return [f"{prefix}{bits}" for bits in self.config.quantize.bits for prefix in prefixes]
 
     def models(self, *stages: str) -> list[Path]:
         return [
@@ -152,7 +155,8 @@ class Plan(BaseModel):
                 tests=config.data.test_names,
                 teachers=list(config.teachers),
                 distilled=config.distilled_roles,
-                shortlisted=config.shortlisted,
+                shortlisted=config.shortlisted(8),
+                shortlisted_4bit=config.shortlisted(4),
                 exports=config.exports,
             )
         )

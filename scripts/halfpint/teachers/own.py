@@ -25,7 +25,7 @@ def describe(settings: TeacherSettings, folder: Path) -> Card:
         kind=settings.teacher.kind,
         name=(given or path).name,
         sha256=sha256_of(folder / path),
-        dtype="int8" if model.kind == "int8" else "fp32",
+        dtype="int8" if model.is_binarized else "fp32",
         model=str(path),
         parameters=model.architecture.parameters,
         bytes=(folder / path).stat().st_size,

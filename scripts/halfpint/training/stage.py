@@ -39,7 +39,7 @@ def train(
     data: Path = layout.ENCODED,
     teacher: Path | None = None,
 ) -> None:
-    """Train from random weights or from `start`; for 8 bits, if the settings have `finetune`."""
+    """Train from random weights or from `start`; for rounding, if the settings have `finetune`."""
     device = hardware.choose_device()
     hardware.configure_process(device, threads)
     torch.manual_seed(settings.seed)
@@ -57,7 +57,7 @@ def train(
     if settings.scales:
         say("the fine-tune uses one scale per tensor, not per row, for the export to Bergamot")
     if settings.finetune:
-        make_quantization_aware(model, initial.scales)
+        make_quantization_aware(model, initial)
     model.to(device)
 
     fingerprint = _fingerprint(settings, recipe, initial, folder, data, start)
@@ -65,14 +65,18 @@ def train(
     fingerprint["the teacher"] = teacher and sha256_of(teacher)
     word_level = None
     if teacher:
-        word_level = _word_level(teacher, settings.word_level, initial, data, device)
+        # A student's own fp32 self has learned augmented text. Any other teacher has not.
+        varied = np.zeros(len(corpus), dtype=np.bool_)
+        if teacher != start:
+            varied = np.fromfile(data / layout.VARIED, dtype=np.bool_)
+        word_level = WordLevel(_teacher(teacher, initial).to(device), settings.word_level, varied)
     trainer = Trainer(
         state=TrainingState(model, build_optimizers(model, recipe), fingerprint),
         batches=Batches(corpus, recipe, settings.seed),
         objective=CrossEntropy(model, recipe.label_smoothing, word_level),
         validator=Validator(
             list(read_tsv(folder / layout.VALID_PAIRS, reverse=reverse)),
-            package=lambda tensors: replace(initial, tensors=tensors),
+            package=lambda tensors: replace(initial, tensors=initial.tensors | tensors),
             dtype="int8" if settings.finetune else "fp32",
             device=device,
         ),
@@ -84,7 +88,8 @@ def train(
     )
     with sole_writer(checkpoint):
         best = trainer.run(validate_start=start is not None)
-        replace(initial, tensors=best.tensors, selected_update=best.update).save(output)
+        tensors = initial.tensors | best.tensors
+        replace(initial, tensors=tensors, selected_update=best.update).save(output)
     say(f"kept update {best.update} (validation BLEU {best.score.bleu:.2f}) as {output}")
 
 
@@ -99,6 +104,8 @@ def _initial_model(
         given = replace(given, source_language=source, target_language=target, shortlist=None)
         if not settings.finetune:
             return given
+        if settings.bits == 4:
+            return replace(given.with_grids(), finetuned=True)
         return replace(given, kind="qat8", finetuned=True, scales=settings.scales or "row")
     vocabulary = Vocabulary((folder / layout.VOCABULARY).read_bytes())
     by_default = settings.role == "teacher" and settings.model == Model()
@@ -117,17 +124,14 @@ def _recipe(settings: TrainSettings, width: int, target_tokens: int) -> Recipe:
     return defaults.finetuning_recipe(settings.finetune, recipe) if settings.finetune else recipe
 
 
-def _word_level(
-    path: Path, weight: float, student: ModelFile, data: Path, device: torch.device
-) -> WordLevel:
+def _teacher(path: Path, student: ModelFile) -> Transformer:
     teacher = ModelFile.load(path)
     if teacher.vocabulary.sha256 != student.vocabulary.sha256:
         raise HalfpintError(
             f"{path} has another vocabulary than the student, so their distributions cannot be "
             "compared. Take the teacher's with vocab.from, or remove distill.word_level."
         )
-    varied = np.fromfile(data / layout.VARIED, dtype=np.bool_)
-    return WordLevel(frozen(teacher.as_fp32(), "fp32").to(device), weight, varied)
+    return frozen(teacher.as_fp32(), "fp32")
 
 
 def _fingerprint(
@@ -144,6 +148,7 @@ def _fingerprint(
         **recipe.fingerprint(),
         **initial.architecture.stored(),
         "the scales": settings.scales,
+        "the bits": None if settings.bits == 8 else settings.bits,
         "seed": settings.seed,
         "languages": settings.languages.model_dump(),
         "the stage's revision": settings.revision,
