@@ -30,8 +30,12 @@ def ctranslate2(folder: Path, lines: list[str], compute_type: str) -> list[str]:
     return _run([*_python("ctranslate2"), folder, compute_type], lines)
 
 
+def python(peer: str) -> Path:
+    return ENVIRONMENTS / peer / "bin/python"
+
+
 def _python(peer: str) -> list[Path]:
-    return [ENVIRONMENTS / peer / "bin/python", HERE / f"run_{peer}.py"]
+    return [python(peer), HERE / f"run_{peer}.py"]
 
 
 def _run(command: list, lines: list[str], variables: dict[str, str] | None = None) -> list[str]:

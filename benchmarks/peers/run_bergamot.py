@@ -8,8 +8,19 @@ from pathlib import Path
 sys.path.append(str(Path(find_spec("bergamot").origin).parent))
 import _bergamot as engine
 
-service = engine.Service(engine.ServiceConfig(numWorkers=1, logLevel="off"))
-model = service.modelFromConfigPath(str(Path(sys.argv[1], "config.yml")))
-text = engine.VectorString([sys.stdin.read()])
-(response,) = service.translate(model, text, engine.ResponseOptions())
-sys.stdout.write(response.target.text)
+
+def load(config):
+    service = engine.Service(engine.ServiceConfig(numWorkers=1, logLevel="off"))
+    model = service.modelFromConfigPath(config)
+
+    def translate(lines):
+        text = engine.VectorString(["\n".join(lines)])
+        (response,) = service.translate(model, text, engine.ResponseOptions())
+        return response.target.text.split("\n")
+
+    return translate
+
+
+if __name__ == "__main__":
+    translate = load(str(Path(sys.argv[1], "config.yml")))
+    print(*translate(sys.stdin.read().splitlines()), sep="\n")

@@ -1,0 +1,9 @@
+"""halfpint, in the form that the stopwatch takes any engine in."""
+
+from functools import partial
+
+from halfpint import Translator
+
+
+def load(model, dtype, engine, batch_size):
+    return partial(Translator(model, dtype, engine, threads=1).translate, batch_size=batch_size)

@@ -1,0 +1,120 @@
+"""The native engine against Bergamot, CTranslate2 and PyTorch, on the same weights.
+
+example:
+  python benchmarks/speed.py test.en model.int8.safetensors --reference test.de
+
+Each engine that can run the model gets one core, text in and text out, and its fastest batch size.
+They take turns, and a ratio compares figures of the same round. Needs `make peers`.
+"""
+
+import argparse
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import arithmetic
+import numpy as np
+from systems import NATIVE, System, Timing, candidates
+from tables import print_heading, print_row, spread
+
+from halfpint.config.data import TextFile
+from halfpint.data.reading import read_text
+from halfpint.engine.native import choose_kernel
+from halfpint.evaluation.metrics import Scorer
+from halfpint.machine import cpu_name
+from halfpint.modelfile import ModelFile
+
+CALIBRATION_LINES = 500
+
+
+def joined(lines: list[str], count: int) -> list[str]:
+    return [" ".join(lines[start : start + count]) for start in range(0, len(lines), count)]
+
+
+def fastest(systems: list[System], lines: list[str]) -> list[System]:
+    seconds = [system.time(lines, latency_lines=0).seconds for system in systems]
+    ranked = [systems[index] for index in np.argsort(seconds)]
+    names = dict.fromkeys(system.name for system in systems)
+    return [next(system for system in ranked if system.name == name) for name in names]
+
+
+def compare(
+    model: ModelFile,
+    systems: list[System],
+    lines: list[str],
+    references: list[str] | None,
+    args: argparse.Namespace,
+) -> None:
+    timings: dict[str, list[Timing]] = {system.name: [] for system in systems}
+    for _ in range(args.rounds):
+        for system in systems:
+            timings[system.name].append(system.time(lines, args.latency_lines))
+
+    def tokens(text: list[str]) -> int:
+        return sum(len(model.vocabulary.encode(line)) for line in text)
+
+    words, ours = sum(len(line.split()) for line in lines), timings[NATIVE]
+    scorer = references and Scorer(references, model.target_language)
+    print_heading(
+        *("engine", "batch", "words/s", "range", "native ×", "p50 ms", "p95 ms", "native's p50 ×"),
+        *("first, s", "peak MB", "output tokens", "BLEU"),
+    )
+    for system in systems:
+        own = timings[system.name]
+        speeds, rounds = [words / run.seconds for run in own], list(zip(own, ours, strict=True))
+        percentiles = np.median([np.percentile(run.latencies, [50, 95]) for run in own], axis=0)
+        print_row(
+            system.name,
+            system.batch,
+            f"{median(speeds):,.0f}",
+            f"{min(speeds):,.0f} to {max(speeds):,.0f}",
+            spread([run.seconds / native.seconds for run, native in rounds]),
+            *(f"{1000 * seconds:.2f}" for seconds in percentiles),
+            spread([median(native.latencies) / median(run.latencies) for run, native in rounds]),
+            f"{median(run.first_seconds for run in own):.2f}",
+            f"{max(run.peak_bytes for run in own) / 1e6:.0f}",
+            f"{tokens(own[0].output):,}",
+            f"{scorer.bleu(own[0].output):.2f}" if scorer else "",
+        )
+    rate = arithmetic.operations(model, lines, ours[0].output) / median(run.seconds for run in ours)
+    print(f"\nNative: {rate / 1e9:.0f} G operations/s, {rate / args.limit:.0%} of the limit.")
+    if references:
+        print(f"Its output is {tokens(ours[0].output) / tokens(references):.2f} of the reference.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("text", type=Path)
+    parser.add_argument("models", type=Path, nargs="+")
+    parser.add_argument("--reference", type=Path, help="for BLEU")
+    parser.add_argument("--join", type=int, nargs="+", default=[1, 3], help="sentences a line")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--latency-lines", type=int, default=100)
+    parser.add_argument(
+        "--skip", nargs="+", default=[], choices=["PyTorch", "Bergamot", "CTranslate2"]
+    )
+    args = parser.parse_args()
+
+    sentences = list(read_text(TextFile(path=args.text), strict=True))
+    references = args.reference and list(read_text(TextFile(path=args.reference), strict=True))
+    args.limit = arithmetic.limit()
+    print(f"{cpu_name()}, kernel {choose_kernel()}, limit {args.limit / 1e9:.0f} G operations/s")
+    for path in args.models:
+        with TemporaryDirectory() as scratch:
+            model = ModelFile.load(path).binarized()
+            model.save(small := Path(scratch, "model"))
+            systems = [
+                system
+                for system in candidates(small, sentences[:CALIBRATION_LINES], Path(scratch))
+                if not any(name in system.name for name in args.skip)
+            ]
+            for count in args.join:
+                print(f"\n## {path}, {count} a line", flush=True)
+                lines, expected = joined(sentences, count), references and joined(references, count)
+                compare(model, fastest(systems, lines), lines, expected, args)
+
+
+if __name__ == "__main__":
+    main()
