@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip
 CPP := $(wildcard $(addprefix scripts/halfpint/engine/cpp/,*.cpp *.h kernels/*))
 SOURCES := envs/lock.txt pyproject.toml CMakeLists.txt $(CPP)
 
-.PHONY: run test test-slurm test-peers peers benchmark-training lint format schema lock
+.PHONY: run test test-native test-slurm test-peers peers benchmark benchmark-training lint format schema lock
 
 run: .venv/installed
 	$(BIN)/snakemake --cores 8 all
@@ -14,6 +14,12 @@ run: .venv/installed
 test: lint
 	.ci/need /usr/include/simde libsimde-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+test-native: .venv/installed-dev
+	.ci/need /usr/include/simde libsimde-dev
+	.ci/need /usr/bin/aarch64-linux-gnu-g++ g++-aarch64-linux-gnu
+	.ci/need /usr/bin/qemu-aarch64 qemu-user
+	$(BIN)/pytest -m native --numprocesses 2
 
 test-slurm: .venv/installed-dev
 	.ci/need /usr/sbin/slurmctld slurm-wlm munge
@@ -37,6 +43,14 @@ build/peers/wasm/installed:
 	npm install --silent --prefix $(@D) @browsermt/bergamot-translator@0.4.9
 	touch $@
 
+BENCHMARK := results/benchmark
+STUDENTS := student attention tiny tiny-attention
+benchmark: .venv/installed-dev build/peers/bergamot/installed build/peers/ctranslate2/installed
+	$(BIN)/halfpint run --max-threads 1 --configfile config/multi30k.yaml config/benchmark.yaml
+	$(BIN)/python benchmarks/speed.py $(BENCHMARK)/data/test/flickr2016.source.txt \
+		$(STUDENTS:%=$(BENCHMARK)/students/%/model.int8.safetensors) \
+		--reference $(BENCHMARK)/data/test/flickr2016.reference.txt
+
 benchmark-training: .venv/installed build/sockeye/installed
 	$(BIN)/python benchmarks/training.py $(or $(RUN),results/multi30k) --sockeye-python build/sockeye/bin/python
 
@@ -51,14 +65,14 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/snakefmt --check Snakefile rules
-	$(BIN)/clang-format --dry-run --Werror $(CPP)
+	$(BIN)/clang-format --dry-run --Werror $(CPP) tests/*.cpp benchmarks/*.cpp
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 format: .venv/installed-dev
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile rules
-	$(BIN)/clang-format -i $(CPP)
+	$(BIN)/clang-format -i $(CPP) tests/*.cpp benchmarks/*.cpp
 
 schema: .venv/installed
 	$(BIN)/python -c 'import json; from halfpint.config.schema import Config; \

@@ -1,12 +1,18 @@
+import sys
+
 import pytest
 import torch
 from hypothesis import settings
 
+import builds
+from halfpint.engine import native
 from helpers import random_model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+if builds.SANITIZERS:
+    sys.modules[native.EXTENSION] = builds.module(simde=False)
 
 
 @pytest.fixture(autouse=True)

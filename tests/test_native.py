@@ -1,27 +1,19 @@
 """The native engine against the reference, on every kernel: the CPU's own, and through SIMDe."""
 
-import os
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from importlib.util import module_from_spec, spec_from_file_location
 from random import Random
 
-import nanobind
 import numpy as np
 import pytest
 
+import builds
 from halfpint import HalfpintError
 from halfpint.decoding.engine import TorchEngine
 from halfpint.engine import native
 from halfpint.engine.native import NativeEngine
 from helpers import (
-    BIN,
     DECODERS,
     DTYPES,
-    ROOT,
-    environment,
     random_ids,
     random_model,
     random_shortlist,
@@ -37,16 +29,7 @@ SHAPES = {
 
 @pytest.fixture(scope="session")
 def emulated():
-    build = ROOT / "build/simde"
-    variables = environment(PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}")
-    options = ["-DHALFPINT_SIMDE=ON", "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CXX_FLAGS_RELEASE=-O1"]
-    places = [f"-DPython_EXECUTABLE={sys.executable}", f"-Dnanobind_DIR={nanobind.cmake_dir()}"]
-    for arguments in (["-S", ROOT, "-B", build, "-GNinja", *options, *places], ["--build", build]):
-        subprocess.run(["cmake", *arguments], env=variables, check=True)
-    spec = spec_from_file_location("emulated._native", next(build.glob("_native*.so")))
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    return builds.module(simde=True)
 
 
 @pytest.fixture(params=[*REAL.kernels(), *(f"simde:{name}" for name in EMULATED)])
@@ -130,12 +113,14 @@ def test_int8_gives_the_same_bits_on_every_kernel(kernel, shape, monkeypatch):
     assert found.tolist() == scores(portable_engine(model, monkeypatch)).tolist()
 
 
-def test_int8_sums_do_not_saturate_at_127(kernel):
-    # The last norm outputs its bias, so the output layer multiplies ±127 by ±127 throughout.
+@pytest.mark.parametrize("seconds", [127, 2, 1, 0, -127])
+def test_int8_sums_do_not_saturate_at_127(kernel, seconds):
+    # The last norm outputs its bias, so weights of ±127 meet pairs of ±(127, seconds).
     model, random = random_model(width=64), np.random.default_rng(0)
-    inputs = np.repeat(random.choice([-1, 1], 16), 4)
+    signs = np.repeat(random.choice([-1, 1], 16), 4)
+    inputs = signs * np.tile([1, seconds / 127], 32)
     weights = np.repeat(random.choice([-1, 1], (model.architecture.vocab_size, 16)), 4, axis=1)
-    weights[:2] = inputs, -inputs
+    weights[:2] = signs, -signs
     model.tensors["decoder.1.feed_forward.norm.weight"][:] = 0
     model.tensors["decoder.1.feed_forward.norm.bias"][:] = inputs
     model.tensors["embedding.weight"][:] = weights / 16
@@ -215,13 +200,6 @@ def test_an_all_zero_model_gives_no_nan_and_ties_go_to_the_lowest_id(engine, dty
     )
     assert ids == [2]  # Not the end at the first step, and never the unknown piece.
     assert score == pytest.approx(-np.log(model.architecture.vocab_size))
-
-
-def test_one_engine_serves_many_callers():
-    engine = NativeEngine(random_model(), "int8", 2)
-    with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(lambda _: scores(engine).tolist(), range(8)))
-    assert results == [scores(engine).tolist()] * 8
 
 
 @pytest.mark.parametrize("ids", [[], [-1, 0], [10**6, 0]])

@@ -1,0 +1,39 @@
+"""Other builds of the native engine: emulated, sanitized, or for another CPU."""
+
+import os
+import subprocess
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
+
+import nanobind
+
+from helpers import BIN, ROOT, environment
+
+SANITIZERS = os.environ.get("TEST_SANITIZERS")  # test_sanitizers.py sets it, as for -fsanitize.
+
+
+def build(name, *options):
+    folder = ROOT / "build" / name
+    variables = environment(PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}", LD_PRELOAD="")
+    configure = ["-S", ROOT, "-B", folder, "-GNinja", "-DCMAKE_BUILD_TYPE=Tested", *options]
+    for arguments in (configure, ["--build", folder]):
+        subprocess.run(["cmake", *arguments], env=variables, check=True)
+    return folder
+
+
+def module(*, simde):
+    name, flags = "simde" if simde else "real", "-O1"
+    if SANITIZERS:
+        name += "-" + SANITIZERS.replace(",", "-")
+        flags += f" -g1 -fsanitize={SANITIZERS} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
+    folder = build(
+        name,
+        f"-DHALFPINT_SIMDE={simde}",
+        f"-DCMAKE_CXX_FLAGS={flags}",
+        f"-DPython_EXECUTABLE={sys.executable}",
+        f"-Dnanobind_DIR={nanobind.cmake_dir()}",
+    )
+    spec = spec_from_file_location(f"{name}._native", next(folder.glob("_native*.so")))
+    built = module_from_spec(spec)
+    spec.loader.exec_module(built)
+    return built

@@ -1,0 +1,37 @@
+"""The engine's tests again, on sanitized builds. `make test-native` runs these."""
+
+import subprocess
+import sys
+
+import pytest
+
+from helpers import ROOT, environment
+
+pytestmark = pytest.mark.native
+
+FILES = ["tests/test_native.py", "tests/test_native_safety.py", "tests/test_shortlist.py"]
+
+
+@pytest.mark.parametrize(
+    ("sanitizers", "runtime", "selection"),
+    [
+        ("address,undefined,float-cast-overflow", "libasan.so", ""),
+        ("thread", "libtsan.so", "(threads or callers or ctrl_c) and not simde"),
+    ],
+)
+def test_the_sanitizers_find_nothing(sanitizers, runtime, selection):
+    # Python itself is not sanitized, so the runtime has to be loaded before it.
+    libraries = (
+        subprocess.check_output(["c++", f"-print-file-name={name}"], text=True).strip()
+        for name in (runtime, "libstdc++.so")
+    )
+    variables = environment(
+        TEST_SANITIZERS=sanitizers,
+        LD_PRELOAD=" ".join(libraries),
+        ASAN_OPTIONS="detect_leaks=0:max_allocation_size_mb=256",  # Python leaks by design.
+        TSAN_OPTIONS="halt_on_error=1",
+        OPENBLAS_NUM_THREADS="1",
+    )
+    command = [sys.executable, "-m", "pytest", "-x", "--capture=sys", "-k", selection, *FILES]
+    result = subprocess.run(command, cwd=ROOT, env=variables, check=False)
+    assert result.returncode == 0
