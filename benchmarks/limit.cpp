@@ -18,12 +18,13 @@ using Words = int32x4_t;
 #endif
 
 // Makes the compiler forget a value, so that it has to do the work again.
-inline void forget(Words& words) {
+inline Words forgotten(Words words) {
 #ifdef WIDE
   asm volatile("" : "+v"(words));
 #else
   asm volatile("" : "+w"(words));
 #endif
+  return words;
 }
 
 inline Words multiply_add(Words sums, Words a, Words b) {
@@ -40,16 +41,11 @@ int main() {
   constexpr int kSums = 12, kSteps = 200000;
   double shortest = 1;
   for (int round = 0; round < 500; ++round) {
-    Words sums[kSums] = {}, a = {}, b = {};
-    forget(b);
+    Words sums[kSums] = {}, a = {}, b = forgotten(a);
     const auto start = std::chrono::steady_clock::now();
     for (int step = 0; step < kSteps; ++step)
 #pragma GCC unroll 16
-      for (Words& own : sums) {
-        forget(a);
-        own = multiply_add(own, a, b);
-        forget(own);
-      }
+      for (int i = 0; i < kSums; ++i) sums[i] = forgotten(multiply_add(sums[i], a = forgotten(a), b));
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
     shortest = std::min(shortest, time.count());
   }

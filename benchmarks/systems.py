@@ -18,7 +18,7 @@ from halfpint.modelfile import ModelFile
 
 NATIVE = "halfpint, native int8"
 SENTENCES = (8, 16, 32, 64, 128, 256)
-BERGAMOT_WORDS = (256, 512, 1024, 2048, 4096)
+BERGAMOT_WORDS = (400, 512, 1024, 2048, 4096)  # It needs three times `max-length-break`.
 # CTranslate2 takes MKL only on Intel's CPUs unless it is told to, and packs weights only then.
 CTRANSLATE2_BACKENDS = {
     "oneDNN": {"CT2_USE_MKL": "0"},
