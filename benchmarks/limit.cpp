@@ -45,7 +45,8 @@ int main() {
     const auto start = std::chrono::steady_clock::now();
     for (int step = 0; step < kSteps; ++step)
 #pragma GCC unroll 16
-      for (int i = 0; i < kSums; ++i) sums[i] = forgotten(multiply_add(sums[i], a = forgotten(a), b));
+      for (int i = 0; i < kSums; ++i)
+        sums[i] = forgotten(multiply_add(sums[i], a = forgotten(a), b));
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
     shortest = std::min(shortest, time.count());
   }
