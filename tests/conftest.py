@@ -1,3 +1,4 @@
+import shutil
 import sys
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import settings
 import builds
 from halfpint.engine import native
 from helpers import random_model
+from trainings import prepare
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -30,3 +32,14 @@ def models(tmp_path_factory):
     random_model().save(paths["fp32"])
     random_model().binarized().save(paths["int8"])
     return paths
+
+
+@pytest.fixture(scope="session")
+def prepared(tmp_path_factory):
+    return prepare(tmp_path_factory.mktemp("prepared"))
+
+
+@pytest.fixture
+def folder(prepared, tmp_path):
+    """A run's folder, ready to train in."""
+    return shutil.copytree(prepared, tmp_path / "run")

@@ -244,7 +244,8 @@ def test_a_plan_reaches_cluster_jobs_unchanged(tmp_path):
     "path", sorted((ROOT / "config").glob("*.yaml")), ids=lambda path: path.name
 )
 def test_shipped_configs_load_and_fit_the_published_schema(path):
-    assert load_config([path]).languages.source == "en"
+    base = [ROOT / "config/multi30k.yaml"] if path.name == "benchmark.yaml" else []
+    assert load_config([*base, path]).languages.source == "en"
     schema = json.loads((ROOT / "config/schema.json").read_text())
     assert schema == Config.model_json_schema(), "run `make schema`"
     jsonschema.validate(read_yaml(path), schema)
@@ -265,7 +266,7 @@ def test_defaults_grow_with_the_corpus_and_yield_to_the_config():
 
     chosen = defaults.training_recipe(Training(updates=50, dropout=0), 128, 5e5)
     assert (chosen.updates, chosen.warmup_updates, chosen.dropout) == (50, 5, 0)
-    assert defaults.finetuning_recipe(Training(updates=0), chosen).updates == 0
+    assert defaults.finetuning_recipe(Training(updates=0), chosen, 5e5).updates == 0
 
 
 def test_one_value_stands_for_a_list_of_one(load):

@@ -1,5 +1,4 @@
 import re
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -9,64 +8,25 @@ from torch.nn import functional
 
 from halfpint import HalfpintError, Translator, layout
 from halfpint.config import defaults
-from halfpint.config.data import Data, Vocab
 from halfpint.config.stages import TrainSettings
 from halfpint.config.training import Training
-from halfpint.data.corpus import prepare_corpus, read_tsv
-from halfpint.data.encoded import EncodedCorpus, encode_corpus
-from halfpint.data.vocabulary import build_vocabulary
+from halfpint.data.corpus import read_tsv
+from halfpint.data.encoded import EncodedCorpus
 from halfpint.model.layers import Dropout
 from halfpint.model.quantized import frozen, make_quantization_aware
 from halfpint.model.transformer import Padded, Transformer
 from halfpint.modelfile import ModelFile
 from halfpint.training import hardware, state
 from halfpint.training.batches import Batch, Batches
+from halfpint.training.checkpoints import Checkpoints
 from halfpint.training.objectives import CrossEntropy, WordLevel
 from halfpint.training.optimizers import Muon, build_optimizers, learning_rate
 from halfpint.training.stage import train
 from halfpint.training.validation import Validator
-from helpers import DECODERS, FIXTURES, pairs, random_ids, random_model, write_corpus
+from helpers import DECODERS, FIXTURES, random_ids, random_model
+from trainings import run, validations
 
 CPU = torch.device("cpu")
-SHAPE = {"width": 32, "heads": 2, "feed_forward": 48, "encoder_layers": 1}
-
-
-@pytest.fixture(scope="module")
-def prepared(tmp_path_factory):
-    folder, corpus = tmp_path_factory.mktemp("prepared"), pairs(310)
-    data = Data(
-        train=write_corpus(folder, "train", corpus[10:]),
-        valid=write_corpus(folder, "valid", corpus[:10]),
-    )
-    prepare_corpus(data, folder)
-    build_vocabulary(Vocab(size=8000), 1, folder)  # More than this corpus can fill.
-    encode_corpus(folder)
-    return folder
-
-
-@pytest.fixture
-def folder(prepared, tmp_path):
-    return shutil.copytree(prepared, tmp_path / "run")
-
-
-def run(folder, name="model", *, decoder="ssru", finetune=None, seed=1, **keys):
-    settings = TrainSettings(
-        seed=seed,
-        languages={"source": "en", "target": "gn"},
-        model=SHAPE | {"decoder": decoder},
-        train={"updates": 5, "batch_tokens": 300, "precision": "fp32"} | keys,
-        finetune=finetune,
-    )
-    start = None if finetune is None else folder / "model"
-    train(
-        settings,
-        folder=folder,
-        start=start,
-        checkpoint=folder / f"{name}.ckpt",
-        output=folder / name,
-        threads=1,
-    )
-    return ModelFile.load(folder / name)
 
 
 def recipe(**keys):
@@ -80,11 +40,6 @@ def model_and_batch(decoder):
     return model, Batch(
         Padded.of(random_ids(40, 1), CPU), Padded.of(random_ids(40, 2), CPU), np.arange(40)
     )
-
-
-def validations(log):
-    found = re.findall(r"validation at update (\d+): BLEU (\S+)  loss (\S+)", log)
-    return {int(update): (float(bleu), -float(loss)) for update, bleu, loss in found}
 
 
 @pytest.mark.parametrize("bf16", [False, True])
@@ -295,30 +250,11 @@ def test_the_finetune_keeps_update_0_if_nothing_beats_it(folder, finetune):
     np.testing.assert_equal(tuned.tensors, student.tensors)
 
 
-def test_nan_names_the_update_and_is_never_saved(folder):
-    with pytest.raises(HalfpintError, match=r"NaN or infinite at update \d.*learning_rate"):
-        run(folder, learning_rate=1e30, checkpoint_every=1)
-    assert not (folder / "model").exists()
-    for checkpoint in folder.glob("*.ckpt"):
-        assert all(
-            np.isfinite(tensor).all() for tensor in state.FORMAT.read(checkpoint)[1].values()
-        )
-
-
-def test_a_checkpoint_of_other_settings_or_a_damaged_one_is_not_resumed(folder, capsys):
-    run(folder)
-    run(folder, dropout=0.2, seed=2)
-    assert "dropout, seed changed. Starting again." in capsys.readouterr().err
-    (folder / "model.ckpt").write_bytes(b"torn")
-    run(folder)
-    assert re.search("warning: .*model.ckpt.*Starting again", capsys.readouterr().err)
-
-
 def test_a_format_1_checkpoint_still_resumes():
     stored = ModelFile.load(FIXTURES / "format-1/model.fp32.safetensors")
     model = Transformer(stored.architecture)
     training = state.TrainingState(model, build_optimizers(model, recipe()))
-    training.resume(FIXTURES / "format-1/checkpoint.safetensors")
+    Checkpoints(FIXTURES / "format-1/checkpoint.safetensors", training, recipe()).resume()
     assert training.update == training.best.update == stored.selected_update
     np.testing.assert_equal(training.best.tensors, stored.tensors)
     np.testing.assert_equal(model.export_tensors(), stored.tensors)

@@ -1,6 +1,7 @@
 """The `halfpint` command. It imports only the subcommand that was asked for."""
 
 import argparse
+import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from importlib import import_module
 from halfpint import __version__
 from halfpint.messages import HalfpintError, say
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 COMMANDS = {
     "run": "run the workflow, from a corpus to a report",
     "translate": "translate stdin to stdout",
@@ -27,6 +29,7 @@ STAGES = {
     "merge": "join and filter a teacher's shards",
     "mix": "mix, augment and encode a student's data",
     "train": "train or fine-tune a model",
+    "launch": "run a training in several processes",
     "shortlist": "build a shortlist, and keep it if it costs no quality",
     "time": "measure a model's speed and memory",
     "report": "score the translations and write the summary",
@@ -50,7 +53,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except OSError as error:
         place = error.filename2 or error.filename
-        say(f"error: {place}: {error.strerror}." if place else f"error: {error}.")
+        problem = f"{place}: {error.strerror}" if place else error
+        remedy = " Make room, and run it again." if error.errno in NO_ROOM else ""
+        say(f"error: {problem}.{remedy}")
         return 1
     except KeyboardInterrupt:
         return 130

@@ -23,8 +23,11 @@ def partial_path(path: Path) -> Path:
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[IO[bytes]]:
-    """Write under a temporary name, and rename only once everything is on disk."""
+def atomic_write(path: Path, old: Path | None = None) -> Iterator[IO[bytes]]:
+    """Write under a temporary name, and rename only once everything is on disk.
+
+    What `path` held until then moves to `old`.
+    """
     if str(path.parent) in ("/dev", "/dev/fd") or (path.exists() and not path.is_file()):
         # A rename would replace /dev/null, a pipe, or the file behind /dev/stdout.
         with path.open("ab") as stream:
@@ -38,7 +41,12 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
+        if old and path.exists():
+            path.replace(old)
         partial.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)  # A failed write names no file.
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

@@ -20,6 +20,7 @@ ENCODED = Path("data/encoded")
 IDS, LENGTHS = "ids.uint16", "lengths.uint32"  # In each folder of encoded pairs.
 VARIED, MIX = "varied.uint8", "mix.json"  # Beside them, in a student's own.
 MIXED_FILES = (IDS, LENGTHS, VARIED, MIX)
+CURVES, RANGE_TEST = "curves.jsonl", "range_test.svg"  # In each training's folder of metrics.
 TEACHER_TIMING = Path("teacher/timing.json")
 SUMMARY_JSON = Path("report/summary.json")
 SUMMARY_MARKDOWN = Path("report/summary.md")
@@ -59,6 +60,20 @@ def mixed(student: str, stage: str) -> Path:
 
 def checkpoint(student: str, stage: str) -> Path:
     return Path(f"checkpoints/{student}/{stage}.safetensors")
+
+
+def earlier_checkpoints(latest: Path) -> list[Path]:
+    return [latest.with_suffix(f".{name}{latest.suffix}") for name in ("previous", "plateau")]
+
+
+def position(checkpoint: Path) -> Path:
+    return checkpoint.with_suffix(".position.json")
+
+
+def metrics(checkpoint: Path) -> Path:
+    """Outside checkpoints/, which users may delete."""
+    first, *rest = checkpoint.with_suffix("").parts
+    return Path("metrics", *rest) if first == "checkpoints" else checkpoint.with_suffix(".metrics")
 
 
 def translation(student: str, stage: str, dtype: str, test: str) -> Path:

@@ -12,7 +12,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from halfpint.files import sorted_json, write_bytes
+from halfpint.files import atomic_write, sorted_json
 from halfpint.messages import HalfpintError
 
 Tensors = dict[str, NDArray[Any]]
@@ -25,12 +25,15 @@ class Format:
     version: int
     remedy: str
 
-    def write(self, path: Path, header: Mapping[str, Any], tensors: Tensors) -> None:
+    def write(
+        self, path: Path, header: Mapping[str, Any], tensors: Tensors, old: Path | None = None
+    ) -> None:
         # safetensors silently scrambles an array that is not in C order.
         tensors = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
         header = {**header, "format_version": self.version}
         metadata = sorted_json({**header, "sha256": _checksum(header, tensors)})
-        write_bytes(path, safetensors.numpy.save(tensors, metadata={self.key: metadata}))
+        with atomic_write(path, old) as stream:
+            stream.write(safetensors.numpy.save(tensors, metadata={self.key: metadata}))
 
     def read(self, path: Path) -> tuple[dict[str, Any], Tensors]:
         if not path.is_file():

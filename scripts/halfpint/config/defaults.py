@@ -4,6 +4,8 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
+from halfpint.architecture import Architecture
+from halfpint.config.stages import TrainSettings
 from halfpint.config.training import Model, Training
 
 EPOCHS = 14
@@ -29,10 +31,16 @@ class Recipe:
     precision: Literal["auto", "fp32", "bf16"]
     validate_every: int
     checkpoint_every: int
+    patience: int | None = None
+    find_rate: bool = False  # A range test then overrules `learning_rate`.
 
     def fingerprint(self) -> dict[str, object]:
-        """The values that the result depends on."""
-        return {key: value for key, value in asdict(self).items() if key != "checkpoint_every"}
+        """The values that the result depends on, up to wherever patience ends it."""
+        values = asdict(self)
+        del values["checkpoint_every"], values["patience"]
+        if values.pop("find_rate"):
+            values["learning_rate"] = "auto"
+        return values
 
 
 def vocab_size(pairs: int) -> int:
@@ -64,7 +72,7 @@ def training_recipe(
     batch_tokens = given.batch_tokens or _clamp(
         round(2 * math.sqrt(target_tokens), -2), 500, 32_000
     )
-    updates = given.updates or _clamp(
+    updates = _given_updates(given, target_tokens, batch_tokens) or _clamp(
         round(epochs * target_tokens / batch_tokens, -2), 600, 300_000
     )
     optimizer = given.optimizer or "muon"
@@ -116,10 +124,11 @@ def pretrained_recipe(given: Training, target_tokens: int, positions: int) -> Re
     return _overruled(gentle, given)
 
 
-def finetuning_recipe(given: Training, training: Recipe) -> Recipe:
+def finetuning_recipe(given: Training, training: Recipe, target_tokens: int) -> Recipe:
     """A short, gentle continuation of the student's own training."""
     usual = _clamp(training.updates / 15, 1, 10_000) if training.updates else UNTRAINED_FINETUNE
-    updates = usual if given.updates is None else given.updates
+    asked = _given_updates(given, target_tokens, given.batch_tokens or training.batch_tokens)
+    updates = usual if asked is None else asked
     recipe = replace(
         training,
         updates=updates,
@@ -127,12 +136,39 @@ def finetuning_recipe(given: Training, training: Recipe) -> Recipe:
         warmup_updates=updates // 10,
         validate_every=_clamp(updates / 4, 25, 1_000),
         checkpoint_every=_clamp(updates / 8, 20, 1_000),
+        patience=None,
+        find_rate=False,
     )
     return _overruled(recipe, given)
 
 
+def recipe_for(settings: TrainSettings, width: int, target_tokens: int) -> Recipe:
+    if settings.role == "teacher":
+        return teacher_recipe(settings.train, width, target_tokens)
+    if settings.adapting:
+        return adapting_recipe(settings.train, width, target_tokens)
+    recipe = training_recipe(settings.train, width, target_tokens)
+    if settings.finetune:
+        return finetuning_recipe(settings.finetune, recipe, target_tokens)
+    return recipe
+
+
+def architecture_for(settings: TrainSettings, vocab_size: int, pairs: int) -> Architecture:
+    """Of a model that starts from random weights."""
+    by_default = settings.role == "teacher" and settings.model == Model()
+    shape = teacher_model(pairs) if by_default else settings.model
+    return shape.architecture(vocab_size, preset(pairs))
+
+
+def _given_updates(given: Training, target_tokens: int, batch_tokens: int) -> int | None:
+    return math.ceil(given.epochs * target_tokens / batch_tokens) if given.epochs else given.updates
+
+
 def _overruled(recipe: Recipe, given: Training) -> Recipe:
-    return replace(recipe, **given.model_dump(exclude_none=True))
+    values = given.model_dump(exclude_none=True, exclude={"epochs"})
+    if given.learning_rate == "auto":
+        values |= {"learning_rate": recipe.learning_rate, "find_rate": True}
+    return replace(recipe, **values)
 
 
 def _clamp(value: float, low: int, high: int) -> int:

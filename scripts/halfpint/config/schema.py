@@ -9,7 +9,7 @@ from halfpint.config.distillation import Distill
 from halfpint.config.section import Name, OneOrMore, Section, refusal
 from halfpint.config.shortlist import ShortlistChoice, ShortlistSizes
 from halfpint.config.teachers import NoTeacher, SearchingTeacher, Teacher
-from halfpint.config.training import Student, Targets, Training
+from halfpint.config.training import Finetuning, Student, Targets, Training
 from halfpint.engine import MAX_BEAM, Dtype
 from halfpint.layout import Role, Target
 
@@ -74,7 +74,7 @@ class Config(Section):
     """Translates data.mono.target into the source language."""
     distill: Distill = Distill()
     students: dict[Name, Student] = Field(default={"student": Student()}, min_length=1)
-    finetune: Training = Training()
+    finetune: Finetuning = Training()
     """The quantization-aware fine-tune of every student."""
     quantize: Quantize = Quantize()
     evaluate: Evaluate = Evaluate()

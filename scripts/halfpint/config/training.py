@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator, model_validator
 
 from halfpint.architecture import PRESETS, Architecture
 from halfpint.config.distillation import Augment
@@ -13,6 +13,10 @@ from halfpint.layout import Target
 MIN_BATCH_TOKENS = 65
 
 Targets = Annotated[list[Target], OneOrMore]
+Rate = Annotated[
+    Annotated[float, Field(gt=0), Tag("<number>")] | Annotated[Literal["auto"], Tag("<auto>")],
+    Discriminator(lambda given: "<auto>" if given == "auto" else "<number>"),
+]
 
 
 class Model(Section):
@@ -53,11 +57,15 @@ class Training(Section):
         "mini_batch": "Use batch_tokens, which counts target tokens, not sentences.",
         "lr": "Did you mean learning_rate?",
         "steps": "Did you mean updates?",
-        "epochs": "Give the length in updates; the log shows how many an epoch has.",
+        "early_stopping": "Did you mean patience?",
         "fp16": "fp16's narrow range often causes NaN losses. Use precision: bf16 or fp32.",
     }
 
     updates: int | None = Field(default=None, ge=0)
+    epochs: float | None = Field(default=None, gt=0, le=100_000)
+    """The length in passes over the data, in place of updates."""
+    patience: int | None = Field(default=None, ge=1)
+    """Stop after this many validations in a row without a gain."""
     batch_tokens: int | None = None
     """Target tokens in one update."""
     micro_batch_tokens: int | None = None
@@ -65,8 +73,8 @@ class Training(Section):
     max_sentence_tokens: int | None = Field(default=None, ge=2, le=4096)
     """Pairs with a longer side are left out of training."""
     optimizer: Literal["muon", "adamw"] | None = None
-    learning_rate: float | None = Field(default=None, gt=0)
-    """The peak: it follows the warm-up, and falls to zero over the last 60% of updates."""
+    learning_rate: Rate | None = None
+    """The peak, between the warm-up and a decay over the last 60%. auto runs a range test."""
     warmup_updates: int | None = Field(default=None, ge=0)
     weight_decay: float | None = Field(default=None, ge=0)
     dropout: float | None = Field(default=None, ge=0, lt=1)
@@ -93,6 +101,12 @@ class Training(Section):
             raise ValueError(cls.habits["fp16"])
         return given
 
+    @model_validator(mode="after")
+    def _has_one_length(self) -> Self:
+        if self.epochs and self.updates is not None:
+            raise refusal("epochs", "updates gives the length too. Remove one of them")
+        return self
+
 
 def _updates_at_least_once(train: Training) -> Training:
     if train.updates == 0:
@@ -100,7 +114,17 @@ def _updates_at_least_once(train: Training) -> Training:
     return train
 
 
+def _has_no_range_test(finetune: Training) -> Training:
+    if finetune.learning_rate == "auto":
+        raise refusal(
+            "learning_rate",
+            "a range test needs a model with much to learn. Give a number, or remove the key",
+        )
+    return finetune
+
+
 UpdatesAtLeastOnce = AfterValidator(_updates_at_least_once)
+Finetuning = Annotated[Training, AfterValidator(_has_no_range_test)]
 
 
 class Student(Section):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
+from halfpint import layout
 from halfpint.engine import native
 from halfpint.files import lock, remove_partial_files
 from halfpint.machine import available_cores
@@ -60,7 +61,8 @@ class Hooks:
         for job in filter(self._forced, self._jobs):
             # The stage would find its finished checkpoint, and publish that again.
             if checkpoint := job.params.get("checkpoint"):
-                Path(checkpoint).unlink(missing_ok=True)
+                for path in (Path(checkpoint), *layout.earlier_checkpoints(Path(checkpoint))):
+                    path.unlink(missing_ok=True)
         if not native.is_built():
             say(f"This run translates with PyTorch: {native.HOW_TO_BUILD}")
 

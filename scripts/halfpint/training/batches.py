@@ -1,21 +1,24 @@
 """Which pairs each update trains on: a function of the seed and the update's number alone."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from halfpint.config.defaults import Recipe
 from halfpint.data.encoded import EncodedCorpus
 from halfpint.messages import HalfpintError
 from halfpint.model.transformer import Padded
+from halfpint.training.ranks import Ranks
 
 # A larger update is made of several groups, so that its sentences do not all have one length.
 MAX_GROUP_TOKENS = 8_192
 SOURCE_LENGTH_JITTER = 4.0
+CPU = torch.device("cpu")
 
 Indices = NDArray[np.int64]
 
@@ -25,14 +28,24 @@ class Batch(NamedTuple):
     target: Padded
     pairs: Indices  # Their numbers in the corpus.
 
+    def pinned(self) -> "Batch":
+        return self._with_each(Tensor.pin_memory)
+
+    def to(self, device: torch.device) -> "Batch":
+        return self._with_each(lambda tensor: tensor.to(device, non_blocking=True))
+
+    def _with_each(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        source, target = (Padded(*map(change, side)) for side in (self.source, self.target))
+        return Batch(source, target, self.pairs)
+
 
 class Batches:
     """Each epoch cuts the corpus into groups of like length, and deals them in random order."""
 
     def __init__(self, corpus: EncodedCorpus, recipe: Recipe, seed: int) -> None:
         self._corpus = corpus
-        self._seed = seed
-        self._micro_batch_tokens = recipe.micro_batch_tokens
+        self.seed = seed
+        self.micro_batch_tokens = recipe.micro_batch_tokens
         self._longer_side = np.maximum(corpus.source_lengths, corpus.target_lengths)
         self._usable = np.flatnonzero(self._longer_side <= recipe.max_sentence_tokens)
         self.too_long = len(corpus) - len(self._usable)
@@ -43,8 +56,7 @@ class Batches:
         lengths = np.sort(corpus.target_lengths[self._usable])
         self._cuts = _cuts(lengths, recipe.batch_tokens // self._groups_per_update)
         self.updates_per_epoch = (len(self._cuts) + 1) / self._groups_per_update
-        self._epoch = -1
-        self._groups: list[Indices] = []
+        self._dealt: dict[int, list[Indices]] = {}  # The epoch that was last asked for.
 
     def pairs(self, update: int) -> list[Indices]:
         """The groups of an update, counted from 1."""
@@ -54,24 +66,27 @@ class Batches:
     def target_tokens(self, update: int) -> int:
         return sum(int(self._corpus.target_lengths[group].sum()) for group in self.pairs(update))
 
-    def micro_batches(self, update: int, device: torch.device) -> Iterator[Batch]:
+    def micro_batches(self, update: int, tokens: int, ranks: Ranks) -> Iterator[Batch]:
+        """This rank's slice of each group, in passes of at most `tokens`, or of one pair."""
         for group in self.pairs(update):
-            rows = self._micro_batch_tokens // int(self._longer_side[group].max())
-            for part in np.array_split(group, math.ceil(len(group) / rows)):
+            if not len(own := group[ranks.own :: ranks.count]):
+                continue
+            rows = max(1, tokens // int(self._longer_side[own].max()))
+            for part in np.array_split(own, math.ceil(len(own) / rows)):
                 yield Batch(
-                    Padded.of([self._corpus.source(pair) for pair in part], device),
-                    Padded.of([self._corpus.target(pair) for pair in part], device),
+                    Padded.of([self._corpus.source(pair) for pair in part], CPU),
+                    Padded.of([self._corpus.target(pair) for pair in part], CPU),
                     part,
                 )
 
     def _group(self, number: int) -> Indices:
         epoch, index = divmod(number, len(self._cuts) + 1)
-        if epoch != self._epoch:
-            self._epoch, self._groups = epoch, self._deal(epoch)
-        return self._groups[index]
+        groups = self._dealt.get(epoch) or self._deal(epoch)
+        self._dealt = {epoch: groups}
+        return groups[index]
 
     def _deal(self, epoch: int) -> list[Indices]:
-        random = np.random.default_rng([self._seed, epoch])
+        random = np.random.default_rng([self.seed, epoch])
         jitter = random.uniform(0, SOURCE_LENGTH_JITTER, len(self._usable))
         sources = self._corpus.source_lengths[self._usable] + jitter
         order = np.lexsort((sources, self._corpus.target_lengths[self._usable]))

@@ -13,13 +13,23 @@ from halfpint.messages import HalfpintError, warn
 def choose_device() -> torch.device:
     wanted = wanted_device()
     if wanted != "cpu" and torch.cuda.is_available():
-        return torch.device("cuda")
+        return _own_gpu()
     if wanted == "cuda":
         raise HalfpintError(
             f"a GPU was asked for, but PyTorch {torch.__version__} sees none. Check the driver and "
             "that this is a CUDA build, or ask for none (HALFPINT_DEVICE=cpu)."
         )
     return torch.device("cpu")
+
+
+def _own_gpu() -> torch.device:
+    index, count = int(os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
+    if index >= count:
+        raise HalfpintError(
+            f"there are more processes than this node's {count} GPUs. Give each a GPU of its own."
+        )
+    torch.cuda.set_device(index)
+    return torch.device("cuda", index)
 
 
 def uses_bf16(device: torch.device, precision: str) -> bool:
@@ -34,7 +44,9 @@ def uses_bf16(device: torch.device, precision: str) -> bool:
 
 
 def configure_process(device: torch.device, threads: int) -> None:
-    torch.set_num_threads(min(threads, available_cores()))  # Surplus ones slow it many times over.
+    """`threads` is for all the processes on this node. Surplus ones slow it many times over."""
+    processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    torch.set_num_threads(max(1, min(threads, available_cores()) // processes))
     if device.type == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True, warn_only=True)

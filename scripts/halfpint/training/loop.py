@@ -1,110 +1,183 @@
 """The training loop. It does not know which stage it serves."""
 
-import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from contextlib import closing, nullcontext
+from dataclasses import asdict, replace
 from pathlib import Path
 
-import numpy as np
 import torch
 
+from halfpint import layout
 from halfpint.config.defaults import Recipe
-from halfpint.messages import HalfpintError, say
+from halfpint.files import sole_writer
+from halfpint.messages import HalfpintError, say, warn
+from halfpint.pausing import Pause, pausable, paused
 from halfpint.tensorfile import Tensors
-from halfpint.training.batches import Batches
-from halfpint.training.objectives import Objective
-from halfpint.training.optimizers import learning_rate
-from halfpint.training.progress import Progress
-from halfpint.training.state import Best, Score, TrainingState
+from halfpint.training.checkpoints import Checkpoints
+from halfpint.training.monitor import Monitor
+from halfpint.training.optimizers import learning_rate, plateau_end
+from halfpint.training.range_test import find_rate
+from halfpint.training.state import Best, Score
+from halfpint.training.updates import NotFiniteError, Outcome, Updater, require_finite
 
-MAX_GRADIENT_NORM = 1.0
+MAX_ROLLBACKS = 3
 
 
-@dataclass
 class Trainer:
-    state: TrainingState
-    batches: Batches
-    objective: Objective
-    validator: Callable[[Tensors], Score]
-    recipe: Recipe
-    seed: int
-    device: torch.device
-    bf16: bool
-    checkpoint: Path
+    def __init__(
+        self,
+        updater: Updater,
+        validator: Callable[[Tensors], Score],
+        recipe: Recipe,
+        checkpoint: Path,
+    ) -> None:
+        self.updater, self.validator, self.recipe = updater, validator, recipe
+        self._state, self._ranks, self._checkpoint = updater.state, updater.ranks, checkpoint
+        self._checkpoints = Checkpoints(checkpoint, self._state, recipe)
 
     def run(self, *, validate_start: bool) -> Best:
-        """Train to the last update, from the checkpoint if it fits. Return the best weights."""
-        state, recipe = self.state, self.recipe
+        """Train to the end, from a checkpoint if one fits. Return the best weights."""
+        state, ranks = self._state, self._ranks
         self._announce()
-        state.resume(self.checkpoint)
-        if validate_start and state.best is None:
-            self._validate()
-        progress = Progress(state.update, recipe.updates)
-        while state.update < recipe.updates:
-            state.update += 1
-            progress.record(state.update, *self._step())
-            last = state.update == recipe.updates
-            if last or state.update % recipe.validate_every == 0:
-                self._validate()
-            if last or state.update % recipe.checkpoint_every == 0:
-                self._require_finite_weights()
-                state.save(self.checkpoint)
+        start = state.model.export_tensors()
+        with sole_writer(self._checkpoint) if ranks.leads else nullcontext():
+            ranks.by_leader(lambda: None)  # Nobody reads a checkpoint before the lock is held.
+            self._checkpoints.resume()
+            if self.recipe.find_rate:
+                if not state.found_rate:
+                    state.found_rate = find_rate(self.updater, layout.metrics(self._checkpoint))
+                    state.start_again(start)
+                say(f"learning_rate: auto chose {state.found_rate:g}")
+            with pausable() as pause:
+                while fault := self._attempt(pause, validate_start):
+                    self._roll_back(fault, start)
+            ranks.by_leader(self._checkpoints.prune)
         assert state.best is not None, "the start or the last update was validated"
         return state.best
 
-    def _announce(self) -> None:
-        parameters = sum(p.numel() for p in self.state.model.parameters())
-        arithmetic = "bf16 autocast" if self.bf16 else "fp32"
-        say(
-            f"training {parameters:,} parameters on {self.device}, "
-            f"in {arithmetic}, with {torch.get_num_threads()} threads"
+    @property
+    def _peak_rate(self) -> float:
+        chosen = self._state.found_rate or self.recipe.learning_rate
+        return float(chosen / 2 ** len(self._state.failures))
+
+    @property
+    def _finished(self) -> bool:
+        patience = self.recipe.patience
+        return self._state.update >= self.recipe.updates or bool(
+            patience and self._waited >= patience
         )
-        say(", ".join(f"{key} {value}" for key, value in asdict(self.recipe).items()))
-        say(f"an epoch has {self.batches.updates_per_epoch:,.0f} updates")
-        if too_long := self.batches.too_long:
+
+    @property
+    def _waited(self) -> int:
+        """Validations since the best one."""
+        best = self._state.best
+        return (self._state.update - best.update) // self.recipe.validate_every if best else 0
+
+    def _announce(self) -> None:
+        updater, count = self.updater, self._ranks.count
+        parameters = sum(p.numel() for p in self._state.model.parameters())
+        arithmetic = "bf16 autocast" if updater.bf16 else "fp32"
+        say(
+            f"training {parameters:,} parameters on {updater.device.type}, in {arithmetic}, with "
+            f"{f'{count} processes of ' if count > 1 else ''}{torch.get_num_threads()} threads"
+        )
+        settings = self.recipe.fingerprint() | {
+            key: asdict(self.recipe)[key] for key in ("checkpoint_every", "patience")
+        }
+        say(", ".join(f"{key} {value}" for key, value in settings.items() if value is not None))
+        say(f"an epoch has {updater.batches.updates_per_epoch:,.0f} updates")
+        if too_long := updater.batches.too_long:
             say(f"left out {too_long:,} pairs that are longer than max_sentence_tokens")
 
-    def _step(self) -> tuple[float, int]:
-        model, update = self.state.model, self.state.update
-        torch.manual_seed(int(np.random.SeedSequence([self.seed, update]).generate_state(1)[0]))
-        tokens = self.batches.target_tokens(update)
-        total = torch.zeros((), device=self.device)
-        model.zero_grad()
-        for batch in self.batches.micro_batches(update, self.device):
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
-                share = self.objective(batch) / tokens
-            torch.autograd.backward(share)
-            total += share.detach()
-        norm = torch.nn.utils.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM)
-        loss = total.item()
-        self._require(math.isfinite(loss), "the loss")
-        self._require(math.isfinite(norm.item()), "the gradient")
-        for optimizer in self.state.optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = learning_rate(self.recipe, update)
-            optimizer.step()
-        return loss, tokens
+    def _attempt(self, pause: Pause, validate_start: bool) -> str | None:
+        """What became NaN, if that kept it from finishing."""
+        state, recipe = self._state, self.recipe
+        leads = self._ranks.leads
+        watching = Monitor(self._checkpoint, state.update, recipe.updates) if leads else None
+        with closing(watching) if watching else nullcontext() as monitor:
+            try:
+                if validate_start and state.best is None:
+                    self._validate(monitor)
+                while not self._finished:
+                    self._advance(monitor, pause)
+            except NotFiniteError as error:
+                return str(error)
+        if state.update < recipe.updates:
+            say(f"stopped at update {state.update}: no gain in {self._waited} validations")
+        return None
 
-    def _validate(self) -> None:
-        state = self.state
+    def _advance(self, monitor: Monitor | None, pause: Pause) -> None:
+        state, recipe, ranks = self._state, self.recipe, self._ranks
+        state.update += 1
+        rate = learning_rate(replace(recipe, learning_rate=self._peak_rate), state.update)
+        outcome = self._step(rate=rate)
+        if monitor:
+            monitor.updated(state.update, outcome, rate)
+        if state.update == recipe.updates or state.update % recipe.validate_every == 0:
+            self._validate(monitor)
+        if state.update == plateau_end(recipe.updates):
+            self._save(self._checkpoints.save_plateau)
+        due = ranks.sum(torch.tensor(float(pause.due), device=self.updater.device)).item()
+        if self._finished or due or state.update % recipe.checkpoint_every == 0:
+            self._save(self._checkpoints.save)
+        if due and not self._finished:
+            ranks.by_leader(pause.requeue)
+            raise paused(f"update {state.update}")
+
+    def _step(self, *, rate: float) -> Outcome:
+        return self.updater.apply(self._state.update, rate)
+
+    def _validate(self, monitor: Monitor | None) -> None:
+        state = self._state
         self._require_finite_weights()
         tensors = state.model.export_tensors()
-        score = self.validator(tensors)
-        self._require(math.isfinite(score.loss), "the validation loss")
+        score = self._ranks.by_leader(lambda: self.validator(tensors))
+        require_finite(score.loss, "the validation loss")
         if improved := state.best is None or score.beats(state.best.score):
+            state.longest_wait = max(state.longest_wait, self._waited - 1)
             state.best = Best(state.update, score, tensors)
-        say(
-            f"validation at update {state.update}: BLEU {score.bleu:.2f}  loss {score.loss:.4f}"
-            f"{'  (best so far)' if improved else ''}"
-        )
+        if monitor:
+            monitor.validated(state.update, score, improved=improved)
+
+    def _save(self, save: Callable[[], None]) -> None:
+        self._require_finite_weights()
+        self._ranks.by_leader(save)
 
     def _require_finite_weights(self) -> None:
-        self._require(all(p.isfinite().all() for p in self.state.model.parameters()), "a weight")
+        if not all(p.isfinite().all() for p in self._state.model.parameters()):
+            raise NotFiniteError("a weight")
 
-    def _require(self, finite: bool, what: str) -> None:
-        if not finite:
-            raise HalfpintError(
-                f"{what} became NaN or infinite at update {self.state.update}; those weights were "
-                f"not saved. Lower learning_rate (now {self.recipe.learning_rate:g}), or raise "
-                f"warmup_updates (now {self.recipe.warmup_updates})."
+    def _roll_back(self, fault: str, start: Tensors) -> None:
+        state = self._state
+        problem = f"{fault} became NaN or infinite at update {state.update}"
+        failures = [*state.failures, state.update]
+        if len(failures) > MAX_ROLLBACKS or not state.update:
+            raise HalfpintError(f"{problem}; those weights were not saved. {self._diagnosis()}")
+        if not self._checkpoints.roll_back():
+            state.start_again(start)
+        state.failures = failures
+        self._save(lambda: self._checkpoints.save(keep_previous=True))
+        warn(
+            f"{problem}. Rolled back to update {state.update}, and halved learning_rate to "
+            f"{self._peak_rate:g} (try {len(failures)} of {MAX_ROLLBACKS})."
+        )
+
+    def _diagnosis(self) -> str:
+        state = self._state
+        if not state.update:
+            return "Nothing has been trained yet, so the starting model is at fault. Use another."
+        tried = (
+            f"It did at updates {', '.join(map(str, state.failures))} too, while the rate was "
+            f"halved down to {self._peak_rate:g}."
+        )
+        if set(state.failures) == {state.update} and state.update > self.recipe.warmup_updates:
+            suspect = (
+                "One update each time points at its pairs, which another seed deals otherwise."
             )
+        else:
+            suspect = "Most likely the rate is still too high."
+        precision = ", or try precision: fp32" if self.updater.bf16 else ""
+        return (
+            f"{tried} {suspect} Lower learning_rate, or set it to auto; raise warmup_updates "
+            f"(now {self.recipe.warmup_updates}){precision}."
+        )

@@ -24,6 +24,11 @@ def learning_rate(recipe: Recipe, update: int) -> float:
     return recipe.learning_rate * min(warmup, 1.0, decay)
 
 
+def plateau_end(updates: int) -> int:
+    """Up to this update, the rate is the same in any longer training."""
+    return math.floor((1 - DECAY_SHARE) * updates)
+
+
 def build_optimizers(model: Transformer, recipe: Recipe) -> list[torch.optim.Optimizer]:
     """Muon, if chosen, takes the layers' matrices; AdamW takes the rest."""
     table = model.embedding.weight

@@ -10,10 +10,9 @@ from halfpint import layout
 from halfpint.config import defaults
 from halfpint.config.defaults import Recipe
 from halfpint.config.stages import TrainSettings
-from halfpint.config.training import Model
 from halfpint.data.corpus import read_tsv
 from halfpint.data.encoded import EncodedCorpus
-from halfpint.files import read_json, sha256_of, sole_writer
+from halfpint.files import read_json, sha256_of
 from halfpint.messages import HalfpintError, say
 from halfpint.model.quantized import frozen, make_quantization_aware
 from halfpint.model.transformer import Transformer
@@ -23,7 +22,9 @@ from halfpint.training.batches import Batches
 from halfpint.training.loop import Trainer
 from halfpint.training.objectives import CrossEntropy, WordLevel
 from halfpint.training.optimizers import build_optimizers
+from halfpint.training.ranks import Ranks, joined
 from halfpint.training.state import TrainingState
+from halfpint.training.updates import Updater
 from halfpint.training.validation import Validator
 from halfpint.vocab import Vocabulary
 
@@ -42,12 +43,34 @@ def train(
     """Train from random weights or from `start`; for rounding, if the settings have `finetune`."""
     device = hardware.choose_device()
     hardware.configure_process(device, threads)
+    with joined(device) as ranks:
+        initial, trainer = assemble(
+            settings, folder, start, checkpoint, data, teacher, device=device, ranks=ranks
+        )
+        best = trainer.run(validate_start=start is not None)
+        kept = replace(initial, tensors=initial.tensors | best.tensors, selected_update=best.update)
+        ranks.by_leader(lambda: kept.save(output))
+        say(f"kept update {best.update} (validation BLEU {best.score.bleu:.2f}) as {output}")
+
+
+def assemble(
+    settings: TrainSettings,
+    folder: Path,
+    start: Path | None,
+    checkpoint: Path,
+    data: Path,
+    teacher: Path | None,
+    *,
+    device: torch.device,
+    ranks: Ranks,
+) -> tuple[ModelFile, Trainer]:
+    """The model as it starts, and what will train it."""
     torch.manual_seed(settings.seed)
     data, reverse = folder / data, settings.role == "back_translation"
     corpus = EncodedCorpus.open(data, reverse=reverse)
     mix = read_json(data / layout.MIX) if (data / layout.MIX).exists() else {}
     initial = _initial_model(settings, folder, start, mix.get("parallel_pairs", len(corpus)))
-    recipe = _recipe(
+    recipe = defaults.recipe_for(
         settings, initial.architecture.width, corpus.target_tokens // mix.get("copies", 1)
     )
     say(", ".join(f"{key} {value}" for key, value in initial.architecture.stored().items()))
@@ -65,32 +88,27 @@ def train(
     fingerprint["the teacher"] = teacher and sha256_of(teacher)
     word_level = None
     if teacher:
+        taught_by = _teacher(teacher, initial).to(device)
         # A student's own fp32 self has learned augmented text. Any other teacher has not.
         varied = np.zeros(len(corpus), dtype=np.bool_)
         if teacher != start:
             varied = np.fromfile(data / layout.VARIED, dtype=np.bool_)
-        word_level = WordLevel(_teacher(teacher, initial).to(device), settings.word_level, varied)
-    trainer = Trainer(
-        state=TrainingState(model, build_optimizers(model, recipe), fingerprint),
-        batches=Batches(corpus, recipe, settings.seed),
-        objective=CrossEntropy(model, recipe.label_smoothing, word_level),
-        validator=Validator(
-            list(read_tsv(folder / layout.VALID_PAIRS, reverse=reverse)),
-            package=lambda tensors: replace(initial, tensors=initial.tensors | tensors),
-            dtype="int8" if settings.finetune else "fp32",
-            device=device,
-        ),
-        recipe=recipe,
-        seed=settings.seed,
+        word_level = WordLevel(taught_by, settings.word_level, varied)
+    updater = Updater(
+        TrainingState(model, build_optimizers(model, recipe), fingerprint),
+        Batches(corpus, recipe, settings.seed),
+        CrossEntropy(model, recipe.label_smoothing, word_level),
         device=device,
         bf16=hardware.uses_bf16(device, recipe.precision),
-        checkpoint=checkpoint,
+        ranks=ranks,
     )
-    with sole_writer(checkpoint):
-        best = trainer.run(validate_start=start is not None)
-        tensors = initial.tensors | best.tensors
-        replace(initial, tensors=tensors, selected_update=best.update).save(output)
-    say(f"kept update {best.update} (validation BLEU {best.score.bleu:.2f}) as {output}")
+    validator = Validator(
+        list(read_tsv(folder / layout.VALID_PAIRS, reverse=reverse)),
+        package=lambda tensors: replace(initial, tensors=initial.tensors | tensors),
+        dtype="int8" if settings.finetune else "fp32",
+        device=device,
+    )
+    return initial, Trainer(updater, validator, recipe, checkpoint)
 
 
 def _initial_model(
@@ -108,20 +126,9 @@ def _initial_model(
             return replace(given.with_grids(), finetuned=True)
         return replace(given, kind="qat8", finetuned=True, scales=settings.scales or "row")
     vocabulary = Vocabulary((folder / layout.VOCABULARY).read_bytes())
-    by_default = settings.role == "teacher" and settings.model == Model()
-    shape = defaults.teacher_model(pairs) if by_default else settings.model
-    architecture = shape.architecture(len(vocabulary), defaults.preset(pairs))
+    architecture = defaults.architecture_for(settings, len(vocabulary), pairs)
     tensors = Transformer(architecture).export_tensors()
     return ModelFile("fp32", architecture, vocabulary, source, target, tensors)
-
-
-def _recipe(settings: TrainSettings, width: int, target_tokens: int) -> Recipe:
-    if settings.role == "teacher":
-        return defaults.teacher_recipe(settings.train, width, target_tokens)
-    if settings.adapting:
-        return defaults.adapting_recipe(settings.train, width, target_tokens)
-    recipe = defaults.training_recipe(settings.train, width, target_tokens)
-    return defaults.finetuning_recipe(settings.finetune, recipe) if settings.finetune else recipe
 
 
 def _teacher(path: Path, student: ModelFile) -> Transformer:

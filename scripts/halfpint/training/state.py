@@ -4,13 +4,13 @@ Batches, dropout and the rate are functions of the seed and the update, so none 
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
-from halfpint.messages import HalfpintError, say, warn
 from halfpint.model.network import Network
 from halfpint.tensorfile import Format, Tensors
 
@@ -39,8 +39,11 @@ class TrainingState:
     fingerprint: dict[str, object] = field(default_factory=dict)  # What the result depends on.
     update: int = 0
     best: Best | None = None
+    longest_wait: int = 0  # The most validations in a row without a gain, before the best one.
+    failures: list[int] = field(default_factory=list)  # The updates that were rolled back from.
+    found_rate: float | None = None  # By the range test.
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, old: Path | None = None) -> None:
         tensors = _prefixed("model", self.model.export_tensors())
         for number, optimizer in enumerate(self.optimizers):
             for index, slots in optimizer.state_dict()["state"].items():
@@ -50,27 +53,19 @@ class TrainingState:
             "fingerprint": self.fingerprint,
             "update": self.update,
             "best": None,
+            "longest_wait": self.longest_wait,
+            "failures": self.failures,
+            "found_rate": self.found_rate,
         }
         if self.best:
             tensors |= _prefixed("best", self.best.tensors)
             header["best"] = {"update": self.best.update, **self.best.score._asdict()}
-        FORMAT.write(path, header, tensors)
+        FORMAT.write(path, header, tensors, old)
 
-    def resume(self, path: Path) -> None:
-        """Go on from the checkpoint, if there is one and it belongs to this very training."""
-        if not path.exists():
-            return
-        try:
-            header, tensors = FORMAT.read(path)
-        except HalfpintError as error:
-            warn(f"{error}Starting again.")
-            return
-        stored = header["fingerprint"]
-        if changed := [key for key, value in self.fingerprint.items() if stored.get(key) != value]:
-            say(f"not resuming from {path}: {', '.join(changed)} changed. Starting again.")
-            return
-
+    def restore(self, header: Mapping[str, Any], tensors: Tensors) -> None:
         self.update = header["update"]
+        self.failures, self.found_rate = header.get("failures", []), header.get("found_rate")
+        self.longest_wait, self.best = header.get("longest_wait", 0), None
         self.model.import_tensors(_under("model", tensors))
         for number, optimizer in enumerate(self.optimizers):
             slots: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
@@ -82,7 +77,12 @@ class TrainingState:
             self.best = Best(
                 best["update"], Score(best["bleu"], best["loss"]), _under("best", tensors)
             )
-        say(f"resumed from update {self.update}")
+
+    def start_again(self, weights: Tensors) -> None:
+        self.update, self.best, self.longest_wait = 0, None, 0
+        self.model.import_tensors(weights)
+        for optimizer in self.optimizers:
+            optimizer.state.clear()
 
 
 def _prefixed(prefix: str, tensors: Tensors) -> Tensors:

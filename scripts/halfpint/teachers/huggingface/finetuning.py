@@ -19,7 +19,7 @@ from halfpint.data.corpus import read_tsv
 from halfpint.data.encoded import CHUNK_PAIRS, EncodedCorpus
 from halfpint.data.filters import Record
 from halfpint.evaluation.metrics import Scorer
-from halfpint.files import atomic_folder, sha256_of, sha256_of_folder, sole_writer
+from halfpint.files import atomic_folder, sha256_of, sha256_of_folder
 from halfpint.messages import say
 from halfpint.model.transformer import Padded
 from halfpint.teachers import Card
@@ -28,7 +28,9 @@ from halfpint.training import hardware
 from halfpint.training.batches import Batch, Batches
 from halfpint.training.loop import Trainer
 from halfpint.training.optimizers import adamw
+from halfpint.training.ranks import Ranks, joined
 from halfpint.training.state import Score, TrainingState
+from halfpint.training.updates import Updater
 
 VALIDATION_PAIRS = 300  # A large model decodes slowly.
 IGNORED = -100
@@ -41,9 +43,35 @@ def finetune(
     checkpoint: Path,
     threads: int,
 ) -> Card:
-    assert config.train, "only a teacher with `train` is fine-tuned"
     card = describe(config, settings.languages)
     model = open_model(config, settings, card, folder, threads, gpu=True)
+    output = layout.finetuned_teacher(settings.role)
+
+    def publish() -> str:
+        with atomic_folder(folder / output) as place:
+            model.inner.save_pretrained(place)
+            model.tokenizer.save_pretrained(place)
+        return sha256_of_folder(folder / output)
+
+    with joined(model.inner.device) as ranks:
+        trainer = assemble(config, settings, model, card, folder, checkpoint, ranks)
+        best = trainer.run(validate_start=True)
+        model.import_tensors(best.tensors)
+        tuned = {"model": str(output), "sha256": ranks.by_leader(publish)}
+        say(f"kept update {best.update} (validation BLEU {best.score.bleu:.2f}) as {output}")
+    return card.model_copy(update=tuned | {"selected_update": best.update})
+
+
+def assemble(
+    config: HuggingFaceTeacher,
+    settings: TeacherSettings,
+    model: Pretrained,
+    card: Card,
+    folder: Path,
+    checkpoint: Path,
+    ranks: Ranks,
+) -> Trainer:
+    assert config.train, "only a teacher with `train` is fine-tuned"
     device, reverse = model.inner.device, settings.role == "back_translation"
     corpus = _encode(model, read_tsv(folder / layout.TRAIN_PAIRS, reverse=reverse))
     valid = filter(all, read_tsv(folder / layout.VALID_PAIRS, reverse=reverse))
@@ -57,28 +85,17 @@ def finetune(
         "the validation data": sha256_of(folder / layout.VALID_PAIRS),
     }
     validation = list(islice(valid, VALIDATION_PAIRS))
-    trainer = Trainer(
-        state=TrainingState(model.train(), [adamw(model.parameters(), recipe)], fingerprint),
-        batches=Batches(corpus, recipe, settings.seed),
-        objective=partial(_loss, model, recipe.label_smoothing),
-        # The weights that it is given are the model's own, as they stand.
-        validator=lambda tensors: _validate(model, validation, settings.languages.target),
-        recipe=recipe,
-        seed=settings.seed,
+    updater = Updater(
+        TrainingState(model.train(), [adamw(model.parameters(), recipe)], fingerprint),
+        Batches(corpus, recipe, settings.seed),
+        partial(_loss, model, recipe.label_smoothing),
         device=device,
         bf16=hardware.uses_bf16(device, recipe.precision),
-        checkpoint=checkpoint,
+        ranks=ranks,
     )
-    output = layout.finetuned_teacher(settings.role)
-    with sole_writer(checkpoint):
-        best = trainer.run(validate_start=True)
-        model.import_tensors(best.tensors)
-        with atomic_folder(folder / output) as place:
-            model.inner.save_pretrained(place)
-            model.tokenizer.save_pretrained(place)
-    say(f"kept update {best.update} (validation BLEU {best.score.bleu:.2f}) as {output}")
-    tuned = {"model": str(output), "sha256": sha256_of_folder(folder / output)}
-    return card.model_copy(update=tuned | {"selected_update": best.update})
+    language = settings.languages.target
+    # The weights that the validator is given are the model's own, as they stand.
+    return Trainer(updater, lambda _: _validate(model, validation, language), recipe, checkpoint)
 
 
 def _encode(model: Pretrained, pairs: Iterator[Record]) -> EncodedCorpus:
