@@ -46,7 +46,7 @@ build/peers/wasm/installed:
 BENCHMARK := results/benchmark
 STUDENTS := student attention tiny tiny-attention
 benchmark: .venv/installed-dev build/peers/bergamot/installed build/peers/ctranslate2/installed
-	$(BIN)/halfpint run --max-threads 1 --configfile config/multi30k.yaml config/benchmark.yaml
+	$(BIN)/halfpint run --max-threads 1 --configfile config/multi30k.yaml benchmarks/students.yaml
 	$(BIN)/python benchmarks/speed.py $(BENCHMARK)/data/test/flickr2016.source.txt \
 		$(STUDENTS:%=$(BENCHMARK)/students/%/model.int8.safetensors) \
 		--reference $(BENCHMARK)/data/test/flickr2016.reference.txt

@@ -244,8 +244,7 @@ def test_a_plan_reaches_cluster_jobs_unchanged(tmp_path):
     "path", sorted((ROOT / "config").glob("*.yaml")), ids=lambda path: path.name
 )
 def test_shipped_configs_load_and_fit_the_published_schema(path):
-    base = [ROOT / "config/multi30k.yaml"] if path.name == "benchmark.yaml" else []
-    assert load_config([*base, path]).languages.source == "en"
+    assert load_config([path]).languages.source == "en"
     schema = json.loads((ROOT / "config/schema.json").read_text())
     assert schema == Config.model_json_schema(), "run `make schema`"
     jsonschema.validate(read_yaml(path), schema)

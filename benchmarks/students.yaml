@@ -1,4 +1,3 @@
-# yaml-language-server: $schema=schema.json
 # The students that run in other engines, for `make benchmark`. Give it after config/multi30k.yaml.
 # Speed needs translations of a natural length, not good ones, so the larger two train briefly.
 name: benchmark
