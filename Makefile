@@ -6,7 +6,8 @@ PIP := $(BIN)/python -m pip
 CPP := $(wildcard $(addprefix scripts/halfpint/engine/cpp/,*.cpp *.h kernels/*))
 SOURCES := envs/lock.txt pyproject.toml CMakeLists.txt $(CPP)
 
-.PHONY: run test test-native test-slurm test-peers peers benchmark benchmark-training lint format schema lock
+.PHONY: run test test-native test-slurm test-conda soak test-peers peers
+.PHONY: benchmark benchmark-training benchmark-scale lint format schema lock
 
 run: .venv/installed
 	$(BIN)/snakemake --cores 8 all
@@ -24,6 +25,12 @@ test-native: .venv/installed-dev
 test-slurm: .venv/installed-dev
 	.ci/need /usr/sbin/slurmctld slurm-wlm munge
 	$(BIN)/pytest -m slurm
+
+test-conda: .venv/installed-dev
+	$(BIN)/pytest -m conda
+
+soak: .venv/installed-dev
+	$(BIN)/pytest -m soak --capture=no
 
 test-peers: .venv/installed-dev peers
 	$(BIN)/pytest -m peers
@@ -50,6 +57,11 @@ benchmark: .venv/installed-dev build/peers/bergamot/installed build/peers/ctrans
 	$(BIN)/python benchmarks/speed.py $(BENCHMARK)/data/test/flickr2016.source.txt \
 		$(STUDENTS:%=$(BENCHMARK)/students/%/model.int8.safetensors) \
 		--reference $(BENCHMARK)/data/test/flickr2016.reference.txt
+	$(BIN)/python benchmarks/running.py $(BENCHMARK)/data/test/flickr2016.source.txt \
+		$(BENCHMARK)/students/student/model.int8.safetensors
+
+benchmark-scale: .venv/installed-dev
+	$(BIN)/python benchmarks/scale.py build/scale
 
 benchmark-training: .venv/installed build/sockeye/installed
 	$(BIN)/python benchmarks/training.py $(or $(RUN),results/multi30k) --sockeye-python build/sockeye/bin/python

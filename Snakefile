@@ -11,12 +11,14 @@ from halfpint.pipeline.delivery import Delivery
 from halfpint.pipeline.hooks import Hooks
 from halfpint.pipeline.lessons import Lessons
 from halfpint.pipeline.plan import REVISIONS
+from halfpint.pipeline.claims import Claims
 from halfpint.pipeline.teaching import Teaching
 
 hooks = Hooks(workflow)
 plan = hooks.plan
 teaching, lessons, delivery = Teaching(plan), Lessons(plan), Delivery(plan)
-HALFPINT = [sys.executable, "-u", "-m", "halfpint"]
+HALFPINT = hooks.halfpint
+claims = Claims(workflow, plan, HALFPINT)
 
 
 # Snakemake's records then lie inside the run's folder, which can be moved whole.
@@ -40,6 +42,7 @@ rule all:
 
 include: "rules/corpus.smk"
 include: "rules/vocab.smk"
+include: "rules/encode.smk"
 include: "rules/given.smk"
 include: "rules/train.smk"
 include: "rules/teacher.smk"

@@ -61,8 +61,9 @@ def first_line_seconds(model: Path, line: str) -> float:
 
 def file_seconds(model: Path, text: Path, *, threads: int, processes: int) -> float:
     """For each process to translate the whole file, without start-up."""
-    with ExitStack() as stack, text.open("rb") as lines:
-        line, content = lines.readline().decode().strip(), text.read_bytes()
+    content = text.read_bytes()
+    line = content.partition(b"\n")[0].decode()
+    with ExitStack() as stack:
         running = [
             stack.enter_context(command(model, "--threads", threads, stdin=subprocess.PIPE))
             for _ in range(processes)

@@ -10,8 +10,12 @@ rule binarize_student:
         layout.model("{student}", "int8"),
     log:
         "logs/binarize_student.{student}.log",
+    localrule: True
+    conda:
+        hooks.environment
+    threads: 1
     resources:
-        cpu_slots=hooks.own_slots,
+        **claims.on_cpu,
     params:
         revision=REVISIONS["binarize"],
     shell:
@@ -35,8 +39,12 @@ rule binarize_student_4bit:
         layout.model("{student}", "int4"),
     log:
         "logs/binarize_student_4bit.{student}.log",
+    localrule: True
+    conda:
+        hooks.environment
+    threads: 1
     resources:
-        cpu_slots=hooks.own_slots,
+        **claims.on_cpu,
     params:
         revision=REVISIONS["binarize"],
     shell:

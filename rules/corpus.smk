@@ -8,7 +8,45 @@ rule corpus:
         layout.CLEANING,
 
 
+# A large corpus is split, and filtered in shards. `clean_corpus` then only joins them.
+rule split_corpus:
+    output:
+        temp(directory(layout.DEALT)),
+    log:
+        "logs/split_corpus.log",
+    conda:
+        hooks.environment
+    threads: 1
+    resources:
+        **claims.on_cpu,
+    params:
+        identity=lambda wildcards: plan.corpus_identity(),
+        revision=REVISIONS["corpus"],
+    shell:
+        "{HALFPINT:q} corpus --settings {CORPUS_SETTINGS:q} --split 2>&1 | tee -a {log:q}"
+
+
+rule clean_shard:
+    input:
+        layout.DEALT,
+    output:
+        temp(directory(layout.screened("{shard}"))),
+    log:
+        "logs/clean_shard/{shard}.log",
+    conda:
+        hooks.environment
+    threads: 1
+    resources:
+        **claims.on_cpu,
+    shell:
+        "{HALFPINT:q} corpus --settings {CORPUS_SETTINGS:q} --shard {wildcards.shard}"
+        " 2>&1 | tee -a {log:q}"
+
+
 rule clean_corpus:
+    input:
+        plan.in_shards(layout.screened),
+        [layout.DEALT] if plan.shards > 1 else [],
     output:
         layout.TRAIN_PAIRS,
         layout.VALID_PAIRS,
@@ -18,8 +56,11 @@ rule clean_corpus:
         [layout.test_reference(test) for test in plan.config.data.test_names],
     log:
         "logs/clean_corpus.log",
+    conda:
+        hooks.environment
+    threads: claims.threads(2 if plan.shards > 1 else 1)
     resources:
-        cpu_slots=hooks.own_slots,
+        **claims.on_cpu,
     params:
         identity=lambda wildcards: plan.corpus_identity(),
         revision=REVISIONS["corpus"],

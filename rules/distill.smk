@@ -8,17 +8,19 @@ rule translate_shard:
         lambda wildcards: teaching.files(wildcards.role),
         lambda wildcards: layout.TO_TRANSLATE[wildcards.role],
     output:
-        layout.shard("{role}", "{shard}"),
+        temp(layout.shard("{role}", "{shard}")),  # Its journal can write it again.
     log:
         "logs/translate_shard/{role}.{shard}.log",
-    threads: hooks.threads(4)
+    conda:
+        hooks.environment
+    threads: claims.threads(4)
     resources:
-        cpu_slots=hooks.own_slots,
+        **claims.on_any_device,
     params:
         settings=lambda wildcards: teaching.shard_settings(wildcards.role, wildcards.shard),
         teacher=lambda wildcards, resources: teaching.settings(wildcards.role),
         checkpoint=str(layout.shard_journal("{role}", "{shard}")),
-        device=hooks.device,
+        device=claims.device,
     shell:
         "{params.device} {HALFPINT:q} distill --settings {params.settings:q}"
         " --teacher {params.teacher:q} --checkpoint {params.checkpoint:q} --output {output:q}"
@@ -29,13 +31,17 @@ rule merge_shards:
     input:
         lambda wildcards: teaching.shards(wildcards.role),
         layout.held_out(plan.config.data.test_names),
+        plan.weights(),
     output:
         layout.distilled("{role}"),
         layout.distilled_counts("{role}"),
     log:
         "logs/merge_shards.{role}.log",
+    conda:
+        hooks.environment
+    threads: 1
     resources:
-        cpu_slots=hooks.own_slots,
+        **claims.on_cpu,
     params:
         settings=lambda wildcards: teaching.merge_settings(wildcards.role),
         revision=REVISIONS["merge"],
@@ -50,8 +56,11 @@ rule mix_corpus:
         [layout.mixed("{student}", "{stage}") / name for name in layout.MIXED_FILES],
     log:
         "logs/mix_corpus.{student}.{stage}.log",
+    conda:
+        hooks.environment
+    threads: 1
     resources:
-        cpu_slots=hooks.own_slots,
+        **claims.on_cpu,
     params:
         settings=lambda wildcards: lessons.mix_settings(wildcards.student, wildcards.stage),
         start=lambda wildcards: lessons.start_option(wildcards.student),

@@ -11,8 +11,11 @@ rule time_system:
         layout.timing("{student}", "{stage}", "{dtype}"),
     log:
         "logs/time_system/{student}/{stage}.{dtype}.log",
+    conda:
+        hooks.environment
+    threads: 1
     resources:
-        cpu_slots=hooks.all_slots,
+        **claims.alone,
     params:
         decoding=plan.decoding_options(),
         latency=f"--latency-sentences {plan.config.evaluate.latency_sentences}",
@@ -39,8 +42,12 @@ rule write_report:
         layout.SUMMARY_MARKDOWN,
     log:
         "logs/write_report.log",
+    localrule: True
+    conda:
+        hooks.environment
+    threads: 1
     resources:
-        cpu_slots=hooks.own_slots,
+        **claims.on_cpu,
     params:
         settings=lambda wildcards: plan.report_settings(),
         revision=REVISIONS["report"],

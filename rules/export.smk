@@ -11,8 +11,11 @@ rule export_student:
         directory(layout.exported("{student}", "{target}")),
     log:
         "logs/export_student.{student}.{target}.log",
+    conda:
+        hooks.environment
+    threads: 1
     resources:
-        cpu_slots=hooks.own_slots,
+        **claims.on_cpu,
     params:
         revision=REVISIONS["export"],
     shell:

@@ -7,8 +7,12 @@ rule copy_start:
         layout.model("{student}", "given"),
     log:
         "logs/copy_start.{student}.log",
+    localrule: True
+    conda:
+        hooks.environment
+    threads: 1
     resources:
-        cpu_slots=hooks.own_slots,
+        **claims.on_cpu,
     params:
         identity=lambda wildcards: plan.models_given[f"students.{wildcards.student}.init_from"],
         model=lambda wildcards, resources: plan.config.students[wildcards.student].init_from,

@@ -12,8 +12,11 @@ rule shortlist_student:
         trial=layout.shortlist_trial("{student}", 8),
     log:
         "logs/shortlist_student.{student}.log",
+    conda:
+        hooks.environment
+    threads: 1
     resources:
-        cpu_slots=hooks.own_slots,
+        **claims.on_cpu,
     params:
         settings=lambda wildcards: delivery.shortlist_settings(wildcards.student),
         options=lambda wildcards: delivery.shortlist_options(wildcards.student),

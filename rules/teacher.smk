@@ -22,7 +22,7 @@ use rule train_student as train_teacher with:
         settings=lambda wildcards: teaching.train_settings(wildcards.role),
         checkpoint=str(layout.teacher_checkpoint("{role}")),
         start=[],
-        device=hooks.device,
+        device=claims.launcher,
 
 
 use rule train_teacher as train_back_translation with:
@@ -41,12 +41,16 @@ rule describe_teacher:
     wildcard_constraints:
         role=teaching.roles_pattern(finetuned=False),
     priority: 1
+    localrule: not teaching.has_pretrained()
+    conda:
+        hooks.environment
+    threads: 1
     resources:
-        cpu_slots=hooks.own_slots,
+        **claims.on_cpu,
     params:
         identity=lambda wildcards: teaching.identity(wildcards.role),
         settings=lambda wildcards, resources: teaching.settings(wildcards.role),
-        device=hooks.device,
+        device=claims.device,
     shell:
         "{params.device} {HALFPINT:q} teacher describe --settings {params.settings:q}"
         " --threads {threads} 2>&1 | tee -a {log:q}"
@@ -56,6 +60,7 @@ use rule describe_teacher as finetune_teacher with:
     input:
         layout.TRAIN_PAIRS,
         layout.VALID_PAIRS,
+        plan.weights(),
     output:
         layout.teacher_card("{role}"),
         directory(layout.finetuned_teacher("{role}")),
@@ -63,12 +68,14 @@ use rule describe_teacher as finetune_teacher with:
         "logs/finetune_{role}.log",
     wildcard_constraints:
         role=teaching.roles_pattern(finetuned=True),
-    threads: hooks.threads(8)
+    threads: claims.threads(8)
+    resources:
+        **claims.on_any_device,
     params:
         identity=lambda wildcards: teaching.identity(wildcards.role),
         settings=lambda wildcards, resources: teaching.settings(wildcards.role),
         checkpoint=str(layout.teacher_checkpoint("{role}")),  # For `--forcerun` to delete.
-        device=hooks.device,
+        device=claims.launcher,
 
 
 rule test_teacher:
@@ -79,14 +86,16 @@ rule test_teacher:
         layout.teacher_translation("{test}"),
     log:
         "logs/test_teacher.{test}.log",
-    threads: hooks.threads(4)
+    conda:
+        hooks.environment
+    threads: claims.threads(4)
     resources:
-        cpu_slots=hooks.own_slots,
+        **claims.on_any_device,
     params:
         decoding=lambda wildcards: teaching.decoding_options(),
         settings=lambda wildcards, resources: teaching.settings("teacher"),
         revision=REVISIONS["translate"],
-        device=hooks.device,
+        device=claims.device,
     shell:
         "{params.device} {HALFPINT:q} teacher translate --settings {params.settings:q}"
         " {params.decoding} --threads {threads} --input {input.source:q} --output {output:q}"
@@ -101,8 +110,11 @@ rule time_teacher:
         layout.TEACHER_TIMING,
     log:
         "logs/time_teacher.log",
+    conda:
+        hooks.environment
+    threads: 1
     resources:
-        cpu_slots=hooks.all_slots,
+        **claims.alone,
     params:
         decoding=lambda wildcards: teaching.decoding_options(),
         latency=plan.config.evaluate.latency_sentences,

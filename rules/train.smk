@@ -17,14 +17,16 @@ rule train_student:
         layout.model("{student}", "fp32"),
     log:
         "logs/train_student.{student}.log",
-    threads: hooks.threads(8)
+    conda:
+        hooks.environment
+    threads: claims.threads(8)
     resources:
-        cpu_slots=hooks.own_slots,
+        **claims.on_any_device,
     params:
         settings=lambda wildcards: lessons.settings(wildcards.student, "fp32"),
         checkpoint=str(layout.checkpoint("{student}", "fp32")),
         start=lambda wildcards: lessons.options(wildcards.student, "fp32"),
-        device=hooks.device,
+        device=claims.launcher,
     shell:
         "{params.device} {HALFPINT:q} train --settings {params.settings:q} {params.start:q}"
         " --checkpoint {params.checkpoint:q} --output {output:q} --threads {threads}"
@@ -42,7 +44,7 @@ use rule train_student as finetune_student with:
         settings=lambda wildcards: lessons.settings(wildcards.student, "qat8"),
         checkpoint=str(layout.checkpoint("{student}", "qat8")),
         start=lambda wildcards: lessons.options(wildcards.student, "qat8"),
-        device=hooks.device,
+        device=claims.launcher,
 
 
 use rule train_student as finetune_student_4bit with:
@@ -56,7 +58,7 @@ use rule train_student as finetune_student_4bit with:
         settings=lambda wildcards: lessons.settings(wildcards.student, "qat4"),
         checkpoint=str(layout.checkpoint("{student}", "qat4")),
         start=lambda wildcards: lessons.options(wildcards.student, "qat4"),
-        device=hooks.device,
+        device=claims.launcher,
 
 
 use rule train_student as train_baseline with:
@@ -70,4 +72,4 @@ use rule train_student as train_baseline with:
         settings=lambda wildcards: lessons.settings(wildcards.student, "baseline"),
         checkpoint=str(layout.checkpoint("{student}", "baseline")),
         start=lambda wildcards: lessons.options(wildcards.student, "baseline"),
-        device=hooks.device,
+        device=claims.launcher,

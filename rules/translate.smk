@@ -12,8 +12,11 @@ rule translate_test_set:
         layout.translation("{student}", "{stage}", "{dtype}", "{test}"),
     log:
         "logs/translate_test_set/{student}/{test}/{stage}.{dtype}.log",
+    conda:
+        hooks.environment
+    threads: 1
     resources:
-        cpu_slots=hooks.own_slots,
+        **claims.on_cpu,
     params:
         decoding=plan.decoding_options(),
         revision=REVISIONS["translate"],

@@ -1,4 +1,4 @@
-"""A one-node SLURM cluster on loopback, whose every file lies in one folder."""
+"""A two-node SLURM cluster on loopback, whose every file lies in one folder."""
 
 import getpass
 import os
@@ -10,19 +10,19 @@ from contextlib import ExitStack, contextmanager
 
 from project import wait_until
 
+NODES = ("one", "two")
 CONFIG = """
 ClusterName=halfpint
 SlurmctldHost=localhost(127.0.0.1)
 SlurmctldPort={controller_port}
-SlurmdPort={node_port}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser={user}
 SlurmdUser={user}
-AuthInfo=socket={folder}/munge.sock
+AuthInfo=socket={folder}/munge.sock,cred_expire=5
 StateSaveLocation={folder}/state
-SlurmdSpoolDir={folder}/spool
+SlurmdSpoolDir={folder}/spool-%n
 SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdPidFile={folder}/slurmd.pid
+SlurmdPidFile={folder}/slurmd-%n.pid
 JobCompType=jobcomp/filetxt
 JobCompLoc={folder}/jobs.log
 ProctrackType=proctrack/linuxproc
@@ -32,8 +32,10 @@ SelectTypeParameters=CR_CPU_Memory
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 ReturnToService=2
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=16000
-PartitionName=main Nodes=localhost Default=YES State=UP
+GresTypes=gpu
+NodeName=one NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[0]} {node} Gres=gpu:1
+NodeName=two NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[1]} {node}
+PartitionName=main Nodes=one,two Default=YES State=UP
 """
 
 
@@ -46,7 +48,7 @@ def free_port():
 @contextmanager
 def daemon(folder, variables, *command):
     with (
-        (folder / f"{command[0]}.log").open("w") as log,
+        (folder / f"{command[0]}.log").open("a") as log,
         subprocess.Popen(command, env=variables, stdout=log, stderr=log) as process,
     ):
         try:
@@ -58,7 +60,7 @@ def daemon(folder, variables, *command):
 @contextmanager
 def cluster(folder):
     """Yields the environment variables that point SLURM's commands at the cluster."""
-    for name in ("state", "spool", "bin"):
+    for name in ("state", "bin", *(f"spool-{node}" for node in NODES)):
         (folder / name).mkdir()
     config = folder / "slurm.conf"
     config.write_text(
@@ -66,9 +68,13 @@ def cluster(folder):
             folder=folder,
             user=getpass.getuser(),
             controller_port=free_port(),
-            node_port=free_port(),
+            ports=[free_port() for _ in NODES],
+            node="CPUs=8 RealMemory=32000",
         )
     )
+    (folder / "gres.conf").write_text(
+        "NodeName=one Name=gpu File=/dev/null\n"
+    )  # Only to be asked for.
     key = folder / "munge.key"
     key.touch(0o600)
     key.write_bytes(os.urandom(128))
@@ -79,6 +85,12 @@ def cluster(folder):
         f'#!/bin/sh\nSLURM_CONF={shlex.quote(str(config))} exec {shutil.which("srun")} "$@"\n'
     )
     srun.chmod(0o755)
+    sbatch = folder / "bin/sbatch"  # It notes what each job asks for.
+    sbatch.write_text(
+        f'#!/bin/sh\necho "$@" >> {shlex.quote(str(folder / "asked"))}\n'
+        f'exec {shutil.which("sbatch")} "$@"\n'
+    )
+    sbatch.chmod(0o755)
     own = {"SLURM_CONF": str(config), "PATH": f"{srun.parent}:{os.environ['PATH']}:/usr/sbin"}
     variables = os.environ | own
 
@@ -100,7 +112,8 @@ def cluster(folder):
         )
         wait_until((folder / "munge.sock").exists, seconds=30)
         running.enter_context(daemon(folder, variables, "slurmctld", "-D"))
-        running.enter_context(daemon(folder, variables, "slurmd", "-D", "-N", "localhost"))
+        for node in NODES:
+            running.enter_context(daemon(folder, variables, "slurmd", "-D", "-N", node))
         wait_until(lambda: ask("sinfo", "--noheader", "--format=%T") == "idle", seconds=60)
         running.callback(ask, "scancel", "--partition=main")
         yield own

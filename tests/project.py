@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from helpers import BIN, ROOT, environment, pairs, write_corpus
+from helpers import BIN, ROOT, environment, halfpint, pairs, write_corpus
 
 # Every character here means something to a shell, to Snakemake or to YAML.
 AWKWARD_FOLDER = "my data {x} 'a' \"b\" $(touch pwned)"
@@ -99,6 +99,12 @@ class Project:
             finally:
                 kill_with_children(process)
 
+    def ask(self, command, *options):
+        """What `halfpint status` or `halfpint estimate` says."""
+        result = halfpint(command, "--configfile", self.config_file, *options, cwd=self.folder)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout) if "--json" in options else result.stdout
+
     def model(self, stage):
         return self.results / f"students/student/model.{stage}.safetensors"
 
@@ -111,6 +117,16 @@ class Project:
 
 def rules_in(output):
     return set(re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE)) - {"all"}
+
+
+def running_jobs(snakemake):
+    jobs = set()
+    # A process that ends meanwhile has no environment, or is gone altogether.
+    with suppress(psutil.Error, KeyError):
+        for child in snakemake.children(recursive=True):
+            if (words := child.cmdline())[1:4] == ["-u", "-m", "halfpint"]:
+                jobs.add((words[4], int(child.environ()["OMP_NUM_THREADS"]), *words[5:]))
+    return jobs
 
 
 def kill_with_children(process):

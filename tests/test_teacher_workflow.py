@@ -83,6 +83,27 @@ def test_the_student_learns_from_every_part_and_its_baseline_from_references(tau
     assert (own, baseline) == ({"references": 800, **kept}, {"references": 800})
 
 
+def test_the_estimate_knows_the_jobs_and_the_files_sizes_and_leaves_nothing(taught, copy):
+    shutil.rmtree(copy.folder / "results")
+    estimate = copy.ask("estimate", "--json")
+    assert {path.name for path in copy.folder.iterdir()} == {"settings", ".snakemake"}
+    assert len(estimate["model_bytes"]) == 6
+    for path, size in estimate["model_bytes"].items():
+        assert size == pytest.approx((taught.results / path).stat().st_size, rel=0.02)
+    stages = estimate["stages"]
+    assert stages.keys() == rules_in(taught.output) - {"merge_shards"}
+    for rule, stage in stages.items():
+        assert stage["jobs"] == taught.output.count(f"rule {rule}:"), rule
+    assert estimate["seconds"] > sum(stage["seconds"] for stage in stages.values()) > 0
+
+
+def test_merged_shards_are_deleted_and_come_back_from_their_journals(copy):
+    assert not list(copy.results.glob("*/shards/*"))
+    with copy.config() as config:
+        config["distill"]["max_ratio"] = 2
+    assert copy.run("distill").count("from the checkpoint") == 4
+
+
 def test_a_moved_run_does_nothing_and_a_new_student_reruns_nothing_of_the_rest(copy):
     assert copy.planned() == set()
     with copy.config() as config:

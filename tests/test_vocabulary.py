@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from halfpint import layout
 from halfpint.config.data import Data, Vocab
 from halfpint.data.corpus import prepare_corpus, read_tsv
-from halfpint.data.encoded import EncodedCorpus, encode_corpus
+from halfpint.data.encoded import EncodedCorpus
+from halfpint.data.encoding import encode_corpus
 from halfpint.data.vocabulary import PLACEHOLDERS, build_vocabulary, learn_vocabulary, sample
 from halfpint.text.normalize import normalize
 from halfpint.vocab import EOS, UNKNOWN, Vocabulary

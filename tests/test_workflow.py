@@ -2,16 +2,14 @@
 
 import os
 import re
-from contextlib import suppress
 
-import psutil
 import pytest
 
 from halfpint.files import sha256_of
 from halfpint.machine import available_cores
 from halfpint.modelfile import ModelFile
 from helpers import halfpint
-from project import Project, kill_with_children, rules_in, wait_until
+from project import Project, kill_with_children, rules_in, running_jobs, wait_until
 
 STAGES = ("fp32", "qat8", "ptq8", "int8")
 EVALUATION = {"translate_test_set", "time_system", "write_report"}
@@ -36,16 +34,6 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def copy(finished, tmp_path):
     return finished.copy_to(tmp_path / "moved here")
-
-
-def running_jobs(snakemake):
-    jobs = set()
-    # A process that ends meanwhile has no environment, or is gone altogether.
-    with suppress(psutil.Error, KeyError):
-        for child in snakemake.children(recursive=True):
-            if (words := child.cmdline())[1:4] == ["-u", "-m", "halfpint"]:
-                jobs.add((words[4], int(child.environ()["OMP_NUM_THREADS"]), *words[5:]))
-    return jobs
 
 
 def assert_same_models(first, second, stages=STAGES):
@@ -100,6 +88,10 @@ def test_a_second_run_does_nothing_even_in_a_copied_folder(finished, copy):
 def test_a_finetune_key_reruns_the_finetune_and_what_follows(finished, copy):
     with copy.config() as config:
         config["finetune"]["updates"] = 4
+    status = copy.ask("status")
+    assert re.search(r"train_student +student +done\n", status)
+    assert re.search(r"finetune_student +student +stale +finetune.updates changed\n", status)
+    assert re.search(r"binarize_student +student +stale +it follows finetune_student\n", status)
     output = copy.run("all")
     assert rules_in(output) == {"finetune_student", "binarize_student", *EVALUATION}
     assert "update 4/4" in output
@@ -129,6 +121,7 @@ def test_touch_reruns_nothing_and_changed_data_reruns_all(copy):
     corpus = copy.data / "train.de"
     corpus.write_text(corpus.read_text().replace("Hund", "Wolf"))
     assert copy.planned() >= {"clean_corpus", "learn_vocab", "train_student", "write_report"}
+    assert copy.ask("status", "--json")[0]["why"] == "data.train[0].target changed"
 
 
 def test_a_changed_test_set_repeats_no_training_and_forcerun_does(finished, copy):
@@ -144,12 +137,26 @@ def test_a_changed_test_set_repeats_no_training_and_forcerun_does(finished, copy
     assert_same_models(finished, copy, ["fp32"])
 
 
-def test_two_clean_runs_give_the_same_bytes(finished, tmp_path):
-    second = Project.create(tmp_path)
-    second.run("binarize")
+def test_a_second_clean_run_in_shards_gives_the_same_bytes_and_leaves_none(finished, tmp_path):
+    second = Project.create(tmp_path / "second")
+    with second.config() as config:
+        config["data"]["shards"] = 2
+    assert rules_in(second.run("binarize")) >= {"split_corpus", "clean_shard", "encode_shard"}
     assert_same_models(finished, second)
     for file in ("data/train.tsv.gz", "vocab.spm"):
         assert (second.results / file).read_bytes() == (finished.results / file).read_bytes()
+    assert not list(second.results.glob("data/shards/*"))
+
+    moved = second.copy_to(tmp_path / "moved")
+    for path in (moved.results / "vocab.spm", moved.results / "data/cleaning.json"):
+        path.touch()
+    assert moved.planned("binarize") == set()
+    with moved.config() as config:
+        config["vocab"]["size"] = 392
+    assert "clean_shard" not in moved.planned("binarize") >= {"encode_shard"}
+    with moved.config() as config:
+        config["data"]["clean"] = {"max_words": 9}
+    assert "clean_shard" in moved.planned("binarize")
 
 
 def test_training_resumes_after_kill_9_and_ends_with_the_same_bytes(finished, tmp_path):
@@ -159,6 +166,7 @@ def test_training_resumes_after_kill_9_and_ends_with_the_same_bytes(finished, tm
         kill_with_children(process)
         assert "update 1/150" in process.stdout.read()  # Progress was not held back in a buffer.
     assert not project.model("fp32").exists()
+    assert re.search(r"train_student +student +stopped +near update", project.ask("status"))
 
     torn = project.checkpoint().with_name(".fp32.safetensors.1.partial")
     torn.touch()
@@ -173,7 +181,8 @@ def test_a_second_live_run_is_refused(tmp_path):
     with project.config() as config:
         config["students"]["student"]["train"]["updates"] = 1_000_000
     with project.started("student", "--max-threads", "1"):
-        wait_until((project.results / "logs").exists)
+        wait_until(project.checkpoint().exists)
+        assert re.search(r"running +update \d+/1000000, .* left", project.ask("status"))
         assert "another run is working in" in project.run("student", succeeds=False)
 
 
@@ -195,6 +204,7 @@ def test_nan_fails_the_job_and_publishes_nothing(copy):
     assert re.search(r"error: .* became NaN or infinite at update \d", ending)
     assert "Traceback" not in output
     assert not copy.model("qat8").exists()
+    assert re.search(r"finetune_student +student +failed .* became NaN", copy.ask("status"))
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")

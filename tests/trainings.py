@@ -6,7 +6,7 @@ import re
 from halfpint.config.data import Data, Vocab
 from halfpint.config.stages import TrainSettings
 from halfpint.data.corpus import prepare_corpus
-from halfpint.data.encoded import encode_corpus
+from halfpint.data.encoding import encode_corpus
 from halfpint.data.vocabulary import build_vocabulary
 from halfpint.modelfile import ModelFile
 from halfpint.training.stage import train

@@ -13,6 +13,8 @@ from halfpint.messages import HalfpintError, say
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 COMMANDS = {
     "run": "run the workflow, from a corpus to a report",
+    "estimate": "predict a run's time, memory and disk",
+    "status": "show which stages are done, running or stale",
     "translate": "translate stdin to stdout",
     "binarize": "round an fp32 model to 8 or 4 bits",
     "inspect": "explain a model file",
@@ -33,12 +35,15 @@ STAGES = {
     "shortlist": "build a shortlist, and keep it if it costs no quality",
     "time": "measure a model's speed and memory",
     "report": "score the translations and write the summary",
+    "trial": "time one stage on a sample, for `estimate`",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     name = _top_parser().parse_args(arguments[:1]).command
+    if name in STAGES and "HALFPINT_PLAN" in os.environ:  # A job's log says where it ran.
+        say(f"halfpint {__version__} on {os.uname().nodename}, with sys.prefix {sys.prefix}")
     try:
         import_module(f"halfpint.commands.{name}").main(arguments[1:])
     except HalfpintError as error:

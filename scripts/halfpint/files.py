@@ -7,7 +7,7 @@ import io
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -15,6 +15,7 @@ from typing import IO, Any
 from halfpint.messages import HalfpintError, say
 
 _PARTIAL_SUFFIX = ".partial"
+GZIP_LEVEL = 3
 
 
 def partial_path(path: Path) -> Path:
@@ -52,16 +53,22 @@ def atomic_write(path: Path, old: Path | None = None) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def atomic_folder(path: Path) -> Iterator[Path]:
-    """A folder to fill, which replaces `path` only once it is whole."""
-    partial = partial_path(path)
+def scratch_folder(beside: Path) -> Iterator[Path]:
+    partial = partial_path(beside)
     partial.mkdir(parents=True)
     try:
         yield partial
-        shutil.rmtree(path, ignore_errors=True)
-        partial.replace(path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """A folder to fill, which replaces `path` only once it is whole."""
+    with scratch_folder(path) as partial:
+        yield partial
+        shutil.rmtree(path, ignore_errors=True)
+        partial.replace(path)
 
 
 def remove_partial_files(folder: Path) -> None:
@@ -85,7 +92,7 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
             stream.writelines(f"{line}\n".encode() for line in lines)
             return
         # gzip would store the name and the time.
-        packed = gzip.GzipFile(filename="", mode="wb", fileobj=stream, compresslevel=3, mtime=0)
+        packed = gzip.GzipFile("", "wb", GZIP_LEVEL, stream, mtime=0)
         with io.TextIOWrapper(packed, encoding="utf-8", newline="\n") as text:
             text.writelines(f"{line}\n" for line in lines)
 
@@ -115,9 +122,9 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def sha256_of_folder(folder: Path) -> str:
+def sha256_of_folder(folder: Path, of_file: Callable[[Path], str] = sha256_of) -> str:
     """Of the visible files that lie directly in it."""
-    files = {path.name: sha256_of(path) for path in folder.glob("[!.]*") if path.is_file()}
+    files = {path.name: of_file(path) for path in folder.glob("[!.]*") if path.is_file()}
     return hashlib.sha256(sorted_json(files).encode()).hexdigest()
 
 
@@ -138,10 +145,25 @@ def lock(path: Path, *, wait: bool) -> IO[bytes]:
     return holder
 
 
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as probe:
+            fcntl.flock(probe, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
+
+def writer_lock(path: Path) -> Path:
+    return path.with_suffix(".lock")
+
+
 def sole_writer(path: Path) -> IO[bytes]:
     """A job can outlive its Snakemake. The next one waits for it, and finds the work done."""
     try:
-        return lock(path.with_suffix(".lock"), wait=False)
+        return lock(writer_lock(path), wait=False)
     except BlockingIOError:
         say(f"waiting for another job that is writing {path}")
-        return lock(path.with_suffix(".lock"), wait=True)
+        return lock(writer_lock(path), wait=True)

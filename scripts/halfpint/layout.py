@@ -15,12 +15,15 @@ TO_TRANSLATE = {
     "teacher": [TRAIN_PAIRS, MONOLINGUAL["source"]],
     "back_translation": [MONOLINGUAL["target"]],
 }
+SHARDS = Path("data/shards")  # Of a large corpus, until they are joined.
+DEALT = SHARDS / "dealt"
 VOCABULARY = Path("vocab.spm")
 ENCODED = Path("data/encoded")
 IDS, LENGTHS = "ids.uint16", "lengths.uint32"  # In each folder of encoded pairs.
 VARIED, MIX = "varied.uint8", "mix.json"  # Beside them, in a student's own.
 MIXED_FILES = (IDS, LENGTHS, VARIED, MIX)
 CURVES, RANGE_TEST = "curves.jsonl", "range_test.svg"  # In each training's folder of metrics.
+RUN_LOCK = Path(".snakemake/run.lock")
 TEACHER_TIMING = Path("teacher/timing.json")
 SUMMARY_JSON = Path("report/summary.json")
 SUMMARY_MARKDOWN = Path("report/summary.md")
@@ -36,6 +39,14 @@ def test_reference(test: str) -> Path:
 
 def held_out(tests: list[str]) -> list[Path]:
     return [VALID_PAIRS, *map(test_source, tests), *map(test_reference, tests)]
+
+
+def screened(shard: int | str) -> Path:
+    return SHARDS / f"screened.{shard}"
+
+
+def encoded_shard(shard: int | str) -> Path:
+    return SHARDS / f"encoded.{shard}"
 
 
 def model(student: str, stage: str) -> Path:

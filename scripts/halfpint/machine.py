@@ -53,7 +53,12 @@ def peak_memory_mb(*, children: bool = False) -> float:
     # On Linux, getrusage also counts the memory of the program that this one replaced.
     if not children and (high_water := _proc_field("self/status", "VmHWM")):
         return int(high_water.split()[0]) * 1024 / 1e6
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN if children else resource.RUSAGE_SELF)
+    return megabytes_of(
+        resource.getrusage(resource.RUSAGE_CHILDREN if children else resource.RUSAGE_SELF)
+    )
+
+
+def megabytes_of(usage: resource.struct_rusage) -> float:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 

@@ -17,9 +17,11 @@ from pydantic import (
 from pydantic_core import CoreSchema
 
 from halfpint.architecture import LIMITS
-from halfpint.config.section import CanBeOff, Name, OneOrMore, Section, Share
+from halfpint.config.section import CanBeOff, Name, OneOrMore, Section, Share, refusal
 
 HELD_OUT_TEST = "heldout"
+MAX_SHARDS = 100
+MAX_WEIGHT_RATIO = 100
 
 
 class Languages(Section):
@@ -104,7 +106,16 @@ class ParallelFiles(Section):
         return shared
 
 
-class GeneratedCorpus(Section):
+class Weighted(Section):
+    weight: float = Field(default=1, gt=0)
+    """How often its pairs are trained on, relative to those of the other corpora."""
+
+
+class TrainingFiles(Weighted, ParallelFiles):
+    """Two files whose lines translate each other. An `encoding` here applies to both."""
+
+
+class GeneratedCorpus(Weighted):
     """Pairs from the demo's grammar."""
 
     generated: Literal["en-de"]
@@ -119,7 +130,7 @@ def _corpus_kind(given: Any) -> str:
 
 
 Corpus = Annotated[
-    Annotated[ParallelFiles, Tag("<files>")] | Annotated[GeneratedCorpus, Tag("<generated>")],
+    Annotated[TrainingFiles, Tag("<files>")] | Annotated[GeneratedCorpus, Tag("<generated>")],
     Discriminator(_corpus_kind),
 ]
 
@@ -165,6 +176,18 @@ class Data(Section):
     """By name. If none is given, one is held out, and named `heldout`."""
     mono: Monolingual = Monolingual()
     clean: Cleaning = Cleaning()
+    shards: int | None = Field(default=None, ge=1, le=MAX_SHARDS)
+    """How many jobs share cleaning and encoding. By default it follows the files' size."""
+
+    @model_validator(mode="after")
+    def _weights_fit_on_a_disk(self) -> Self:
+        if max(self.weights, default=1) > MAX_WEIGHT_RATIO:
+            raise refusal(
+                "train",
+                f"one weight is over {MAX_WEIGHT_RATIO} times another, and its pairs would be "
+                "stored that often. Bring them closer, or give a part of the lighter corpus",
+            )
+        return self
 
     @field_validator("test", mode="before")
     @classmethod
@@ -173,6 +196,12 @@ class Data(Section):
         if unnamed or (given and not isinstance(given, Mapping)):
             raise ValueError("test sets have names. Write test: {NAME: {source: …, target: …}}")
         return given or {}
+
+    @property
+    def weights(self) -> list[float]:
+        """With the lightest corpus at 1, so that no pair is left out. Empty if all are equal."""
+        given = [corpus.weight for corpus in self.train]
+        return [round(weight / min(given), 6) for weight in given] if len(set(given)) > 1 else []
 
     @property
     def test_names(self) -> list[str]:

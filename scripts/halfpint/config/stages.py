@@ -42,6 +42,7 @@ class MergeSettings(Section):
     shards: int
     max_ratio: float | None
     tests: list[str]
+    weighted: bool = False
 
 
 class MixSettings(Section):

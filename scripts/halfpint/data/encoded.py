@@ -4,6 +4,8 @@ One file holds each pair's source ids and then its target ids, both ending in en
 Another holds the two lengths of each pair.
 """
 
+import os
+import weakref
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -13,23 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halfpint import layout
-from halfpint.data.corpus import read_tsv
 from halfpint.files import atomic_write
-from halfpint.messages import say
-from halfpint.vocab import EOS, Vocabulary
+from halfpint.vocab import EOS
 
-CHUNK_PAIRS = 10_000
+CHUNK_PAIRS = 1_000
 
 Ids = NDArray[np.integer[Any]]
-
-
-def encode_corpus(folder: Path) -> None:
-    """The references alone, in the run's vocabulary: what most trainings share."""
-    vocabulary = Vocabulary((folder / layout.VOCABULARY).read_bytes())
-    pairs = (map(vocabulary.encode, pair) for pair in read_tsv(folder / layout.TRAIN_PAIRS))
-    write_encoded(folder / layout.ENCODED, pairs)
-    corpus = EncodedCorpus.open(folder / layout.ENCODED)
-    say(f"encoded {len(corpus):,} pairs, with {corpus.target_tokens:,} target tokens")
 
 
 def write_encoded(folder: Path, pairs: Iterator[Iterable[list[int]]]) -> None:
@@ -40,8 +31,22 @@ def write_encoded(folder: Path, pairs: Iterator[Iterable[list[int]]]) -> None:
             lengths.write(np.fromiter(map(len, sentences), dtype="<u4").tobytes())
 
 
+class _IdsOnDisk:
+    """Read when they are asked for. Mapped pages would pile up in the job's memory."""
+
+    def __init__(self, path: Path) -> None:
+        self._descriptor = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+
+    def __getitem__(self, span: slice) -> Ids:
+        size = 2 * (span.stop - span.start)
+        return np.frombuffer(os.pread(self._descriptor, size, 2 * span.start), dtype="<u2")
+
+
 class EncodedCorpus:
-    def __init__(self, ids: Ids, lengths: NDArray[np.int32], *, reverse: bool = False) -> None:
+    def __init__(
+        self, ids: Ids | _IdsOnDisk, lengths: NDArray[np.int32], *, reverse: bool = False
+    ) -> None:
         self._ids = ids
         self._ends = lengths.cumsum(dtype=np.int64)
         self._lengths = lengths
@@ -52,9 +57,8 @@ class EncodedCorpus:
 
     @classmethod
     def open(cls, folder: Path, *, reverse: bool = False) -> Self:
-        ids = np.asarray(np.memmap(folder / layout.IDS, dtype="<u2", mode="r"))
-        lengths = np.fromfile(folder / layout.LENGTHS, dtype="<u4").astype(np.int32)
-        return cls(ids, lengths, reverse=reverse)
+        lengths = np.fromfile(folder / layout.LENGTHS, dtype="<i4")
+        return cls(_IdsOnDisk(folder / layout.IDS), lengths, reverse=reverse)
 
     def __len__(self) -> int:
         return len(self.source_lengths)

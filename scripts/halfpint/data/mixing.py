@@ -13,7 +13,8 @@ from halfpint.data.corpus import read_tsv
 from halfpint.data.encoded import write_encoded
 from halfpint.data.filters import Record
 from halfpint.data.vocabulary import sample
-from halfpint.files import read_json, write_bytes, write_json
+from halfpint.data.weights import each_weight, read_runs
+from halfpint.files import write_bytes, write_json
 from halfpint.messages import HalfpintError, say
 from halfpint.vocab import Vocabulary
 
@@ -22,17 +23,18 @@ LEXICON_PAIRS = 50_000
 
 def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, output: Path) -> None:
     files = {"references": folder / layout.TRAIN_PAIRS}
-    sizes = {"references": read_json(folder / layout.CLEANING)["kept"]}
+    runs = {"references": read_runs(folder / layout.CLEANING)}
     for role in settings.roles:
         files[role] = folder / layout.distilled(role)
-        sizes[role] = read_json(folder / layout.distilled_counts(role))["kept"]
+        runs[role] = read_runs(folder / layout.distilled_counts(role))
+    sizes = {part: sum(size * weight for size, weight in own) for part, own in runs.items()}
     repeats = repeats_for(sizes, settings.shares)
     random, counts = Random(f"mix {settings.seed}"), Counter(dict.fromkeys(files, 0))
 
     def one_copy() -> Iterator[tuple[str, Record]]:
         for part, times in repeats.items():
-            for pair in read_tsv(files[part]):
-                for _ in range(int(times + random.random())):
+            for pair, weight in zip(read_tsv(files[part]), each_weight(runs[part]), strict=True):
+                for _ in range(int(times * weight + random.random())):
                     yield part, pair
 
     augmenter, copies = None, 1
@@ -54,15 +56,16 @@ def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, outp
 
     write_encoded(output, encoded())
     write_bytes(output / layout.VARIED, bytes(varied))
+    parallel_pairs = sum(size for size, _ in runs["references"])
     write_json(
         output / layout.MIX,
-        {"parallel_pairs": sizes["references"], "copies": copies, "pairs": counts},
+        {"parallel_pairs": parallel_pairs, "copies": copies, "pairs": counts},
     )
     parts = ", ".join(f"{part} {count:,}" for part, count in counts.items())
     say(f"encoded {len(varied):,} pairs ({parts}); copies: {copies}; augmented: {sum(varied):,}")
 
 
-def repeats_for(sizes: Mapping[str, int], shares: Mapping[str, float]) -> dict[str, float]:
+def repeats_for(sizes: Mapping[str, float], shares: Mapping[str, float]) -> dict[str, float]:
     """How often each part's pairs occur: once, unless the part was given a share of the whole."""
     sizes = {part: size for part, size in sizes.items() if size and shares.get(part) != 0}
     if not sizes:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, repeat, zip_longest
+from itertools import chain, islice, repeat, zip_longest
 from pathlib import Path
+from typing import BinaryIO
 
 import webencodings
 from xopen import xopen
@@ -15,6 +16,7 @@ from halfpint.text.lines import CHUNK_BYTES, MARK_ERRORS, UNDECODABLE, split_lin
 from halfpint.text.normalize import normalize
 
 TOLERATED_UNDECODABLE_SHARE = 0.01
+COUNTED_BYTES = 1 << 26
 
 
 def read_text(file: TextFile, *, strict: bool = False) -> Iterator[str]:
@@ -38,8 +40,9 @@ def read_text(file: TextFile, *, strict: bool = False) -> Iterator[str]:
         if not line:
             blanks += 1
             continue
-        yield from repeat("", blanks)
-        blanks = 0
+        if blanks:
+            yield from repeat("", blanks)
+            blanks = 0
         yield line
     if undecodable > TOLERATED_UNDECODABLE_SHARE * (number - blanks):
         extent = f" ({undecodable:,} of {number - blanks:,} lines are not)"
@@ -68,10 +71,20 @@ def raw_lines(path: Path, encoding: str) -> Iterator[str]:
     return chain.from_iterable(split_lines(text, str(path)))
 
 
-def _chunks(path: Path) -> Iterator[bytes]:
+def estimate_lines(file: TextFile) -> int:
+    """Exact for a small file. Of a large one, it reads only the beginning."""
+    path = locate(file)
+    with path.open("rb") as stored:
+        chunks = islice(_chunks(path, stored), COUNTED_BYTES // CHUNK_BYTES)
+        counts = [(chunk.count(b"\n"), stored.tell()) for chunk in chunks]
+    lines = sum(count for count, _ in counts)
+    return round(lines * path.stat().st_size / counts[-1][1]) if counts else 0
+
+
+def _chunks(path: Path, stored: BinaryIO | None = None) -> Iterator[bytes]:
     try:
         # Through an external program, a truncated .zst can read without an error.
-        with xopen(path, "rb", threads=0) as stream:
+        with xopen(stored or path, "rb", threads=0) as stream:
             yield from iter(partial(stream.read, CHUNK_BYTES), b"")
     except Exception as error:  # Each decompressor has its own class, and xopen picks among them.
         raise HalfpintError(f"cannot read {path}: {error}. Copy or download it again.") from None

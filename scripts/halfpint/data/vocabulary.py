@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from random import Random
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sentencepiece import SentencePieceTrainer
 
@@ -23,6 +23,8 @@ RESERVED_PIECES = 2 + 256 + len(PLACEHOLDERS)  # End-of-sentence, unknown, and o
 SIZE_MULTIPLE = 8  # Bergamot's int8 products need it.
 CHARACTER_SHARE = 0.75
 MAX_LINE_CHARACTERS = 1_000
+# SentencePiece needs some 25 bytes a character. Above this, it gets each word once, with its count.
+MAX_RUNNING_CHARACTERS = 30_000_000
 
 Line = TypeVar("Line")
 
@@ -61,15 +63,18 @@ def sample(lines: Iterable[Line], size: int, seed: int) -> list[Line]:
     return reservoir
 
 
-def learn_vocabulary(lines: list[str], size: int) -> Vocabulary:
-    """At most `size` pieces, and a multiple of 8."""
+def learn_vocabulary(lines: list[str], size: int, *, fill: bool = False) -> Vocabulary:
+    """At most `size` pieces, and a multiple of 8. With `fill`, exactly."""
     size -= size % SIZE_MULTIPLE
     lines = [line[:MAX_LINE_CHARACTERS] for line in lines]
     lines = _without_rare_characters(lines, keep=int((size - RESERVED_PIECES) * CHARACTER_SHARE))
-    vocabulary = _train(lines, size, spare=0)
+    if counted := sum(map(len, lines)) > MAX_RUNNING_CHARACTERS:
+        words = Counter(chain.from_iterable(map(str.split, lines)))
+        lines = [f"{word}\t{count}" for word, count in words.items()]
+    vocabulary = _train(lines, size, spare=0, counted=counted)
     # A small corpus gives fewer pieces than were asked for. Unused ones round the number up.
-    if spare := -len(vocabulary) % SIZE_MULTIPLE:
-        vocabulary = _train(lines, size, spare)
+    if spare := size - len(vocabulary) if fill else -len(vocabulary) % SIZE_MULTIPLE:
+        vocabulary = _train(lines, size, spare, counted=counted)
     return vocabulary
 
 
@@ -80,9 +85,10 @@ def _without_rare_characters(lines: list[str], keep: int) -> list[str]:
     return [line.translate(rare) for line in lines] if rare else lines
 
 
-def _train(lines: list[str], size: int, spare: int) -> Vocabulary:
+def _train(lines: list[str], size: int, spare: int, *, counted: bool) -> Vocabulary:
     # The model stores its paths and thread count, so it is given no paths, and one thread.
     model = io.BytesIO()
+    layout_of_lines: dict[str, Any] = {"input_format": "tsv"} if counted else {}
     SentencePieceTrainer.Train(
         sentence_iterator=iter(lines),
         model_writer=model,
@@ -98,5 +104,6 @@ def _train(lines: list[str], size: int, spare: int) -> Vocabulary:
         unk_id=UNKNOWN,
         bos_id=-1,
         minloglevel=2,
+        **layout_of_lines,
     )
     return Vocabulary(model.getvalue())

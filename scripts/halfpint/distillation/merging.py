@@ -2,8 +2,10 @@
 
 import heapq
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 
 from halfpint import layout
@@ -17,6 +19,7 @@ from halfpint.data.filters import (
     sentence_hashes,
     word_count,
 )
+from halfpint.data.weights import read_runs
 from halfpint.files import write_json
 from halfpint.messages import say, warn
 
@@ -36,14 +39,18 @@ def merge_shards(settings: MergeSettings, folder: Path) -> None:
     shards = [read_tsv(folder / path) for path in layout.shards(role, settings.shards)]
     rows = heapq.merge(*shards, key=lambda row: int(row[0]))
     counts = Counter(dict.fromkeys(REASONS, 0))
+    # A translation has its line's weight. Monolingual lines come last, at 1.
+    runs = [*(read_runs(folder / layout.CLEANING) if settings.weighted else []), (0, 1)]
+    ends, kept_by_run = list(accumulate(size for size, _ in runs[:-1])), [0] * len(runs)
 
     def sound_pairs() -> Iterator[Record]:
-        for _, line, translation in rows:
+        for number, line, translation in rows:
             reason = fault(line, translation, settings.max_ratio)
             if not reason and sentence_hash(translation) in reserved:
                 reason = "in_valid_or_test"
             counts[reason or "kept"] += 1
             if not reason:
+                kept_by_run[bisect(ends, int(number))] += 1
                 yield (line, translation) if role == "teacher" else (translation, line)
 
     write_tsv(folder / layout.distilled(role), sound_pairs())
@@ -52,10 +59,12 @@ def merge_shards(settings: MergeSettings, folder: Path) -> None:
     if counts.total() > WORRYING_SHARE * read:
         warnings.append(
             f"{role}: only {kept:,} of {read:,} translations were usable. "
-            f"Read its output in {layout.shard(role, 1).parent}/."
+            f"Read its output in {layout.shard_journal(role, 1)}."
         )
         warn(warnings[0])
     report = {"read": read, "kept": kept, "dropped": counts, "warnings": warnings}
+    if settings.weighted:
+        report["weights"] = [(kept, own) for kept, (_, own) in zip(kept_by_run, runs, strict=True)]
     write_json(folder / layout.distilled_counts(role), report)
     say(f"kept {kept:,} of {read:,} translations; dropped: {list_drops(counts)}")
 

@@ -14,8 +14,10 @@ from halfpint.config.stages import ShardSettings, TeacherSettings
 from halfpint.data.corpus import read_tsv, write_tsv
 from halfpint.data.filters import Record, sentence_hash
 from halfpint.distillation.journal import Journal
-from halfpint.files import sole_writer, sorted_json
+from halfpint.files import read_json, sole_writer, sorted_json
 from halfpint.messages import say
+from halfpint.pausing import Pause, pausable, paused
+from halfpint.progress import Pace
 from halfpint.teachers import Card, Teacher
 from halfpint.teachers.kinds import open_teacher
 
@@ -41,20 +43,31 @@ def translate_shard(
     identity = [card, settings.beam, settings.revision]
     lines = _lines(role, settings, folder)
 
-    def rows(journal: Journal) -> Iterator[Record]:
-        done = 0
+    def rows(journal: Journal, pause: Pause) -> Iterator[Record]:
+        done, pace = 0, Pace("line", _expected_lines(role, folder) // settings.shards)
         while chunk := list(islice(lines, teacher.chunk_lines)):
+            if pause.due and done > journal.replayed:
+                pause.requeue()
+                raise paused(f"line {done:,}")
             asked = [(line.text, line.reference) for line in chunk]
             key = hashlib.sha256(sorted_json([identity, asked]).encode()).hexdigest()
             found = journal.translations(key, partial(_translate, teacher, chunk, settings.beam))
             for line, translation in zip(chunk, found, strict=True):
                 yield str(line.number), line.text, translation
             done += len(chunk)
+            if done > journal.replayed:
+                pace.advance(len(chunk), done).write(checkpoint)
             resumed = f" ({journal.replayed:,} from the checkpoint)" if journal.replayed else ""
             say(f"shard {settings.shard} of {settings.shards}: {done:,} lines translated{resumed}")
 
-    with sole_writer(checkpoint), checkpoint.open("a+b") as file:
-        write_tsv(output, rows(Journal(file)))
+    with sole_writer(checkpoint), checkpoint.open("a+b") as file, pausable() as pause:
+        write_tsv(output, rows(Journal(file), pause))
+
+
+def _expected_lines(role: layout.Role, folder: Path) -> int:
+    counts = read_json(folder / layout.CLEANING)
+    source, target = (counts["mono"][side]["kept"] for side in ("source", "target"))
+    return int(counts["kept"] + source if role == "teacher" else target)
 
 
 def _lines(role: layout.Role, settings: ShardSettings, folder: Path) -> Iterator[Line]:

@@ -40,7 +40,11 @@ def repeat_errors(logs: Iterable[Path], since: float) -> None:
     """Say again what a job said: Snakemake's account has buried it, or a cluster hid it."""
     for log in logs:
         if log.exists() and log.stat().st_mtime >= since:
-            text = log.read_text(encoding="utf-8", errors="replace")
-            # A message's further lines are indented.
-            for message in re.findall(r"^error: .*(?:\n  .*)*", text, re.MULTILINE):
+            for message in errors_in(log):
                 say(f"\n{message}\n")
+
+
+def errors_in(log: Path) -> list[str]:
+    """Each once, though several ranks said it. A message's further lines are indented."""
+    text = log.read_text(encoding="utf-8", errors="replace")
+    return list(dict.fromkeys(re.findall(r"^error: .*(?:\n  .*)*", text, re.MULTILINE)))

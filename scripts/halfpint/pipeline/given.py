@@ -5,18 +5,22 @@ from pathlib import Path
 from halfpint.config.data import Languages
 from halfpint.config.schema import Config
 from halfpint.config.teachers import CommandTeacher, HalfpintTeacher, HuggingFaceTeacher
+from halfpint.data.intake import STREAMS
 from halfpint.data.language_filter import language_test
+from halfpint.data.screening import expected_languages
 from halfpint.extras import require_extra
-from halfpint.files import sha256_of, sha256_of_folder
+from halfpint.files import sha256_of_folder
 from halfpint.languages import base_language
 from halfpint.messages import HalfpintError, warn
 from halfpint.modelfile import UNDETERMINED, ModelFile
+from halfpint.pipeline.checksums import Checksums
 from halfpint.pipeline.exportable import require_exportable
+from halfpint.pipeline.volume import require_within_limit
 
 RELATIVE = "Relative paths start at the config's folder."
 
 
-def data_checksums(config: Config) -> dict[str, str]:
+def data_checksums(config: Config, known: Checksums) -> dict[str, str]:
     """By each file's key in the config."""
     checksums = {}
     for key, file in config.data.files():
@@ -24,7 +28,8 @@ def data_checksums(config: Config) -> dict[str, str]:
             checksums[key] = str(file.sha256).lower()
             continue
         _require_file(key, file.path)
-        checksums[key] = sha256_of(file.path)
+        require_within_limit(key, file.path)
+        checksums[key] = known.of(file.path)
         if file.sha256 and file.sha256.lower() != checksums[key]:
             raise HalfpintError(
                 f"{key}: {file.path} has sha256 {checksums[key]}, not the config's. "
@@ -33,7 +38,7 @@ def data_checksums(config: Config) -> dict[str, str]:
     return checksums
 
 
-def model_checksums(config: Config, run_folder: Path) -> dict[str, str]:
+def model_checksums(config: Config, run_folder: Path, known: Checksums) -> dict[str, str]:
     """By the key that names each model. Its languages, shape and vocabulary must fit its use."""
     checksums, vocabularies, shapes = {}, {}, {}
 
@@ -44,7 +49,7 @@ def model_checksums(config: Config, run_folder: Path) -> dict[str, str]:
             model = ModelFile.load(path)
         except HalfpintError as error:
             raise HalfpintError(f"{key}: {error}") from None
-        checksums[key], vocabularies[key] = sha256_of(path), model.vocabulary.sha256
+        checksums[key], vocabularies[key] = known.of(path), model.vocabulary.sha256
         shapes[key] = model.architecture
         return model
 
@@ -59,7 +64,7 @@ def model_checksums(config: Config, run_folder: Path) -> dict[str, str]:
         elif isinstance(teacher, HuggingFaceTeacher) and teacher.folder:
             _require_file(f"{role}.name", teacher.folder / "config.json")
             _require_outside(f"{role}.name", teacher.folder, run_folder)
-            checksums[f"{role}.name"] = sha256_of_folder(teacher.folder)
+            checksums[f"{role}.name"] = sha256_of_folder(teacher.folder, known.of)
         elif isinstance(teacher, CommandTeacher) and teacher.folder and not teacher.folder.is_dir():
             raise HalfpintError(f"{role}.folder: {teacher.folder} is not a folder. {RELATIVE}")
     for name, student in config.students.items():
@@ -87,8 +92,8 @@ def check_extras(config: Config) -> None:
         require_extra("export", "ctranslate2", "ctranslate2")
     if config.data.clean.language_filter:
         require_extra("data.clean.language_filter", "py3langid", "language-filter")
-        for side, language in config.languages:
-            if config.data.clean.language_filter is True or getattr(config.data.mono, side):
+        for stream in STREAMS:
+            for language in expected_languages(config.data, config.languages, stream):
                 language_test(language)
 
 

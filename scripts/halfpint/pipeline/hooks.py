@@ -1,17 +1,15 @@
-"""Where halfpint meets Snakemake's `workflow` object: start-up, resources and forced jobs."""
+"""Where halfpint meets Snakemake's `workflow` object: start-up, forced jobs and the end."""
 
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
 from halfpint import layout
 from halfpint.engine import native
 from halfpint.files import lock, remove_partial_files
-from halfpint.machine import available_cores
 from halfpint.messages import HalfpintError, say
-from halfpint.pipeline import closing
+from halfpint.pipeline import closing, software
 from halfpint.pipeline.plan import Plan
 
 
@@ -30,33 +28,25 @@ class Hooks:
 
         # `--directory` has been entered by now. Left set, it would also cancel `workdir:`.
         workflow.overwrite_workdir = None
-        # `--cores 8` is taken at its word even on two cores, so jobs also claim these slots.
-        self._cores = available_cores()
-        workflow.register_resource("cpu_slots", self._cores)
 
-    def threads(self, wanted: int) -> Callable[[Any], int]:
-        return lambda wildcards: wanted if self._on_cluster() else min(wanted, self._cores)
-
-    def own_slots(self, wildcards: Any, threads: int) -> int:
-        return 0 if self._on_cluster() else threads
-
-    def all_slots(self, wildcards: Any) -> int:
-        """For a job that must run alone."""
-        return 0 if self._on_cluster() else self._cores
-
-    def device(self, wildcards: Any, resources: Any) -> str:
-        """A job that was given a GPU must use it. A param that reads resources reruns nothing."""
-        has_gpu = resources.get("gpu") or "gpu" in str(resources.get("gres"))
-        return "HALFPINT_DEVICE=cuda" if has_gpu else ""
+        methods = workflow.deployment_settings.deployment_method
+        self._conda = any(method.name == "CONDA" for method in methods)
+        self.halfpint = software.command(conda=self._conda)
+        self.environment = (
+            software.environment_file(self.plan.folder) if self._conda else software.ENVIRONMENT
+        )
 
     def start(self) -> None:
         try:
-            self._run_lock = lock(self.plan.folder / ".snakemake/run.lock", wait=False)
+            self._run_lock = lock(self.plan.folder / layout.RUN_LOCK, wait=False)
         except BlockingIOError:
             sys.exit(
                 f"error: another run is working in {self.plan.folder}. Wait for it, or stop it."
             )
+        (self.plan.folder / layout.RUN_LOCK).touch()  # Logs from before this are of other runs.
         remove_partial_files(self.plan.folder)
+        if self._conda:
+            software.copy_package(self.plan.folder)
         self._jobs = list(self._workflow.dag.needrun_jobs())
         for job in filter(self._forced, self._jobs):
             # The stage would find its finished checkpoint, and publish that again.
@@ -72,10 +62,6 @@ class Hooks:
 
     def fail(self) -> None:
         closing.repeat_errors((Path(log) for job in self._jobs for log in job.log), self._started)
-
-    def _on_cluster(self) -> bool:
-        # The executor is not known until the Snakefile has been read, so this is asked late.
-        return bool(self._workflow.non_local_exec or self._workflow.remote_exec)
 
     def _forced(self, job: Any) -> bool:
         """By the user. The DAG's own `forcefiles` also holds the outputs of killed jobs."""

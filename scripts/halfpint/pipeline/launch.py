@@ -2,8 +2,10 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from halfpint.config.loading import read_yaml
+from halfpint.messages import HalfpintError
 from halfpint.pipeline import WORKFLOW
 
 LOCAL_CONFIG = Path("config.yaml")
@@ -32,17 +34,10 @@ def snakemake_arguments(argv: list[str]) -> list[str]:
     targets = [word for word in known.configfile + known.config if word in TARGETS]
     overrides = [word for word in known.config if word not in TARGETS]
     configs = [Path(word) for word in known.configfile if word not in TARGETS]
-    if not configs and LOCAL_CONFIG.is_file():
-        configs = [LOCAL_CONFIG]
-    for config in configs:
-        read_yaml(config)  # Snakemake reads it before the workflow does, and names no line.
+    configs = _config_files(configs)
 
     for profile in known.profile:
-        packaged = WORKFLOW / profile
-        arguments += [
-            "--profile",
-            str(packaged) if packaged.is_dir() and not Path(profile).exists() else profile,
-        ]
+        arguments += ["--profile", find_profile(profile)]
     if overrides:
         arguments += ["--config", *overrides]
     if configs:
@@ -50,3 +45,38 @@ def snakemake_arguments(argv: list[str]) -> list[str]:
     # A cluster job's CPUs would be capped by `--cores` too. The user's own comes later, and wins.
     cores = [] if known.profile else ["--cores=all"]
     return [*cores, f"--snakefile={WORKFLOW / 'Snakefile'}", *targets, *arguments]
+
+
+def find_profile(profile: str) -> str:
+    packaged = WORKFLOW / profile
+    return str(packaged) if packaged.is_dir() and not Path(profile).exists() else profile
+
+
+def add_config_options(parser: argparse.ArgumentParser) -> None:
+    """For the commands that look at a run: they take its config as `halfpint run` does."""
+    parser.add_argument(
+        "--configfile",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="default: config.yaml",
+    )
+    parser.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE")
+
+
+def given_config(args: argparse.Namespace) -> tuple[list[Path], dict[str, Any]]:
+    from snakemake.cli import parse_config  # Slow to import.
+
+    try:
+        overrides = parse_config(args.config)
+    except ValueError as error:
+        raise HalfpintError(f"--config: {error}") from None
+    return [path.absolute() for path in _config_files(args.configfile)], overrides
+
+
+def _config_files(given: list[Path]) -> list[Path]:
+    files = given or ([LOCAL_CONFIG] if LOCAL_CONFIG.is_file() else [])
+    for file in files:
+        read_yaml(file)  # Snakemake reads it before the workflow does, and names no line.
+    return files

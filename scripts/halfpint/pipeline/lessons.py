@@ -28,16 +28,14 @@ class Lessons:
             self.vocabulary_file(student),
             layout.VALID_PAIRS,
             *start,
-            *self._word_level_teacher(student, stage),
+            *self.word_level_teacher(student, stage),
         ]
 
     def options(self, student: str, stage: str) -> list[str]:
-        options = self.start_option(student)
-        if stage in FINETUNES:
-            options = ["--start", str(layout.model(student, "fp32"))]
+        options = ["--start", str(start)] if (start := self.start(student, stage)) else []
         if (data := self.data(student, stage)) != layout.ENCODED:
             options += ["--data", str(data)]
-        for teacher in self._word_level_teacher(student, stage):
+        for teacher in self.word_level_teacher(student, stage):
             options += ["--teacher", str(teacher)]
         return options
 
@@ -65,9 +63,15 @@ class Lessons:
         own = self.plan.config.students[student].init_from
         return layout.model(student, "given") if own else layout.VOCABULARY
 
+    def start(self, student: str, stage: str) -> Path | None:
+        if stage in FINETUNES:
+            return layout.model(student, "fp32")
+        return (
+            layout.model(student, "given") if self.plan.config.students[student].init_from else None
+        )
+
     def start_option(self, student: str) -> list[str]:
-        own = self.plan.config.students[student].init_from
-        return ["--start", str(layout.model(student, "given"))] if own else []
+        return ["--start", str(start)] if (start := self.start(student, "fp32")) else []
 
     def mix_inputs(self, student: str, stage: str) -> list[Path]:
         taught = [] if stage == "baseline" else Teaching(self.plan).distilled()
@@ -91,7 +95,7 @@ class Lessons:
             return layout.mixed(student, "baseline" if stage == "baseline" else "fp32")
         return layout.ENCODED
 
-    def _word_level_teacher(self, student: str, stage: str) -> list[Path]:
+    def word_level_teacher(self, student: str, stage: str) -> list[Path]:
         if stage == "qat4":
             return [layout.model(student, "fp32")]
         asked = self.plan.config.distill.word_level and stage != "baseline"

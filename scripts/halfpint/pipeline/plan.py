@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +19,8 @@ from halfpint.files import sorted_json
 from halfpint.machine import wanted_device
 from halfpint.messages import HalfpintError, say
 from halfpint.pipeline import WORKFLOW, given
+from halfpint.pipeline.checksums import Checksums
+from halfpint.pipeline.volume import count_shards
 
 DEMO_CONFIG = WORKFLOW / "config/config.yaml"
 PLAN_VARIABLE = "HALFPINT_PLAN"
@@ -50,9 +52,12 @@ class Plan(BaseModel):
     checksums: dict[str, str]  # Of each data file, by its key in the config.
     models_given: dict[str, str]  # The same, of each model.
     engine: str
+    shards: int = 1  # Of the data stages.
 
     @classmethod
-    def make(cls, files: Sequence[Path], overrides: Mapping[str, Any]) -> Self:
+    def make(
+        cls, files: Sequence[Path], overrides: Mapping[str, Any], *, remember: bool = True
+    ) -> Self:
         # The demo is a base for `--config seed=2`, but never for the user's own data.
         own = bool(files) or {"languages", "data"} <= overrides.keys()
         if not own:
@@ -68,13 +73,18 @@ class Plan(BaseModel):
             native.choose_kernel()
         given.check_extras(config)
         folder = Path.cwd() / "results" / config.name
-        return cls(
+        known = Checksums(folder)
+        plan = cls(
             config=config,
             folder=folder,
-            checksums=given.data_checksums(config),
-            models_given=given.model_checksums(config, folder),
+            checksums=given.data_checksums(config, known),
+            models_given=given.model_checksums(config, folder, known),
             engine=engine,
+            shards=count_shards(config.data, folder),
         )
+        if remember:
+            known.save()
+        return plan
 
     def share(self) -> None:
         """Cluster jobs read the Snakefile again, perhaps after the config was edited."""
@@ -119,7 +129,15 @@ class Plan(BaseModel):
     def corpus_settings(self) -> str:
         data = self.config.data
         languages = self.config.languages if data.clean.language_filter else None
+        data = data.model_copy(update={"shards": self.shards if self.shards > 1 else None})
         return as_json(CorpusSettings(**dict(data), languages=languages))
+
+    def in_shards(self, place: Callable[[int], Path]) -> list[Path]:
+        return [place(shard) for shard in range(1, self.shards + 1)] if self.shards > 1 else []
+
+    def weights(self) -> list[Path]:
+        """An input for the stages that apply them."""
+        return [layout.CLEANING] if self.config.data.weights else []
 
     def corpus_identity(self) -> str:
         """The corpus's settings with checksums for places, so that moving data reruns nothing."""

@@ -19,6 +19,9 @@ class Teaching:
     def cards(self) -> list[Path]:
         return [layout.teacher_card(role) for role in self.plan.config.teachers]
 
+    def has_pretrained(self) -> bool:
+        return any(own.kind == "huggingface" for own in self.plan.config.teachers.values())
+
     def finetuned_roles(self) -> list[Role]:
         return [
             role
@@ -108,6 +111,7 @@ class Teaching:
                 shards=config.distill.shards,
                 max_ratio=config.distill.max_ratio,
                 tests=config.data.test_names,
+                weighted=role == "teacher" and bool(config.data.weights),
             )
         )
 

@@ -69,7 +69,7 @@ def assemble(
     data, reverse = folder / data, settings.role == "back_translation"
     corpus = EncodedCorpus.open(data, reverse=reverse)
     mix = read_json(data / layout.MIX) if (data / layout.MIX).exists() else {}
-    initial = _initial_model(settings, folder, start, mix.get("parallel_pairs", len(corpus)))
+    initial = _initial_model(settings, folder, start, read_json(folder / layout.CLEANING)["kept"])
     recipe = defaults.recipe_for(
         settings, initial.architecture.width, corpus.target_tokens // mix.get("copies", 1)
     )

@@ -18,6 +18,7 @@ from halfpint.config.teachers import HuggingFaceTeacher
 from halfpint.data.corpus import read_tsv
 from halfpint.data.encoded import CHUNK_PAIRS, EncodedCorpus
 from halfpint.data.filters import Record
+from halfpint.data.weights import read_runs, weighted
 from halfpint.evaluation.metrics import Scorer
 from halfpint.files import atomic_folder, sha256_of, sha256_of_folder
 from halfpint.messages import say
@@ -73,7 +74,8 @@ def assemble(
 ) -> Trainer:
     assert config.train, "only a teacher with `train` is fine-tuned"
     device, reverse = model.inner.device, settings.role == "back_translation"
-    corpus = _encode(model, read_tsv(folder / layout.TRAIN_PAIRS, reverse=reverse))
+    runs = read_runs(folder / layout.CLEANING)
+    corpus = _encode(model, weighted(read_tsv(folder / layout.TRAIN_PAIRS, reverse=reverse), runs))
     valid = filter(all, read_tsv(folder / layout.VALID_PAIRS, reverse=reverse))
     recipe = defaults.pretrained_recipe(config.train, corpus.target_tokens, model.positions)
     fingerprint = {
@@ -82,6 +84,7 @@ def assemble(
         "the pretrained model": card.revision or card.sha256,
         "languages": [settings.languages.model_dump(), card.direction],
         "the training data": sha256_of(folder / layout.TRAIN_PAIRS),
+        "the weights": [weight for _, weight in runs] if len(runs) > 1 else None,
         "the validation data": sha256_of(folder / layout.VALID_PAIRS),
     }
     validation = list(islice(valid, VALIDATION_PAIRS))

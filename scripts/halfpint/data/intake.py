@@ -1,0 +1,111 @@
+"""Users' files as three streams of records, and the dealing of those to shards."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Literal, TypedDict, get_args
+
+from halfpint import layout
+from halfpint.config.data import Corpus, Data, GeneratedCorpus, ParallelFiles
+from halfpint.data import grammar
+from halfpint.data.filters import Record, unescape
+from halfpint.data.reading import read_pairs, read_text
+from halfpint.data.swaps import SwapDetector
+from halfpint.files import atomic_folder, write_json
+from halfpint.messages import HalfpintError, say
+
+Stream = Literal["train", "source", "target"]  # The pairs, and each side's monolingual lines.
+STREAMS: tuple[Stream, ...] = get_args(Stream)
+HAND = 1_000  # Shards take turns, and get this many records each time.
+MAX_RECORDS = 500_000_000
+NOTES = "notes.json"
+
+
+class Notes(TypedDict):
+    """What only the reader of the files knows."""
+
+    valid: list[Record]
+    tests: dict[str, list[Record]]
+    corpus_sizes: list[int]
+    warnings: list[str]
+
+
+class Intake:
+    def __init__(self, data: Data) -> None:
+        self._data, self._swaps = data, SwapDetector()
+        self._valid = self._evaluation_set(data.valid) if data.valid else []
+        self._tests = {name: self._evaluation_set(own) for name, own in sorted(data.test.items())}
+        self._sizes: list[int] = []
+
+    def records(self, stream: Stream) -> Iterator[Record]:
+        files = [] if stream == "train" else getattr(self._data.mono, stream)
+        lines = ((line,) for file in files for line in read_text(file))
+        records = self._pairs() if stream == "train" else lines
+        yield from islice(records, MAX_RECORDS)
+        if next(records, None):
+            key = "data.train" if stream == "train" else f"data.mono.{stream}"
+            raise HalfpintError(f"{key} has over {MAX_RECORDS:,} lines. Give a part of it.")
+
+    def notes(self) -> Notes:
+        """Once the streams have been read."""
+        warnings = list(self._swaps.warnings())
+        return Notes(
+            valid=self._valid, tests=self._tests, corpus_sizes=self._sizes, warnings=warnings
+        )
+
+    def _pairs(self) -> Iterator[Record]:
+        for corpus in self._data.train:
+            size = 0
+            for pair in self._swaps.watch(_label(corpus), corpus_pairs(corpus)):
+                size += 1
+                yield pair
+            self._sizes.append(size)
+
+    def _evaluation_set(self, files: ParallelFiles) -> list[Record]:
+        pairs = list(self._swaps.watch(_label(files), read_pairs(files, strict=True)))
+        if not any(map(all, pairs)):
+            raise HalfpintError(
+                f"{_label(files)} holds no pairs. Fill it, or remove it from the config."
+            )
+        if self._data.clean.unescape_entities:
+            return [tuple(map(unescape, pair)) for pair in pairs]
+        return pairs
+
+
+def split_corpus(data: Data, shards: int, folder: Path) -> None:
+    intake = Intake(data)
+    with atomic_folder(folder / layout.DEALT) as place:
+        for stream in STREAMS:
+            paths = [place / f"{stream}.{shard}" for shard in range(1, shards + 1)]
+            with ExitStack() as stack:
+                files = [stack.enter_context(path.open("wb")) for path in paths]
+                for hand, file in zip(in_hands(intake.records(stream)), cycle(files)):
+                    lines = "\n".join(map("\t".join, hand))
+                    file.write(f"{lines}\n".encode(errors="surrogatepass"))
+        write_json(place / NOTES, notes := intake.notes())
+    say(f"dealt {sum(notes['corpus_sizes']):,} pairs to {shards} shards")
+
+
+def dealt_records(folder: Path, stream: Stream, shard: int) -> Iterator[Record]:
+    path = folder / layout.DEALT / f"{stream}.{shard}"
+    with path.open(encoding="utf-8", errors="surrogatepass", newline="\n") as lines:
+        for line in lines:
+            yield tuple(line[:-1].split("\t"))
+
+
+def in_hands(records: Iterator[Record]) -> Iterator[list[Record]]:
+    return iter(lambda: list(islice(records, HAND)), [])
+
+
+def corpus_pairs(corpus: Corpus) -> Iterable[Record]:
+    if isinstance(corpus, GeneratedCorpus):
+        say(f"generating {corpus.pairs:,} pairs from the demo's grammar")
+        return grammar.generate(corpus.pairs)
+    return read_pairs(corpus)
+
+
+def _label(corpus: Corpus | ParallelFiles) -> str:
+    if isinstance(corpus, GeneratedCorpus):
+        return "the generated corpus"
+    return f"{corpus.source.name} / {corpus.target.name}"

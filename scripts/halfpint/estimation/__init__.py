@@ -1,0 +1,1 @@
+"""`halfpint estimate`: short trials of the real code, in a miniature run made from a sample."""
