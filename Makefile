@@ -50,15 +50,14 @@ build/peers/wasm/installed:
 	npm install --silent --prefix $(@D) @browsermt/bergamot-translator@0.4.9
 	touch $@
 
-BENCHMARK := results/benchmark
-STUDENTS := student attention tiny tiny-attention
+TEST := results/benchmark/data/test/flickr2016
+MODEL := results/benchmark/students/%/model.int8.safetensors
+SPEED := $(BIN)/python benchmarks/speed.py $(TEST).source.txt --reference $(TEST).reference.txt
 benchmark: .venv/installed-dev build/peers/bergamot/installed build/peers/ctranslate2/installed
 	$(BIN)/halfpint run --max-threads 1 --configfile config/multi30k.yaml benchmarks/students.yaml
-	$(BIN)/python benchmarks/speed.py $(BENCHMARK)/data/test/flickr2016.source.txt \
-		$(STUDENTS:%=$(BENCHMARK)/students/%/model.int8.safetensors) \
-		--reference $(BENCHMARK)/data/test/flickr2016.reference.txt
-	$(BIN)/python benchmarks/running.py $(BENCHMARK)/data/test/flickr2016.source.txt \
-		$(BENCHMARK)/students/student/model.int8.safetensors
+	$(SPEED) $(patsubst %,$(MODEL),student tiny)
+	$(SPEED) $(patsubst %,$(MODEL),attention tiny-attention) --skip Bergamot PyTorch
+	$(BIN)/python benchmarks/running.py $(TEST).source.txt $(subst %,student,$(MODEL))
 
 benchmark-scale: .venv/installed-dev
 	$(BIN)/python benchmarks/scale.py build/scale

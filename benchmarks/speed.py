@@ -95,7 +95,7 @@ def main() -> None:
     parser.add_argument(
         "--skip", nargs="+", default=[], choices=["PyTorch", "Bergamot", "CTranslate2"]
     )
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
 
     sentences = list(read_text(TextFile(path=args.text), strict=True))
     references = args.reference and list(read_text(TextFile(path=args.reference), strict=True))

@@ -70,7 +70,7 @@ def candidates(path: Path, calibration: list[str], scratch: Path) -> Iterator[Sy
         (NATIVE, "native", "int8"),
         ("halfpint, PyTorch fp32", "torch", "fp32"),
     ):
-        for size in SENTENCES if engine == "native" else SENTENCES[2:]:
+        for size in SENTENCES if engine == "native" else SENTENCES[3:5]:
             settings = {"model": str(path), "dtype": dtype, "engine": engine, "batch_size": size}
             yield System(name, f"{size} lines", "halfpint", settings)
 

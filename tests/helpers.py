@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -82,6 +83,12 @@ def random_model(decoder="ssru", *, width=32, heads=2, feed_forward=48, favour=N
     for piece, bias in (favour or {}).items():
         tensors["embedding.bias"][ids[piece]] = bias
     return ModelFile("fp32", shape, vocabulary(), "en", "de", tensors)
+
+
+def sparser(model, by=1.5):
+    """With most ReLU outputs zero, as in a trained model."""
+    lowered = {name: own - by for name, own in model.tensors.items() if "expand.bias" in name}
+    return replace(model, tensors=model.tensors | lowered)
 
 
 def random_shortlist(entries=1500, first=10):

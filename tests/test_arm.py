@@ -7,7 +7,7 @@ import pytest
 
 import builds
 from halfpint.decoding.engine import TorchEngine
-from helpers import DTYPES, random_ids, random_model
+from helpers import DTYPES, random_ids, random_model, sparser
 
 pytestmark = pytest.mark.native
 
@@ -42,7 +42,8 @@ def by_kernel(driver, cpu, model, dtype, folder):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(("decoder", "width", "inner"), [("ssru", 64, 128), ("attention", 22, 37)])
 def test_neon_matches_the_reference(driver, tmp_path, decoder, width, inner, dtype):
-    model = random_model(decoder, width=width, feed_forward=inner).binarized()
+    model = random_model(decoder, width=width, feed_forward=inner)
+    model = (sparser(model) if decoder == "attention" else model).binarized()
     found = by_kernel(driver, "neoverse-n1", model, dtype, tmp_path)
     assert list(found) == ["neon", "portable"]
     expected = TorchEngine(model, dtype, 1).log_probabilities(SENTENCES, SENTENCES, batch_size=32)

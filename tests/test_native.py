@@ -17,6 +17,7 @@ from helpers import (
     random_ids,
     random_model,
     random_shortlist,
+    sparser,
 )
 
 REAL = native.extension()  # A failed build fails these tests: they are never skipped.
@@ -111,6 +112,19 @@ def test_int8_gives_the_same_bits_on_every_kernel(kernel, shape, monkeypatch):
     model = random_model(**SHAPES[shape])
     found = scores(NativeEngine(model, "int8", 1))
     assert found.tolist() == scores(portable_engine(model, monkeypatch)).tolist()
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(
+    "by", [0.55, 0.65, 1, 1.5, 99]
+)  # Around each kernel's threshold, and past it.
+def test_skipping_zeros_changes_no_bit(kernel, dtype, by):
+    model = sparser(random_model(width=22, feed_forward=150), by)
+    engine, ids = NativeEngine(model, dtype, 1), random_ids(6, 1, 5)
+    alone, together = (engine.log_probabilities(ids, ids, batch_size=size) for size in (1, 6))
+    assert alone == together
+    expected = TorchEngine(model, dtype, 1).log_probabilities(ids, ids, batch_size=6)
+    assert np.median(np.abs(np.concatenate(alone) - np.concatenate(expected))) < 1e-5
 
 
 @pytest.mark.parametrize("seconds", [127, 2, 1, 0, -127])

@@ -132,6 +132,7 @@ void Batch::feed_forward(const FeedForward& block) {
     block.expand.apply(operand_, inner_, /*floor=*/0);
   }
   operand_.assign(inner_);
+  if (!model_.shape.swish) operand_.skip_zeros();
   block.contract.apply(operand_, change_);
   add_and_norm(block.norm);
   poll_();

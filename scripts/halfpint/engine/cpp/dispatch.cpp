@@ -29,7 +29,7 @@ void add_x86_kernels(std::vector<Kernel>& kernels) {
   kernels.push_back({"avx512-bw", rows, avx512::multiply_fp32, int8, nullptr});
 
   if (!CPU_HAS("avx512vnni")) return;
-  int8 = {kUnsignedOffset, avx2::round_to_int8, avx512::multiply_int8_vnni};
+  int8 = {kUnsignedOffset, avx2::round_to_int8, avx512::multiply_int8_vnni, 0.25f};
   kernels.push_back({"avx512-vnni", rows, avx512::multiply_fp32, int8, nullptr});
 
   if (!CPU_HAS("avx512bf16")) return;
@@ -62,7 +62,7 @@ std::vector<Kernel> supported_kernels() {
   add_x86_kernels(kernels);
 #endif
 #ifdef HALFPINT_NEON
-  int8.multiply = neon::multiply_int8;
+  int8 = {0, portable::round_to_int8, neon::multiply_int8, 0.25f};
   if (has_dot_products()) kernels.push_back({"neon", rows, neon::multiply_fp32, int8, nullptr});
 #endif
   std::reverse(kernels.begin(), kernels.end());

@@ -19,7 +19,8 @@ constexpr size_t kInt8InputMultiple = 32;
 // x86 multiplies unsigned by signed bytes, so its kernels get every weight with this added.
 constexpr int kUnsignedOffset = 128;
 
-// A word of inputs that was taken out of its row, and is multiplied after it. See avx2.cpp.
+// A word of inputs that was taken out of its row, and is multiplied after it: one that could
+// saturate (see avx2.cpp), or any that is not zero in a sparse row.
 struct Spill {
   uint32_t word;
   int32_t inputs;
@@ -39,6 +40,7 @@ struct Product {
   size_t input_stride;  // In bytes.
   const RowFacts* facts;
   size_t rows;
+  bool sparse;  // The rows are all in their spills.
   const char* weights;
   size_t words;
   size_t outputs;
@@ -81,6 +83,7 @@ struct Int8Ops {
   int weight_offset;
   RoundToInt8 round;
   Multiply multiply;
+  float sparse_below = 0.7f;  // The share of words in use under which skipping the others pays.
 };
 
 struct Kernel {

@@ -7,6 +7,8 @@
 namespace halfpint {
 namespace {
 
+constexpr float kSparseFloatsBelow = 0.3f;
+
 using Four = Vector<uint32_t, 4 * kWordBytes>;
 
 // Moves `words` words of four rows to their columns in a panel.
@@ -40,6 +42,8 @@ void Operand::assign(const Rows& x) {
   const Kernel& kernel = arithmetic_.kernel;
   const size_t rows = x.count(), stride = x.stride(), width = arithmetic_.padded(x.width());
   facts_.resize(rows);
+  words_ = width / arithmetic_.per_word();
+  sparse_ = false;
 
   if (arithmetic_.dtype == Dtype::int8) {
     int8_t* integers = make_room(integers_, stride);
@@ -56,6 +60,40 @@ void Operand::assign(const Rows& x) {
   } else {
     values_ = x[0];
     stride_ = stride * sizeof(float);
+  }
+}
+
+void Operand::skip_zeros() {
+  const auto word_of = [&](size_t row) {
+    const char* first = static_cast<const char*>(values_) + row * stride_;
+    return [first](size_t word) { return load<int32_t>(first + word * kWordBytes); };
+  };
+  const size_t words = words_;
+  size_t used = 0;
+  for (size_t row = 0; row < count(); ++row) {
+    const auto at = word_of(row);
+    uint32_t own = 0;
+    for (size_t word = 0; word < words; ++word) own += at(word) != 0;
+    used += own;
+  }
+  const bool integers = arithmetic_.dtype == Dtype::int8;
+  const float limit = integers ? arithmetic_.kernel.int8.sparse_below : kSparseFloatsBelow;
+  sparse_ = float(used) < limit * float(count() * words);
+  if (!sparse_) return;
+
+  grow(used_words_, 2 * used + 1);  // Only a word that is in use can have a spill.
+  Spill* next = used_words_.data();
+  for (size_t row = 0; row < count(); ++row) {
+    RowFacts& facts = facts_[row];
+    const Spill* first = next;
+    if (integers) next = std::copy(facts.spills, facts.spills_end, next);
+    const auto at = word_of(row);
+    for (uint32_t word = 0; word < words; ++word) {
+      const int32_t inputs = at(word);
+      *next = {word, inputs};
+      next += inputs != 0;  // A branch here could not be predicted.
+    }
+    facts.spills = first, facts.spills_end = next;
   }
 }
 
@@ -96,8 +134,9 @@ void Linear::apply(const Operand& x, Rows& results, float floor) const {
 void Linear::apply(const Operand& x, const Block& block, float floor) const {
   const char* inputs = static_cast<const char*>(x.values_) + block.first * x.stride_;
   x.arithmetic_.multiply()({inputs, x.stride_, x.facts_.data() + block.first, block.count,
-                            reinterpret_cast<const char*>(packed_.data()), words_, padded_outputs(),
-                            scales_.data(), bias_.data(), floor, block.results, block.stride});
+                            x.sparse_, reinterpret_cast<const char*>(packed_.data()), words_,
+                            padded_outputs(), scales_.data(), bias_.data(), floor, block.results,
+                            block.stride});
 }
 
 }  // namespace halfpint

@@ -14,6 +14,8 @@ class Operand {
 
   // In fp32 nothing is copied, so `x` must stay as it is until the last product.
   void assign(const Rows& x);
+  // After a ReLU, most of a trained model's inputs are zero. Skipping those changes no sum.
+  void skip_zeros();
   size_t count() const { return facts_.size(); }
 
  private:
@@ -25,11 +27,13 @@ class Operand {
   const Arithmetic& arithmetic_;
   const void* values_ = nullptr;
   size_t stride_ = 0;  // In bytes.
+  size_t words_ = 0;
+  bool sparse_ = false;
   std::vector<RowFacts> facts_;
   Buffer<float> floats_;
   Buffer<uint16_t> halves_;
   Buffer<int8_t> integers_;
-  Buffer<Spill> spills_;
+  Buffer<Spill> spills_, used_words_;
 };
 
 // Some of an operand's rows, and the place for their results.

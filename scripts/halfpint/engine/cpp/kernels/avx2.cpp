@@ -21,7 +21,7 @@ struct Int8 {
   static constexpr size_t kTileRows = 4;
   static Sums add(Sums sums, Words weights, Words input) {
     const __m256i pairs = _mm256_maddubs_epi16((__m256i)weights, (__m256i)input);
-    return in_register(sums + (Words)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+    return add_in_place(sums, (Words)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
   }
 };
 

@@ -23,7 +23,7 @@ struct Int8 {
   // As for AVX2, spills keep the pairs from saturating.
   static Sums add(Sums sums, Words weights, Words input) {
     const __m512i pairs = _mm512_maddubs_epi16((__m512i)weights, (__m512i)input);
-    return in_register(sums + (Words)_mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
+    return add_in_place(sums, (Words)_mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
   }
 };
 

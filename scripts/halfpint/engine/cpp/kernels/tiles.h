@@ -22,7 +22,7 @@ template <class Dot>
 constexpr size_t kLanes = sizeof(typename Dot::Sums) / kWordBytes;
 
 // Inlined, its pointers would compete for registers with those of the loops around it.
-template <class Dot, size_t kRows, size_t kVectors>
+template <class Dot, size_t kRows, size_t kVectors, bool kSparse = false>
 [[gnu::noinline]] void tile(const Product& p, size_t row, size_t output) {
   using Sums = typename Dot::Sums;
   using Totals = Vector<typename Dot::Scalar, sizeof(Sums)>;
@@ -50,7 +50,7 @@ template <class Dot, size_t kRows, size_t kVectors>
       sums[r][v] = (Sums)(Words{} + (kIntegers ? facts[r].start : 0));
 
 #pragma GCC unroll 2
-  for (size_t word = 0; word < p.words; ++word)
+  for (size_t word = 0; word < (kSparse ? 0 : p.words); ++word)
     UNROLLED for (size_t r = 0; r < kRows; ++r)
         add(r, word, load<int32_t>(inputs + r * p.input_stride + word * kWordBytes));
 
@@ -60,7 +60,7 @@ template <class Dot, size_t kRows, size_t kVectors>
   float* results = p.results + row * p.result_stride + output;
   const size_t result_stride = p.result_stride;
   UNROLLED for (size_t r = 0; r < kRows; ++r) {
-    if constexpr (kIntegers)
+    if constexpr (kIntegers || kSparse)
       for (const Spill* spill = facts[r].spills; spill != facts[r].spills_end; ++spill)
         add(r, spill->word, spill->inputs);
     const float scale = facts[r].scale;
@@ -91,8 +91,17 @@ void multiply_rows(const Product& p, size_t row) {
   if constexpr (kRows > 1) multiply_rows<Dot, kRows - 1>(p, end);
 }
 
+// Each row has its own words, so rows share no loads, and a tile is one row as wide as can be.
+template <class Dot>
+void multiply_sparse(const Product& p) {
+  constexpr size_t kVectors = kLanes<Dot> < kPanelOutputs ? 8 : 4;
+  for (size_t output = 0; output < p.outputs; output += kVectors * kLanes<Dot>)
+    for (size_t row = 0; row < p.rows; ++row) tile<Dot, 1, kVectors, true>(p, row, output);
+}
+
 template <class Dot>
 void multiply(const Product& product) {
+  if (product.sparse) return multiply_sparse<Dot>(product);
   multiply_rows<Dot, Dot::kTileRows>(product, 0);
 }
 

@@ -12,11 +12,13 @@
 #include <immintrin.h>
 #endif
 
-// Keeps the compiler from regrouping integer sums, which costs it more registers than there are.
+// Left to itself, the compiler regroups integer sums, or copies each from register to register.
 template <class Sums>
-static inline Sums in_register(Sums sums) {
-#ifndef HALFPINT_SIMDE
-  asm("" : "+v"(sums));
-#endif
+static inline Sums add_in_place(Sums sums, Sums more) {
+#ifdef HALFPINT_SIMDE
+  return sums + more;
+#else
+  asm("vpaddd %1, %0, %0" : "+v"(sums) : "v"(more));
   return sums;
+#endif
 }
