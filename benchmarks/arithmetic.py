@@ -19,7 +19,7 @@ def limit() -> float:
 
 
 def operations(model: ModelFile, sources: list[str], translations: list[str]) -> int:
-    """Of the weight products alone, with each sentence's own shortlist and no padding. Zeros count."""
+    """Of the weight products, with each sentence's own shortlist, no padding and no skipping."""
     per_source = per_target = total = 0
     for name, (outputs, inputs) in model.matrices.items():
         if name.startswith("encoder") or ".context.key" in name or ".context.value" in name:

@@ -87,6 +87,7 @@ def streaming_megabytes(model: Path, text: Path) -> list[float]:
 
 
 def interrupted_seconds(translator: Translator, lines: list[str]) -> float:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     delay, start = 0.5, perf_counter()
     threading.Timer(delay, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
     try:

@@ -5,7 +5,7 @@
 #   halfpint run --configfile config/tiny-gpu.yaml
 #
 # The GPU is not a config key. Training uses one if PyTorch sees one; HALFPINT_DEVICE=cuda makes a
-# missing GPU an error. On SLURM, uncomment `gpu: 1` in profiles/slurm/config.yaml.
+# missing GPU an error. On SLURM, set `gpu: 1` in a copy of profiles/slurm/config.yaml.
 name: tiny-en-de
 seed: 1
 languages: {source: en, target: de}
@@ -36,7 +36,7 @@ students:
     train:
       updates: 150000
       batch_tokens: 32000  # Target tokens in one update.
-      micro_batch_tokens: 8192  # Lower it if memory runs out; the update stays the same.
+      micro_batch_tokens: 8192  # It shrinks if memory runs out; the update stays the same.
       optimizer: muon
       learning_rate: 0.002
       warmup_updates: 4000

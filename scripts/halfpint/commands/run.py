@@ -3,7 +3,7 @@
 Every argument goes to Snakemake. By default the target is `all`, on all local cores, and the
 config is ./config.yaml, or the demo's if there is none.
 
-targets: corpus vocab student finetune binarize translate evaluate all
+targets: corpus vocab teacher distill student finetune binarize translate evaluate all
 
 examples:
   halfpint run
