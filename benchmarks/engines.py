@@ -1,10 +1,7 @@
-"""The native engine against the PyTorch one: agreement, then speed on one thread.
+"""How closely the native engine agrees with the PyTorch one, and with itself.
 
 example:
   python benchmarks/engines.py results/multi30k --test flickr2016
-
-Systems take turns within each round, and a ratio compares figures of the same round, so that a
-machine whose speed drifts favours none of them.
 """
 
 import argparse
@@ -12,11 +9,10 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
-from tables import print_heading, print_row, spread
+from tables import print_heading, print_row
 
 from halfpint import Translator, layout
 from halfpint.evaluation.metrics import Scorer
-from halfpint.evaluation.speed import measure
 from halfpint.files import read_lines
 from halfpint.machine import cpu_name
 from halfpint.vocab import EOS
@@ -61,22 +57,6 @@ def is_invariant(model: Path, dtype: str, sources: list[str]) -> bool:
     return output(1, 1) == output(1, 32) == output(2, 7) == output(4, 256)
 
 
-def compare_speed(translators: Translators, sources: list[str], rounds: int) -> None:
-    timings: dict[tuple[str, str], list[tuple[float, float]]] = {key: [] for key in translators}
-    for _ in range(rounds):
-        for key, translator in translators.items():
-            timing = measure(translator, sources, batch_size=32, beam=1, latency_sentences=200)
-            timings[key].append((timing["words_per_second"], timing["latency_ms"]["p50"]))
-
-    print_heading("engine", "dtype", "words/s", "× PyTorch fp32", "p50 ms", "× PyTorch fp32")
-    for key, own in timings.items():
-        speed, latency = np.median(own, axis=0)
-        speed_ratios, latency_ratios = np.divide(own, timings["torch", "fp32"]).T
-        print_row(
-            *key, f"{speed:,.0f}", spread(speed_ratios), f"{latency:.2f}", spread(latency_ratios)
-        )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -84,7 +64,6 @@ def main() -> None:
     parser.add_argument("run", type=Path, help="a finished run's folder")
     parser.add_argument("--student", default="student")
     parser.add_argument("--test", default="heldout")
-    parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
 
     sources = list(read_lines(args.run / layout.test_source(args.test)))
@@ -101,7 +80,6 @@ def main() -> None:
     print(
         f"\nNative text and scores are identical across batch sizes, order and threads: {invariant}"
     )
-    compare_speed(translators, sources, args.rounds)
 
 
 if __name__ == "__main__":
