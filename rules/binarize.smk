@@ -1,3 +1,8 @@
+localrules:
+    round_student,
+    round_student_4bit,
+
+
 rule binarize:
     input:
         plan.models(*plan.stages("int", "ptq")),

@@ -2,6 +2,10 @@
 # a changed model reruns these rules, and a moved one does not.
 
 
+localrules:
+    copy_teacher,
+
+
 rule copy_start:
     output:
         layout.model("{student}", "given"),
@@ -44,5 +48,8 @@ if plan.config.vocab.from_model:
             identity=plan.models_given["vocab.from"],
             model=lambda wildcards, resources: plan.config.vocab.from_model,
             part="--vocabulary",
+
+    localrules:
+        copy_vocab,
 
     ruleorder: copy_vocab > learn_vocab

@@ -111,3 +111,12 @@ def test_a_students_own_export_wins_and_bergamot_brings_a_shortlist(plan, choice
     config = Plan.model_validate_json(made.model_dump_json()).config
     assert config.exports == [("a", "bergamot"), ("b", "marian")]
     assert config.shortlisted(8) == expected
+
+
+def test_an_export_of_8_bits_is_refused_if_only_4_are_made():
+    config = {
+        "languages": {"source": "en", "target": "de"},
+        "data": {"train": {"generated": "en-de"}},
+    }
+    with pytest.raises(HalfpintError, match=r"quantize\.bits: bergamot takes the 8-bit file"):
+        Plan.make([], config | {"quantize": {"bits": 4}, "export": "bergamot"}, remember=False)

@@ -229,6 +229,14 @@ def test_patience_stops_early_and_more_of_it_goes_on(folder, capsys):
     assert re.search("resumed from update 6\n.*stopped at update 8", capsys.readouterr().err, re.S)
 
 
+def test_nan_just_after_more_patience_keeps_the_work(folder, capsys, overflow):
+    keys = {"updates": 1000, "validate_every": 2, "learning_rate": 1e-30, "warmup_updates": 0}
+    run(folder, patience=2, **keys)
+    overflow(at=7, tolerated=0.9e-30)
+    run(folder, patience=3, **keys)
+    assert "Rolled back to update 6" in capsys.readouterr().err
+
+
 def test_less_patience_starts_again_if_it_would_have_stopped_before_the_best(
     folder, capsys, monkeypatch
 ):

@@ -56,6 +56,15 @@ def test_only_jobs_that_use_a_gpu_get_one_and_several_start_torchrun(tmp_path):
     assert int(jobs["finetune_student"]["mem_mb"]) > 6_000
 
 
+def test_counts_from_before_a_change_stop_nothing(tmp_path):
+    project = Project.create(tmp_path)
+    project.run("corpus")
+    with project.config() as config:
+        config["data"]["mono"] = {"target": config["data"]["valid"]["target"]}
+        config |= {"back_translation": {"kind": "train"}, "distill": {"references": 0}}
+    assert "train_back_translation" in project.planned()
+
+
 def test_the_conda_environment_has_what_jobs_import():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     stated = (ROOT / "envs/halfpint.yaml").read_text()

@@ -20,7 +20,7 @@ from halfpint.data.encoded import EncodedCorpus
 from halfpint.data.mixing import mix_corpus
 from halfpint.data.weights import weighted
 from halfpint.distillation.merging import merge_shards
-from halfpint.files import read_json
+from halfpint.files import read_json, write_json
 from halfpint.pipeline import checksums
 from halfpint.pipeline.plan import Plan
 from halfpint.pipeline.volume import count_shards
@@ -114,11 +114,14 @@ def test_the_number_of_shards_follows_the_size_and_spares_a_finished_run(tmp_pat
     counts = []
     for size in (10**6, 10**8, 10**9, 10**11):
         os.truncate(files["source"], size)
-        counts.append(count_shards(Data(train=files), tmp_path))
+        counts.append(count_shards(Data(train=files), {"a": str(size)}, tmp_path, remember=True))
     assert counts == [1, 4, 8, 80]
-    (tmp_path / "data").mkdir()
-    (tmp_path / layout.CLEANING).write_text(json.dumps({"read": 10**9, "mono": {}}))
-    assert count_shards(Data(train=files), tmp_path) == 1
+    assert count_shards(Data(train=files), {"a": str(10**8)}, tmp_path, remember=True) == 4
+
+    earlier = tmp_path / "earlier release"
+    write_json(earlier / layout.CLEANING, {})
+    for checksum, shards in (("same", 1), ("changed", 80), ("same", 1)):
+        assert count_shards(Data(train=files), {"a": checksum}, earlier, remember=True) == shards
 
 
 def test_a_file_is_hashed_again_only_once_it_has_changed(tmp_path, monkeypatch):

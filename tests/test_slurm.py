@@ -86,7 +86,7 @@ def test_a_training_outlasts_its_time_limit_with_no_retry(slurm):
     slurm.call("run", "student", *limits)
 
     assert [rule for rule, _ in slurm.asked()] == ["train_student"]
-    assert slurm.states().keys() == {"REQUEUED", "COMPLETED"}
+    assert slurm.states().keys() == {"PENDING", "COMPLETED"}  # A requeued job is pending again.
     log = (slurm.project.results / "logs/train_student.student.log").read_text()
     assert 0 < int(re.search(r"resumed from update (\d+)", log)[1]) < updates
     assert f"kept update {updates}" in log

@@ -14,6 +14,8 @@ def require_exportable(config: Config, given: Mapping[str, Architecture]) -> Non
     vocab_size = given["vocab.from"].vocab_size if "vocab.from" in given else SIZE_MULTIPLE
     problems = []
     for name, target in config.exports:
+        if target != "marian" and 8 not in config.quantize.bits:
+            problems.append(f"quantize.bits: {target} takes the 8-bit file. Add 8 to this list.")
         start = f"students.{name}.init_from"
         # The presets that a corpus's size can pick all fit the same engines.
         shape = given.get(start) or config.students[name].model.architecture(vocab_size, "micro")
@@ -22,4 +24,4 @@ def require_exportable(config: Config, given: Mapping[str, Architecture]) -> Non
             key = start if start in given else own
             problems.append(f"{key}: {reason}. Change it, or remove {target} from export.")
     if problems:
-        raise HalfpintError("\n  ".join(problems))
+        raise HalfpintError("\n  ".join(dict.fromkeys(problems)))

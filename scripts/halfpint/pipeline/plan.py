@@ -74,13 +74,15 @@ class Plan(BaseModel):
         given.check_extras(config)
         folder = Path.cwd() / "results" / config.name
         known = Checksums(folder)
+        checksums = given.data_checksums(config, known)
+        models = given.model_checksums(config, folder, known)
         plan = cls(
             config=config,
             folder=folder,
-            checksums=given.data_checksums(config, known),
-            models_given=given.model_checksums(config, folder, known),
+            checksums=checksums,
+            models_given=models,
             engine=engine,
-            shards=count_shards(config.data, folder),
+            shards=count_shards(config.data, checksums, folder, remember=remember),
         )
         if remember:
             known.save()

@@ -1,6 +1,7 @@
 """How much text a config names, as far as that can be told without reading it."""
 
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from halfpint import layout
 from halfpint.config.data import MAX_SHARDS, Data, GeneratedCorpus, TextFile
 from halfpint.data.download import cache_folder
 from halfpint.data.weights import read_runs
-from halfpint.files import read_json
+from halfpint.files import read_json, write_json
 from halfpint.messages import HalfpintError
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
@@ -19,7 +20,6 @@ TOKEN_BYTES = 4
 UNFETCHED_BYTES = 1_000_000_000
 MAX_STORED_BYTES = 200_000_000_000
 SHARDED_FROM_BYTES = 64_000_000
-LONG_PAIR_BYTES = 1_000
 
 
 class Volume(NamedTuple):
@@ -61,19 +61,23 @@ def text_bytes(data: Data, *, downloads: bool = True) -> int:
     return generated * GENERATED_PAIR_BYTES + sum(map(_unpacked_bytes, files))
 
 
-def count_shards(data: Data, run_folder: Path) -> int:
-    """It must not change between two runs on the same data, so downloads do not count."""
+def count_shards(data: Data, checksums: dict[str, str], run_folder: Path, *, remember: bool) -> int:
+    """Another number would clean the corpus again, so the same files keep theirs."""
     if data.shards:
         return data.shards
-    size = text_bytes(data, downloads=False)
-    if (report := run_folder / layout.CLEANING).exists():
-        cleaning = read_json(report)
-        lines = sum(counts["read"] for counts in (cleaning, *cleaning["mono"].values()))
-        if "block_offsets" not in cleaning and size < lines * LONG_PAIR_BYTES:
-            return 1  # About this much was cleaned in one job, which is no reason to do it again.
-    share = size / SHARDED_FROM_BYTES
-    # Each job waits in a queue, so shards grow along with their number.
-    return 1 if share < 1 else min(2 * math.ceil(math.sqrt(share)), MAX_SHARDS)
+    record, key = run_folder / ".snakemake/shards.json", " ".join(sorted(checksums.values()))
+    known: dict[str, int] = read_json(record) if record.exists() else {}
+    if key not in known:
+        # A run with no record is of a release that had no shards.
+        unsharded = not known and (run_folder / layout.CLEANING).exists()
+        share = text_bytes(data, downloads=False) / SHARDED_FROM_BYTES
+        # Each job waits in a queue, so shards grow along with their number.
+        by_size = min(2 * math.ceil(math.sqrt(share)), MAX_SHARDS)
+        known[key] = 1 if unsharded or share < 1 else by_size
+        if remember:
+            with suppress(PermissionError):
+                write_json(record, known)
+    return known[key]
 
 
 def require_within_limit(key: str, path: Path) -> None:

@@ -87,7 +87,8 @@ class Workload:
             "teacher": volume.weighted_pairs + volume.source_lines,
             "back_translation": volume.target_lines,
         }
-        sizes = {part: parts[part] for part in ("references", *settings.roles)}
+        # The counts may be from before a part was added to the config.
+        sizes = {part: max(1, parts[part]) for part in ("references", *settings.roles)}
         pairs = sum(sizes[part] * own for part, own in repeats_for(sizes, settings.shares).items())
         augment = settings.augment
         return pairs, augment.copies or defaults.copies(pairs) if augment else 1

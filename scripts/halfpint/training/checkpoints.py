@@ -55,8 +55,8 @@ class Checkpoints:
             say(f"{refusals[0]} Starting again.{advice}")
 
     def roll_back(self) -> bool:
-        """Not to the latest, whose weights may be finite, and yet past saving."""
-        for path in filter(Path.exists, (self._previous, self._plateau)):
+        """The latest comes last: its weights may be finite, and yet past saving."""
+        for path in filter(Path.exists, (self._previous, self._plateau, self._latest)):
             try:
                 header, tensors = FORMAT.read(path)
             except HalfpintError as error:
@@ -79,6 +79,8 @@ class Checkpoints:
         return changed
 
     def _advice(self, header: Mapping[str, Any], changed: list[str]) -> str:
+        if "updates" in changed and header.get("failures"):
+            return " A training that was rolled back cannot change its length."
         if not set(changed) <= set(FOLLOW_UPDATES):
             return ""
         keys = " and ".join(f"{key}: {header['fingerprint'][key]}" for key in changed)

@@ -134,7 +134,8 @@ class Trainer:
         score = self._ranks.by_leader(lambda: self.validator(tensors))
         require_finite(score.loss, "the validation loss")
         if improved := state.best is None or score.beats(state.best.score):
-            state.longest_wait = max(state.longest_wait, self._waited - 1)
+            since = state.update - 1 - state.best.update if state.best else 0
+            state.longest_wait = max(state.longest_wait, since // self.recipe.validate_every)
             state.best = Best(state.update, score, tensors)
         if monitor:
             monitor.validated(state.update, score, improved=improved)
