@@ -15,7 +15,7 @@ MIN_BATCH_TOKENS = 65
 Targets = Annotated[list[Target], OneOrMore]
 Rate = Annotated[
     Annotated[float, Field(gt=0), Tag("<number>")] | Annotated[Literal["auto"], Tag("<auto>")],
-    Discriminator(lambda given: "<auto>" if given == "auto" else "<number>"),
+    Discriminator(lambda given: "<auto>" if "auto" in str(given).lower() else "<number>"),
 ]
 
 
