@@ -79,7 +79,7 @@ def test_a_training_outlasts_its_time_limit_with_no_retry(slurm):
     slurm.project.run("student", "--max-threads", "1")
     points = read_points(slurm.project.results / "metrics/student/fp32")
     speeds = sorted(point.get("tokens_per_second", 0) for point in points)
-    updates = round(70 * speeds[len(speeds) // 2] / 300)  # Over a minute's worth.
+    updates = round(120 * speeds[len(speeds) // 2] / 300)  # Two minutes' worth.
     with slurm.project.config() as config:
         config["students"]["student"]["train"] |= {"updates": updates, "validate_every": 10**6}
     limits = ["--retries=0", "--set-resources", "train_student:runtime=1", "--max-threads=1"]
