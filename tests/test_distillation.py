@@ -1,5 +1,6 @@
 """Shards, their journals and their merging, with programs and halfpint models as teachers."""
 
+import os
 import shutil
 import sys
 
@@ -15,7 +16,8 @@ from halfpint.data.corpus import read_tsv, write_tsv
 from halfpint.distillation.journal import Journal
 from halfpint.distillation.merging import fault, merge_shards
 from halfpint.distillation.shards import translate_shard
-from halfpint.files import read_json, write_lines
+from halfpint.files import read_json, write_json, write_lines
+from halfpint.progress import Position
 from halfpint.teachers import kinds
 from halfpint.teachers.command import Program
 from helpers import FIXTURES, pairs, random_model, sentences
@@ -29,6 +31,8 @@ def folder(tmp_path):
     write_tsv(tmp_path / layout.VALID_PAIRS, [("This is held out.", "Das bleibt draußen.")])
     write_lines(tmp_path / layout.MONOLINGUAL["source"], MONO)
     write_lines(tmp_path / layout.MONOLINGUAL["target"], ["Eins.", "Zwei."])
+    mono = {"source": {"kept": len(MONO)}, "target": {"kept": 2}}
+    write_json(tmp_path / layout.CLEANING, {"kept": len(PARALLEL), "mono": mono})
     return tmp_path
 
 
@@ -135,6 +139,16 @@ def test_a_journal_cut_anywhere_replays_what_is_whole(tmp_path_factory, chunks, 
     path.write_bytes(kept := whole[: int(cut * len(whole))])
     assert run() == len(chunks) - kept.count(b"\n")
     assert path.read_bytes() == whole
+
+
+def test_a_shard_saves_and_stops_on_sigterm(folder, monkeypatch):
+    monkeypatch.setattr(Program, "chunk_lines", 10)
+    run = f"echo >> calls; test $(wc -l < calls) -ne 2 || kill {os.getpid()}; tr a-z A-Z"
+    with pytest.raises(HalfpintError, match="stopped at line 20, which is saved"):
+        distill(folder, run)
+    assert Position.read(folder / layout.shard_journal("teacher", 1))[:3] == ("line", 20, 55)
+    assert len(distill(folder, run)) == 50
+    assert len((folder / "calls").read_text()) == 5
 
 
 def test_a_format_1_journal_still_replays(folder):
