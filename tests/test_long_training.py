@@ -176,6 +176,21 @@ def test_sigterm_saves_and_a_full_disk_costs_no_checkpoint(folder):
     assert curve(folder, "model", "loss") == curve(folder, "unbroken", "loss")
 
 
+def test_a_second_job_waits_for_an_orphan_and_repeats_no_work(folder):
+    keys = {"updates": 100, "checkpoint_every": 1}
+    with started(folder, *arguments(**keys)) as orphan:
+        wait_until((folder / "model.ckpt").exists)
+        orphan.send_signal(signal.SIGSTOP)
+        with started(folder, *arguments(**keys)) as second:
+            waits = any("waiting for another job" in line for line in second.stderr)
+            orphan.send_signal(signal.SIGCONT)
+            log = second.stderr.read()
+        orphan.stderr.read()
+    assert (waits, orphan.returncode, second.returncode) == (True, 0, 0)
+    assert "resumed from update 100" in log
+    assert "tokens/s" not in log
+
+
 def test_a_damaged_checkpoint_gives_way_to_an_earlier_one(folder, capsys):
     run(folder, "unbroken", updates=20)
     run(folder, updates=20)
