@@ -9,7 +9,8 @@ import transformers
 import pretrained
 from halfpint import HalfpintError, layout
 from halfpint.config.stages import TeacherSettings
-from halfpint.data.corpus import write_tsv
+from halfpint.data.corpus import read_tsv, write_tsv
+from halfpint.files import write_json
 from halfpint.teachers import kinds
 from halfpint.teachers.huggingface.finetuning import finetune
 from halfpint.training.state import TrainingState
@@ -134,6 +135,7 @@ def tuned(name, folder):
     write_tsv(folder / layout.VALID_PAIRS, sorted(pairs(60), key=lambda pair: len(pair[0]))[:2])
     train = {"updates": 8, "batch_tokens": 400, "learning_rate": 0.02, "checkpoint_every": 4}
     settings = settings_for(name, train=train | {"precision": "fp32"})
+    write_json(folder / layout.CLEANING, {"kept": len(list(read_tsv(folder / layout.TRAIN_PAIRS)))})
     card = finetune(settings.teacher, settings, folder, folder / "checkpoint", threads=1)
     return opened(settings, folder, card)
 

@@ -46,7 +46,8 @@ def atomic_write(path: Path, old: Path | None = None) -> Iterator[IO[bytes]]:
             path.replace(old)
         partial.replace(path)
     except OSError as error:
-        error.filename = error.filename or str(path)  # A failed write names no file.
+        if error.errno and not error.filename:  # A failed write names no file.
+            error.filename = str(path)
         raise
     finally:
         partial.unlink(missing_ok=True)
