@@ -160,9 +160,10 @@ def test_finetuning_resumes_to_the_same_bytes(folders, tmp_path, monkeypatch, ca
     unbroken, _ = tuned(folders["nllb"], tmp_path / "unbroken")
     save = TrainingState.save
 
-    def save_and_die(state, path):
-        save(state, path)
-        raise KeyboardInterrupt
+    def save_and_die(state, path, **keys):
+        save(state, path, **keys)
+        if state.update == 4:
+            raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
         patch.setattr(TrainingState, "save", save_and_die)

@@ -205,6 +205,7 @@ def test_nan_fails_the_job_and_publishes_nothing(copy):
     assert "Traceback" not in output
     assert not copy.model("qat8").exists()
     assert re.search(r"finetune_student +student +failed .* became NaN", copy.ask("status"))
+    assert copy.planned() >= {"finetune_student", "binarize_student"}  # The old int8 file is stale.
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")

@@ -18,6 +18,7 @@ class Hooks:
         self._workflow = workflow
         self._run_lock: IO[bytes] | None = None
         self._jobs: list[Any] = []
+        self._records: dict[Any, Any] = {}
         self._started = time.time()
         try:
             if not workflow.remote_exec:
@@ -48,6 +49,8 @@ class Hooks:
         if self._conda:
             software.copy_package(self.plan.folder)
         self._jobs = list(self._workflow.dag.needrun_jobs())
+        recorded = self._workflow.persistence.metadata
+        self._records = {output: recorded(output) for job in self._jobs for output in job.output}
         for job in filter(self._forced, self._jobs):
             # The stage would find its finished checkpoint, and publish that again.
             if checkpoint := job.params.get("checkpoint"):
@@ -61,6 +64,12 @@ class Hooks:
             closing.print_summary(self.plan, Path(self._workflow.info_header["cwd"]))
 
     def fail(self) -> None:
+        # Snakemake forgets what a failed job's output was last made with. The next run would then
+        # miss the changed setting, and take the old results that follow that job for current.
+        persistence = self._workflow.persistence
+        for output, record in self._records.items():
+            if record and not Path(output).exists():
+                persistence._write_record(str(output), record)
         closing.repeat_errors((Path(log) for job in self._jobs for log in job.log), self._started)
 
     def _forced(self, job: Any) -> bool:

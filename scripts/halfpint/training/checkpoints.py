@@ -56,7 +56,9 @@ class Checkpoints:
 
     def roll_back(self) -> bool:
         """The latest comes last: its weights may be finite, and yet past saving."""
-        for path in filter(Path.exists, (self._previous, self._plateau, self._latest)):
+        again = self._state.update in self._state.failures
+        latest = [] if again else [self._latest]
+        for path in filter(Path.exists, (self._previous, self._plateau, *latest)):
             try:
                 header, tensors = FORMAT.read(path)
             except HalfpintError as error:

@@ -21,6 +21,7 @@ from halfpint.training.state import Best, Score
 from halfpint.training.updates import NotFiniteError, Outcome, Updater, require_finite
 
 MAX_ROLLBACKS = 3
+FIRST_UPDATES = 10  # Far too high a rate fails among these, whatever the pairs.
 
 
 class Trainer:
@@ -171,7 +172,8 @@ class Trainer:
             f"It did at updates {', '.join(map(str, state.failures))} too, while the rate was "
             f"halved down to {self._peak_rate:g}."
         )
-        if set(state.failures) == {state.update} and state.update > self.recipe.warmup_updates:
+        settled = state.update > max(self.recipe.warmup_updates, FIRST_UPDATES)
+        if settled and set(state.failures) == {state.update}:
             suspect = (
                 "One update each time points at its pairs, which another seed deals otherwise."
             )
