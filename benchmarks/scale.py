@@ -69,7 +69,7 @@ def run(folder: Path, *arguments: object, until: str | None = None) -> tuple[flo
             if until and until in log.read_text():
                 for member in [process, *family]:
                     member.kill()
-        time.sleep(0.1)
+        time.sleep(0.25)
     if process.returncode and not (until and until in log.read_text()):
         sys.exit(f"the run failed: see {log}")
     return time.perf_counter() - start, peaks
