@@ -178,7 +178,7 @@ def test_lines_are_counted_or_else_estimated(tmp_path, monkeypatch, pack):
 
 def test_counted_words_give_as_good_a_vocabulary_as_running_text(monkeypatch):
     lines = [side for pair in pairs(300) for side in pair]
-    monkeypatch.setattr(vocabulary, "MAX_RUNNING_CHARACTERS", 0)
+    monkeypatch.setattr(vocabulary, "MAX_RUNNING_CHARACTERS", sum(map(len, lines)) // 4)
     counted, running = (
         sum(map(len, own.encode_all(lines)))
         for own in (vocabulary.learn_vocabulary(lines, 400), toy_vocabulary())

@@ -23,7 +23,7 @@ RESERVED_PIECES = 2 + 256 + len(PLACEHOLDERS)  # End-of-sentence, unknown, and o
 SIZE_MULTIPLE = 8  # Bergamot's int8 products need it.
 CHARACTER_SHARE = 0.75
 MAX_LINE_CHARACTERS = 1_000
-# SentencePiece needs some 25 bytes a character. Above this, it gets each word once, with its count.
+# SentencePiece needs some 25 bytes a character. Above this, it gets every word, but less often.
 MAX_RUNNING_CHARACTERS = 30_000_000
 
 Line = TypeVar("Line")
@@ -68,13 +68,13 @@ def learn_vocabulary(lines: list[str], size: int, *, fill: bool = False) -> Voca
     size -= size % SIZE_MULTIPLE
     lines = [line[:MAX_LINE_CHARACTERS] for line in lines]
     lines = _without_rare_characters(lines, keep=int((size - RESERVED_PIECES) * CHARACTER_SHARE))
-    if counted := sum(map(len, lines)) > MAX_RUNNING_CHARACTERS:
+    if (share := MAX_RUNNING_CHARACTERS / max(1, sum(map(len, lines)))) < 1:
         words = Counter(chain.from_iterable(map(str.split, lines)))
-        lines = [f"{word}\t{count}" for word, count in words.items()]
-    vocabulary = _train(lines, size, spare=0, counted=counted)
+        lines = [f"{word}\t{max(1, round(share * count))}" for word, count in words.items()]
+    vocabulary = _train(lines, size, spare=0, counted=share < 1)
     # A small corpus gives fewer pieces than were asked for. Unused ones round the number up.
     if spare := size - len(vocabulary) if fill else -len(vocabulary) % SIZE_MULTIPLE:
-        vocabulary = _train(lines, size, spare, counted=counted)
+        vocabulary = _train(lines, size, spare, counted=share < 1)
     return vocabulary
 
 
