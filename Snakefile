@@ -7,16 +7,18 @@ if not find_spec("halfpint"):  # A plain clone, with only the dependencies insta
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")]))
 
 from halfpint import layout
+from halfpint.pipeline.claims import Claims
 from halfpint.pipeline.delivery import Delivery
 from halfpint.pipeline.hooks import Hooks
 from halfpint.pipeline.lessons import Lessons
 from halfpint.pipeline.plan import REVISIONS
-from halfpint.pipeline.claims import Claims
+from halfpint.pipeline.reporting import Reporting
 from halfpint.pipeline.teaching import Teaching
 
 hooks = Hooks(workflow)
 plan = hooks.plan
 teaching, lessons, delivery = Teaching(plan), Lessons(plan), Delivery(plan)
+reporting = Reporting(plan)
 HALFPINT = hooks.halfpint
 claims = Claims(workflow, plan, HALFPINT)
 
@@ -37,7 +39,7 @@ wildcard_constraints:
 
 rule all:
     input:
-        layout.SUMMARY_JSON,
+        reporting.results(),
 
 
 include: "rules/corpus.smk"
@@ -52,6 +54,7 @@ include: "rules/binarize.smk"
 include: "rules/export.smk"
 include: "rules/translate.smk"
 include: "rules/evaluate.smk"
+include: "rules/report.smk"
 
 
 onstart:

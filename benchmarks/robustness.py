@@ -1,35 +1,73 @@
-"""What augmentation buys: models on a test set as it is, in other cases, joined, and with marks.
+"""Models on a test set as it is, in other cases, joined, and with tags, placeholders and numbers.
 
 example:
   python benchmarks/robustness.py test.en test.de model.int8.safetensors
 
-BLEU ignores case here. A mark is put before each sentence's last word, and counts as copied if the
-translation holds it exactly once.
+BLEU ignores case here. A mark goes on both sides of a pair, at a word that IBM Model 1 links in
+the test set itself; pairs with no link are left out. Each set is translated as users get it, and
+by the bare engine, with no splitting or protection. The last table times the two, in turns.
 """
 
 import argparse
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from random import Random
-from statistics import fmean
+from statistics import fmean, median
+from time import perf_counter
 
 from sacrebleu import corpus_bleu
 from tables import print_heading, print_row
 
 from halfpint import Translator
-from halfpint.data.vocabulary import PLACEHOLDERS
+from halfpint.data.alignment import Lexicon
 from halfpint.files import read_lines
+from halfpint.text.normalize import normalize
+from halfpint.vocab import EOS
+
+Pairs = list[tuple[str, str]]
+Translate = Callable[[list[str]], list[str]]
+
+# What a word becomes, and what has to survive.
+MARKS = {
+    "tags": ("<b>{}</b>", "</b>"),
+    "placeholder": ("{{name}}", "{name}"),
+    "link": ("{} https://example.org/a-b", "https://example.org/a-b"),
+    "number": ("417.35 {}", "417.35"),
+}
 
 
-def in_twos(lines: list[str]) -> list[str]:
-    return list(map(" ".join, zip(lines[0::2], lines[1::2], strict=False)))
+def marked(pairs: Pairs, form: str) -> Pairs:
+    lexicon, random, changed = Lexicon(pairs), Random(0), []
+    for pair in pairs:
+        if links := [own for own in lexicon.links(*pair) if len(own.source.text) > 3]:
+            source, target = (
+                text[: word.start] + form.format(text[word.start : word.end]) + text[word.end :]
+                for text, word in zip(pair, random.choice(links), strict=True)
+            )
+            changed.append((source, target))
+    return changed
 
 
-def copied_share(translator: Translator, lines: list[str], marks: list[str]) -> float:
-    marked = [
-        f" {mark} ".join(line.rpartition(" ")[::2]) for line, mark in zip(lines, marks, strict=True)
-    ]
-    translations = translator.translate(marked)
-    return fmean(text.count(mark) == 1 for text, mark in zip(translations, marks, strict=True))
+def bare(translator: Translator, lines: list[str]) -> list[str]:
+    vocabulary = translator.model.vocabulary
+    sources = [[*vocabulary.encode(normalize(line)), EOS] for line in lines]
+    found = translator.engine().translate(sources, batch_size=32, beam=1, scores=False)
+    return [normalize(vocabulary.decode(own.ids)) for own in found]
+
+
+def score(translate: Translate, pairs: Pairs, mark: str | None) -> str:
+    sources, references = map(list, zip(*pairs, strict=True))
+    translations = translate(sources)
+    bleu = corpus_bleu(translations, [references], lowercase=True).score
+    kept = mark and fmean(text.count(mark) == 1 for text in translations)
+    return f"{bleu:.2f}{f' ({kept:.0%} kept)' if mark else ''}"
+
+
+def seconds(translate: Translate, lines: list[str]) -> float:
+    start = perf_counter()
+    translate(lines)
+    return perf_counter() - start
 
 
 def main() -> None:
@@ -39,31 +77,29 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("reference", type=Path)
     parser.add_argument("models", type=Path, nargs="+")
+    parser.add_argument("--rounds", type=int, default=21)
     args = parser.parse_args()
 
-    sources, references = list(read_lines(args.source)), list(read_lines(args.reference))
+    pairs = list(zip(read_lines(args.source), read_lines(args.reference), strict=True))
+    twos = zip(pairs[0::2], pairs[1::2], strict=False)
     sets = {
-        "as it is": (sources, references),
-        "upper case": ([line.upper() for line in sources], references),
-        "title case": ([line.title() for line in sources], references),
-        "two a line": (in_twos(sources), in_twos(references)),
+        "as it is": pairs,
+        "upper case": [(source.upper(), target) for source, target in pairs],
+        "title case": [(source.title(), target) for source, target in pairs],
+        "two a line": [(f"{a} {c}", f"{b} {d}") for (a, b), (c, d) in twos],
+        **{name: marked(pairs, form) for name, (form, _) in MARKS.items()},
     }
-    random = Random(0)
-    marks = {
-        "numbers copied": [f"{random.uniform(0, 1000):.{random.choice([0, 2])}f}" for _ in sources],
-        "placeholders copied": random.choices(PLACEHOLDERS, k=len(sources)),
-    }
-    print_heading("model", *sets, *marks)
     for model in args.models:
-        translator = Translator(model)
-        scores = (
-            corpus_bleu(translator.translate(lines), [wanted], lowercase=True).score
-            for lines, wanted in sets.values()
-        )
-        shares = (copied_share(translator, sources, own) for own in marks.values())
-        print_row(
-            model, *(f"{score:.2f}" for score in scores), *(f"{share:.1%}" for share in shares)
-        )
+        translator, sources = Translator(model, threads=1), [source for source, _ in pairs]
+        ways = translator.translate, partial(bare, translator)
+        print_heading(str(model), "as users get it", "bare engine")
+        for name, own in sets.items():
+            print_row(name, *(score(way, own, MARKS.get(name, (None, None))[1]) for way in ways))
+        rounds = [[seconds(way, sources) for way in ways] for _ in range(args.rounds)]
+        if ratios := [unprotected / protected for protected, unprotected in rounds]:
+            print_row(
+                "words/s", f"{median(ratios):.3f} ({min(ratios):.2f} to {max(ratios):.2f})", 1
+            )
 
 
 if __name__ == "__main__":

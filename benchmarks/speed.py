@@ -17,8 +17,8 @@ import numpy as np
 from systems import NATIVE, System, Timing, candidates
 from tables import print_heading, print_row, spread
 
-from halfpint.config.data import TextFile
 from halfpint.data.reading import read_text
+from halfpint.data.stored import Stored
 from halfpint.engine.native import choose_kernel
 from halfpint.evaluation.metrics import Scorer
 from halfpint.machine import cpu_name
@@ -97,8 +97,8 @@ def main() -> None:
     )
     args = parser.parse_intermixed_args()
 
-    sentences = list(read_text(TextFile(path=args.text), strict=True))
-    references = args.reference and list(read_text(TextFile(path=args.reference), strict=True))
+    sentences = list(read_text(Stored(args.text), strict=True))
+    references = args.reference and list(read_text(Stored(args.reference), strict=True))
     args.limit = arithmetic.limit()
     print(f"{cpu_name()}, kernel {choose_kernel()}, limit {args.limit / 1e9:.0f} G operations/s")
     for path in args.models:

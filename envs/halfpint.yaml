@@ -7,14 +7,22 @@ dependencies:
   - numpy>=2
   - pip
   - pip:
+      - babel>=2.16
+      - jinja2>=3.1
       - langcodes>=3.5
+      - lxml>=6
+      - markupsafe>=2
+      - polib>=1.2
       - pooch>=1.9
       - pydantic>=2.10
+      - python-calamine>=0.11
+      - rapidfuzz>=3.14
       - regex>=2024.11
       - ruamel.yaml>=0.18
       - sacrebleu>=2.6
       - safetensors>=0.8
       - sentencepiece>=0.2.3
+      - sentencex>=1.0.32
       - tensorboardX>=2.6
       - webencodings>=0.5
       - xopen>=2.1
@@ -22,4 +30,5 @@ dependencies:
       # The extras.
       - ctranslate2>=4.9
       - py3langid>=0.4
+      - pyarrow>=18
       - transformers>=5.27

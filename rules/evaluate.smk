@@ -1,6 +1,6 @@
 rule evaluate:
     input:
-        layout.SUMMARY_JSON,
+        reporting.results(),
 
 
 rule time_system:
@@ -26,30 +26,21 @@ rule time_system:
         " --output {output:q} 2>&1 | tee -a {log:q}"
 
 
-rule write_report:
+rule look_up_tests:
     input:
-        layout.CLEANING,
-        plan.models("fp32", *plan.stages("ptq", "int")),
-        plan.translations(),
-        plan.timings(),
-        plan.baselines(),
-        teaching.reported(),
-        delivery.trials(),
-        delivery.exports(),
-        [layout.test_reference(test) for test in plan.config.data.test_names],
+        layout.TRAIN_PAIRS,
+        [layout.test_source(test) for test in plan.config.data.test_names],
     output:
-        layout.SUMMARY_JSON,
-        layout.SUMMARY_MARKDOWN,
+        reporting.lookups(),
     log:
-        "logs/write_report.log",
-    localrule: True
+        "logs/look_up_tests.log",
     conda:
         hooks.environment
     threads: 1
     resources:
         **claims.on_cpu,
     params:
-        settings=lambda wildcards: plan.report_settings(),
-        revision=REVISIONS["report"],
+        tests=plan.config.data.test_names,
+        revision=REVISIONS["lookup"],
     shell:
-        "{HALFPINT:q} report --settings {params.settings:q} 2>&1 | tee -a {log:q}"
+        "{HALFPINT:q} lookup --tests {params.tests:q} --threads {threads} 2>&1 | tee -a {log:q}"

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from xopen import xopen
 
 from halfpint import HalfpintError, layout
-from halfpint.config.data import Data, Languages, TextFile
+from halfpint.config.data import Data, Languages
 from halfpint.data.corpus import prepare_corpus, read_tsv
 from halfpint.data.reading import read_text
+from halfpint.data.stored import Stored
 from halfpint.files import read_json, read_lines
 from halfpint.text.lines import MAX_LINE_CHARACTERS, split_lines
 from halfpint.text.normalize import normalize
@@ -235,7 +236,7 @@ def test_any_text_keeps_its_lines(tmp_path_factory, lines, ending, encoding):
     lines = ["first", *lines, "last"]
     path = tmp_path_factory.getbasetemp() / "any.txt"
     path.write_bytes(ending.join(lines).encode(encoding))
-    assert list(read_text(TextFile(path=path))) == [normalize(line) for line in lines]
+    assert list(read_text(Stored(path))) == [normalize(line) for line in lines]
 
 
 @given(chunks=st.lists(st.text("ab\n")))

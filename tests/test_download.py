@@ -6,7 +6,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from halfpint import HalfpintError
-from halfpint.config.data import TextFile
+from halfpint.config.corpora import TextFile
 from halfpint.data import download
 
 TEXT = b"A dog runs.\n"

@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from halfpint import HalfpintError, layout
-from halfpint.config.data import Data, TextFile
+from halfpint.config.corpora import TextFile
+from halfpint.config.data import Data
 from halfpint.config.stages import MergeSettings, MixSettings
 from halfpint.data import blocks, encoding, intake, reading, sifting, vocabulary
 from halfpint.data.corpus import clean_shard, join_shards, prepare_corpus, read_tsv, write_tsv

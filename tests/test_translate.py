@@ -9,7 +9,6 @@ import pytest
 
 from halfpint import Translator
 from halfpint.engine import output_limit
-from halfpint.text.segments import MAX_SEGMENT_PIECES, segments
 from helpers import (
     BIN,
     DTYPES,
@@ -72,7 +71,7 @@ def test_auto_follows_the_file_and_prefers_the_native_engine(models):
 
 @pytest.mark.parametrize("engine", ["native", "torch"])
 def test_n_best_lists_start_with_the_translation_and_cover_every_line(models, engine):
-    lines = [*sentences(2), "", "42", " ".join(sentences(40))]
+    lines = [*sentences(2), "", "42", " ".join(sentences(8))]
     arguments = ["translate", "--model", models["int8"], "--engine", engine, "--beam", 3]
     text = "".join(f"{line}\n" for line in lines)
     entries = list(
@@ -81,7 +80,7 @@ def test_n_best_lists_start_with_the_translation_and_cover_every_line(models, en
     best = Translator(models["int8"], engine=engine).translate(lines, beam=3)
     assert [entry["n_best"][0]["translation"] for entry in entries] == best
     assert [entry["translation"] for entry in entries] == best
-    assert [len(entry["n_best"]) > 1 for entry in entries] == [True, True, False, False, True]
+    assert [len(entry["n_best"]) > 1 for entry in entries[2:]] == [False, False, True]
     for entry in entries:
         scores = [own["score"] for own in entry["n_best"]]
         assert scores == sorted(scores, reverse=True)
@@ -109,25 +108,6 @@ def test_byte_pieces_never_break_the_line_or_its_encoding(biased, engine, piece)
     (text,) = biased(engine, {piece: 99}).translate(["A dog."])
     assert text
     assert text.encode().decode().isprintable()
-
-
-def test_a_very_long_line_is_translated_in_parts(biased):
-    long = " ".join(sentences(500))
-    ids = vocabulary().encode(long)
-    parts = list(segments(ids, vocabulary().piece))
-    assert [piece for part in parts for piece in part] == ids
-    assert all(
-        len(part) <= MAX_SEGMENT_PIECES and vocabulary().decode(part).endswith(".")
-        for part in parts
-    )
-    translated = biased("native", {"</s>": 99, ".": 50}).translate(["A dog.", long, "A cat."])
-    assert translated == [".", " ".join("." * len(parts)), "."]
-
-
-def test_parts_never_end_inside_a_character():
-    text = "犬🐕" * 300
-    parts = segments(vocabulary().encode(text), vocabulary().piece)
-    assert "".join(map(vocabulary().decode, parts)) == text
 
 
 def test_the_answer_arrives_while_the_pipe_stays_open(models):

@@ -9,9 +9,9 @@ from halfpint.config.data import Data, Vocab
 from halfpint.data.corpus import prepare_corpus, read_tsv
 from halfpint.data.encoded import EncodedCorpus
 from halfpint.data.encoding import encode_corpus
-from halfpint.data.vocabulary import PLACEHOLDERS, build_vocabulary, learn_vocabulary, sample
+from halfpint.data.vocabulary import build_vocabulary, learn_vocabulary, sample
 from halfpint.text.normalize import normalize
-from halfpint.vocab import EOS, UNKNOWN, Vocabulary
+from halfpint.vocab import EOS, PLACEHOLDERS, UNKNOWN, Vocabulary
 from helpers import pairs, sentences, vocabulary, write_corpus
 
 

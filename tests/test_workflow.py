@@ -12,7 +12,7 @@ from helpers import halfpint
 from project import Project, kill_with_children, rules_in, running_jobs, wait_until
 
 STAGES = ("fp32", "qat8", "ptq8", "int8")
-EVALUATION = {"translate_test_set", "time_system", "write_report"}
+EVALUATION = {"translate_test_set", "time_system", "write_report", "write_page"}
 
 
 @pytest.fixture(scope="module")

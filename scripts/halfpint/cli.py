@@ -4,6 +4,7 @@ import argparse
 import errno
 import os
 import sys
+import time
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -12,6 +13,7 @@ from halfpint.messages import HalfpintError, say
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 COMMANDS = {
+    "init": "write a config for your own files",
     "run": "run the workflow, from a corpus to a report",
     "estimate": "predict a run's time, memory and disk",
     "status": "show which stages are done, running or stale",
@@ -35,6 +37,9 @@ STAGES = {
     "shortlist": "build a shortlist, and keep it if it costs no quality",
     "time": "measure a model's speed and memory",
     "report": "score the translations and write the summary",
+    "lookup": "find each test sentence's closest training pair",
+    "page": "write the report's page, its verdict and the model cards",
+    "gates": "fail if a model is outside the config's limits",
     "trial": "time one stage on a sample, for `estimate`",
 }
 
@@ -42,15 +47,17 @@ STAGES = {
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     name = _top_parser().parse_args(arguments[:1]).command
-    if name in STAGES and "HALFPINT_PLAN" in os.environ:  # A job's log says where it ran.
+    is_job, started = "HALFPINT_PLAN" in os.environ, time.monotonic()
+    if is_job and name in STAGES:  # A job's log says where it ran, and for how long.
         say(f"halfpint {__version__} on {os.uname().nodename}, with sys.prefix {sys.prefix}")
     try:
         import_module(f"halfpint.commands.{name}").main(arguments[1:])
+        sys.stdout.flush()  # While a closed pipe can still be caught.
     except HalfpintError as error:
         say(f"error: {error}")
         return 1
     except ModuleNotFoundError as missing:  # As in an install that only translates.
-        say(f"error: this needs {missing.name}. Run `pip install .` in halfpint's source folder.")
+        say(f"error: this needs {missing.name}. Run pip install again, without --no-deps.")
         return 1
     except BrokenPipeError:
         # The reader has left, as `head` does. Python would complain when it flushes at exit.
@@ -64,6 +71,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    if is_job:
+        say(f"took {time.monotonic() - started:.2f} s")
     return 0
 
 
@@ -77,7 +86,7 @@ def _top_parser() -> argparse.ArgumentParser:
         prog="halfpint",
         usage="halfpint COMMAND [--help] ...",
         description="Small, fast translation models for CPUs.",
-        epilog=f"{commands}\n\n{stages}",
+        epilog=f"{commands}\n\n{stages}\n\nexample:\n  halfpint init memory.tmx && halfpint run",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"halfpint {__version__}")

@@ -118,6 +118,12 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
+def read_json_lines(path: Path) -> list[Any]:
+    """Of a file that is appended to: it may be missing, or end in half a line."""
+    whole_lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    return list(map(json.loads, whole_lines))
+
+
 def sha256_of(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

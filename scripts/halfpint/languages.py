@@ -26,6 +26,32 @@ def matching_code(wanted: str, offered: Collection[str]) -> str | None:
     return kin[0] if len(kin) == 1 else None
 
 
+def fitting_code(wanted: str, offered: Collection[str]) -> str | None:
+    """The closest code that says nothing against `wanted`: `de-AT` fits `de`, but not `de-CH`."""
+    own = _tag(wanted)
+
+    def fits(code: str) -> bool:
+        other = _tag(code)
+        if not (
+            own and other and (own.script or own.territory) and (other.script or other.territory)
+        ):
+            return True
+        regions = {own.territory, other.territory} - {None}
+        return len(regions) < 2 and _script(code) == _script(wanted)
+
+    def distance(code: str) -> tuple[bool, ...]:
+        other = _tag(code)
+        usual = own and other and own.maximize() == other.maximize()
+        return (
+            code.lower() != wanted.lower(),
+            other != own,
+            not usual,
+            _script(code) != _script(wanted),
+        )
+
+    return min(filter(fits, _kin(wanted, offered)), key=distance, default=None)
+
+
 def near_codes(wanted: str, offered: Collection[str]) -> list[str]:
     if kin := _kin(wanted, offered):
         return kin

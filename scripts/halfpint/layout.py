@@ -27,6 +27,10 @@ RUN_LOCK = Path(".snakemake/run.lock")
 TEACHER_TIMING = Path("teacher/timing.json")
 SUMMARY_JSON = Path("report/summary.json")
 SUMMARY_MARKDOWN = Path("report/summary.md")
+PAGE = Path("report/index.html")
+VERDICT = Path("report/verdict.json")
+GATES_PASSED = Path("report/gates-passed.txt")
+JOBS = Path("logs/jobs.json")  # The rule of each log that belongs to the run as it is now.
 
 
 def test_source(test: str) -> Path:
@@ -35,6 +39,10 @@ def test_source(test: str) -> Path:
 
 def test_reference(test: str) -> Path:
     return Path(f"data/test/{test}.reference.txt")
+
+
+def lookup(test: str) -> Path:
+    return Path(f"data/test/{test}.lookup.tsv")
 
 
 def held_out(tests: list[str]) -> list[Path]:
@@ -51,6 +59,10 @@ def encoded_shard(shard: int | str) -> Path:
 
 def model(student: str, stage: str) -> Path:
     return Path(f"students/{student}/model.{stage}.safetensors")
+
+
+def model_card(model: Path) -> Path:
+    return model.with_suffix(".md")
 
 
 def shortlisted(student: str, bits: int) -> Path:

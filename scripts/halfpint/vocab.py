@@ -1,12 +1,18 @@
 """The joint SentencePiece vocabulary, with Marian's ids for the special pieces."""
 
 import hashlib
+import math
+import unicodedata
 from collections.abc import Sequence
+from functools import cached_property
 
 from sentencepiece import SentencePieceProcessor
 
 EOS = 0
 UNKNOWN = 1
+PLACEHOLDERS = [f"⟦{number}⟧" for number in range(8)]
+# These scripts have more characters than a vocabulary has room for, so models learn their bytes.
+LARGE_SCRIPTS = {"CJK": "一人中", "HANGUL": "이다는", "ETHIOPIC": "ንትው"}
 
 
 class Vocabulary:
@@ -14,6 +20,7 @@ class Vocabulary:
         self.serialized = serialized
         self._pieces = SentencePieceProcessor()
         self._pieces.LoadFromSerializedProto(serialized)  # The constructor would let b"" pass.
+        self._known = {" "}
 
     @property
     def sha256(self) -> str:
@@ -22,6 +29,10 @@ class Vocabulary:
     @property
     def has_marians_ids(self) -> bool:
         return (self._pieces.eos_id(), self._pieces.unk_id()) == (EOS, UNKNOWN)
+
+    @cached_property
+    def has_placeholders(self) -> bool:
+        return self._pieces.piece_to_id(PLACEHOLDERS[-1]) != UNKNOWN
 
     def __len__(self) -> int:
         return int(self._pieces.get_piece_size())
@@ -42,3 +53,26 @@ class Vocabulary:
 
     def pieces(self) -> list[str]:
         return list(map(self.piece, range(len(self))))
+
+    def likelihood(self, text: str) -> float:
+        """The unigram model's log-probability, which says how usual the text was in the corpus."""
+        ids = self.encode(text)
+        return sum(map(self._pieces.get_score, ids)) if self.spells(ids) else -math.inf
+
+    def unseen(self, text: str) -> set[str]:
+        """The text's characters that the corpus had too seldom, or never."""
+        if self._known.issuperset(text):
+            return set()
+        self._known.update(filter(self._knows, set(text) - self._known))
+        return set(text) - self._known
+
+    def spells(self, ids: list[int]) -> bool:
+        """Whether they do so with no unknown piece and no bytes."""
+        return not any(own == UNKNOWN or self._pieces.is_byte(own) for own in ids)
+
+    def _knows(self, character: str) -> bool:
+        common = LARGE_SCRIPTS.get(unicodedata.name(character, "").partition(" ")[0], "")
+        ids = self.encode(character)
+        # An imported vocabulary may rewrite `²` as `2`, which loses it, or `，` as `,`.
+        lost = unicodedata.category(character) in ("No", "So") and self.decode(ids) != character
+        return not lost and any(self.spells(self.encode(own)) for own in character + common)

@@ -23,7 +23,7 @@ def main(argv: list[str]) -> None:
     args = parser.parse_args(argv)
     settings, shards = args.settings, args.settings.shards or 1
     if args.split:
-        split_corpus(settings, shards, Path())
+        split_corpus(settings, shards, Path(), settings.languages)
     elif args.shard:
         clean_shard(settings, args.shard, Path(), settings.languages)
     elif shards > 1:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import get_args
 
 from halfpint.commands import command_parser
-from halfpint.data.reading import raw_lines
+from halfpint.data.stored import Stored
 from halfpint.data.vocabulary import sample
 from halfpint.exchange.exporting import export_model
 from halfpint.layout import Target
@@ -45,7 +45,7 @@ def main(argv: list[str]) -> None:
 
 
 def _sources(path: Path) -> Iterator[str]:
-    for number, line in enumerate(raw_lines(path, "utf-8"), start=1):
+    for number, line in enumerate(Stored(path).rows(), start=1):
         if UNDECODABLE in line:
             raise HalfpintError(f"{path}, line {number}: not valid UTF-8. Convert the file first.")
         if has_letters(source := line.partition("\t")[0]):

@@ -15,7 +15,8 @@ from halfpint.engine import native
 from halfpint.files import atomic_write
 from halfpint.messages import say
 from halfpint.text.lines import arriving_lines
-from halfpint.translator import Translation, Translator
+from halfpint.translation import Translation
+from halfpint.translator import Translator
 
 
 def main(argv: list[str]) -> None:

@@ -1,22 +1,17 @@
 """The `languages`, `data` and `vocab` sections."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
-import webencodings
 from pydantic import (
-    Discriminator,
     Field,
-    GetJsonSchemaHandler,
-    Tag,
     field_validator,
     model_validator,
 )
-from pydantic_core import CoreSchema
 
 from halfpint.architecture import LIMITS
+from halfpint.config.corpora import BilingualFile, Corpus, EvaluationSet, TextFile
 from halfpint.config.section import CanBeOff, Name, OneOrMore, Section, Share, refusal
 
 HELD_OUT_TEST = "heldout"
@@ -34,105 +29,6 @@ class Languages(Section):
 
     def swapped(self) -> "Languages":
         return Languages(source=self.target, target=self.source)
-
-
-class TextFile(Section):
-    """One sentence a line, plain or compressed. A bare string is a path."""
-
-    example = "{path: a.en}"
-
-    path: Path | None = None
-    """Relative to the config's folder."""
-    url: str | None = Field(default=None, pattern=r"^https?://")
-    sha256: str | None = Field(default=None, pattern=r"^[0-9a-fA-F]{64}$")
-    """Of the file as it is stored. A URL needs it."""
-    encoding: str = "utf-8"
-    """A byte-order mark overrides it."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_string(cls, given: Any) -> Any:
-        if isinstance(given, str):
-            return {"url" if "://" in given else "path": given}
-        return given
-
-    @classmethod
-    def __get_pydantic_json_schema__(
-        cls, schema: CoreSchema, handler: GetJsonSchemaHandler
-    ) -> dict[str, Any]:
-        return {"anyOf": [{"type": "string"}, handler(schema)]}
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, label: str) -> str:
-        # Python's spellings too: latin-1, utf_8.
-        for spelling in (label, label.replace("_", "-"), label.replace("-", "")):
-            if found := webencodings.lookup(spelling):
-                return str(found.name)
-        raise ValueError("unknown encoding. Use a label such as utf-8, latin1 or shift_jis")
-
-    @model_validator(mode="after")
-    def _one_origin(self) -> Self:
-        if (self.path is None) == (self.url is None):
-            raise ValueError("give either a path or a url")
-        if self.url and not self.sha256:
-            raise ValueError("a URL needs its checksum. Write {url: …, sha256: …}")
-        return self
-
-    @property
-    def name(self) -> str:
-        return self.path.name if self.path else PurePosixPath(urlsplit(self.url or "").path).name
-
-
-class ParallelFiles(Section):
-    """Two files whose lines translate each other. An `encoding` here applies to both."""
-
-    example = "{source: a.en, target: a.de}"
-    habits = {"file": "Give two plain-text files, as {source: …, target: …}."}
-
-    source: TextFile
-    target: TextFile
-    encoding: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _share_encoding(cls, given: Any) -> Any:
-        if not (isinstance(given, Mapping) and given.get("encoding")):
-            return given
-        shared = dict(given)
-        for side in given.keys() & {"source", "target"}:
-            file = given[side] if isinstance(given[side], Mapping) else {"path": given[side]}
-            shared[side] = {"encoding": given["encoding"], **file}
-        return shared
-
-
-class Weighted(Section):
-    weight: float = Field(default=1, gt=0)
-    """How often its pairs are trained on, relative to those of the other corpora."""
-
-
-class TrainingFiles(Weighted, ParallelFiles):
-    """Two files whose lines translate each other. An `encoding` here applies to both."""
-
-
-class GeneratedCorpus(Weighted):
-    """Pairs from the demo's grammar."""
-
-    generated: Literal["en-de"]
-    pairs: int = Field(default=20_000, ge=1, le=10_000_000)
-
-
-def _corpus_kind(given: Any) -> str:
-    generated = isinstance(given, GeneratedCorpus) or (
-        isinstance(given, Mapping) and "generated" in given
-    )
-    return "<generated>" if generated else "<files>"
-
-
-Corpus = Annotated[
-    Annotated[TrainingFiles, Tag("<files>")] | Annotated[GeneratedCorpus, Tag("<generated>")],
-    Discriminator(_corpus_kind),
-]
 
 
 class Monolingual(Section):
@@ -170,9 +66,9 @@ class Data(Section):
     habits = {"dev": "Did you mean valid?", "validation": "Did you mean valid?"}
 
     train: Annotated[list[Corpus], OneOrMore, Field(min_length=1)]
-    valid: ParallelFiles | None = None
+    valid: EvaluationSet | None = None
     """Held out of the training data if not given."""
-    test: dict[Name, ParallelFiles] = {}
+    test: dict[Name, EvaluationSet] = {}
     """By name. If none is given, one is held out, and named `heldout`."""
     mono: Monolingual = Monolingual()
     clean: Cleaning = Cleaning()
@@ -192,7 +88,9 @@ class Data(Section):
     @field_validator("test", mode="before")
     @classmethod
     def _named_test_sets(cls, given: Any) -> Any:
-        unnamed = isinstance(given, Mapping) and isinstance(given.get("source"), str)
+        unnamed = isinstance(given, Mapping) and any(
+            isinstance(given.get(key), str) for key in ("source", "file")
+        )
         if unnamed or (given and not isinstance(given, Mapping)):
             raise ValueError("test sets have names. Write test: {NAME: {source: …, target: …}}")
         return given or {}
@@ -207,16 +105,26 @@ class Data(Section):
     def test_names(self) -> list[str]:
         return sorted(self.test) or [HELD_OUT_TEST]
 
+    @property
+    def corpora(self) -> dict[str, Corpus | EvaluationSet]:
+        """All pairs, by the key that names them."""
+        return {
+            **{f"data.train[{index}]": corpus for index, corpus in enumerate(self.train)},
+            **({"data.valid": self.valid} if self.valid else {}),
+            **{f"data.test.{name}": corpus for name, corpus in self.test.items()},
+        }
+
+    @property
+    def depends_on_languages(self) -> bool:
+        bilingual = any(isinstance(own, BilingualFile) for own in self.corpora.values())
+        return bilingual or bool(self.clean.language_filter)
+
     def files(self) -> Iterator[tuple[str, TextFile]]:
         """Every file, with the key that names it."""
-        corpora = {f"train[{index}]": corpus for index, corpus in enumerate(self.train)}
-        tests = {f"test.{name}": corpus for name, corpus in self.test.items()}
-        for side in ("source", "target"):
-            for key, corpus in {**corpora, "valid": self.valid, **tests}.items():
-                if isinstance(corpus, ParallelFiles):
-                    yield f"data.{key}.{side}", getattr(corpus, side)
-            for index, file in enumerate(getattr(self.mono, side)):
-                yield f"data.mono.{side}[{index}]", file
+        for key, corpus in self.corpora.items():
+            yield from ((f"{key}.{own}", file) for own, file in corpus.files.items())
+        for side, files in self.mono:
+            yield from ((f"data.mono.{side}[{index}]", file) for index, file in enumerate(files))
 
 
 class Vocab(Section):

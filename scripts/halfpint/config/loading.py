@@ -49,7 +49,7 @@ def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = Non
         try:
             return Config.model_validate(given)
         except ValidationError as invalid:
-            problem = "\n  ".join(map(_explain, invalid.errors()))
+            problem = "\n  ".join(map(explain, invalid.errors()))
     raise HalfpintError(f"{' + '.join(origins)}: {problem}")
 
 
@@ -95,7 +95,7 @@ def _marian_habit(section: Mapping[str, Any], prefix: str = "") -> str | None:
     return None
 
 
-def _explain(error: ErrorDetails) -> str:
+def explain(error: ErrorDetails) -> str:
     context, given = error.get("ctx", {}), error["input"]
     parts = [*error["loc"], *([context["key"]] if "key" in context else [])]
     key = "".join(

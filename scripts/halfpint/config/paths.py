@@ -17,7 +17,9 @@ def anchor_paths(layer: Mapping[str, Any], folder: Path) -> dict[str, Any]:
                 return {key: anchor(item, (*keys, key)) for key, item in value.items()}
             case _, list():
                 return [anchor(item, keys) for item in value]
-            case ("data", *_, "source" | "target" | "path"), str() if "://" not in value:
+            case ("data", *_, "columns", "source" | "target"), _:
+                return value
+            case ("data", *_, "source" | "target" | "file" | "path"), str() if "://" not in value:
                 return absolute(value)
             case ("vocab", "from") | ("students", _, "init_from"), str():
                 return absolute(value)

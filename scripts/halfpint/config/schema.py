@@ -50,7 +50,18 @@ class Evaluate(Section):
 
 
 class Gates(Section):
-    """No gates exist in this release."""
+    """Limits for each student's chosen model. If one is broken, the run fails, after its report."""
+
+    example = "{max_bleu_loss: 0.5, max_bytes: 2000000}"
+
+    max_bleu_loss: float | None = None
+    """Against its own fp32 model, on each test set."""
+    max_teacher_bleu_loss: float | None = None
+    """Against the teacher, on each test set."""
+    max_bytes: int | None = Field(default=None, gt=0)
+    """Of the file, with any shortlist."""
+    max_latency_ms: float | None = Field(default=None, gt=0)
+    """The median for one sentence, on one thread."""
 
 
 class Config(Section):
@@ -138,6 +149,8 @@ class Config(Section):
                 raise refusal(
                     needs[0], "it needs a teacher. Add teacher: {kind: train}, or remove it"
                 )
+        if self.gates.max_teacher_bleu_loss is not None and "teacher" not in self.teachers:
+            raise refusal("gates.max_teacher_bleu_loss", "there is no teacher. Remove it")
         if "back_translation" in self.teachers and not self.data.mono.target:
             raise refusal("back_translation", "it has nothing to translate. Add data.mono.target")
         if self.distill.back_translations and "back_translation" not in self.teachers:

@@ -67,7 +67,7 @@ class Section(BaseModel):
         if key in cls.switches:
             # YAML 1.2 reads `on` as text, and `--config` gives every nested value as text.
             return SWITCH_WORDS.get(str(given).lower(), given)
-        if given is True and cls.model_fields[key].annotation is not bool:
+        if given is True and cls.model_fields[key].annotation not in (bool, bool | None):
             raise ValueError("it takes a value, not true. Give one, or remove the key")
         return given
 

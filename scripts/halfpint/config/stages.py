@@ -1,9 +1,11 @@
 """Each stage's share of the config. A stage reruns when its share changes, and only then."""
 
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 from halfpint.config.data import Data, Languages, Vocab
 from halfpint.config.distillation import Augment
+from halfpint.config.schema import Gates
 from halfpint.config.section import Section
 from halfpint.config.shortlist import ShortlistSizes
 from halfpint.config.teachers import Teacher
@@ -13,7 +15,7 @@ from halfpint.layout import Role, Target
 
 class CorpusSettings(Data):
     languages: Languages | None = None
-    """Only the language filter needs them."""
+    """For the language filter, and for files that hold both."""
 
 
 class VocabSettings(Section):
@@ -89,3 +91,17 @@ class ReportSettings(Section):
     shortlisted: list[str] = []
     shortlisted_4bit: list[str] = []
     exports: list[tuple[str, Target]] = []
+
+
+class PageSettings(Section):
+    engine: str = "auto"
+    gates: Gates = Gates()
+    trainings: list[Path] = []
+    """Their checkpoints."""
+
+
+class Origin(Section):
+    """What reproduces a run."""
+
+    config: dict[str, Any] = {}
+    checksums: dict[str, str] = {}

@@ -9,13 +9,16 @@ from random import Random
 from halfpint.config.distillation import Augment
 from halfpint.data.alignment import Lexicon, Link, Word
 from halfpint.data.filters import Record
-from halfpint.data.vocabulary import PLACEHOLDERS
-from halfpint.vocab import Vocabulary
+from halfpint.text.masking import masked
+from halfpint.text.sentences import Sentence
+from halfpint.text.spans import MARKUP, find_spans
+from halfpint.vocab import PLACEHOLDERS, Vocabulary
 
 MAX_FRAGMENT_WORDS = 4
 MAX_PLACEHOLDER_SITES = 3
 RECENT_PAIRS = 1_000
 SPLIT_CHANCE = 0.2
+MASK_CHANCE = 0.3  # That a pair's own tags, placeholders and links become pieces.
 NUMBER_FORMS = ("#", "##", "##", "###", "####", "#####", "#.#", "###.##", "#,###", "##,##", "##:##")
 
 Edit = tuple[Link, str]  # What a linked word becomes on both sides; `{}` stands for the word.
@@ -35,6 +38,8 @@ class Augmenter:
     def vary_text(self, pair: Record) -> Record:
         chances = self._chances
         self._recent.append(pair)
+        if chances.placeholders and self._vocabulary.has_placeholders:
+            pair = self._with_own_spans_masked(pair)
         for chance, change in (
             (chances.fragments, self._fragment),
             (chances.numbers, self._with_number),
@@ -94,8 +99,27 @@ class Augmenter:
             return _edited(pair, [(self._random.choice(links), f"{number} {{}}")])
         return self._at_an_end(pair, number)
 
+    def _with_own_spans_masked(self, pair: Record) -> Record:
+        source, target = (
+            Sentence(side, [span for span in find_spans(side) if span.kind in MARKUP])
+            for side in pair
+        )
+        texts = [span.text for span in source.spans]
+        alike = sorted(texts) == sorted(span.text for span in target.spans)
+        if not (
+            alike and 0 < len(texts) <= len(PLACEHOLDERS) and self._random.random() < MASK_CHANCE
+        ):
+            return pair
+        pieces: dict[str, list[str]] = {}
+        for text, piece in zip(texts, PLACEHOLDERS, strict=False):
+            pieces.setdefault(text, []).append(piece)
+        return (
+            masked(source, PLACEHOLDERS[: len(texts)]).text,
+            masked(target, [pieces[span.text].pop(0) for span in target.spans]).text,
+        )
+
     def _with_placeholders(self, pair: Record) -> Record:
-        if PLACEHOLDERS[0] not in self._ids:
+        if not self._vocabulary.has_placeholders or "⟦" in pair[0]:
             return pair
         random, links = self._random, self._lexicon.links(*pair)
         if not links:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from halfpint import layout
-from halfpint.config.data import HELD_OUT_TEST, Data, GeneratedCorpus, Languages
+from halfpint.config.corpora import GeneratedCorpus
+from halfpint.config.data import HELD_OUT_TEST, Data, Languages
 from halfpint.data.blocks import write_blocks
 from halfpint.data.filters import Record, list_drops, sentence_hashes
 from halfpint.data.intake import NOTES, STREAMS, Intake, Notes, Stream, dealt_records
@@ -36,7 +37,7 @@ def write_tsv(path: Path, records: Iterable[Record]) -> None:
 
 def prepare_corpus(data: Data, folder: Path, languages: Languages | None = None) -> None:
     """All of it in one job."""
-    intake = Intake(data)
+    intake = Intake(data, languages)
     with scratch_folder(folder / layout.SHARDS) as place:
         screen(intake.records, data, languages, place)
         _publish(data, [place], intake.notes(), folder)
@@ -89,6 +90,7 @@ def _publish(data: Data, shards: list[Path], notes: Notes, folder: Path) -> None
         "test": {name: len(test) for name, test in tests.items()},
         "mono": {side: _write_monolingual(sifted(side), folder, side) for side in STREAMS[1:]},
         "generated": any(isinstance(corpus, GeneratedCorpus) for corpus in data.train),
+        "examples": pairs.examples(),
         "warnings": warnings,
     }
     if data.weights:

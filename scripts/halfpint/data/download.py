@@ -7,7 +7,7 @@ from pathlib import Path
 import pooch
 import requests
 
-from halfpint.config.data import TextFile
+from halfpint.config.corpora import TextFile
 from halfpint.files import sha256_of
 from halfpint.messages import HalfpintError, say
 

@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Literal, TypedDict, get_args
 
 from halfpint import layout
-from halfpint.config.data import Corpus, Data, GeneratedCorpus, ParallelFiles
+from halfpint.config.corpora import BilingualFile, Corpus, EvaluationSet, GeneratedCorpus
+from halfpint.config.data import Data, Languages
 from halfpint.data import grammar
+from halfpint.data.bilingual import read_bilingual
 from halfpint.data.filters import Record, unescape
-from halfpint.data.reading import read_pairs, read_text
+from halfpint.data.formats import Reading
+from halfpint.data.reading import open_text, read_aligned, read_text
 from halfpint.data.swaps import SwapDetector
 from halfpint.files import atomic_folder, write_json
 from halfpint.messages import HalfpintError, say
@@ -32,15 +35,16 @@ class Notes(TypedDict):
 
 
 class Intake:
-    def __init__(self, data: Data) -> None:
-        self._data, self._swaps = data, SwapDetector()
+    def __init__(self, data: Data, languages: Languages | None) -> None:
+        self._data, self._languages = data, languages
+        self._swaps, self._warnings = SwapDetector(), list[str]()
         self._valid = self._evaluation_set(data.valid) if data.valid else []
         self._tests = {name: self._evaluation_set(own) for name, own in sorted(data.test.items())}
         self._sizes: list[int] = []
 
     def records(self, stream: Stream) -> Iterator[Record]:
         files = [] if stream == "train" else getattr(self._data.mono, stream)
-        lines = ((line,) for file in files for line in read_text(file))
+        lines = ((line,) for file in files for line in read_text(open_text(file)))
         records = self._pairs() if stream == "train" else lines
         yield from islice(records, MAX_RECORDS)
         if next(records, None):
@@ -49,7 +53,7 @@ class Intake:
 
     def notes(self) -> Notes:
         """Once the streams have been read."""
-        warnings = list(self._swaps.warnings())
+        warnings = [*self._warnings, *self._swaps.warnings()]
         return Notes(
             valid=self._valid, tests=self._tests, corpus_sizes=self._sizes, warnings=warnings
         )
@@ -57,24 +61,30 @@ class Intake:
     def _pairs(self) -> Iterator[Record]:
         for corpus in self._data.train:
             size = 0
-            for pair in self._swaps.watch(_label(corpus), corpus_pairs(corpus)):
+            for pair in self._read(corpus, strict=False):
                 size += 1
                 yield pair
             self._sizes.append(size)
 
-    def _evaluation_set(self, files: ParallelFiles) -> list[Record]:
-        pairs = list(self._swaps.watch(_label(files), read_pairs(files, strict=True)))
+    def _read(self, corpus: Corpus | EvaluationSet, *, strict: bool) -> Iterator[Record]:
+        pairs = read_pairs(corpus, self._languages, self._warnings, strict=strict)
+        return self._swaps.watch(corpus.name, pairs)
+
+    def _evaluation_set(self, files: EvaluationSet) -> list[Record]:
+        pairs = list(self._read(files, strict=True))
+        if isinstance(files, BilingualFile):  # It has no line numbers to keep.
+            pairs = list(filter(all, pairs))
         if not any(map(all, pairs)):
             raise HalfpintError(
-                f"{_label(files)} holds no pairs. Fill it, or remove it from the config."
+                f"{files.name} holds no pairs. Fill it, or remove it from the config."
             )
         if self._data.clean.unescape_entities:
             return [tuple(map(unescape, pair)) for pair in pairs]
         return pairs
 
 
-def split_corpus(data: Data, shards: int, folder: Path) -> None:
-    intake = Intake(data)
+def split_corpus(data: Data, shards: int, folder: Path, languages: Languages | None = None) -> None:
+    intake = Intake(data, languages)
     with atomic_folder(folder / layout.DEALT) as place:
         for stream in STREAMS:
             paths = [place / f"{stream}.{shard}" for shard in range(1, shards + 1)]
@@ -98,14 +108,18 @@ def in_hands(records: Iterator[Record]) -> Iterator[list[Record]]:
     return iter(lambda: list(islice(records, HAND)), [])
 
 
-def corpus_pairs(corpus: Corpus) -> Iterable[Record]:
+def read_pairs(
+    corpus: Corpus | EvaluationSet,
+    languages: Languages | None,
+    warnings: list[str],
+    *,
+    strict: bool = False,
+) -> Iterable[Record]:
     if isinstance(corpus, GeneratedCorpus):
         say(f"generating {corpus.pairs:,} pairs from the demo's grammar")
         return grammar.generate(corpus.pairs)
-    return read_pairs(corpus)
-
-
-def _label(corpus: Corpus | ParallelFiles) -> str:
-    if isinstance(corpus, GeneratedCorpus):
-        return "the generated corpus"
-    return f"{corpus.source.name} / {corpus.target.name}"
+    if not isinstance(corpus, BilingualFile):
+        return read_aligned(open_text(corpus.source), open_text(corpus.target), strict=strict)
+    if not languages:
+        raise HalfpintError(f"{corpus.name} may hold any languages. Give `languages`.")
+    return read_bilingual(Reading(corpus, (languages.source, languages.target), strict, warnings))

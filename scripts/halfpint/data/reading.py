@@ -1,39 +1,41 @@
 """Streaming users' plain-text files as normalized lines and aligned pairs."""
 
 from collections.abc import Iterator
-from functools import partial
-from itertools import chain, islice, repeat, zip_longest
-from pathlib import Path
-from typing import BinaryIO
+from itertools import islice, repeat, zip_longest
 
-import webencodings
-from xopen import xopen
-
-from halfpint.config.data import ParallelFiles, TextFile
+from halfpint.config.corpora import TextFile
 from halfpint.data.download import locate
+from halfpint.data.stored import Stored
 from halfpint.messages import HalfpintError
-from halfpint.text.lines import CHUNK_BYTES, MARK_ERRORS, UNDECODABLE, split_lines
+from halfpint.text.lines import CHUNK_BYTES, UNDECODABLE
 from halfpint.text.normalize import normalize
 
-TOLERATED_UNDECODABLE_SHARE = 0.01
+TOLERATED_SHARE = 0.01  # Of a training file's lines, that may be faulty.
 COUNTED_BYTES = 1 << 26
 
 
-def read_text(file: TextFile, *, strict: bool = False) -> Iterator[str]:
+def open_text(file: TextFile) -> Stored:
+    whole = Stored(locate(file), file.encoding)
+    if len(members := whole.members()) != 1:
+        raise HalfpintError(
+            f"{whole} holds {len(members)} files, where one was expected. "
+            "If it holds both languages, give it as {file: …}."
+        )
+    return members[0]
+
+
+def read_text(file: Stored, *, strict: bool = False) -> Iterator[str]:
     """A file's lines, less the blank ones at its end.
 
     A line with undecodable bytes comes out as UNDECODABLE, or is an error if `strict`.
     """
-    path = locate(file)
     number = blanks = undecodable = first_undecodable = 0
-    for number, raw in enumerate(raw_lines(path, file.encoding), start=1):
-        if number == 1 and raw.lstrip().lower().startswith(("<!doctype html", "<html")):
-            raise HalfpintError(f"{path} is a web page, not a corpus. Download the file again.")
+    for number, raw in enumerate(file.lines(), start=1):
         if UNDECODABLE in raw:
             undecodable += 1
             first_undecodable = first_undecodable or number
             if strict:
-                raise _wrong_encoding(path, file.encoding, number, "")
+                raise file.wrongly_encoded(f"line {number}")
             line = UNDECODABLE
         else:
             line = normalize(raw)
@@ -44,54 +46,45 @@ def read_text(file: TextFile, *, strict: bool = False) -> Iterator[str]:
             yield from repeat("", blanks)
             blanks = 0
         yield line
-    if undecodable > TOLERATED_UNDECODABLE_SHARE * (number - blanks):
+    if undecodable > TOLERATED_SHARE * (number - blanks):
         extent = f" ({undecodable:,} of {number - blanks:,} lines are not)"
-        raise _wrong_encoding(path, file.encoding, first_undecodable, extent)
+        raise file.wrongly_encoded(f"line {first_undecodable}", extent)
 
 
-def read_pairs(files: ParallelFiles, *, strict: bool = False) -> Iterator[tuple[str, str]]:
-    sources, targets = (
-        read_text(files.source, strict=strict),
-        read_text(files.target, strict=strict),
-    )
+def read_aligned(first: Stored, second: Stored, *, strict: bool) -> Iterator[tuple[str, str]]:
+    sources, targets = read_text(first, strict=strict), read_text(second, strict=strict)
     for aligned, (source, target) in enumerate(zip_longest(sources, targets)):
         if source is None or target is None:
             source_lines = aligned + (source is not None) + sum(1 for _ in sources)
             target_lines = aligned + (target is not None) + sum(1 for _ in targets)
             raise HalfpintError(
-                f"{locate(files.source)} has {source_lines:,} lines, but {locate(files.target)} "
-                f"has {target_lines:,}. Line N must translate line N. Only LF or CRLF ends "
-                "a line, and blank lines at a file's end do not count."
+                f"{first} has {source_lines:,} lines, but {second} has {target_lines:,}. "
+                "Line N must translate line N. Only LF or CRLF ends a line, and blank lines at "
+                "a file's end do not count."
             )
         yield source, target
 
 
-def raw_lines(path: Path, encoding: str) -> Iterator[str]:
-    text, _ = webencodings.iter_decode(_chunks(path), encoding, errors=MARK_ERRORS)
-    return chain.from_iterable(split_lines(text, str(path)))
+def checked_rows(file: Stored, *, strict: bool) -> Iterator[str]:
+    """Raw lines, of a format that has more than text on them, under the same rule for bad bytes."""
+    number, faulty, first = 0, 0, 0
+    for number, line in enumerate(file.rows(), start=1):
+        if UNDECODABLE in line:
+            faulty, first = faulty + 1, first or number
+            if strict:
+                raise file.wrongly_encoded(f"line {number}")
+        yield line
+    if faulty > TOLERATED_SHARE * number:
+        raise file.wrongly_encoded(f"line {first}", f" ({faulty:,} of {number:,} lines are not)")
 
 
 def estimate_lines(file: TextFile) -> int:
     """Exact for a small file. Of a large one, it reads only the beginning."""
-    path = locate(file)
-    with path.open("rb") as stored:
-        chunks = islice(_chunks(path, stored), COUNTED_BYTES // CHUNK_BYTES)
-        counts = [(chunk.count(b"\n"), stored.tell()) for chunk in chunks]
+    stored = open_text(file)
+    with stored.path.open("rb") as opened:
+        chunks = islice(stored.chunks(opened), COUNTED_BYTES // CHUNK_BYTES)
+        counts = [(chunk.count(b"\n"), opened.tell()) for chunk in chunks]
     lines = sum(count for count, _ in counts)
-    return round(lines * path.stat().st_size / counts[-1][1]) if counts else 0
-
-
-def _chunks(path: Path, stored: BinaryIO | None = None) -> Iterator[bytes]:
-    try:
-        # Through an external program, a truncated .zst can read without an error.
-        with xopen(stored or path, "rb", threads=0) as stream:
-            yield from iter(partial(stream.read, CHUNK_BYTES), b"")
-    except Exception as error:  # Each decompressor has its own class, and xopen picks among them.
-        raise HalfpintError(f"cannot read {path}: {error}. Copy or download it again.") from None
-
-
-def _wrong_encoding(path: Path, encoding: str, line: int, extent: str) -> HalfpintError:
-    return HalfpintError(
-        f"{path}, line {line}: not valid {encoding}{extent}. Name the file's real `encoding` in "
-        "the config, as in {path: …, encoding: latin1}."
-    )
+    if len(counts) < COUNTED_BYTES // CHUNK_BYTES:
+        return lines
+    return round(lines * stored.path.stat().st_size / counts[-1][1])

@@ -13,6 +13,7 @@ from halfpint.config.data import Cleaning, Data, Languages
 from halfpint.data.filters import REASONS, Filters, Record, sentence_hash, unescape
 from halfpint.data.intake import STREAMS, Stream, in_hands
 
+EXAMPLE_CHARACTERS = 300  # A dropped record keeps so many of each side, for the report.
 KEPT = 255  # A verdict is this, or an index of REASONS.
 MARK = np.dtype([("verdict", "u1"), ("unescaped", "?"), ("whole", "<u8"), ("sides", "<u8", 2)])
 _VERDICTS = {None: KEPT} | {reason: index for index, reason in enumerate(REASONS)}
@@ -40,7 +41,8 @@ def marks_file(place: Path, stream: Stream) -> Path:
 def _judge(raw: Record, filters: Filters, settings: Cleaning) -> tuple[bytes, tuple[object, ...]]:
     record = tuple(map(unescape, raw)) if settings.unescape_entities else raw
     if reason := filters.fault(record):
-        return b"", (_VERDICTS[reason], record != raw, 0, (0, 0))
+        example = "\t".join(side[:EXAMPLE_CHARACTERS] for side in record).encode(errors="replace")
+        return example, (_VERDICTS[reason], record != raw, 0, (0, 0))
     line, sides = "\t".join(record).encode(), list(map(sentence_hash, record))
     return line, (KEPT, record != raw, xxh3_64_intdigest(line), (sides[0], sides[-1]))
 

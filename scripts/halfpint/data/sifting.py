@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from halfpint.data.filters import REASONS, Record, sentence_hash, sentence_hashes
 from halfpint.data.intake import HAND, Stream
-from halfpint.data.screening import KEPT, MARK, marks_file
+from halfpint.data.screening import EXAMPLE_CHARACTERS, KEPT, MARK, marks_file
 
 MAX_HELD_OUT = 1_000  # In each set.
 HELD_OUT_SHARE = 0.04
+EXAMPLES = 3
 
 Mask = NDArray[np.bool_]
 
@@ -31,6 +32,7 @@ class Sieve:
                 hand, place = own[start : start + HAND], (turn * len(files) + number) * HAND
                 self._marks[place : place + len(hand)] = hand
         self._held_out: int | None = None
+        self._is_held_out = np.zeros(len(self._marks), dtype=np.bool_)
 
     @property
     def kept(self) -> Mask:
@@ -61,7 +63,8 @@ class Sieve:
         size = min(max(1, int(len(hashes) * HELD_OUT_SHARE)), MAX_HELD_OUT)
         distinct = np.concatenate([hashes[:1], hashes[1:][hashes[1:] != hashes[:-1]]])
         chosen: dict[int, Record] = {}
-        for line in self.lines(self.kept & _among(sources, distinct[: size * sets].tolist())):
+        self._is_held_out = self.kept & _among(sources, distinct[: size * sets].tolist())
+        for line in self.lines(self._is_held_out):
             pair = tuple(line.decode()[:-1].split("\t"))
             digest = sentence_hash(pair[0])
             chosen[digest] = min(pair, chosen.get(digest, pair))
@@ -77,6 +80,17 @@ class Sieve:
             dropped["in_valid_or_test"] -= self._held_out
             dropped["held_out"] = self._held_out
         return dropped
+
+    def examples(self) -> dict[str, list[list[str]]]:
+        """The first few records that were dropped for each reason."""
+        verdicts, wanted = self._marks["verdict"], np.zeros(len(self._marks), dtype=np.bool_)
+        for verdict in range(REASONS.index("blank"), len(REASONS)):
+            wanted[np.flatnonzero((verdicts == verdict) & ~self._is_held_out)[:EXAMPLES]] = True
+        found: dict[str, list[list[str]]] = {}
+        for verdict, line in zip(verdicts[wanted], self.lines(wanted), strict=False):
+            sides = [side[:EXAMPLE_CHARACTERS] for side in line.decode()[:-1].split("\t")]
+            found.setdefault(REASONS[verdict], []).append(sides)
+        return found
 
     def counts(self) -> dict[str, object]:
         return {

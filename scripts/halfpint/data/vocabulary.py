@@ -16,9 +16,8 @@ from halfpint.config.data import Vocab
 from halfpint.data.corpus import read_tsv
 from halfpint.files import read_json, read_lines, write_bytes
 from halfpint.messages import say, warn
-from halfpint.vocab import EOS, UNKNOWN, Vocabulary
+from halfpint.vocab import EOS, PLACEHOLDERS, UNKNOWN, Vocabulary
 
-PLACEHOLDERS = [f"⟦{number}⟧" for number in range(8)]
 RESERVED_PIECES = 2 + 256 + len(PLACEHOLDERS)  # End-of-sentence, unknown, and one for each byte.
 SIZE_MULTIPLE = 8  # Bergamot's int8 products need it.
 CHARACTER_SHARE = 0.75

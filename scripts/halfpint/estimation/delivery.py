@@ -15,7 +15,8 @@ from halfpint.evaluation.speed import MAX_LINES, ROUNDS
 from halfpint.modelfile import ModelFile
 from halfpint.pipeline.delivery import Delivery
 from halfpint.pipeline.workload import Workload
-from halfpint.translator import build_engine, translate_lines
+from halfpint.translation.lines import LineTranslator
+from halfpint.translator import build_engine
 
 LINES_ALONE = 16
 
@@ -68,11 +69,7 @@ def _evaluation(work: Workload, student: str) -> list[Cost]:
     def seconds_a_line(dtype: Dtype, text: list[str], batch_size: int) -> float:
         def seconds_of(own: ModelFile) -> float:
             engine = build_engine(own, dtype, plan.engine, threads=1)
-            return timed(
-                lambda: translate_lines(
-                    engine, own.vocabulary, text, batch_size=batch_size, beam=settings.beam
-                )
-            )
+            return timed(lambda: LineTranslator(engine, own, batch_size, settings.beam).texts(text))
 
         return untrained.at_natural_length(model, seconds_of) / len(text)
 

@@ -5,13 +5,14 @@ from itertools import islice
 from pathlib import Path
 
 from halfpint import layout
-from halfpint.config.data import Corpus, GeneratedCorpus
+from halfpint.config.corpora import BilingualFile, Corpus, GeneratedCorpus
+from halfpint.config.data import Languages
 from halfpint.config.stages import CorpusSettings, VocabSettings
 from halfpint.data import vocabulary
 from halfpint.data.corpus import read_tsv, write_tsv
 from halfpint.data.encoded import EncodedCorpus
 from halfpint.data.filters import Record
-from halfpint.data.intake import corpus_pairs
+from halfpint.data.intake import read_pairs
 from halfpint.data.reading import estimate_lines
 from halfpint.data.weights import read_runs
 from halfpint.estimation.costs import Call, Cost, Findings, call
@@ -34,11 +35,11 @@ def workload(plan: Plan) -> Workload:
 
 
 def try_data(plan: Plan) -> Findings:
-    data = plan.config.data
-    sizes = [max(1, _pairs_in(corpus)) for corpus in data.train]
+    data, languages = plan.config.data, plan.config.languages
+    sizes = [max(1, _pairs_in(corpus, languages)) for corpus in data.train]
     share = min(1, SAMPLE_PAIRS / sum(sizes))
     samples = [
-        _sample(corpus, max(1, round(size * share)), number)
+        _sample(corpus, languages, max(1, round(size * share)), number)
         for number, (corpus, size) in enumerate(zip(data.train, sizes, strict=True))
     ]
     stated = json.loads(plan.corpus_settings()) | {"train": samples, "mono": {}, "shards": None}
@@ -76,15 +77,18 @@ def try_data(plan: Plan) -> Findings:
     )
 
 
-def _pairs_in(corpus: Corpus) -> int:
+def _pairs_in(corpus: Corpus, languages: Languages) -> int:
+    if isinstance(corpus, BilingualFile):
+        return sum(1 for _ in read_pairs(corpus, languages, []))
     return corpus.pairs if isinstance(corpus, GeneratedCorpus) else estimate_lines(corpus.source)
 
 
-def _sample(corpus: Corpus, pairs: int, number: int) -> dict[str, object]:
+def _sample(corpus: Corpus, languages: Languages, pairs: int, number: int) -> dict[str, object]:
     if isinstance(corpus, GeneratedCorpus):
         return corpus.model_dump() | {"pairs": pairs}
     # One more, so that a short corpus is read to its end, where a misalignment shows.
-    sample = [pair for pair in islice(corpus_pairs(corpus), pairs + 1) if UNDECODABLE not in pair]
+    first = islice(read_pairs(corpus, languages, []), pairs + 1)
+    sample = [pair for pair in first if UNDECODABLE not in pair]
     files = {side: Path(f"sample.{number}.{side}").absolute() for side in ("source", "target")}
     for side, path in enumerate(files.values()):
         write_lines(path, (pair[side] for pair in sample if all(pair)))

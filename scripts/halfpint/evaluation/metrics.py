@@ -17,12 +17,24 @@ TOKENIZERS = {
 
 class Scorer:
     def __init__(self, references: Sequence[str], language: str) -> None:
-        tokenizer = TOKENIZERS.get(re.split("[-_]", language)[0].lower(), "13a")
+        self._tokenizer = TOKENIZERS.get(re.split("[-_]", language)[0].lower(), "13a")
         self._references = references
-        self._bleu = BLEU(tokenize=tokenizer, references=[references], force=True)
+        self._bleu = BLEU(tokenize=self._tokenizer, references=[references], force=True)
 
     def bleu(self, translations: Sequence[str]) -> float:
         return float(self._bleu.corpus_score(translations, None).score)
+
+    def counts(self, translations: Sequence[str]) -> list[list[int]]:
+        """For each line, what BLEU adds up over a corpus."""
+        # With the effective order, sacreBLEU does not warn of sentences. It changes no count.
+        alone = BLEU(tokenize=self._tokenizer, effective_order=True)
+        lines = zip(translations, self._references, strict=True)
+        scores = (alone.sentence_score(own, [reference]) for own, reference in lines)
+        return [[own.sys_len, own.ref_len, *own.counts, *own.totals] for own in scores]
+
+    @staticmethod
+    def bleu_of_counts(counts: list[int]) -> float:
+        return float(BLEU.compute_bleu(counts[2:6], counts[6:], counts[0], counts[1], "exp").score)
 
     def scores(self, translations: Sequence[str]) -> dict[str, float | str]:
         chrf = CHRF()

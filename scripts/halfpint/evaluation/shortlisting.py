@@ -13,7 +13,8 @@ from halfpint.evaluation.metrics import Scorer
 from halfpint.files import write_json
 from halfpint.messages import say
 from halfpint.modelfile import ModelFile
-from halfpint.translator import build_engine, translate_lines
+from halfpint.translation.lines import LineTranslator
+from halfpint.translator import build_engine
 
 MAX_BLEU_LOSS = 0.1
 BATCH_SIZE = 32
@@ -42,10 +43,7 @@ def add_shortlist(
 
     def translations(candidate: ModelFile) -> list[str]:
         engine = build_engine(candidate, "int8", settings.engine, threads=1)
-        found = translate_lines(
-            engine, plain.vocabulary, sources, batch_size=BATCH_SIZE, beam=settings.beam
-        )
-        return [line.text for line in found]
+        return LineTranslator(engine, plain, BATCH_SIZE, settings.beam).texts(sources)
 
     scorer = Scorer(references, plain.target_language)
     without, with_it = translations(plain), translations(listed)

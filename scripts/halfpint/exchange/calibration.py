@@ -13,7 +13,7 @@ from halfpint.engine import Ids
 from halfpint.messages import say
 from halfpint.model.layers import Linear
 from halfpint.modelfile import ModelFile
-from halfpint.translator import translate_lines
+from halfpint.translation.lines import LineTranslator
 from halfpint.vocab import EOS, Vocabulary
 
 GENERATED_SENTENCES = 200
@@ -33,7 +33,7 @@ def input_ranges(model: ModelFile, lines: Sequence[str]) -> dict[str, float]:
         if isinstance(layer, Linear):
             layer.register_forward_pre_hook(partial(note, name))
     say(f"calibrating on {f'{len(lines)} lines' if lines else 'generated sentences'}")
-    translate_lines(engine, model.vocabulary, lines, batch_size=BATCH_SIZE)
+    LineTranslator(engine, model, BATCH_SIZE).texts(lines)
     if not maxima:
         engine.translate(_generated(model.vocabulary), batch_size=BATCH_SIZE, beam=1, scores=False)
     # An input that is always zero can have any range.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from halfpint.data.reading import raw_lines
+from halfpint.data.stored import Stored
 from halfpint.exchange.streams import require_at_most, take
 from halfpint.shortlist import Shortlist
 from halfpint.vocab import EOS, Vocabulary
@@ -64,7 +64,7 @@ def read_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
     ids = {piece: index for index, piece in enumerate(vocabulary.pieces())}
     best: dict[int, list[tuple[float, int]]] = defaultdict(list)
     known: Counter[bool] = Counter()
-    for number, line in enumerate(raw_lines(path, "utf-8"), start=1):
+    for number, line in enumerate(Stored(path).rows(), start=1):
         if not line.strip():
             continue
         try:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from halfpint import layout
-from halfpint.files import read_lines
+from halfpint.files import read_json, read_lines
 from halfpint.messages import say
 from halfpint.pipeline.plan import Plan
 
@@ -29,10 +29,12 @@ def print_summary(plan: Plan, launched_from: Path) -> None:
 
     sources = read_lines(plan.folder / layout.test_source(plan.config.data.test_names[0]))
     sentence = shlex.quote(next(filter(None, sources)))
-    model = shown(plan.folder / plan.models(*plan.stages("int"))[0])
+    verdict = read_json(plan.folder / layout.VERDICT)
+    model = shown(plan.folder / verdict["model"])
     summary = plan.folder / layout.SUMMARY_MARKDOWN
     print(f"\n{summary.read_text(encoding='utf-8')}")
-    print(f"This summary is in {shown(summary)}. To translate:\n")
+    print(f"{verdict['headline']}.", *verdict["objections"], sep="\n")
+    print(f"The report is in {shown(plan.folder / layout.PAGE)}. To translate:\n")
     print(f"  echo {sentence} | {command} translate --model {model}\n", flush=True)
 
 

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 from halfpint import layout
 from halfpint.engine import native
-from halfpint.files import lock, remove_partial_files
+from halfpint.files import lock, remove_partial_files, write_json
 from halfpint.messages import HalfpintError, say
 from halfpint.pipeline import closing, software
 from halfpint.pipeline.plan import Plan
@@ -49,6 +49,9 @@ class Hooks:
         if self._conda:
             software.copy_package(self.plan.folder)
         self._jobs = list(self._workflow.dag.needrun_jobs())
+        in_order = (job for level in self._workflow.dag.toposorted() for job in level)
+        logs = {str(log): job.rule.name for job in in_order for log in job.log}
+        write_json(self.plan.folder / layout.JOBS, logs)
         recorded = self._workflow.persistence.metadata
         self._records = {output: recorded(output) for job in self._jobs for output in job.output}
         for job in filter(self._forced, self._jobs):
@@ -60,7 +63,7 @@ class Hooks:
             say(f"This run translates with PyTorch: {native.HOW_TO_BUILD}")
 
     def succeed(self) -> None:
-        if any(job.rule.name == "write_report" for job in self._jobs):
+        if any(job.rule.name == "write_page" for job in self._jobs):
             closing.print_summary(self.plan, Path(self._workflow.info_header["cwd"]))
 
     def fail(self) -> None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple, cast
 
+from halfpint.data.vocabulary import MAX_RUNNING_CHARACTERS
 from halfpint.layout import Role
 from halfpint.pipeline.volume import text_bytes
 from halfpint.pipeline.workload import (
@@ -20,6 +21,7 @@ MAX_MINUTES = 24 * 60  # Many partitions allow no more. Trainings and shards go 
 # A slow core, so that a fast one finishes well in time.
 OPERATIONS_PER_SECOND = 1e10
 TEXT_BYTES_PER_SECOND = 2e6
+COMPARISONS_PER_SECOND = 5e6
 LANGUAGE_FILTER_SLOWDOWN = 20
 GPU_CORES = 200  # What one is worth.
 PRETRAINED_PARAMETERS = 600_000_000  # Assumed of a teacher that is no halfpint model.
@@ -75,10 +77,14 @@ def _data(work: Workload, rule: str, wildcards: Mapping[str, str]) -> Need:
             return Need(BASE_BYTES + hashes, once + (screening if shards == 1 else 0))
         case "learn_vocab":
             sample = min(size, work.plan.config.vocab.sample_lines * 200)
-            return Need(BASE_BYTES + 15 * sample, once + 10 * sample / TEXT_BYTES_PER_SECOND)
+            memory = 2 * sample + 30 * min(sample, MAX_RUNNING_CHARACTERS)
+            return Need(BASE_BYTES + memory, once + 10 * sample / TEXT_BYTES_PER_SECOND)
         case "encode_shard" | "encode_corpus":
             lengths = 30 * work.volume.weighted_pairs if rule == "encode_corpus" else 0
             return Need(BASE_BYTES + lengths, once * weighting / shards)
+        case "look_up_tests":
+            lines = work.volume.test_lines * len(data.test_names)
+            return Need(BASE_BYTES, 2 * once + lines * work.volume.pairs / COMPARISONS_PER_SECOND)
         case "mix_corpus":
             pairs, copies = work.mix(wildcards["student"], wildcards["stage"])
             return Need(

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from halfpint import layout
 from halfpint.config.loading import load_config
 from halfpint.config.schema import Config
-from halfpint.config.stages import CorpusSettings, ReportSettings, VocabSettings
+from halfpint.config.stages import CorpusSettings, VocabSettings
 from halfpint.engine import native
 from halfpint.engine.choice import choose_engine
 from halfpint.files import sorted_json
@@ -38,9 +38,11 @@ REVISIONS = {
     "shortlist": 1,
     "binarize": 1,
     "export": 1,
-    "translate": 1,
-    "time": 1,
+    "translate": 2,
+    "time": 2,
     "report": 1,
+    "lookup": 1,
+    "page": 1,
 }
 
 
@@ -130,7 +132,7 @@ class Plan(BaseModel):
 
     def corpus_settings(self) -> str:
         data = self.config.data
-        languages = self.config.languages if data.clean.language_filter else None
+        languages = self.config.languages if data.depends_on_languages else None
         data = data.model_copy(update={"shards": self.shards if self.shards > 1 else None})
         return as_json(CorpusSettings(**dict(data), languages=languages))
 
@@ -164,22 +166,6 @@ class Plan(BaseModel):
     def decoding_options(self) -> str:
         evaluate = self.config.evaluate
         return f"--engine {self.engine} --beam {evaluate.beam} --batch-size {evaluate.batch_size}"
-
-    def report_settings(self) -> str:
-        config = self.config
-        return as_json(
-            ReportSettings(
-                name=config.name,
-                languages=config.languages,
-                systems=self.systems,
-                tests=config.data.test_names,
-                teachers=list(config.teachers),
-                distilled=config.distilled_roles,
-                shortlisted=config.shortlisted(8),
-                shortlisted_4bit=config.shortlisted(4),
-                exports=config.exports,
-            )
-        )
 
 
 def as_json(section: BaseModel) -> str:

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from halfpint import layout
-from halfpint.config.data import MAX_SHARDS, Data, GeneratedCorpus, TextFile
+from halfpint.config.corpora import GeneratedCorpus, TextFile
+from halfpint.config.data import MAX_SHARDS, Data
 from halfpint.data.download import cache_folder
+from halfpint.data.stored import COMPRESSED
 from halfpint.data.weights import read_runs
 from halfpint.files import read_json, write_json
 from halfpint.messages import HalfpintError
 
-COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+PACKED = (*COMPRESSED, ".zip", ".xlsx", ".ods", ".parquet")
 COMPRESSION = 3
 GENERATED_PAIR_BYTES = 100
 USUAL_LINE_BYTES = 100
@@ -92,4 +94,4 @@ def _unpacked_bytes(file: TextFile) -> int:
     path = file.path or cache_folder() / file.name
     if not path.is_file():
         return UNFETCHED_BYTES
-    return path.stat().st_size * (COMPRESSION if path.suffix in COMPRESSED else 1)
+    return path.stat().st_size * (COMPRESSION if path.suffix in PACKED else 1)

@@ -12,7 +12,8 @@ from halfpint.files import sha256_of
 from halfpint.machine import wanted_device
 from halfpint.modelfile import ModelFile
 from halfpint.teachers import Card
-from halfpint.translator import Translator, n_best_lines
+from halfpint.translation.lines import LineTranslator
+from halfpint.translator import Translator
 
 BATCH_SIZE = {"cpu": 32, "cuda": 256}
 
@@ -39,16 +40,14 @@ class OwnModel:
 
     def __init__(self, path: Path, engine: str, threads: int, *, gpu: bool) -> None:
         translator = Translator(path, engine=engine, threads=threads)
-        self._vocabulary = translator.model.vocabulary
+        self._model = translator.model
         on_gpu = _gpu_engine(translator) if gpu and wanted_device() != "cpu" else None
         self._engine = on_gpu or translator.engine()
         self._batch_size = BATCH_SIZE["cuda" if on_gpu else "cpu"]
         self.engine, self.kernel = self._engine.name, self._engine.kernel
 
     def n_best(self, lines: Sequence[str], beam: int) -> list[list[str]]:
-        lists = n_best_lines(
-            self._engine, self._vocabulary, lines, batch_size=self._batch_size, beam=beam
-        )
+        lists = LineTranslator(self._engine, self._model, self._batch_size, beam).n_best(lines)
         return [[translation.text for translation in own] for own in lists]
 
 

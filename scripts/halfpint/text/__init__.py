@@ -1,1 +1,1 @@
-"""Text handling that training and translation share. It imports only the standard library."""
+"""Text handling that needs no model. It stays quick to import."""

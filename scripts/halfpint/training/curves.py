@@ -8,15 +8,13 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.summary import scalar
 
 from halfpint import layout
-from halfpint.files import write_lines
+from halfpint.files import read_json_lines, write_lines
 
 Point = dict[str, float]
 
 
 def read_points(folder: Path) -> list[Point]:
-    path = folder / layout.CURVES
-    whole_lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
-    return list(map(json.loads, whole_lines))
+    return read_json_lines(folder / layout.CURVES)
 
 
 class Curves:

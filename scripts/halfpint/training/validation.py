@@ -11,9 +11,8 @@ from halfpint.engine import Dtype
 from halfpint.evaluation.metrics import Scorer
 from halfpint.modelfile import ModelFile
 from halfpint.tensorfile import Tensors
-from halfpint.text.segments import MAX_SEGMENT_PIECES
 from halfpint.training.state import Score
-from halfpint.translator import translate_lines
+from halfpint.translation.lines import MAX_SENTENCE_PIECES, LineTranslator
 from halfpint.vocab import EOS
 
 BATCH_SIZE = 64
@@ -36,12 +35,12 @@ class Validator:
         model = self._package(tensors)
         engine = TorchEngine(model, self._dtype, torch.get_num_threads(), self._device.type)
         sources, references = zip(*self._pairs, strict=True)
-        translations = translate_lines(engine, model.vocabulary, sources, batch_size=BATCH_SIZE)
-        bleu = Scorer(references, model.target_language).bleu([line.text for line in translations])
+        translations = LineTranslator(engine, model, BATCH_SIZE).texts(sources)
+        bleu = Scorer(references, model.target_language).bleu(translations)
 
         # The loss needs each pair in one piece, so an overlong one counts by its beginning.
         source_ids, target_ids = (
-            [[*model.vocabulary.encode(line)[:MAX_SEGMENT_PIECES], EOS] for line in side]
+            [[*model.vocabulary.encode(line)[:MAX_SENTENCE_PIECES], EOS] for line in side]
             for side in (sources, references)
         )
         scored = engine.log_probabilities(source_ids, target_ids, batch_size=BATCH_SIZE)

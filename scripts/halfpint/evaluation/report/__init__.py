@@ -1,0 +1,1 @@
+"""report/index.html, and the model cards: the summary, with what it takes to trust it."""

@@ -1,0 +1,1 @@
+"""`halfpint init`: from a newcomer's files to a config that runs."""

@@ -1,0 +1,148 @@
+"""Finding a place for each span that a model lost, or never saw.
+
+Any engine can tell what a source word became: without that word, its translation is less likely.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, pairwise
+
+from halfpint.engine import Ids
+from halfpint.text.masking import Draft, Mask, Place
+from halfpint.text.sentences import Sentence
+from halfpint.text.spans import UNSPACED, WORDLESS, tag_partners
+from halfpint.vocab import EOS, Vocabulary
+
+MIN_INFLUENCE = 1.0  # In nats, for a word to count as the translation of a stand-in.
+
+Scorer = Callable[[list[Ids], list[Ids]], list[list[float]]]
+
+_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}]+(?:['’.,:][^\W{UNSPACED}]+)*")
+
+
+class Placing:
+    """One sentence's. It asks its `questions`, and makes the `draft` whole from their answers."""
+
+    def __init__(self, sentence: Sentence, mask: Mask, draft: Draft, vocabulary: Vocabulary):
+        self._sentence, self._mask, self._vocabulary = sentence, mask, vocabulary
+        self._draft = _with_own_numbers(mask, draft)
+        self._target = vocabulary.encode(draft.text)
+        self._words = [word.span() for word in _WORD.finditer(mask.text)]
+        self._lost = [index for index, place in enumerate(self._draft.places) if not place]
+        near = {word for index in self._lost for word in self._around(index) if word}
+        self._asked = sorted(near) if self._target else []
+        self._influence: dict[Place, dict[Place, float]] = {}
+
+    def questions(self) -> Iterator[tuple[Ids, Ids]]:
+        """The translation, after the whole source and after the source less a word."""
+        text = self._mask.text
+        for start, end in [(0, 0), *self._asked] if self._asked else []:
+            source = self._vocabulary.encode(" ".join(f"{text[:start]} {text[end:]}".split()))
+            yield [*source, EOS], [*self._target, EOS]
+
+    def draft(self, answers: Iterator[list[float]]) -> Draft:
+        if self._asked:
+            self._weigh(next(answers), [next(answers) for _ in self._asked])
+        places, spans = list(self._draft.places), self._sentence.spans
+        for index in self._lost:
+            if spans[index].kind not in WORDLESS:
+                places[index] = self._rendering(index, places)
+        for index in self._lost:
+            if not places[index]:
+                point = self._beside_a_neighbour(index, places)
+                places[index] = point, point
+        for ordered in (
+            [index for index, span in enumerate(spans) if span.kind == "tag"],
+            [index for index, span in enumerate(spans) if span.is_positional],
+        ):
+            in_turn = sorted(filter(None, (places[index] for index in ordered)))
+            for index, place in zip(ordered, in_turn, strict=True):
+                places[index] = place
+        return self._draft._replace(places=places)
+
+    def _around(self, index: int) -> tuple[Place | None, Place | None, Place | None]:
+        """The source's word before a stand-in, the one that holds it, and the one after it."""
+        own = self._mask.stand_ins[index]
+        before = [word for word in self._words if word[1] <= own.start]
+        after = [word for word in self._words if word[0] >= own.end]
+        return (
+            before[-1] if before else None,
+            (own.start, own.end) if own.text else None,
+            after[0] if after else None,
+        )
+
+    def _weigh(self, whole: list[float], each: list[list[float]]) -> None:
+        decode, text = self._vocabulary.decode, self._draft.text
+        ends = [len(decode(self._target[: count + 1])) for count in range(len(self._target))]
+        extents = list(pairwise([0, *accumulate(ends, max)]))
+        pieces_of = {
+            word.span(): [
+                n
+                for n, (start, end) in enumerate(extents)
+                if start < word.end() and word.start() < end
+            ]
+            for word in _WORD.finditer(text)
+        }
+        for asked, without in zip(self._asked, each, strict=True):
+            self._influence[asked] = {
+                word: sum(whole[piece] - without[piece] for piece in pieces)
+                for word, pieces in pieces_of.items()
+            }
+
+    def _translation_of(self, word: Place | None) -> Place | None:
+        influence = self._influence.get(word) if word else None
+        return max(influence, key=influence.__getitem__) if influence else None
+
+    def _rendering(self, index: int, places: list[Place | None]) -> Place | None:
+        """The word that the model wrote for a stand-in, as `zwei` for `2`."""
+        before, own, after = self._around(index)
+        if not (own and (word := self._translation_of(own))) or self._covering(word, places):
+            return None
+        rivals = [self._influence[other][word] for other in (before, after) if other]
+        return word if self._influence[own][word] > max([MIN_INFLUENCE, *rivals]) else None
+
+    def _beside_a_neighbour(self, index: int, places: list[Place | None]) -> int:
+        span, source, text = self._sentence.spans[index], self._sentence.text, self._draft.text
+        before, _, after = self._around(index)
+        partner = tag_partners(self._sentence.spans).get(index)
+        if partner is not None:
+            leads = partner > index
+        elif span.kind in WORDLESS:
+            leads = source[span.start - 1 : span.start] in " "
+        else:
+            leads = bool(_WORD.match(source[span.end :].lstrip()))
+        leads = bool(after) and (leads or not before)
+        if span.kind not in WORDLESS and not (before and after):  # At an end, it stays there.
+            words = [word.span() for word in _WORD.finditer(text)] or [(0, 0)]
+            anchor = words[0 if leads else -1]
+        else:
+            neighbour = after if leads else before
+            stands_in = (
+                place
+                for own, place in zip(self._mask.stand_ins, places, strict=True)
+                if own.text and (own.start, own.end) == neighbour
+            )
+            anchor = next(stands_in, None) or self._translation_of(neighbour) or (0, 0)
+        return (self._covering(anchor, places) or anchor)[0 if leads else 1]
+
+    def _covering(self, word: Place, places: list[Place | None]) -> Place | None:
+        """The word, grown over all that is spoken for and overlaps it, if anything does."""
+        taken = [*filter(None, places), *((own.start, own.end) for own in self._draft.strays)]
+        overlapping = [(start, end) for start, end in taken if start < word[1] and word[0] < end]
+        if not overlapping:
+            return None
+        starts, ends = zip(word, *overlapping, strict=True)
+        return min(starts), max(ends)
+
+
+def place_spans(placings: Sequence[Placing], score: Scorer) -> list[Draft]:
+    questions = [question for placing in placings for question in placing.questions()]
+    answers = iter(score([source for source, _ in questions], [target for _, target in questions]))
+    return [placing.draft(answers) for placing in placings]
+
+
+def _with_own_numbers(mask: Mask, draft: Draft) -> Draft:
+    """A stray number may translate a word, as `12` does `twelve`, unless it echoes a stand-in."""
+    given = tuple(own.text for own in mask.stand_ins if own.text)
+    strays = [own for own in draft.strays if own.kind != "number" or own.text.startswith(given)]
+    return draft._replace(strays=strays)

@@ -1,0 +1,215 @@
+"""Real text through `Translator`: sentences, case, loops, and what has to survive any model."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from halfpint import Translator
+from halfpint.config.distillation import Augment
+from halfpint.data.augmentation import Augmenter
+from halfpint.data.vocabulary import learn_vocabulary
+from halfpint.engine import Hypothesis
+from halfpint.text.spans import find_spans
+from halfpint.translation.lines import MAX_SENTENCE_PIECES, LineTranslator
+from halfpint.vocab import PLACEHOLDERS
+from helpers import FIXTURES, halfpint, pairs, random_model, sentences, vocabulary
+
+# Each line, and what its translation has to hold once.
+PROTECTED = {
+    "Çağrı 🐕 runs.": ["Çağrı", "🐕"],
+    "The house has 5 m².": ["5", "m²"],
+    "It costs 417.35 €.": ["417.35", "€"],
+    "See https://example.org/blue-door": ["https://example.org/blue-door"],
+    "Write to ann.lind+x@example.org, or see (www.example.org/a_(b)).": [
+        "ann.lind+x@example.org",
+        "www.example.org/a_(b)",
+    ],
+    "Send %1$d boxes to {{city}}.": ["%1$d", "{{city}}"],
+    "Press <b>Save</b>.": ["<b>", "</b>"],
+    'The <a href="/a?b=1. C">dog <i>sees</i></a> %(who)s at 10:45 on 2024-05-01.': [
+        *('<a href="/a?b=1. C">', "<i>", "</i>", "</a>", "%(who)s", "10:45", "2024-05-01")
+    ],
+    "A dog " + " and ".join(f"{{p{letter}}}" for letter in "abcdefghijkl"): [
+        "{pa}",
+        "{pi}",
+        "{pl}",
+    ],
+    "A ⟦0⟧ dog has {n, plural, one {# cat} other {# cats}}.": ["⟦0⟧", "{n, plural, one {# cat}"],
+}
+
+
+class Scripted:
+    """An engine that answers with a function of its source's text."""
+
+    def __init__(self, answer, pieces):
+        self._answer, self._pieces, self.asked = answer, pieces, []
+
+    def translate(self, sources, **_):
+        texts = [self._pieces.decode(source[:-1]) for source in sources]
+        self.asked += texts
+        return [Hypothesis(self._pieces.encode(self._answer(text)), -1.0) for text in texts]
+
+    def log_probabilities(self, sources, targets, **_):
+        return [[-1.0] * len(target) for target in targets]
+
+    def share_out(self, items, _, process):
+        return process(list(range(len(items))))
+
+
+@pytest.fixture(scope="module")
+def pieces():
+    text = "".join(map(chr, range(33, 127))) + " 你好。我很！"
+    return learn_vocabulary([*sentences(300), *[text] * 20], 480, fill=True)
+
+
+@pytest.fixture(scope="module")
+def scripted(pieces):
+    def scripted(line, answer=str, language="en"):
+        model = SimpleNamespace(vocabulary=pieces, source_language=language)
+        engine = Scripted(answer, pieces)
+        return LineTranslator(engine, model, 32).texts([line])[0], engine.asked
+
+    return scripted
+
+
+@pytest.mark.parametrize(("engine", "beam"), [("native", 1), ("native", 3), ("torch", 1)])
+@pytest.mark.parametrize("favoured", ["</s>", "⟦0⟧", "<0x37>"])
+def test_spans_survive_a_model_that_learned_nothing(tmp_path, engine, beam, favoured):
+    favour = {"</s>": 4, favoured: 5}
+    random_model(favour=favour).save(tmp_path / "model")
+    translations = Translator(tmp_path / "model", engine=engine, threads=1).translate(
+        PROTECTED, beam=beam
+    )
+    for (line, kept), translation in zip(PROTECTED.items(), translations, strict=True):
+        assert all(translation.count(text) == 1 for text in kept), translation
+        assert re.findall("</?[abi]\\b", translation) == re.findall("</?[abi]\\b", line)
+        assert translation.count("⟦") == line.count("⟦")
+        assert "⁇" not in translation
+
+
+def test_spans_survive_the_command_and_a_model_of_the_first_format():
+    model = FIXTURES / "format-1/model.int8.safetensors"
+    result = halfpint("translate", "--model", model, stdin="\n".join(PROTECTED))
+    for kept, translation in zip(PROTECTED.values(), result.stdout.splitlines(), strict=True):
+        assert all(translation.count(text) == 1 for text in kept), translation
+
+
+SPANS = ["<b>", "</b>", "<br/>", "%s", "%d", "{a}", "http://a.b/c", "3.5", "12", "🐕", "$user"]
+PARTS = st.lists(st.sampled_from([*SPANS, *["dog", "The", "cat.", ",", "⟦1⟧"] * 2]), max_size=9)
+
+
+@given(source=PARTS, answer=PARTS, glue=st.sampled_from(["", " "]))
+def test_whatever_a_model_writes_each_span_comes_out_once(scripted, source, answer, glue):
+    line = " ".join(source)
+    assume(not re.search(r"\d%[sd]\w", glue.join(answer)))  # As in `50%discount`.
+    translation, _ = scripted(line, lambda _: glue.join(answer))
+    for text in ("<b>", "</b>", "<br/>", "%s", "%d", "{a}", "$user", "⟦1⟧", "http://a.b/c"):
+        assert translation.count(text) == source.count(text)
+    for text in ("🐕", "3.5", "12"):
+        assert translation.count(text) >= source.count(text)
+    assert re.findall("%[sd]", translation) == re.findall("%[sd]", line)
+
+
+@given(st.lists(st.sampled_from([*SPANS, "dog", "Cat. ", " ", "!", "(", "é", "-"]), max_size=12))
+def test_a_model_that_copies_gives_the_line_back(scripted, parts):
+    line = " ".join("".join(parts).split())
+    assert scripted(line)[0].replace(" ", "") == line.replace(" ", "")
+
+
+def test_a_model_that_knows_the_pieces_gets_the_whole_sentence_and_may_reorder(scripted):
+    answers = {"Send ⟦0⟧ boxes to ⟦1⟧ ⟦2⟧now⟦3⟧.": "⟦2⟧ Nun ⟦3⟧ nach ⟦1⟧ ⟦0⟧ Kisten senden."}
+    translation, _ = scripted(
+        "Send %1$d boxes to {{city}} <b>now</b>.", lambda own: answers.get(own, "?")
+    )
+    assert translation == "<b>Nun</b> nach {{city}} %1$d Kisten senden."
+
+
+@pytest.mark.parametrize(
+    ("line", "answer", "expected"),
+    [
+        ("It costs 417.35 now.", "Es kostet 41.3 jetzt.", "Es kostet 417.35 jetzt."),
+        ("He has 1,000.5 now.", "Er hat 1.000,5.", "Er hat 1.000,5."),
+        ("Twelve dogs see 3 cats.", "12 Hunde sehen 3 Katzen.", "12 Hunde sehen 3 Katzen."),
+        ("The dog runs.", "Der %s Hund ⟦3⟧ rennt<b>.", "Der Hund rennt."),
+        ("<p><b>The dog runs.</b></p> 🐕", "Er rennt.", "<p><b>Er rennt.</b></p> 🐕"),
+        ("dog", "Ein Hund Hunde eines Hund.", "Ein Hund."),
+        ("slowly", "nach und nach", "nach und nach"),
+        ("The dog sees it.", "Er sieht den, sieht den, sieht den Ball.", "Er sieht den Ball."),
+        (
+            "No, no, no he says.",
+            "Nein, nein, nein, nein sagt er.",
+            "Nein, nein, nein, nein sagt er.",
+        ),
+    ],
+)
+def test_what_is_mended_in_a_translation(scripted, line, answer, expected):
+    assert scripted(line, lambda _: answer)[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("language", "parts"),
+    [
+        ("en", ["A dog runs.", "Does a cat?", "It does!"]),
+        ("de-AT", ["Dr. Lind kommt am 4. Mai."]),
+        ("deu_Latn", ["Er wohnt im 3. Stock.", "Gut."]),
+        ("en", ["Open file.Name at http://a.org/b.C?d.", "Thanks."]),
+        ("gn", ["A dog runs.", "A cat sleeps."]),
+    ],
+)
+def test_sentences_are_translated_one_by_one_on_one_line(scripted, language, parts):
+    assert scripted(" ".join(parts), language=language) == (" ".join(parts), parts)
+
+
+def test_spaces_between_sentences_follow_the_translation(scripted):
+    assert scripted("A dog runs. A cat sleeps.", lambda _: "你好。")[0] == "你好。你好。"
+    assert scripted("你好。我很好！", lambda _: "Hello.", "zh")[0] == "Hello. Hello."
+    assert scripted("<li>A dog</li><li>A cat</li>")[1] == ["A dog", "A cat"]
+
+
+@pytest.mark.parametrize(
+    "line", [" ".join(sentences(700)).replace(".", ""), "你好我很" * 900], ids=["en", "zh"]
+)
+def test_a_very_long_sentence_is_translated_whole_in_parts(scripted, pieces, line):
+    translation, asked = scripted(line, lambda own: own)
+    assert translation == line
+    assert len(asked) > 1
+    assert max(len(pieces.encode(own)) for own in asked) <= MAX_SENTENCE_PIECES
+
+
+@pytest.mark.parametrize("engine", ["native", "torch"])
+def test_a_line_of_5000_words_between_two_short_ones(tmp_path, engine):
+    random_model(favour={"</s>": 99, ".": 50}).save(tmp_path / "model")
+    long = " ".join(sentences(800))
+    assert len(long.split()) > 5_000
+    translated = Translator(tmp_path / "model", engine=engine, threads=1).translate(
+        ["A dog.", long, "A cat."]
+    )
+    assert translated == [".", " ".join("." * 800), "."]
+
+
+@pytest.mark.parametrize("case", [str.upper, str.title])
+def test_capitals_reach_the_model_as_it_knows_the_words(scripted, case):
+    line = max(sentences(5), key=len)
+    assert scripted(case(line))[1] == [line]
+    assert scripted("NATO")[1] == ["NATO"]
+
+
+@pytest.mark.parametrize(
+    "unit", ["<", "<a ", "{", "%", "a.", "a@", "http://", "1.", '<a "', "<!--"]
+)
+def test_hostile_lines_have_no_more_spans_than_characters(unit):
+    assert len(find_spans(unit * 20_000)) <= 20_000  # A quadratic pattern would never finish.
+
+
+def test_augmentation_teaches_the_pieces_on_a_corpuss_own_placeholders():
+    none = dict.fromkeys(Augment.model_fields.keys() - {"copies"}, 0)
+    augmenter = Augmenter(Augment(**none | {"placeholders": 1e-9}), vocabulary(), pairs(5), 1)
+    pair = "Copy {a} to <b>%s</b>", "In <b>%s</b> {a} kopieren"
+    masked = (
+        "Copy {} to {}{}{}".format(*PLACEHOLDERS),
+        "In {1}{2}{3} {0} kopieren".format(*PLACEHOLDERS),
+    )
+    assert {augmenter.vary_text(pair) for _ in range(30)} == {pair, masked}
