@@ -6,15 +6,25 @@ PIP := $(BIN)/python -m pip
 CPP := $(wildcard $(addprefix scripts/halfpint/engine/cpp/,*.cpp *.h kernels/*))
 SOURCES := envs/lock.txt pyproject.toml CMakeLists.txt $(CPP)
 
-.PHONY: run test test-native test-slurm test-conda soak test-peers peers
+.PHONY: run test system-packages test-install test-native test-slurm test-conda soak test-peers peers
 .PHONY: benchmark benchmark-training benchmark-scale lint format schema lock
 
 run: .venv/installed
 	$(BIN)/snakemake --cores 8 all
 
-test: lint
-	.ci/need /usr/include/simde libsimde-dev
+# Debian's packages arrive while pip works. Jobs start often, so their bytecode is written first.
+test:
+	$(MAKE) --jobs=2 lint system-packages
+	$(BIN)/python -m compileall -q scripts
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+system-packages:
+	.ci/need /usr/include/simde libsimde-dev
+	.ci/need /usr/bin/chromium chromium fonts-dejavu-core
+
+test-install: .venv/installed-dev
+	.ci/need /usr/sbin/slurmctld slurm-wlm munge
+	$(BIN)/pytest -m install
 
 test-native: .venv/installed-dev
 	.ci/need /usr/include/simde libsimde-dev
@@ -88,6 +98,7 @@ format: .venv/installed-dev
 schema: .venv/installed
 	$(BIN)/python -c 'import json; from halfpint.config.schema import Config; \
 		print(json.dumps(Config.model_json_schema(), indent=2))' > config/schema.json
+	$(BIN)/python docs/configuration.py > docs/configuration.md
 
 # Records what .venv holds. The local part of torch's version (+cpu) goes, so that either build fits.
 lock: .venv/installed-dev

@@ -8,5 +8,5 @@ from halfpint.messages import HalfpintError
 def require_extra(asker: str, module: str, extra: str) -> None:
     if not find_spec(module):
         raise HalfpintError(
-            f"{asker}: this needs {module}. Run pip install '.[{extra}]' in halfpint's source."
+            f"{asker}: this needs {module}. Run pip install {module}, or install halfpint[{extra}]."
         )

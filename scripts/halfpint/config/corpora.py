@@ -30,6 +30,7 @@ class TextFile(Section):
     path: Path | None = None
     """Relative to the config's folder."""
     url: str | None = Field(default=None, pattern=r"^https?://")
+    """It is downloaded once, into HALFPINT_CACHE."""
     sha256: str | None = Field(default=None, pattern=r"^[0-9a-fA-F]{64}$")
     """Of the file as it is stored. A URL needs it."""
     encoding: str = "utf-8"
@@ -100,7 +101,9 @@ class ParallelFiles(_Files):
     example = "{source: a.en, target: a.de} or {file: memory.tmx}"
 
     source: TextFile
+    """One sentence a line."""
     target: TextFile
+    """Its translation, line for line."""
 
 
 def _source_then_target(given: Any) -> Any:
@@ -127,7 +130,9 @@ class BilingualFile(_Files):
     }
 
     file: TextFile
+    """It may be a zip archive of such files."""
     format: Format | None = None
+    """By default its name tells, or else its first characters."""
     columns: Annotated[tuple[int | str, int | str] | None, BeforeValidator(_source_then_target)] = (
         None
     )
@@ -166,6 +171,7 @@ class GeneratedCorpus(Weighted):
     generated: Literal["en-de"]
     """Its languages."""
     pairs: int = Field(default=20_000, ge=1, le=10_000_000)
+    """How many."""
 
     @property
     def files(self) -> dict[str, TextFile]:

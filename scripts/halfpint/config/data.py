@@ -25,7 +25,9 @@ class Languages(Section):
     example = "{source: en, target: de}"
 
     source: Name
+    """A code such as en, pt-BR or zho_Hant."""
     target: Name
+    """The same."""
 
     def swapped(self) -> "Languages":
         return Languages(source=self.target, target=self.source)
@@ -37,7 +39,9 @@ class Monolingual(Section):
     example = "{source: [more.en]}"
 
     source: Annotated[list[TextFile], OneOrMore] = []
+    """Files in the source language."""
     target: Annotated[list[TextFile], OneOrMore] = []
+    """Files in the target language."""
 
 
 class Cleaning(Section):
@@ -55,25 +59,31 @@ class Cleaning(Section):
     drop_copies: bool = True
     """Drop a pair whose sides are the same but for case."""
     deduplicate: bool = True
+    """Drop repeated pairs."""
     unescape_entities: bool = True
-    """Turn `&amp;` and its like into characters."""
+    """Turn `&amp;` and its like into characters, in validation and test sets too."""
     language_filter: Literal[False, True, "mono"] = False
     """Drop text in another language: everywhere, or in the monolingual files alone."""
 
 
 class Data(Section):
+    """Validation and test sets are never filtered."""
+
     example = "{train: [{source: a.en, target: a.de}]}"
     habits = {"dev": "Did you mean valid?", "validation": "Did you mean valid?"}
 
     train: Annotated[list[Corpus], OneOrMore, Field(min_length=1)]
+    """One corpus, or a list of them."""
     valid: EvaluationSet | None = None
     """Held out of the training data if not given."""
     test: dict[Name, EvaluationSet] = {}
     """By name. If none is given, one is held out, and named `heldout`."""
     mono: Monolingual = Monolingual()
+    """It is cleaned too, and sampled for the vocabulary."""
     clean: Cleaning = Cleaning()
+    """The filters for training pairs and monolingual lines."""
     shards: int | None = Field(default=None, ge=1, le=MAX_SHARDS)
-    """How many jobs share cleaning and encoding. By default it follows the files' size."""
+    """How many jobs share cleaning and encoding. It never changes the result."""
 
     @model_validator(mode="after")
     def _weights_fit_on_a_disk(self) -> Self:
@@ -128,6 +138,8 @@ class Data(Section):
 
 
 class Vocab(Section):
+    """One SentencePiece unigram vocabulary serves both languages."""
+
     example = "{size: 8000}"
 
     from_model: Path | None = Field(default=None, alias="from")

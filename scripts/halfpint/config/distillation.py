@@ -8,6 +8,8 @@ from halfpint.config.section import CanBeOff, Section, Share
 
 
 class Distill(Section):
+    """It needs a teacher or back-translation."""
+
     example = "{references: 0.2}"
     habits = {
         "beam": "It belongs to the teacher: teacher.beam.",
@@ -16,11 +18,11 @@ class Distill(Section):
     }
 
     shards: int = Field(default=8, ge=1, le=200)
-    """How many jobs share the translating."""
+    """How many jobs share each teacher's translating. Raise it on a cluster."""
     closest_to_reference: bool = False
     """Of a parallel line's n-best list, keep the entry with the best chrF, not the best score."""
     max_ratio: Annotated[Annotated[float, Field(ge=1)] | None, CanBeOff] = 2.5
-    """Drop a translation if (longer side's words + 1) / (shorter side's + 1) is higher."""
+    """Drop a translation as `data.clean.max_ratio` drops a pair. `false` switches it off."""
     references: Share | None = None
     """The original pairs' share of a student's data. By default each is there once."""
     back_translations: Share | None = None
@@ -54,10 +56,10 @@ class Augment(Section):
     fragments: Share = 0.03
     """One to four words of the source, and their part of the target."""
     numbers: Share = 0.03
-    """A random number, on both sides."""
+    """A random number on both sides, in place of one or before a word."""
     placeholders: Share = 0.04
-    """Placeholder pieces for, before or around words, on both sides."""
+    """The pieces ⟦0⟧ to ⟦7⟧ for, before or around words, on both sides."""
     subwords: Share = 0.05
     """The source in smaller pieces than usual, drawn at random."""
     copies: int | None = Field(default=None, ge=1, le=100)
-    """How many differently changed copies of the data are made. By default it follows the size."""
+    """How many differently changed copies are made. By default 500,000 / pairs, from 1 to 8."""

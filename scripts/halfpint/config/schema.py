@@ -20,6 +20,8 @@ Bits = Annotated[
 
 
 class Quantize(Section):
+    """The sizes that each student is rounded to."""
+
     example = "{bits: [8, 4]}"
 
     bits: Annotated[list[Bits], OneOrMore] = Field(default=[8], min_length=1)
@@ -32,12 +34,16 @@ class Quantize(Section):
 
 
 class Evaluate(Section):
+    """How the test sets are translated and timed."""
+
     example = "{dtypes: [int8]}"
 
     dtypes: Annotated[list[Dtype], OneOrMore] = Field(default=["bf16", "int8"], min_length=1)
-    """What the binarized files are computed in."""
+    """What the binarized files are computed in. The fp32 student always runs in fp32."""
     engine: Literal["auto", "native", "torch"] = "auto"
+    """auto is native, if it is built."""
     beam: int = Field(default=1, ge=1, le=MAX_BEAM)
+    """1 is greedy."""
     batch_size: int = Field(default=32, ge=1)
     """Sentences translated together."""
     latency_sentences: int = Field(default=200, ge=1)
@@ -50,7 +56,7 @@ class Evaluate(Section):
 
 
 class Gates(Section):
-    """Limits for each student's chosen model. If one is broken, the run fails, after its report."""
+    """Limits for each student's chosen model. A broken one fails the run, after its report."""
 
     example = "{max_bleu_loss: 0.5, max_bytes: 2000000}"
 
@@ -76,24 +82,33 @@ class Config(Section):
     name: Name = "default"
     """Results go to results/NAME/ in the working folder."""
     seed: int = Field(default=1, ge=0, lt=2**32)
+    """Of everything that is drawn at random."""
     languages: Languages
+    """From which, and into which."""
     data: Data
+    """The corpus, and its cleaning."""
     vocab: Vocab = Vocab()
+    """The word pieces."""
     teacher: Teacher = NoTeacher()
     """Translates the parallel source and data.mono.source, for the students to learn from."""
     back_translation: Teacher = NoTeacher()
     """Translates data.mono.target into the source language."""
     distill: Distill = Distill()
+    """What students do with the teachers' output."""
     students: dict[Name, Student] = Field(default={"student": Student()}, min_length=1)
+    """By name. They share the corpus and the teachers."""
     finetune: Finetuning = Training()
     """The quantization-aware fine-tune of every student."""
     quantize: Quantize = Quantize()
+    """8 bits, 4, or both."""
     evaluate: Evaluate = Evaluate()
+    """The scores and timings of the report."""
     shortlist: ShortlistChoice = "auto"
     """A lexical shortlist in binarized files. auto: in those that are exported to Bergamot."""
     export: Targets = []
     """The engines that each student is written for."""
     gates: Gates = Gates()
+    """Limits that fail the run."""
 
     @property
     def teachers(self) -> dict[Role, Teacher]:

@@ -8,6 +8,8 @@ from halfpint.config.section import Section
 
 
 class ShortlistSizes(Section):
+    """It limits each sentence to the pieces that its source makes likely, and the source's own."""
+
     example = "{frequent: 1000, best: 50}, or true, false or auto"
     habits = {"first": "Use frequent: the lowest ids are not the commonest pieces here."}
 

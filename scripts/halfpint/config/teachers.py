@@ -16,6 +16,8 @@ KINDS = ("none", "train", "huggingface", "halfpint", "command")
 
 
 class NoTeacher(Section):
+    """Students learn from the references alone."""
+
     example = "{kind: train}"
     habits = {
         "model": "It needs kind: train.",
@@ -38,7 +40,9 @@ class TrainedTeacher(SearchingTeacher):
 
     kind: Literal["train"]
     model: Model = Model()
+    """By default it follows the corpus's size."""
     train: Annotated[Training, UpdatesAtLeastOnce] = Training()
+    """As for a student."""
 
 
 class HalfpintTeacher(SearchingTeacher):
@@ -46,6 +50,7 @@ class HalfpintTeacher(SearchingTeacher):
 
     kind: Literal["halfpint"]
     path: Path
+    """Its languages must be the run's."""
 
 
 def _as_text(given: Any) -> Any:

@@ -20,16 +20,24 @@ Rate = Annotated[
 
 
 class Model(Section):
+    """A Transformer's shape: a preset, and any changes to it."""
+
     example = "{preset: tiny}"
 
     preset: Literal["micro", "tiny", "base"] | None = None
     """By default it follows the corpus's size, or is micro if any other key here is given."""
     width: int | None = None
+    """Of the embeddings and of every layer."""
     heads: int | None = None
+    """Of attention. They must divide the width."""
     feed_forward: int | None = None
+    """The width inside each feed-forward block."""
     encoder_layers: int | None = None
+    """They cost little time."""
     decoder_layers: int | None = None
+    """Each runs once for every piece of the output."""
     decoder: Literal["ssru", "attention"] | None = None
+    """How it sees its own output so far. ssru is the faster."""
 
     @model_validator(mode="after")
     def _is_a_valid_shape(self) -> Self:
@@ -51,6 +59,8 @@ class Model(Section):
 
 
 class Training(Section):
+    """A key that is left out follows the corpus and the model: see training.md."""
+
     example = "{updates: 300}"
     habits = {
         "batch_size": "Use batch_tokens, which counts target tokens, not sentences.",
@@ -62,27 +72,35 @@ class Training(Section):
     }
 
     updates: int | None = Field(default=None, ge=0)
+    """The length of the training. `finetune` may have 0."""
     epochs: float | None = Field(default=None, gt=0, le=100_000)
     """The length in passes over the data, in place of updates."""
     patience: int | None = Field(default=None, ge=1)
     """Stop after this many validations in a row without a gain."""
     batch_tokens: int | None = None
-    """Target tokens in one update."""
+    """Target tokens in one update, not sentences: at least 65, and the longest sentence."""
     micro_batch_tokens: int | None = None
     """The most tokens a side, padding included, in one pass. Gradients accumulate over passes."""
     max_sentence_tokens: int | None = Field(default=None, ge=2, le=4096)
     """Pairs with a longer side are left out of training."""
     optimizer: Literal["muon", "adamw"] | None = None
+    """Muon on the layers' matrices and AdamW on the rest, or AdamW alone."""
     learning_rate: Rate | None = None
     """The peak, between the warm-up and a decay over the last 60%. auto runs a range test."""
     warmup_updates: int | None = Field(default=None, ge=0)
+    """The rate rises from zero over these."""
     weight_decay: float | None = Field(default=None, ge=0)
+    """On matrices only."""
     dropout: float | None = Field(default=None, ge=0, lt=1)
+    """The share of values that training drops."""
     label_smoothing: float | None = Field(default=None, ge=0, lt=1)
+    """The share of each target's probability that is spread over all pieces."""
     precision: Literal["auto", "fp32", "bf16"] | None = None
-    """auto is bf16 autocast where the hardware has it, and fp32 elsewhere."""
+    """auto is bf16 autocast on a GPU that has it or a CPU with AVX-512 BF16, and else fp32."""
     validate_every: int | None = Field(default=None, ge=1)
+    """In updates. The last is always validated."""
     checkpoint_every: int | None = Field(default=None, ge=1)
+    """In updates."""
 
     @field_validator("batch_tokens", "micro_batch_tokens")
     @classmethod
@@ -128,12 +146,17 @@ Finetuning = Annotated[Training, AfterValidator(_has_no_range_test)]
 
 
 class Student(Section):
+    """One model to train, round and score."""
+
     example = "{model: {preset: micro}}"
     switches = ("baseline", "augment")
 
     model: Model = Model()
+    """Its shape."""
     train: Training = Training()
+    """Its fp32 training."""
     augment: SwitchOr[Augment] = False
+    """Also train on changed copies of the pairs. It needs no teacher."""
     init_from: Path | None = None
     """A model file to go on from, with its shape and vocabulary."""
     baseline: SwitchOr[Training] = False

@@ -56,11 +56,7 @@ def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, outp
 
     write_encoded(output, encoded())
     write_bytes(output / layout.VARIED, bytes(varied))
-    parallel_pairs = sum(size for size, _ in runs["references"])
-    write_json(
-        output / layout.MIX,
-        {"parallel_pairs": parallel_pairs, "copies": copies, "pairs": counts},
-    )
+    write_json(output / layout.MIX, {"copies": copies, "pairs": counts})
     parts = ", ".join(f"{part} {count:,}" for part, count in counts.items())
     say(f"encoded {len(varied):,} pairs ({parts}); copies: {copies}; augmented: {sum(varied):,}")
 

@@ -18,7 +18,7 @@ EXTENSION = "halfpint.engine._native"
 MAX_HYPOTHESES = 256  # In a batch. More are no faster, and would put off Ctrl-C.
 HOW_TO_BUILD = (
     "the native engine is not built. To get it, install a C++17 compiler, "
-    "then run `pip install .` in halfpint's source folder."
+    "then install halfpint again, with pip's --force-reinstall --no-deps --no-cache-dir."
 )
 
 

@@ -58,6 +58,10 @@ class Call(NamedTuple):
     seconds: float
     memory_mb: float
 
+    def scaled(self, growth: float, start: float) -> float:
+        """Its time for so much more work. Starting the process takes the same."""
+        return start + max(0, self.seconds - start) * growth
+
 
 def call(*words: object) -> Call:
     """A halfpint command, in a process of its own."""

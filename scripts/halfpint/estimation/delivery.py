@@ -77,6 +77,10 @@ def _evaluation(work: Workload, student: str) -> list[Cost]:
     scorer = Scorer(lines, model.target_language)
     scoring = timed(lambda: scorer.scores(lines)) * test_lines / len(lines) * tests
     costs = [Cost("write_report", student, scoring * len(dtypes), start.memory_mb, threads=0)]
+    # The page resamples the same counts, and has a slow start.
+    page = call("page", "--help")
+    seconds = page.seconds / len(plan.config.students) + scoring * len(dtypes)
+    costs.append(Cost("write_page", student, seconds, page.memory_mb, threads=0))
     for dtype in sorted(set(dtypes)):
         own = cast(Dtype, dtype)
         each = seconds_a_line(own, lines, settings.batch_size)

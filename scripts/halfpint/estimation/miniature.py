@@ -65,12 +65,15 @@ def try_data(plan: Plan) -> Findings:
     write_json(VOLUME, volume._asdict())
     write_tsv(layout.VALID_PAIRS, _some(list(filter(all, read_tsv(layout.VALID_PAIRS)))))
 
+    looking_up = call("lookup", "--tests", *data.test_names)
+
     start = call("corpus", "--help").seconds
     mono = volume.source_lines + volume.target_lines
     growth = (sum(sizes) + mono / 2) / counts["read"]
     return Findings(
         [
             *_cleaning(plan.shards, cleaning, start, growth, max(sum(sizes), mono)),
+            Cost("look_up_tests", "", looking_up.scaled(growth, start), looking_up.memory_mb),
             _learning(plan, learning, start, 2 * pairs + mono),
             *_encoding(plan.shards, encoding, start, volume.weighted_pairs / len(corpus)),
         ]
@@ -114,7 +117,7 @@ def _vocabulary(work: Workload, *, whole: bool) -> Call:
 
 
 def _cleaning(shards: int, trial: Call, start: float, growth: float, records: int) -> list[Cost]:
-    seconds = max(0, trial.seconds - start) * growth
+    seconds = trial.scaled(growth, start) - start
     disk = layout.TRAIN_PAIRS.stat().st_size * growth
     memory = trial.memory_mb + SIFTING_BYTES * records / 1e6
     if shards == 1:
@@ -136,15 +139,11 @@ def _learning(plan: Plan, trial: Call, start: float, lines: int) -> Cost:
     tried = min(len(lengths), settings.sample_lines)
     most = vocabulary.MAX_RUNNING_CHARACTERS * len(lengths) / sum(lengths)
     growth = max(1, min(lines, settings.sample_lines, most) / tried)
-    seconds = start + max(0, trial.seconds - start) * growth
-    return Cost("learn_vocab", "", seconds, trial.memory_mb * growth, disk)
+    return Cost("learn_vocab", "", trial.scaled(growth, start), trial.memory_mb * growth, disk)
 
 
 def _encoding(shards: int, trial: Call, start: float, growth: float) -> list[Cost]:
-    seconds, disk = (
-        start + max(0, trial.seconds - start) * growth / shards,
-        growth * size_of(layout.ENCODED),
-    )
+    seconds, disk = trial.scaled(growth / shards, start), growth * size_of(layout.ENCODED)
     rule = "encode_corpus" if shards == 1 else "encode_shard"
     return [Cost(rule, "", seconds, trial.memory_mb, disk, jobs=shards)]
 

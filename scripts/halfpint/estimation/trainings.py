@@ -158,5 +158,5 @@ def _try_mixing(work: Workload, student: str, own: str, course: Course) -> Cost:
     trial = call("mix", "--settings", as_json(once), *start, "--output", output)
     growth = course.pairs / read_json(output / layout.MIX)["pairs"]["references"]
     start_up = call("mix", "--help").seconds
-    seconds = start_up + max(0, trial.seconds - start_up) * growth
+    seconds = trial.scaled(growth, start_up)
     return Cost("mix_corpus", student, seconds, trial.memory_mb, size_of(output) * growth)

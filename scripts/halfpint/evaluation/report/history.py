@@ -24,6 +24,7 @@ LIBRARIES = (
     "snakemake",
     "transformers",
 )
+LATER_RULES = ("write_page", "check_gates")
 
 
 class StageTime(NamedTuple):
@@ -50,7 +51,7 @@ def stage_times(folder: Path) -> dict[str, StageTime]:
         partial = not took or "resumed from" in text or "from the checkpoint" in text
         seconds = so_far.seconds + float(took[-1] if took else 0)
         times[rule] = StageTime(so_far.jobs + 1, seconds, so_far.is_partial or partial)
-    return {rule: own for rule, own in times.items() if own.seconds}
+    return {rule: own for rule, own in times.items() if rule not in LATER_RULES}
 
 
 def curves(trainings: Sequence[Path], folder: Path) -> Iterator[tuple[str, list[dict[str, float]]]]:

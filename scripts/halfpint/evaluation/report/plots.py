@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Sequence
+from statistics import fmean
 
 from markupsafe import Markup
 from matplotlib import rc_context
@@ -13,6 +14,8 @@ from halfpint.evaluation.report.exams import Exam
 from halfpint.evaluation.summary import Summary
 
 WIDTH, HEIGHT, LEGEND_ROW = 4.4, 2.7, 0.2  # In inches.
+MAX_POINTS = 50
+MIN_BLEU_RANGE = 3  # Or a fine-tune's noise would look like a climb.
 COLOURS = ("#0b6e99", "#c2571a", "#3a7d44", "#8e4585", "#a61c3c", "#6b5b00")
 GREY = "#555555"
 MARKERS = {
@@ -65,10 +68,17 @@ def training_curves(name: str, points: Sequence[dict[str, float]]) -> Markup:
         (scores, "validation_bleu", "val. BLEU", COLOURS[0], "o-"),
     ):
         own = [point for point in points if key in point]
-        updates, values = ([point[column] for point in own] for column in ("update", key))
+        size = len(own) // MAX_POINTS + 1  # Single updates' losses are mostly noise.
+        runs = [own[start : start + size] for start in range(0, len(own), size)]
+        updates, values = (
+            [fmean(point[column] for point in run) for run in runs] for column in ("update", key)
+        )
         axes.plot(updates, values, style, color=colour, ms=4, label=label)
     losses.set(xlabel="update", ylabel="loss")
     losses.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    low, high = scores.get_ylim()
+    room = max(0, MIN_BLEU_RANGE - (high - low)) / 2
+    scores.set_ylim(low - room, high + room)
     scores.set_ylabel("BLEU", color=COLOURS[0])
     scores.spines["top"].set_visible(False)
     figure.legend(loc="outside lower center", ncols=3, frameon=False, columnspacing=1)

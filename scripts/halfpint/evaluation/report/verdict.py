@@ -53,7 +53,7 @@ def decide(summary: Summary, exams: list[Exam], settings: PageSettings, folder: 
     best = choose([own for own in candidates if own["model"] in checks], validation, gates)
     failed = [f"{own.gate}: {own.finding}." for own in checks[best["model"]] if not own.passed]
     every = [check for own in checks.values() for check in own]
-    return Verdict(best, validation, every, [*failed, *_doubts(best, exams)])
+    return Verdict(best, validation, every, [*failed, *doubts(best, exams)])
 
 
 def choose(candidates: list[Summary], validation: dict[str, float], gates: Gates) -> Summary:
@@ -102,7 +102,7 @@ def _validate(
     return {system["model"]: bleu(system) for system in systems}
 
 
-def _doubts(system: Summary, exams: list[Exam]) -> Iterator[str]:
+def doubts(system: Summary, exams: list[Exam]) -> Iterator[str]:
     for exam in exams:
         scores = system["tests"][exam.name]
         if scores["bleu"] < POOR_BLEU and scores["chrf"] < POOR_CHRF:

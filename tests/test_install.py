@@ -1,0 +1,109 @@
+"""halfpint as users install it, outside the checkout. The git URL gives the last commit."""
+
+import json
+import subprocess
+import venv
+
+import pytest
+
+from cluster import cluster
+from helpers import BIN, FIXTURES, ROOT, environment, pairs
+from samples import WRITERS
+
+pytestmark = pytest.mark.install
+
+MODEL = FIXTURES / "format-1/model.int8.safetensors"
+LOCK = str(ROOT / "envs/lock.txt")
+
+
+class Installation:
+    def __init__(self, folder):
+        venv.create(folder, with_pip=True)
+        self.folder = folder
+
+    def call(self, program, *arguments, cwd=None, stdin="", succeeds=True, **variables):
+        result = subprocess.run(
+            [self.folder / "bin" / program, *arguments],
+            cwd=cwd or self.folder,
+            env=environment(PIP_CONSTRAINT=LOCK, PIP_BUILD_CONSTRAINT=LOCK, **variables),
+            input=stdin,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert (result.returncode == 0) == succeeds, result.stderr
+        return result
+
+    def translate(self, **options):
+        return self.call(
+            "halfpint", "translate", "--model", MODEL, stdin="A <b>dog</b>.\n", **options
+        )
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    command = [BIN / "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT]
+    subprocess.run(command, env=environment(PIP_BUILD_CONSTRAINT=LOCK), check=True)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return Installation(tmp_path_factory.mktemp("whole"))
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_it_does_the_whole_job_in_any_folder_and_on_slurm(origin, wheel, whole, tmp_path_factory):
+    whole.call("pip", "uninstall", "--yes", "halfpint")
+    whole.call("pip", "install", wheel if origin == "wheel" else f"git+{ROOT.as_uri()}")
+    folder = tmp_path_factory.mktemp("any folder")
+    (folder / "memory.tmx").write_text(WRITERS["a.tmx"](pairs(200)))
+    whole.call("halfpint", "init", "memory.tmx", cwd=folder)
+    whole.call("halfpint", "run", cwd=folder)
+
+    quick = [
+        "name=queued",
+        "students={student: {train: {updates: 20}}}",
+        "evaluate={dtypes: [int8]}",
+    ]
+    polling = ["--slurm-init-seconds-before-status-checks=2", "--seconds-between-status-checks=2"]
+    with cluster(tmp_path_factory.mktemp("slurm")) as variables:
+        arguments = ["run", "--profile", "profiles/slurm", *polling, "--config", *quick]
+        assert "SLURM jobid" in whole.call("halfpint", *arguments, cwd=folder, **variables).stderr
+
+    for results in (folder / "results/en-de", folder / "results/queued"):
+        assert "<svg" in (results / "report/index.html").read_text()
+        assert str(whole.folder) in (results / "logs/train_student.student.log").read_text()
+        summary = json.loads((results / "report/summary.json").read_text())
+        assert {system["engine"] for system in summary["systems"]} == {"native"}
+
+
+def test_an_install_that_only_translates_has_no_torch_and_is_small(wheel, tmp_path):
+    light = Installation(tmp_path)
+    light.call("pip", "install", "-r", ROOT / "envs/translate.txt")
+    light.call("pip", "install", "--no-deps", wheel)
+    result = light.translate()
+    assert "</b>" in result.stdout
+    assert not result.stderr
+    light.call("python", "-c", "import torch", succeeds=False)
+    size = sum(path.lstat().st_size for path in tmp_path.rglob("*"))
+    print(f"{size:,} bytes")
+    assert size < 100e6
+
+
+def test_with_no_compiler_it_says_which_engine_it_has_or_lacks(whole, tmp_path):
+    bare = Installation(tmp_path / "bare")
+    building = ["wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT]
+    bare.call("pip", *building, CXX=str(tmp_path / "no-compiler"))
+    bare.call("pip", "install", "-r", ROOT / "envs/translate.txt")
+    bare.call("pip", "install", "--no-deps", plain := next(tmp_path.glob("*.whl")))
+    (line,) = bare.translate(succeeds=False).stderr.splitlines()
+    assert "compiler" in line
+    assert "pip install torch" in line
+
+    whole.call("pip", "uninstall", "--yes", "halfpint")
+    whole.call("pip", "install", plain)
+    result = whole.translate()
+    assert "</b>" in result.stdout
+    assert "translating with PyTorch" in result.stderr
