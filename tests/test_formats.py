@@ -26,6 +26,7 @@ PAIRS = [
     ('Say "yes" to Tom & Ann.', "Sag „ja“ zu Tom & Ann."),
     ("Good night!", "Gute Nacht!"),
 ]
+SAMPLES = {name: as_bytes(write(PAIRS)) for name, write in WRITERS.items()}
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,7 @@ def read(tmp_path_factory):
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_format_plain_compressed_zipped_and_in_either_direction(read, name):
-    content = as_bytes(WRITERS[name](PAIRS))
+    content = SAMPLES[name]
     assert read(name, content) == PAIRS
     assert read(f"{name.upper()}.gz", gzip.compress(content)) == PAIRS
     assert read(f"{name}.xz", lzma.compress(content)) == PAIRS
@@ -74,7 +75,7 @@ def test_any_text_comes_back(read, name, corpus):
 @pytest.mark.parametrize("name", WRITERS)
 @given(data=st.data())
 def test_a_damaged_file_gives_pairs_or_a_message_that_names_it(read, name, data):
-    content = bytearray(as_bytes(WRITERS[name](PAIRS)))
+    content = bytearray(SAMPLES[name])
     start = data.draw(st.integers(0, len(content) - 1))
     content[start : start + data.draw(st.sampled_from([1, 9, 10**6]))] = data.draw(
         st.binary(max_size=3)
@@ -295,6 +296,13 @@ def test_columns_that_do_not_tell_are_listed_with_the_setting(read):
             read("a.csv", content)
     assert read("a.csv", table(rows), columns={"source": "french", "target": "Spanish"}) == PAIRS
     assert read("a.csv", table(rows[1:]), columns=[2, 3]) == PAIRS
+
+
+def test_a_column_of_notes_does_not_pass_for_an_empty_side(read):
+    assert read("a.csv", "English,German,Note\nGo,,Ask Ann\n") == [("Go", "")]
+    assert read("a.csv", "English,German,Note\n") == []
+    with pytest.raises(HalfpintError, match="is empty"):
+        read("a.csv", "")
 
 
 def test_a_workbook_gives_every_sheet_that_names_the_languages(read):

@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import io
 import os
 import sys
 import time
@@ -46,6 +47,8 @@ STAGES = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Users' text may not fit their locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     name = _top_parser().parse_args(arguments[:1]).command
     is_job, started = "HALFPINT_PLAN" in os.environ, time.monotonic()
     if is_job and name in STAGES:  # A job's log says where it ran, and for how long.

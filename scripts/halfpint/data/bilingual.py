@@ -70,6 +70,8 @@ def corpora_among(files: list[Stored]) -> list[Stored]:
 
 def contents(file: Stored, reading: Reading) -> Iterator[Unit] | list[Table]:
     settings = reading.settings
+    if not next(file.chunks(), None):
+        return []
     match settings.format or format_of(file):
         case "tmx":
             return tmx.units(file)

@@ -18,6 +18,7 @@ from halfpint.messages import HalfpintError
 from halfpint.text.lines import CHUNK_BYTES, MARK_ERRORS, split_lines
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+ZIP_ERRORS = (BadZipFile, NotImplementedError, ValueError, OSError)
 _NO_CORPUS = re.compile(r"(^|/)(\.|__MACOSX/|~\$|(readme|licen[cs]e|_about)(\.\w+)?$)|/$", re.I)
 
 
@@ -47,7 +48,7 @@ class Stored:
         try:
             with ZipFile(self.path) as archive:
                 names = sorted(archive.namelist())
-        except BadZipFile as error:
+        except ZIP_ERRORS as error:
             raise self.unreadable(error) from None
         return [replace(self, member=name) for name in names if not _NO_CORPUS.search(name)]
 

@@ -48,6 +48,8 @@ def survey(
     for path in paths:
         if not path.is_file():
             raise HalfpintError(f"{path} is not a file. Name each file, as in corpus/*.tmx.")
+        if not path.stat().st_size:
+            raise HalfpintError(f"{path} is empty. Leave it out.")
     encoding = {key: options[key] for key in options.keys() & {"encoding"}}
     files = [Stored(path, **encoding) for path in dict.fromkeys(paths)]
     groups = _in_groups([file for file in files if _is_plain(file)])

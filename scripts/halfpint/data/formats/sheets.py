@@ -1,12 +1,12 @@
 """The sheets of Excel and OpenDocument workbooks."""
 
 from collections.abc import Iterator
-from zipfile import BadZipFile, ZipFile, is_zipfile
+from zipfile import ZipFile, is_zipfile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from halfpint.data.formats.tables import Row, Table
-from halfpint.data.stored import Stored
+from halfpint.data.stored import ZIP_ERRORS, Stored
 from halfpint.messages import HalfpintError
 
 MAX_BYTES = 1e9
@@ -29,7 +29,7 @@ def tables(file: Stored, wanted: str | None) -> list[Table]:
                 own.name for own in book.sheets_metadata if own.visible == SheetVisibleEnum.Visible
             ]
             sheets = list(map(book.get_sheet_by_name, [wanted] if wanted else shown))
-        except (CalamineError, BadZipFile) as error:
+        except (CalamineError, *ZIP_ERRORS) as error:
             raise file.unreadable(error) from None
     return [Table(f"{file}, sheet {own.name!r}", _rows(own)) for own in sheets if own.height]
 

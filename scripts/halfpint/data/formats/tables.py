@@ -40,10 +40,16 @@ class Table:
         self._sample = list(islice(self._rows, SAMPLE_ROWS))
 
     def possible_headers(self) -> Iterator[dict[str, int]]:
-        """For each of the first rows, its cells that have text below them, and their columns."""
+        """For each of the first rows, its cells that could head a side, and their columns."""
         for index, row in enumerate(self._sample[:TITLE_ROWS]):
             cells, columns = list(map(normalize, row.cells)), self._text_columns(index + 1)
-            headings = [(cells[own], own) for own in columns if own < len(cells) and cells[own]]
+            filled = [any(map(str.strip, column)) for column in self._columns(index + 1)]
+            headings = [
+                (cell, own)
+                for own, cell in enumerate(cells)
+                # A side may be empty so far. Another column must not pass for it then.
+                if (cell and own in columns) or (not any(filled[own : own + 1]) and _is_side(cell))
+            ]
             repeats = Counter(heading for heading, _ in headings)
             yield {heading: own for heading, own in headings if repeats[heading] == 1}
 
@@ -53,7 +59,7 @@ class Table:
         for index, headings in enumerate(self.possible_headers()):
             labels = tuple(headings)
             sides = find_given(labels, by_name) if by_name else choose_sides(labels, languages)
-            named = sides and all(language_of(own, languages) or role_of(own) for own in sides)
+            named = sides and all(_is_side(own, languages) for own in sides)
             # A row further down needs both names, or `German, Deutsche` would hide those above.
             if sides and (named or by_name or not index):
                 return Layout(
@@ -130,6 +136,10 @@ class Table:
             return 3 * prose > len(cells)
 
         return [index for index, column in enumerate(self._columns(start)) if is_text(column)]
+
+
+def _is_side(heading: str, languages: Sequence[str] = ()) -> bool:
+    return bool(language_of(heading, languages) or role_of(heading))
 
 
 def _filled(cells: Sequence[str]) -> int:
