@@ -12,12 +12,12 @@ from typing import Any
 WARM_UP_UPDATES = 8
 
 
-def watch(trainer: Any, updates: int, tokens_of: Callable[[Any, Any], int]) -> None:
-    """Both systems have a `_step` for one update. The time between steps counts too."""
-    step, ends, tokens = trainer._step, [], []
+def watch(owner: type, method: str, updates: int, tokens_of: Callable[[Any, Any], int]) -> None:
+    """That method does one update. The time between its calls counts too."""
+    step, ends, tokens = getattr(owner, method), [], []
 
-    def timed(self: Any, **arguments: Any) -> Any:
-        result = step(self, **arguments)
+    def timed(*positional: Any, **arguments: Any) -> Any:
+        result = step(*positional, **arguments)
         tokens.append(tokens_of(arguments, result))
         ends.append(perf_counter())
         if len(ends) == WARM_UP_UPDATES + updates:
@@ -25,7 +25,7 @@ def watch(trainer: Any, updates: int, tokens_of: Callable[[Any, Any], int]) -> N
             os._exit(0)
         return result
 
-    trainer._step = timed
+    setattr(owner, method, timed)
 
 
 def main() -> None:
@@ -37,13 +37,13 @@ def main() -> None:
         def labels(arguments: Any, _: Any) -> int:
             return int(arguments["batch"].labels["target_label"].count_nonzero())
 
-        watch(EarlyStoppingTrainer, int(updates), labels)
+        watch(EarlyStoppingTrainer, "_step", int(updates), labels)
         train()
     else:
         from halfpint import cli
-        from halfpint.training.loop import Trainer
+        from halfpint.training.updates import Updater
 
-        watch(Trainer, int(updates), lambda _, result: result[1])
+        watch(Updater, "apply", int(updates), lambda _, outcome: outcome.tokens)
         sys.exit(cli.main())
 
 

@@ -39,7 +39,10 @@ def test_demo_ends_with_its_table_and_a_command_that_works(demo):
     assert "corpus is generated" in printed
     assert "Ship students/student/model.int8.safetensors" in printed
     assert "Against the teacher" in (results / "report/index.html").read_text()
-    assert "| Teacher | train |" in (results / "students/student/model.int8.md").read_text()
+    assert (
+        "| Teacher | Trained in the same run |"
+        in (results / "students/student/model.int8.md").read_text()
+    )
     command = printed.strip().splitlines()[-1]
     answer = subprocess.check_output(
         command, shell=True, cwd=results.parent.parent, env=environment(), text=True

@@ -158,6 +158,17 @@ def test_xliff_1_gives_finished_translations(read):
       <trans-unit approved="no"><source>Fuzzy</source><target>Unklar</target></trans-unit>
       <group translate="no"><trans-unit><source>A</source><target>B</target></trans-unit></group>"""
     assert read("a.xliff", xliff(units)) == [("Hi you {{name}}", "Hallo du {{name}}")]
+    assert "4 of 5 entries are unfinished" in read.warnings[0]
+
+
+def test_memoq_gives_confirmed_units_with_their_placeholders(read):
+    text = """A<ph>&lt;mq:ch val=" "/></ph><ph>&lt;mq:rxt displaytext="x" val="{0}"/></ph>"""
+    units = "".join(
+        f'<trans-unit xmlns:mq="MQXliff" mq:status="{status}">'
+        f"<source>{text}</source><target>{status}</target></trans-unit>"
+        for status in ("PreTranslated", "ManuallyConfirmed")
+    )
+    assert read("a.mqxliff", xliff(units)) == [("A {0}", "ManuallyConfirmed")]
 
 
 def test_trados_gives_confirmed_segments_one_by_one(read):
@@ -296,6 +307,47 @@ def test_columns_that_do_not_tell_are_listed_with_the_setting(read):
             read("a.csv", content)
     assert read("a.csv", table(rows), columns={"source": "french", "target": "Spanish"}) == PAIRS
     assert read("a.csv", table(rows[1:]), columns=[2, 3]) == PAIRS
+
+
+def test_a_name_gives_the_languages_that_a_file_leaves_open(read):
+    turned = [pair[::-1] for pair in PAIRS]
+    for name in ("news.de-en.tsv", "Pairs in German-English.tsv"):
+        assert read(name, table(turned, delimiter="\t")) == PAIRS
+    unstated = WRITERS["a.po"](PAIRS).replace("Language: de", "Language: ")
+    assert read("de.po", unstated) == read("app.po", unstated) == PAIRS
+    with pytest.raises(HalfpintError, match="'fr'"):
+        read("fr.po", unstated)
+    rows = [("Source", "Target"), *PAIRS]
+    assert read("a.xlsx", workbook(French=rows[:2], German=rows)) == PAIRS
+
+
+def test_rows_that_name_their_own_languages(read):
+    rows = [
+        *(("en", "de", *pair) for pair in PAIRS * 3),
+        ("de", "en", "Ja", "Yes"),
+        ("en", "fr", "No", "Non"),
+    ]
+    keys, expected = ("source_lang", "target_lang", "source", "target"), [*PAIRS * 3, ("Yes", "Ja")]
+    assert read("a.csv", table([keys, *rows])) == expected
+    assert read("a.tsv", table(rows, delimiter="\t")) == expected
+    assert (
+        read("a.json", json.dumps([dict(zip(keys, row, strict=True)) for row in rows])) == expected
+    )
+
+
+def test_neither_a_title_nor_a_pair_passes_for_the_header(read):
+    body = [(7, "See me", *pair) for pair in PAIRS]
+    rows = [("Languages:", "en-US", "de-DE"), ("ID", "Context", "Source", "Target"), *body]
+    assert read("a.xlsx", workbook(Sheet=rows)) == PAIRS
+    words = [*PAIRS, ("it", "es"), ("English", "Deutsch"), *PAIRS]
+    assert read("a.csv", table(words)) == words
+
+
+def test_varieties_in_different_scripts_are_not_merged_silently(read):
+    content = tmx([{"en": "Go", "zh-CN": "走"}, {"en": "Car", "zh-TW": "車"}])
+    assert len(read("a.tmx", content, ("en", "zh"))) == 2
+    assert "zh-CN and zh-TW" in read.warnings[0]
+    assert read("a.tmx", content, ("en", "zh-Hant")) == [("Car", "車")]
 
 
 def test_a_column_of_notes_does_not_pass_for_an_empty_side(read):

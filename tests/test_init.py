@@ -48,6 +48,7 @@ def lines(side):
         {"a.csv": table([("My list",), ("id", "Englisch", "Deutsch"), *((7, *p) for p in CORPUS)])},
         {"news.en-de.txt": table(CORPUS, delimiter="\t")},
         {"a.en": lines(0), "a.de": lines(1)},
+        {"a.csv": table([("Target (DE)", "Source (EN)"), *(pair[::-1] for pair in CORPUS)])},
         {
             "x_English.txt.gz": gzip.compress(lines(0).encode()),
             "x_German.txt.gz": gzip.compress(lines(1).encode()),
@@ -70,6 +71,9 @@ def test_it_works_out_formats_languages_and_columns(init, files):
         {"a.zip": zipped({"B.de-en.de": lines(1), "B.de-en.en": lines(0), "README": ""})},
         {"a.de": lines(1), "a.en": lines(0)},
         {"first.txt": lines(0), "second.txt": lines(1)},
+        {"news-ref.deu.txt": lines(1), "news-src.eng.txt": lines(0)},
+        {"de/a.txt": lines(1), "en/a.txt": lines(0)},
+        {"target.txt": lines(1), "source.txt": lines(0)},
         {"a.trg": lines(1), "a.src": lines(0)},
     ],
     ids=lambda files: next(iter(files)),
@@ -99,6 +103,26 @@ def test_names_tell_validation_and_test_sets_and_paths_start_at_the_config(init)
     assert "halfpint run --configfile settings/own.yaml" in said.err
 
 
+def test_an_archives_own_test_set_is_not_trained_on(init):
+    files = {
+        f"{name}.{code}": lines(side)
+        for name in ("train", "testset")
+        for side, code in enumerate(("en", "de"))
+    }
+    init("--source", "en", files={"a.zip": zipped(files)})
+    data = load_config([Path("config.yaml")]).data
+    assert [own.member for own in data.corpora.values()] == ["train.*", "testset.*"]
+
+
+def test_sides_whose_scripts_belie_the_languages_get_a_warning(init):
+    files = {
+        "a.tsv": "".join(
+            f"{source}\t{'我们走' * 4}{'吧' * n}\n" for n, (source, _) in enumerate(CORPUS)
+        )
+    }
+    assert "swapped" in init("--source", "zh", "--target", "en", files=files).err
+
+
 def test_options_that_a_file_needs_reach_the_config(init):
     content = table([("Note", "Old", "New"), *(("See me", *p) for p in CORPUS)]).encode("latin1")
     arguments = ["--source", "en", "--target", "de"]
@@ -117,6 +141,7 @@ def test_options_that_a_file_needs_reach_the_config(init):
         ({"a.en": lines(0), "a.de": lines(1) + "More.\n"}, [], "has 30 lines"),
         ({"a.en": lines(0)}, ["--source", "en", "--target", "de"], "{source: …, target: …}"),
         ({"test.tmx": tmx(escaped(CORPUS))}, [], "0 usable pairs"),
+        ({"a.tmx": tmx([{"en": "a", "zh-CN": "b", "zh-TW": "c"}])}, [], "zh-cn, zh-tw"),
         ({"a.tmx": ""}, [], "a.tmx"),
         ({}, ["missing.tmx"], "missing.tmx is not a file"),
         ({"a.csv": "x"}, ["--encoding", "klingon"], "--encoding: unknown encoding"),

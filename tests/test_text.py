@@ -27,6 +27,12 @@ PROTECTED = {
         "ann.lind+x@example.org",
         "www.example.org/a_(b)",
     ],
+    "See bbc.co.uk/news, o'brien@example.de or http://a.org/Tom’s?a[]=1&b=c now.": [
+        *("bbc.co.uk/news", "o'brien@example.de", "http://a.org/Tom’s?a[]=1&b=c")
+    ],
+    "It is -5 at 5\u202f000 m, and $7 for .25 of it.": ["-5", "5 000", "$7", ".25"],
+    r"""The "%s" of %<name>d is in C:\Users\tom.""": ['"%s"', "%<name>d", r"C:\Users\tom"],
+    "A <i title='a > b'>dog</i> नमस्ते दुनिया runs.": ["<i title='a > b'>", "नमस्ते दुनिया"],
     "Send %1$d boxes to {{city}}.": ["%1$d", "{{city}}"],
     "Press <b>Save</b>.": ["<b>", "</b>"],
     'The <a href="/a?b=1. C">dog <i>sees</i></a> %(who)s at 10:45 on 2024-05-01.': [
@@ -67,8 +73,8 @@ def pieces():
 
 @pytest.fixture(scope="module")
 def scripted(pieces):
-    def scripted(line, answer=str, language="en"):
-        model = SimpleNamespace(vocabulary=pieces, source_language=language)
+    def scripted(line, answer=str, language="en", target="de"):
+        model = SimpleNamespace(vocabulary=pieces, source_language=language, target_language=target)
         engine = Scripted(answer, pieces)
         return LineTranslator(engine, model, 32).texts([line])[0], engine.asked
 
@@ -132,6 +138,19 @@ def test_a_model_that_knows_the_pieces_gets_the_whole_sentence_and_may_reorder(s
     [
         ("It costs 417.35 now.", "Es kostet 41.3 jetzt.", "Es kostet 417.35 jetzt."),
         ("He has 1,000.5 now.", "Er hat 1.000,5.", "Er hat 1.000,5."),
+        ("He has 10,000 now.", "Er hat 10 000.", "Er hat 10 000."),
+        ("It takes 3-4 days.", "Es dauert 3 bis 4 Tage.", "Es dauert 3 bis 4 Tage."),
+        ("It takes 3 to 4 days.", "Es dauert 3-4 Tage.", "Es dauert 3-4 Tage."),
+        ("It has 25 dogs and 130 cats.", "١٣٠ قطة و ٢٥ كلبا", "١٣٠ قطة و ٢٥ كلبا"),
+        ("It has 3.26 million.", "有326万。", "有326万。"),
+        ("Prices rose by half.", "Fiyatlar %50 arttı.", "Fiyatlar %50 arttı."),
+        ("Prices rose 50% then.", "Fiyatlar %50 arttı.", "Fiyatlar %50 arttı."),
+        ("Open %s now.", "%s을 여십시오.", "%s을 여십시오."),
+        (
+            "I know those at work.",
+            "Ich kenne die, die die Arbeit tun.",
+            "Ich kenne die, die die Arbeit tun.",
+        ),
         ("Twelve dogs see 3 cats.", "12 Hunde sehen 3 Katzen.", "12 Hunde sehen 3 Katzen."),
         ("The dog runs.", "Der %s Hund ⟦3⟧ rennt<b>.", "Der Hund rennt."),
         ("<p><b>The dog runs.</b></p> 🐕", "Er rennt.", "<p><b>Er rennt.</b></p> 🐕"),
@@ -156,6 +175,7 @@ def test_what_is_mended_in_a_translation(scripted, line, answer, expected):
         ("de-AT", ["Dr. Lind kommt am 4. Mai."]),
         ("deu_Latn", ["Er wohnt im 3. Stock.", "Gut."]),
         ("en", ["Open file.Name at http://a.org/b.C?d.", "Thanks."]),
+        ("en", ["The dog runs.", "eBay sells cats, esp. old ones."]),
         ("gn", ["A dog runs.", "A cat sleeps."]),
     ],
 )
@@ -166,6 +186,7 @@ def test_sentences_are_translated_one_by_one_on_one_line(scripted, language, par
 def test_spaces_between_sentences_follow_the_translation(scripted):
     assert scripted("A dog runs. A cat sleeps.", lambda _: "你好。")[0] == "你好。你好。"
     assert scripted("你好。我很好！", lambda _: "Hello.", "zh")[0] == "Hello. Hello."
+    assert scripted("我很“好。”你好。", lambda _: "Hello.", "zh")[0].count("Hello.H") == 0
     assert scripted("<li>A dog</li><li>A cat</li>")[1] == ["A dog", "A cat"]
 
 
@@ -195,7 +216,16 @@ def test_capitals_reach_the_model_as_it_knows_the_words(scripted, case):
     line = max(sentences(5), key=len)
     # This corpus has `The` too often to tell it from a name.
     assert [own.replace(" The", " the") for own in scripted(case(line))[1]] == [line]
-    assert scripted("NATO")[1] == ["NATO"]
+    for kept in ("NATO", "我很IT好WHO好。"):
+        assert scripted(kept)[1] == [kept]
+
+
+def test_a_language_that_doubles_words_may(scripted):
+    assert scripted("Bye.", lambda _: "Güle güle.", target="tr")[0] == "Güle güle."
+
+
+def test_entities_that_are_letters_reach_the_model_as_letters(scripted):
+    assert scripted("The dog&apos;s &#65;pple &amp; it.")[0] == "The dog's Apple &amp; it."
 
 
 @pytest.mark.parametrize(
@@ -214,3 +244,9 @@ def test_augmentation_teaches_the_pieces_on_a_corpuss_own_placeholders():
         "In {1}{2}{3} {0} kopieren".format(*PLACEHOLDERS),
     )
     assert {augmenter.vary_text(pair) for _ in range(30)} == {pair, masked}
+
+
+def test_augmentation_leaves_the_case_of_markup_alone():
+    none = dict.fromkeys(Augment.model_fields.keys() - {"copies"}, 0)
+    augmenter = Augmenter(Augment(**none | {"upper_case": 1}), vocabulary(), pairs(5), 1)
+    assert augmenter.vary_text(("Copy <b>%s</b>", "x"))[0] == "COPY <b>%s</b>"

@@ -20,7 +20,7 @@ def matching_code(wanted: str, offered: Collection[str]) -> str | None:
         return wanted
     # Serbian in Cyrillic is no answer to `sr-Latn`.
     kin = [code for code in _kin(wanted, offered) if len(_stated_scripts(code, wanted)) < 2]
-    for closer in (_script, _tag):
+    for closer in (script_of, _tag):
         if len(kin) > 1:
             kin = [code for code in kin if closer(code) == closer(wanted)]
     return kin[0] if len(kin) == 1 else None
@@ -37,7 +37,7 @@ def fitting_code(wanted: str, offered: Collection[str]) -> str | None:
         ):
             return True
         regions = {own.territory, other.territory} - {None}
-        return len(regions) < 2 and _script(code) == _script(wanted)
+        return len(regions) < 2 and script_of(code) == script_of(wanted)
 
     def distance(code: str) -> tuple[bool, ...]:
         other = _tag(code)
@@ -46,7 +46,7 @@ def fitting_code(wanted: str, offered: Collection[str]) -> str | None:
             code.lower() != wanted.lower(),
             other != own,
             not usual,
-            _script(code) != _script(wanted),
+            script_of(code) != script_of(wanted),
         )
 
     return min(filter(fits, _kin(wanted, offered)), key=distance, default=None)
@@ -78,6 +78,6 @@ def _stated_scripts(*codes: str) -> set[str]:
     return {script.lower() for code in codes for script in re.findall(r"[-_]([A-Za-z]{4})\b", code)}
 
 
-def _script(code: str) -> str | None:
+def script_of(code: str) -> str | None:
     tag = _tag(code)
     return tag.maximize().script if tag else None

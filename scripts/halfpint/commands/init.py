@@ -21,8 +21,9 @@ from halfpint.config.loading import explain
 from halfpint.messages import HalfpintError, say, warn
 from halfpint.pipeline.launch import LOCAL_CONFIG
 from halfpint.starting.census import Census, take_census
+from halfpint.starting.grouping import Corpus
 from halfpint.starting.proposal import FEW_PAIRS, REMEDY, Proposal, size_up
-from halfpint.starting.survey import Corpus, survey
+from halfpint.starting.survey import survey
 
 MIN_PAIRS = 3  # One each to train, validate and test on.
 OPTIONS = ("columns", "encoding", "separator", "quotes", "sheet", "member")
@@ -70,16 +71,15 @@ def main(argv: list[str]) -> None:
         warn(f"{pairs:,} pairs are too few to train a useful model from nothing. {REMEDY}")
     own = [] if args.output == LOCAL_CONFIG else ["--configfile", str(args.output)]
     say(
-        f"wrote {args.output}, for {languages.source} to {languages.target}. If that is the wrong "
-        f"way round, delete it, and give --source and --target.\nTraining takes "
+        f"wrote {args.output}, for {languages.source} to {languages.target}. For the other "
+        f"way, delete it, and give --source and --target.\nTraining takes "
         f"{proposal.duration}. Start it with:\n  {shlex.join(['halfpint', 'run', *own])}"
     )
 
 
 def _show(corpus: Corpus, census: Census, languages: Languages) -> None:
-    names = " and ".join(map(str, corpus.paths.values()))
     origin = f", from {'; '.join(census.choices[:3])}" if census.choices else ""
-    print(f"{names}: {census.pairs:,} pairs for data.{corpus.use}{origin}")
+    print(f"{corpus.name}: {census.pairs:,} pairs for data.{corpus.use}{origin}")
     for pair in census.examples:
         for (_, code), text in zip(languages, pair, strict=True):
             print(f"  {code}: {text if len(text) < 100 else text[:99] + '…'}")

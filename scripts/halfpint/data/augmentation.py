@@ -9,9 +9,8 @@ from random import Random
 from halfpint.config.distillation import Augment
 from halfpint.data.alignment import Lexicon, Link, Word
 from halfpint.data.filters import Record
-from halfpint.text.masking import masked
+from halfpint.text.masking import find_markup, masked
 from halfpint.text.sentences import Sentence
-from halfpint.text.spans import MARKUP, find_spans
 from halfpint.vocab import PLACEHOLDERS, Vocabulary
 
 MAX_FRAGMENT_WORDS = 4
@@ -100,10 +99,7 @@ class Augmenter:
         return self._at_an_end(pair, number)
 
     def _with_own_spans_masked(self, pair: Record) -> Record:
-        source, target = (
-            Sentence(side, [span for span in find_spans(side) if span.kind in MARKUP])
-            for side in pair
-        )
+        source, target = map(_around_markup, pair)
         texts = [span.text for span in source.spans]
         alike = sorted(texts) == sorted(span.text for span in target.spans)
         if not (
@@ -141,11 +137,18 @@ class Augmenter:
 
 
 def _upper_case(pair: Record) -> Record:
-    return pair[0].upper(), pair[1]
+    return _around_markup(pair[0]).with_prose(str.upper).text, pair[1]
 
 
 def _title_case(pair: Record) -> Record:
-    return " ".join(word[:1].upper() + word[1:] for word in pair[0].split()), pair[1]
+    def titled(prose: str) -> str:
+        return " ".join(word[:1].upper() + word[1:] for word in prose.split(" "))
+
+    return _around_markup(pair[0]).with_prose(titled).text, pair[1]
+
+
+def _around_markup(text: str) -> Sentence:
+    return Sentence(text, find_markup(text))
 
 
 def _is_phrase(first: Link, last: Link, links: list[Link]) -> bool:

@@ -127,12 +127,18 @@ def _raw_pairs(file: Stored, reading: Reading) -> Iterator[Pair]:
         return
     if not found:
         raise NoSidesError(f"{file} is empty.")
-    taken = [table for table in found if table.headed_layout(reading)] or found[:1]
+    fitting = [table for table in found if not _is_named_for_another_language(table, reading)]
+    taken = [table for table in fitting if table.headed_layout(reading)] or (fitting or found)[:1]
     for table in found:
         if table in taken:
             yield from table.pairs(reading)
         else:
-            reading.warnings.append(f"{table.name} was left out. To read it, name it as `sheet`.")
+            reading.warnings.append(f"{table.place} was left out. To read it, name it as `sheet`.")
+
+
+def _is_named_for_another_language(sheet: Table, reading: Reading) -> bool:
+    code = language_of(sheet.name, reading.languages)
+    return bool(code) and not any(fitting_code(own, [str(code)]) for own in reading.languages)
 
 
 def _clean(pair: Pair, file: Stored) -> Pair:

@@ -74,7 +74,7 @@ def _publish(data: Data, shards: list[Path], notes: Notes, folder: Path) -> None
             f"cleaning left none of {read:,} training pairs; dropped: {drops}. "
             "Check data.train, or loosen the filters under data.clean."
         )
-    if kept < read / 2:
+    if kept + report["dropped"].get("held_out", 0) < read / 2:
         warnings.append(
             f"cleaning dropped most of the corpus ({drops}). "
             "Check the files' alignment and encoding, and the filters under data.clean."

@@ -10,7 +10,6 @@ from halfpint import layout
 from halfpint.config.corpora import BilingualFile, Corpus, EvaluationSet, GeneratedCorpus
 from halfpint.config.data import Data, Languages
 from halfpint.data import grammar
-from halfpint.data.bilingual import read_bilingual
 from halfpint.data.filters import Record, unescape
 from halfpint.data.formats import Reading
 from halfpint.data.reading import open_text, read_aligned, read_text
@@ -37,7 +36,7 @@ class Notes(TypedDict):
 class Intake:
     def __init__(self, data: Data, languages: Languages | None) -> None:
         self._data, self._languages = data, languages
-        self._swaps, self._warnings = SwapDetector(), list[str]()
+        self._swaps, self._warnings = SwapDetector(languages), list[str]()
         self._valid = self._evaluation_set(data.valid) if data.valid else []
         self._tests = {name: self._evaluation_set(own) for name, own in sorted(data.test.items())}
         self._sizes: list[int] = []
@@ -122,4 +121,8 @@ def read_pairs(
         return read_aligned(open_text(corpus.source), open_text(corpus.target), strict=strict)
     if not languages:
         raise HalfpintError(f"{corpus.name} may hold any languages. Give `languages`.")
+    from halfpint.data.bilingual import (
+        read_bilingual,  # Its libraries would slow every job's start.
+    )
+
     return read_bilingual(Reading(corpus, (languages.source, languages.target), strict, warnings))

@@ -120,5 +120,5 @@ class Stored:
     def wrongly_encoded(self, place: str, extent: str = "") -> HalfpintError:
         return HalfpintError(
             f"{self}, {place}: not valid {self.encoding}{extent}. Name the file's real `encoding` "
-            "in the config, as in {path: …, encoding: latin1}."
+            "in the config, as in {path: …, encoding: latin1}, or to init, as --encoding latin1."
         )

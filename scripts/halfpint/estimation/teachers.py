@@ -42,7 +42,7 @@ def try_teaching(work: Workload, role: Role, threads: int) -> Findings:
     teacher = kinds.open_teacher(settings, Path(), threads, gpu=True)
     start_up = time.process_time()  # Mostly imports, which each job pays.
     speed = _speed(teacher, settings, config.beam(role), threads)
-    memory = peak_memory_mb(children=teacher.engine == "command")
+    memory = peak_memory_mb(children=teacher.runs_apart)
 
     costs = [Cost("describe_teacher", role, described, memory)]
     if role in config.distilled_roles:
@@ -60,7 +60,7 @@ def try_teaching(work: Workload, role: Role, threads: int) -> Findings:
         )
         testing = start_up + speed.seconds(volume.test_lines, teacher.chunk_lines)
         alone = min(config.evaluate.latency_sentences, timed_lines // 4)
-        cores = 1 if teacher.engine == "command" else threads
+        cores = 1 if teacher.runs_apart else threads
         timing = ROUNDS * cores * speed.seconds(timed_lines, timed_lines) + alone * speed.call
         costs.append(Cost("test_teacher", role, testing, memory, jobs=tests, threads=threads))
         costs.append(Cost("time_teacher", role, start_up + timing, memory, threads=0))

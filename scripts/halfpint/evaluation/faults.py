@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from halfpint.data.filters import word_count
 from halfpint.text.loops import has_loop
-from halfpint.text.spans import MARKUP, find_spans
+from halfpint.text.masking import find_markup
 
 FAULTS = ("changed numbers", "lost placeholders", "loops", "truncations")
 MIN_TRUNCATED_WORDS = 6
@@ -24,7 +24,7 @@ def count_faults(
 def _faults(source: str, reference: str, translation: str) -> Iterator[str]:
     if Counter(re.findall(r"\d+", source)) - Counter(re.findall(r"\d+", translation)):
         yield "changed numbers"
-    wanted = Counter(span.text for span in find_spans(source) if span.kind in MARKUP)
+    wanted = Counter(span.text for span in find_markup(source))
     if any(translation.count(text) < times for text, times in wanted.items()):
         yield "lost placeholders"
     if has_loop(translation, source):

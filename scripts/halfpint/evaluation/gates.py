@@ -36,4 +36,5 @@ def _measured(
     elif yardstick := yardsticks.get(YARDSTICKS[gate]):
         for test, scores in system["tests"].items():
             loss = round(yardstick["tests"][test]["bleu"] - scores["bleu"], 2)
-            yield loss, f"loses {loss:g} BLEU to the {yardstick['stage']} model on {test}"
+            change = f"loses {loss:g} BLEU to" if loss >= 0 else f"gains {-loss:g} BLEU on"
+            yield loss, f"{change} the {yardstick['stage']} model, on {test}"

@@ -13,7 +13,7 @@ from halfpint.config import defaults
 from halfpint.config.data import Languages
 from halfpint.config.training import Model, Training
 from halfpint.machine import available_cores, wanted_device
-from halfpint.starting.survey import Corpus
+from halfpint.starting.grouping import Corpus
 
 FEW_PAIRS = 20_000
 SMALLEST_VOCABULARY, WORDS_A_PIECE = 400, 10

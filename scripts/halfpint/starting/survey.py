@@ -1,44 +1,24 @@
-"""Working out what some files are: which belong together, what each is for, and their languages."""
+"""Working out the languages of a user's files, and the config's entry for each."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from halfpint.config.corpora import BilingualFile
 from halfpint.config.data import Languages
 from halfpint.data import bilingual
 from halfpint.data.formats import Reading
-from halfpint.data.formats.delimited import SAMPLE_LINES, find_separator
-from halfpint.data.formats.labels import SOURCE, language_of, role_of
+from halfpint.data.formats.labels import SOURCE, TARGET, language_of
+from halfpint.data.formats.names import direction_in
 from halfpint.data.stored import Stored
-from halfpint.languages import base_language, fitting_code
+from halfpint.languages import base_language, script_of
 from halfpint.messages import HalfpintError
+from halfpint.starting.grouping import Corpus, in_groups, is_plain, sides_of, split_by_use, use_of
 
 SAMPLE_UNITS = 2_000
 UNKNOWN = ("und", "und")
 GETTEXT_SOURCE = "en"
-
-Use = Literal["train", "valid", "test"]
-USES: dict[str, Use] = {
-    **dict.fromkeys(("dev", "val", "valid", "validation"), "valid"),
-    **dict.fromkeys(("test", "devtest"), "test"),
-}
-_NAME_PART = re.compile(r"[^\W\d_]+")
-
-
-@dataclass(frozen=True)
-class Corpus:
-    paths: dict[str, Path]  # By their key in the config.
-    options: dict[str, Any]
-
-    @property
-    def use(self) -> Use:
-        words = _NAME_PART.findall(next(iter(self.paths.values())).name.lower())
-        return next((USES[word] for word in words if word in USES), "train")
 
 
 def survey(
@@ -52,54 +32,20 @@ def survey(
             raise HalfpintError(f"{path} is empty. Leave it out.")
     encoding = {key: options[key] for key in options.keys() & {"encoding"}}
     files = [Stored(path, **encoding) for path in dict.fromkeys(paths)]
-    groups = _in_groups([file for file in files if _is_plain(file)])
+    groups = in_groups(list(filter(is_plain, files)))
     whole = [file for file in files if not any(file in group.values() for group in groups)]
 
     found = (
-        [code for file in whole for code in _languages_in(file, options)]
-        if not (source and target)
-        else []
+        [] if source and target else [code for own in whole for code in _languages_in(own, options)]
     )
-    found += [code for group in groups for code in group if not code.isdigit()]
+    found += [label for group in groups for label in group if label not in (SOURCE, TARGET)]
     languages = _choose(found, source, target)
-    corpora = [Corpus({"file": file.path}, options) for file in whole]
-    return languages, corpora + [Corpus(_sides(group, languages), encoding) for group in groups]
-
-
-def _is_plain(file: Stored) -> bool:
-    if file.suffix == ".zip" or bilingual.format_of(file):
-        return False
-    lines = [f"{line}\n" for line in islice(file.lines(), SAMPLE_LINES)]
-    return not find_separator(lines, "\t")
-
-
-def _in_groups(files: list[Stored]) -> list[dict[str, Stored]]:
-    """Files whose names differ in one language, by it. Two that name none are taken in turn."""
-    groups: dict[object, dict[str, Stored]] = {}
-    for file in files:
-        name = file.name.name
-        for part in _NAME_PART.finditer(name):
-            if code := language_of(part[0]):
-                key = file.path.parent, name[: part.start()], name[part.end() :]
-                groups.setdefault(key, {})[code] = file
-    found = [group for group in groups.values() if len(group) > 1]
-    alone = [file for file in files if not any(file in group.values() for group in found)]
-    if len(alone) == 2:
-        found.append({"1": alone[0], "2": alone[1]})
-    return found
-
-
-def _sides(group: dict[str, Stored], languages: Languages) -> dict[str, Path]:
-    if "1" in group:
-        first, second = group.values()
-        if role_of(second.suffix) == SOURCE or fitting_code(languages.source, [second.suffix[1:]]):
-            first, second = second, first
-        return {"source": first.path, "target": second.path}
-    sides = {side: group.get(fitting_code(wanted, group) or "") for side, wanted in languages}
-    if missing := [getattr(languages, side) for side, file in sides.items() if not file]:
-        names = " and ".join(map(str, group.values()))
-        raise HalfpintError(f"{names} have no partner in {missing[0]}. Add it, or leave them out.")
-    return {side: file.path for side, file in sides.items() if file}
+    corpora = [
+        own for file in whole for own in split_by_use(file, use_of(file.path, paths), options)
+    ]
+    for sides in (sides_of(group, languages) for group in groups):
+        corpora.append(Corpus(sides, encoding, use_of(sides["source"], paths)))
+    return languages, corpora
 
 
 def _languages_in(whole: Stored, options: dict[str, Any]) -> list[str]:
@@ -108,36 +54,39 @@ def _languages_in(whole: Stored, options: dict[str, Any]) -> list[str]:
     files = bilingual.members(settings)
     if groups := bilingual.sides_by_suffix(files):
         return list(groups[0])
-    found = [code for file in bilingual.corpora_among(files) for code in _stated(file, settings)]
-    if settings.columns:
-        found = list(filter(None, (language_of(str(own)) for own in settings.columns))) or found
-    pair = re.search(r"(?<![a-z])([a-z]{2,3})[-_]([a-z]{2,3})(?![a-z])", whole.path.name.lower())
-    named = list(map(language_of, pair.groups())) if pair else []
-    return found or [code for code in named if code and all(named)]
+    given = [code for own in settings.columns or () if (code := language_of(str(own)))]
+    stated = (code for file in bilingual.corpora_among(files) for code in _stated(file, settings))
+    return given or list(stated) or list(direction_in(whole.path.name) or ())
 
 
 def _stated(file: Stored, settings: BilingualFile) -> Iterator[str]:
     contents = bilingual.contents(file, Reading(settings, UNKNOWN))
     if isinstance(contents, list):
-        for table in contents:
-            named = ([*filter(None, map(language_of, own))] for own in table.possible_headers())
-            yield from next((codes for codes in named if len(set(codes)) > 1), [])
+        yield from (code for table in contents for code in table.stated_languages())
         return
-    labels = Counter(label for unit in islice(contents, SAMPLE_UNITS) for label in unit)
-    for label in labels:
-        if code := language_of(label) or (
-            label == SOURCE and file.suffix == ".po" and GETTEXT_SOURCE
-        ):
+    for label in dict.fromkeys(label for unit in islice(contents, SAMPLE_UNITS) for label in unit):
+        if label == SOURCE and bilingual.format_of(file) == "po":
+            yield GETTEXT_SOURCE
+        elif code := language_of(label):
             yield code
 
 
 def _choose(found: list[str], source: str | None, target: str | None) -> Languages:
+    varieties: dict[str, list[str]] = {}
+    for code in dict.fromkeys(found):
+        varieties.setdefault(base_language(code), []).append(code)
     given = [base_language(code) for code in (source, target) if code]
-    codes = list(dict.fromkeys(map(base_language, found)))
-    if len(codes) == 1 and not given:  # Two varieties of one language.
-        codes = list(dict.fromkeys(found))
-    others = [code for code in codes if code not in given]
+    others = [
+        code
+        for base, own in varieties.items()
+        if base not in given
+        # Varieties count as one, unless their scripts differ, or they are all there is.
+        for code in (
+            own if len({*map(script_of, own)}) > 1 or len(varieties) == 1 < len(own) else [base]
+        )
+    ]
     if len(given) < 2 and len(given) + len(others) != 2:
-        problem = f"have {', '.join(codes)}" if codes else "do not name their languages"
+        codes = ", ".join(dict.fromkeys(found))
+        problem = f"have {codes}" if codes else "do not name their languages"
         raise HalfpintError(f"the files {problem}. Give the two, as in --source en --target de.")
     return Languages(source=source or others.pop(0), target=target or others.pop(0))

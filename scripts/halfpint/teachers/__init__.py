@@ -20,6 +20,10 @@ class Teacher(Protocol):
         """How many lines it can afford to be timed on."""
 
     @property
+    def runs_apart(self) -> bool:
+        """Whether it works in processes of its own, with their own memory and threads."""
+
+    @property
     def engine(self) -> str: ...
 
     @property

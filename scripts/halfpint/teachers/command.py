@@ -18,6 +18,7 @@ def describe(config: CommandTeacher) -> Card:
 class Program:
     chunk_lines = 10_000  # The program starts anew for each chunk, and may have a model to load.
     timed_lines = 32
+    runs_apart = True
     engine = "command"
     kernel = "unknown"
 

@@ -28,7 +28,7 @@ def time_teacher(
         warm_up=lines[:8],
         alone=lines[: min(latency_sentences, teacher.timed_lines // 4)],
     )
-    if teacher.engine == "command":
+    if teacher.runs_apart:
         timing["peak_memory_mb"] = round(peak_memory_mb(children=True), 1)
     setting = {"engine": teacher.engine, "kernel": teacher.kernel, "emulates_bf16": False}
     write_json(output, setting | {"threads": 1, "beam": beam} | timing)

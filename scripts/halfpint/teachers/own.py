@@ -37,6 +37,7 @@ def describe(settings: TeacherSettings, folder: Path) -> Card:
 class OwnModel:
     chunk_lines = 5_000
     timed_lines = MAX_LINES
+    runs_apart = False
 
     def __init__(self, path: Path, engine: str, threads: int, *, gpu: bool) -> None:
         translator = Translator(path, engine=engine, threads=threads)

@@ -8,20 +8,26 @@ from halfpint.text.spans import LETTER
 TERSE_WORDS = 2
 STEM_LETTERS = 4
 
-# Words three times in a row, or syllables four times.
-_LOOP = re.compile(r"\b([^\W\d_][^\d<>{}%⟦]{1,80}?)(?:[ ,-]+\1\b){2,}|([^\W\d_]{2,12}?)\2{3,}")
+# These double words on purpose, as Turkish does in `güle güle`, and French in `nous nous`.
+DOUBLING = frozenset("az bn fr hi id ko ms sw ta tl tr ur vi".split())  # noqa: SIM905
+
+# Words three times in a row, or short words and syllables four times: `die, die die` is German.
+_LOOP = re.compile(
+    r"\b([^\W\d_][^\d<>{}%⟦]{3,80}?)(?:[ ,-]+\1\b){2,}|([^\W\d_]{2,12}?)(?:[ ,-]*\2){3,}"
+)
+_REPEAT = re.compile(r"([^\W\d_].{0,80}?)(?:[ ,-]*\1){2}")
 _WORD = re.compile(rf"(?<![\w-]){LETTER}{{{STEM_LETTERS},}}(?![\w-])")
 
 
 def has_loop(translation: str, source: str) -> bool:
-    return bool(_LOOP.search(translation)) and not _LOOP.search(source.lower())
+    return bool(_LOOP.search(translation)) and not _REPEAT.search(source.lower())
 
 
-def without_loops(translation: str, source: str) -> str:
+def without_loops(translation: str, source: str, language: str) -> str:
     """A source that repeats itself may have a translation that does."""
     if has_loop(translation, source):
         translation = _LOOP.sub(lambda loop: loop[1] or loop[2], translation)
-    if is_terse(source) and not next(_doublings(source), None):
+    if is_terse(source) and language not in DOUBLING and not next(_doublings(source), None):
         while doubling := next(_doublings(translation), None):
             translation = translation[: doubling[0]] + translation[doubling[1] :]
     return translation

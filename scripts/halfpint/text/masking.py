@@ -1,22 +1,24 @@
-"""Giving a model stand-ins for a sentence's spans, and putting the spans into what it wrote."""
+"""Giving a model stand-ins for a sentence's spans, and finding them in what it wrote."""
 
 import re
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
+from halfpint.text.numbers import is_garbled, is_rewritten, numbers_in
 from halfpint.text.sentences import Sentence
-from halfpint.text.spans import LETTER, MARKUP, WORDLESS, Span, find_spans, runs_on, tag_partners
+from halfpint.text.spans import MARKUP, Span, find_spans, tag_partners
 
 Place = tuple[int, int]  # In a translation: what a span replaces, which may be nothing.
 
-_GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+(?:[.,]\d+)?")
-_STARTS_WORD = re.compile(rf"{LETTER}|\d")
-_ENDS_IN_WORD = re.compile(rf"(?:{LETTER}|\d)$")
+MAX_RANGE_GAP = 8  # Characters between the two numbers of `3 to 4`.
+
+_PERCENTAGE = re.compile(r"%\d+")  # Qt's placeholder, and Turkish for 50%.
 
 
 class Mask(NamedTuple):
     """A sentence as the model gets it, and each span's stand-in there. That may be empty."""
 
+    sentence: Sentence
     text: str
     stand_ins: list[Span]
 
@@ -27,40 +29,70 @@ class Draft(NamedTuple):
     text: str
     places: list[Place | None]
     strays: list[Span]  # What looks like a stand-in, and is none.
+    rewritten: Set[int] = frozenset()  # The spans that stay as the model wrote them.
 
 
 def masked(sentence: Sentence, stand_ins: Sequence[str]) -> Mask:
-    text, done, placed = "", 0, []
-    for span, stand_in in zip(sentence.spans, stand_ins, strict=True):
-        gap = sentence.text[done : span.start]
-        text += gap.lstrip() if text[-1:] in " " else gap
+    text, placed = "", []
+    *gaps, rest = sentence.gaps
+    for gap, span, stand_in in zip(gaps, sentence.spans, stand_ins, strict=True):
+        text = _extended(text, gap)
         placed.append(Span(len(text), len(text) + len(stand_in), stand_in, span.kind))
-        text, done = text + stand_in, span.end
-    gap = sentence.text[done:]
-    return Mask((text + (gap.lstrip() if text[-1:] in " " else gap)).rstrip(), placed)
+        text += stand_in
+    return Mask(sentence, _extended(text, rest).rstrip(), placed)
 
 
 def locate(mask: Mask, translation: str, unseen: Set[str]) -> Draft:
-    """A number that is no stand-in is taken for one that is missing."""
     free, places = find_spans(translation, unseen), list[Place | None]()
     for stand_in in mask.stand_ins:
-        found = next((span for span in free if _is_same(stand_in.text, span.text)), None)
+        found = next((span for span in free if span.text == stand_in.text), None)
         places.append(found and (found.start, found.end))
         if found:
             free.remove(found)
-    for index, stand_in in enumerate(mask.stand_ins):
-        garbled = next((span for span in free if span.kind == "number"), None)
-        if garbled and stand_in.text[:1].isdigit() and not places[index]:
-            places[index] = garbled.start, garbled.end
-            free.remove(garbled)
-    return Draft(translation, places, [span for span in free if span.kind not in ("name", "sign")])
+    if not free:
+        return Draft(translation, places, [])
+
+    has_percentages = any(_PERCENTAGE.fullmatch(span.text) for span in mask.sentence.spans)
+    markup = [span for span in free if is_markup(span) or (has_percentages and span.kind in MARKUP)]
+    numbers = [
+        Span(*number.span(), number[0], "number").moved(span.start)
+        for span in free
+        if span not in markup and span.kind != "name"
+        for number in numbers_in(span.text)
+    ]
+    lost = [
+        index
+        for index, own in enumerate(mask.stand_ins)
+        if own.kind == "number"
+        and own.text == mask.sentence.spans[index].text
+        and not places[index]
+    ]
+    rewritten = set()
+    for index in lost:
+        if run := _rewriting(mask.stand_ins[index].text, numbers, translation):
+            places[index] = run[0].start, run[-1].end
+            numbers = [number for number in numbers if number not in run]
+            rewritten.add(index)
+    match [index for index in lost if index not in rewritten], numbers:
+        case [index], [copy] if is_garbled(
+            mask.stand_ins[index].text, copy.text, translation[copy.end :]
+        ):
+            whole = next(span for span in free if span.start <= copy.start < span.end)
+            alone = len(numbers_in(whole.text)) == 1
+            places[index], numbers = whole[:2] if alone else copy[:2], []
+    return Draft(translation, places, markup + numbers, rewritten)
 
 
-def is_sound(sentence: Sentence, draft: Draft) -> bool:
+def is_markup(span: Span) -> bool:
+    return span.kind in MARKUP and not _PERCENTAGE.fullmatch(span.text)
+
+
+def is_sound(mask: Mask, draft: Draft) -> bool:
     """Whether each span is there once, in an order that a program can take."""
     if draft.strays or None in draft.places:
         return False
-    spans, partners, opened = sentence.spans, tag_partners(sentence.spans), list[int]()
+    spans, opened = mask.sentence.spans, list[int]()
+    partners = tag_partners(spans)
     order = sorted(range(len(spans)), key=lambda index: draft.places[index] or ())
     for index in filter(partners.__contains__, order):
         if partners[index] > index:
@@ -71,72 +103,24 @@ def is_sound(sentence: Sentence, draft: Draft) -> bool:
     return positional == sorted(positional)
 
 
-def restore(sentence: Sentence, draft: Draft) -> str:
-    """Every span goes to its place, and the strays go. No two places overlap."""
-    edits: list[tuple[Place, int]] = [((own.start, own.end), -1) for own in draft.strays]
-    edits += [(place, index) for index, place in enumerate(draft.places) if place]
-    edits.sort()
-    following = [start for (start, _), _ in edits[1:]] + [len(draft.text)]
-    text = draft.text[: edits[0][0][0]] if edits else draft.text
-    for ((start, end), index), until in zip(edits, following, strict=False):
-        rest = draft.text[end:until]
-        if index < 0:
-            text = (text.rstrip() if rest[:1] in ".,;:!? " else text) + rest
-            continue
-        span, written = sentence.spans[index], draft.text[start:end]
-        if span.kind == "number" and _is_same(span.text, written):
-            text += written + rest
-        elif span.kind in WORDLESS:
-            text = _with_mark(text, span, rest, sentence.text)
-        else:
-            text = _with_word(text, span, rest, sentence.text, inserted=start == end)
-    return " ".join(text.split())
+def _extended(text: str, gap: str) -> str:
+    return text + (gap.lstrip() if text[-1:] in ("", " ") else gap)
 
 
-def without_markup(translation: str) -> str:
-    """For a sentence that had none. A model that learned from markup can make some up."""
-    strays = [span for span in find_spans(translation) if span.kind in MARKUP]
-    return restore(Sentence("", []), Draft(translation, [], strays)) if strays else translation
+def _rewriting(number: str, written: list[Span], translation: str) -> list[Span]:
+    count = len(numbers_in(number))
+    for first in range(len(written) - count + 1):
+        run = written[first : first + count]
+        text, following = translation[run[0].start : run[-1].end], translation[run[-1].end :]
+        between = len(text) - sum(len(own.text) for own in run)
+        if (
+            between <= MAX_RANGE_GAP
+            and not find_markup(text)
+            and is_rewritten(number, text, following)
+        ):
+            return run
+    return []
 
 
-def _is_same(stand_in: str, found: str) -> bool:
-    # `1,000` is a thousand in one language and one in another, so the model may regroup it.
-    regrouped = _GROUPED.fullmatch(stand_in) and _GROUPED.fullmatch(found)
-    return stand_in == found or bool(
-        regrouped and re.split("[.,]", stand_in) == re.split("[.,]", found)
-    )
-
-
-def _with_mark(before: str, span: Span, after: str, source: str) -> str:
-    """A tag or a sign clings to a word on the side on which it did in the source."""
-    left, right = source[span.start - 1 : span.start], source[span.end : span.end + 1]
-    if left not in " " and (right in " " or not right.isalnum() or _closes(span)):
-        before, after = (
-            before.rstrip(),
-            " " * (before.endswith(" ") and after[:1].isalnum()) + after,
-        )
-    elif right not in " " and not _closes(span):
-        before, after = before + " " * (after.startswith(" ") and bool(before)), after.lstrip()
-    if left == " " and _ENDS_IN_WORD.search(before[-1:]):
-        before += " "
-    return before + span.text + " " * (right == " " and bool(_STARTS_WORD.match(after))) + after
-
-
-def _closes(span: Span) -> bool:
-    return span.text.startswith(("</", "[/"))
-
-
-def _with_word(before: str, span: Span, after: str, source: str, *, inserted: bool) -> str:
-    """It runs into no neighbour, unless it had a prefix or a suffix in the source too."""
-    left, right = source[span.start - 1 : span.start], source[span.end : span.end + 1]
-    prefixed = left.isalpha() and before[-1:].isalpha() and not inserted
-    suffixed = right.isalpha() and after[:1].isalpha() and not inserted
-    if not prefixed and (
-        _ENDS_IN_WORD.search(before[-1:]) or (before[-1:] in ".,%$}" and before[-1:] != left)
-    ):
-        before += " "
-    if span.kind == "link" and not right and after == ".":  # It might be copied with the link.
-        after = ""
-    if (not suffixed and _STARTS_WORD.match(after)) or runs_on(span, after[:8]):
-        after = f" {after}"
-    return before + span.text + after
+def find_markup(text: str) -> list[Span]:
+    return list(filter(is_markup, find_spans(text)))

@@ -14,12 +14,15 @@ from halfpint.text.spans import UNSPACED, WORDLESS, Span, find_spans, tag_partne
 
 # These write an ordinal with a full stop, as in `im 3. Stock`.
 DOTTED_ORDINALS = frozenset("bs cs da de et fi hr hu is lv nb nn no pl sk sl sr tr".split())  # noqa: SIM905
+PERCENT_FIRST = ("tr", "eu", "ku")  # These write `%50`.
+WINDOW = 4_000  # Characters at a time: the time that sentencex takes grows with their square.
 MAX_SPANS = 24  # In a sentence. The work of placing them grows with their square.
 SELF_SPACING = tuple("。！？」』")
 
 _ORDINAL = re.compile(r"(?<![\d.,:])\d{1,3}\. $")
+_MAY_GO_ON = re.compile(r"""(?:\b\w{1,3}\.|\.\.|[…"'”’»)]) $""")
 _BLOCK = re.compile(r"</?(?:p|br|hr|div|li|[uod]l|d[td]|t[rdh]|h[1-6]|title)[\s/>]|\\n", re.I)
-_ENDS_UNSPACED = re.compile(f"[{UNSPACED}\u3000-\u303f\uff00-\uffef]$")
+_ENDS_UNSPACED = re.compile(f"[{UNSPACED}\u3000-\u303f\uff00-\uffef][”’]?$")
 # Where to cut a sentence that is too long, best first.
 _BREAKS = [re.compile(own) for own in (r"[.!?] |[。！？]", r"[,;:] |[，；、]", " ", ".")]
 
@@ -31,23 +34,35 @@ class Sentence(NamedTuple):
     after: str = ""
 
     @property
-    def prose(self) -> str:
-        """The text, with a space for each span."""
+    def gaps(self) -> list[str]:
+        """The text before each span, and after the last."""
         edges = [0, *(edge for span in self.spans for edge in span[:2]), len(self.text)]
-        return " ".join(
-            self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)
-        )
+        return [self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+
+    @property
+    def prose(self) -> str:
+        return " ".join(self.gaps)
+
+    def with_prose(self, change: Callable[[str], str]) -> "Sentence":
+        """With all changed but its spans."""
+        text, *gaps = map(change, self.gaps)
+        spans = []
+        for span, gap in zip(self.spans, gaps, strict=True):
+            spans.append(span.moved(len(text) - span.start))
+            text += span.text + gap
+        return self._replace(text=text, spans=spans)
 
 
 def split_sentences(
     line: str, language: str, unseen: Set[str], too_long: Callable[[str], bool]
 ) -> list[Sentence]:
     """Of a normalized line. Put end to end, with their edges, they are that line."""
-    spans, code = find_spans(line, unseen), _bare_code(language)
-    parts = segment(code, line) if len(line) > 1 else [line]
-    if not spans and len(parts) == 1 and not too_long(line):
+    spans, code = find_spans(line, unseen), bare_code(language)
+    cuts = {cut for cut in _boundaries(line, code) if _ends_sentence(line, cut, code)}
+    if not (spans or cuts or too_long(line)):
         return [Sentence(line, spans)]
-
+    if code in PERCENT_FIRST:
+        spans = list(map(_without_percent_sign, spans))
     starts = [span.start for span in spans]
 
     def is_free(cut: int) -> bool:
@@ -64,7 +79,6 @@ def split_sentences(
         else:
             yield sentence
 
-    cuts = {cut for cut in accumulate(map(len, parts)) if _ends_sentence(line, cut, code)}
     cuts |= {span.start for span in spans if span.kind == "tag" and _BLOCK.match(span.text)}
     edges = sorted({0, *filter(is_free, cuts), len(line)})
     return [sentence for start, end in pairwise(edges) for sentence in sentences(start, end)]
@@ -76,8 +90,8 @@ def join_sentences(sentences: Iterable[Sentence], translations: Iterable[str]) -
         after = sentence.after
         if translation.endswith(SELF_SPACING):
             after = after.rstrip()
-        elif not after and _ENDS_UNSPACED.search(sentence.text[-1:]):
-            after = "" if _ENDS_UNSPACED.search(translation[-1:]) else " "
+        elif not after and _ENDS_UNSPACED.search(sentence.text[-2:]):
+            after = "" if _ENDS_UNSPACED.search(translation[-2:]) else " "
         if after[:1] in ("?", "!", "."):  # The model does not know it, and so did not see it.
             translation = translation.removesuffix(".")
         parts += [sentence.before, translation, after]
@@ -85,7 +99,7 @@ def join_sentences(sentences: Iterable[Sentence], translations: Iterable[str]) -
 
 
 @cache
-def _bare_code(language: str) -> str:
+def bare_code(language: str) -> str:
     code = re.split("[-_]", language)[0].lower()
     if len(code) == 2:
         return code
@@ -94,15 +108,29 @@ def _bare_code(language: str) -> str:
     return base_language(language)
 
 
+def _boundaries(line: str, code: str) -> Iterator[int]:
+    start = 0
+    while start < len(line):
+        *ends, _ = accumulate(map(len, segment(code, line[start : start + WINDOW]) or [""]))
+        yield from (start + end for end in ends)
+        more = start + WINDOW < len(line)
+        start += ends[-1] if more and ends and ends[-1] else WINDOW
+
+
 def _ends_sentence(line: str, cut: int, code: str) -> bool:
-    """sentencex also cuts in `file.Name`, after an ordinal, and before a small letter."""
-    before, after = line[max(0, cut - 6) : cut], line[cut : cut + 1]
-    if before[-1:].isascii() and before[-1:] != " " and after != "<":
+    """sentencex also cuts in `file.Name`, after an ordinal, and after unknown abbreviations."""
+    before, after = line[max(0, cut - 6) : cut], line[cut : cut + 2]
+    if before[-1:].isascii() and before[-1:] != " " and after[:1] != "<":
         return False
     if code in DOTTED_ORDINALS and _ORDINAL.search(before):
         return False
-    # Text with no capitals at all is the exception.
-    return bool(after) and not (after.islower() and line[0].isupper())
+    return not (after.islower() and after[0].islower() and _MAY_GO_ON.search(before))
+
+
+def _without_percent_sign(span: Span) -> Span:
+    if span.text[0] == "%" and span.text[1:2].isdigit() and span.text[-1].isdigit():
+        return Span(span.start + 1, span.end, span.text[1:], "number")
+    return span
 
 
 def _middle_break(line: str, start: int, end: int, is_free: Callable[[int], bool]) -> int | None:

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterator, Set
+from html import unescape
 from typing import Literal, NamedTuple, cast
+
+from halfpint.text.numbers import DIGITS
 
 # A piece is one of the vocabulary's placeholders. A name or a sign has characters that the
 # vocabulary lacks, or is a code such as `MP3`.
@@ -14,37 +17,40 @@ UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U000
 LETTER = rf"[^\W\d_{UNSPACED}]"  # Of a script that sets its words apart.
 _ALPHANUMERIC = rf"[^\W{UNSPACED}]"
 _IN_LINK = rf"[^\s<>\"“”«»()\[\]{UNSPACED}\u3000-\u303f\uff00-\uffef]"
-_LINK_PART = rf"(?:{_IN_LINK}|\({_IN_LINK}*+\))"
+_LINK_PART = rf"(?:{_IN_LINK}|\({_IN_LINK}*+\)|\[{_IN_LINK}*+\])"
+_LINK_END = r"(?<![.,;:!?'’])"
+_IN_TAG = r"""(?:="[^"]{0,2000}+"|='[^']{0,2000}+'|[^<>])"""
 _KINDS: dict[Kind, list[str]] = {
     "tag": [
-        r"""</?(?:[A-Za-z][\w:.-]*+|\d+)(?:[\s=](?:[^<>"]|"[^"]{0,2000}+"){0,2000}+)?/?>""",
+        rf"</?(?:[A-Za-z][\w:.-]*+|\d+)(?:(?=[\s=]){_IN_TAG}{{0,2000}}+)?/?>",
         r"<!--.{0,2000}?-->",
         r"\[/?(?:b|i|u|s|url|color|code|quote)(?:=[^\[\]]{1,2000}+)?\]",
-        r"(?<!:)\\[nt]",
+        r"\\[nt]",
     ],
     "piece": [r"⟦\w+⟧"],
     "link": [
-        rf"(?:https?://|(?<![A-Za-z])(?:[A-Za-z]{{2,12}}://|www\.|mailto:))"
-        rf"{_LINK_PART}+(?<![.,;:!?'’])",
-        rf"(?<![.+-])(?<!{_ALPHANUMERIC})(?:{_ALPHANUMERIC}|[.+-])++@(?:(?:{_ALPHANUMERIC}|-)++\.)+{LETTER}{{2,}}",
-        rf"(?<![A-Za-z0-9.-])(?:[A-Za-z0-9-]++\.)+(?:com|org|net|edu|gov|io)(?!{LETTER})"
-        rf"(?:/{_LINK_PART}*(?<![.,;:!?'’]))?",
+        r"(?:https?://|(?<![A-Za-z])(?:[A-Za-z]{2,12}://|www\.|mailto:|[A-Z]:\\))"
+        rf"{_LINK_PART}+{_LINK_END}",
+        rf"(?<![.+-])(?<!{_ALPHANUMERIC})(?<!\w['%]){_ALPHANUMERIC}(?:{_ALPHANUMERIC}|[.+'%-])*+"
+        rf"@(?:(?:{_ALPHANUMERIC}|-)++\.)+{LETTER}{{2,}}",
+        r"(?<![A-Za-z0-9.-])(?:[A-Za-z0-9-]{2,}+\.)+(?:com|org|net|edu|gov|info|[a-z]{2})"
+        rf"(?!{_ALPHANUMERIC})(?:/{_LINK_PART}*{_LINK_END})?",
     ],
     "placeholder": [
         r"[$#%]?\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\}",
         r"%[A-Z_]{3,}+%",
-        r"(?<!\d)%(?:\d+\$|\(\w+\))?[-+#']*+[\d*]*+(?:\.[\d*]+)?(?:hh|ll|[hlLzj])?[A-Za-z@]",
+        r"(?<!\d)%(?:\d+\$|\(\w+\)|<\w+>)?[-+#']*+[\d*]*+(?:\.[\d*]+)?(?:hh|ll|[hlLzj])?[A-Za-z@]",
         r"%[sd](?![A-Za-z])",  # After a digit too, but not in `50%discount`.
         r"%%|%\d+|\$[A-Za-z_][A-Za-z_0-9]*|&#?[A-Za-z0-9]{2,32};",
     ],
     "name": [rf"(?<!{_ALPHANUMERIC})[A-Za-z_]++\d[A-Za-z0-9_]*"],
-    "number": [r"\d+(?:[.,:]\d+)*"],
+    "number": [rf"(?:(?<![^\s(=])[-−+]?\.?)?(?:{DIGITS})"],
 }
 _SPAN = re.compile("|".join(f"(?P<{kind}>{'|'.join(own)})" for kind, own in _KINDS.items()))
 _SUSPECT = re.compile(r"[\d<\[\\⟦@{%$&]|[.:]\S")  # Every span has one, and most lines have none.
 _TOKEN = re.compile(rf"{_ALPHANUMERIC}+|\S")
 _GLUE = re.compile(r"[-.,:/_=]?")
-_UNNUMBERED = re.compile(r"%[^$({%]*[A-Za-z@]")
+_UNNUMBERED = re.compile(r"%[^$({<%]*[A-Za-z@]")
 _TAG_NAME = re.compile(r"[<\[](/?)([\w:.-]+)")
 
 
@@ -60,7 +66,7 @@ class Span(NamedTuple):
     @property
     def is_positional(self) -> bool:
         """Whether a program tells it from others by its turn, as with printf's `%s`."""
-        return self.kind == "placeholder" and bool(_UNNUMBERED.match(self.text))
+        return self.kind == "placeholder" and bool(_UNNUMBERED.search(self.text))
 
 
 def find_spans(text: str, unseen: Set[str] = frozenset()) -> list[Span]:
@@ -72,9 +78,20 @@ def find_spans(text: str, unseen: Set[str] = frozenset()) -> list[Span]:
         if spans and _belong_together(spans[-1], span, text):
             first = spans.pop()
             kind = min(first.kind, span.kind, key=[*_KINDS, "sign"].index)
-            span = Span(first.start, span.end, text[first.start : span.end], kind)
+            span = Span(first.start, span.end, "", kind)
         spans.append(span)
-    return spans
+    return [Span(start, end, text[start:end], kind) for start, end, _, kind in spans]
+
+
+def with_letters_unescaped(text: str) -> str:
+    """`&eacute;` and `&apos;` are parts of their words. Tags and links stay as they are."""
+
+    def unescaped(found: re.Match[str]) -> str:
+        character = unescape(found[0]) if found[0][0] == "&" else ""
+        in_word = character in ("'", "’") and text[found.end() : found.end() + 1].isalpha()
+        return character if character.isalpha() or in_word else found[0]
+
+    return _SPAN.sub(unescaped, text) if "&" in text else text
 
 
 def is_placeholder(text: str) -> bool:

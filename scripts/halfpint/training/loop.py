@@ -18,7 +18,7 @@ from halfpint.training.monitor import Monitor
 from halfpint.training.optimizers import learning_rate, plateau_end
 from halfpint.training.range_test import find_rate
 from halfpint.training.state import Best, Score
-from halfpint.training.updates import NotFiniteError, Outcome, Updater, require_finite
+from halfpint.training.updates import NotFiniteError, Updater, require_finite
 
 MAX_ROLLBACKS = 3
 FIRST_UPDATES = 10  # Far too high a rate fails among these, whatever the pairs.
@@ -111,7 +111,7 @@ class Trainer:
         state, recipe, ranks = self._state, self.recipe, self._ranks
         state.update += 1
         rate = learning_rate(replace(recipe, learning_rate=self._peak_rate), state.update)
-        outcome = self._step(rate=rate)
+        outcome = self.updater.apply(state.update, rate)
         if monitor:
             monitor.updated(state.update, outcome, rate)
         if state.update == recipe.updates or state.update % recipe.validate_every == 0:
@@ -124,9 +124,6 @@ class Trainer:
         if due and not self._finished:
             ranks.by_leader(pause.requeue)
             raise paused(f"update {state.update}")
-
-    def _step(self, *, rate: float) -> Outcome:
-        return self.updater.apply(self._state.update, rate)
 
     def _validate(self, monitor: Monitor | None) -> None:
         state = self._state

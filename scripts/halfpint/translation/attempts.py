@@ -1,35 +1,46 @@
 """The forms in which a sentence with spans is given to a model, until one comes back sound."""
 
+import re
+
 from halfpint.text.masking import Mask, masked
 from halfpint.text.sentences import Sentence
-from halfpint.text.spans import Kind
+from halfpint.text.spans import WORDLESS, Kind, Span
 from halfpint.vocab import PLACEHOLDERS, Vocabulary
 
 MAX_WRITTEN_CHARACTERS = 300  # Of all spans together. No model copies more.
-MAX_OWN_DIGITS = 2
+ENCLOSURES = ('""', "''", "`'", "``", "“”", "‘’", "„“", "«»", "»«", "()", "[]", "<>")
+
+_SMALL_NUMBER = re.compile(r"\d{1,2}")
 
 
 def attempts(sentence: Sentence, vocabulary: Vocabulary) -> list[Mask]:
     """No file says what its model learned. The last form asks nothing of it: see `placing`."""
-    spans, forms = sentence.spans, []
-
-    def with_pieces(*written: Kind) -> None:
-        pieces = iter(PLACEHOLDERS)
-        own = [span.text if span.kind in written else next(pieces, "") for span in spans]
-        if vocabulary.has_placeholders and all(own) and _is_short(own):
-            forms.append(own)
-
-    if _is_short(as_written := [span.text for span in spans]):
-        forms.append(as_written)
-    with_pieces("number")
-    with_pieces()
+    if not sentence.spans:
+        return [Mask(sentence, sentence.text, [])]
+    forms = [[span.text for span in sentence.spans]]
+    if vocabulary.has_placeholders:
+        forms += [_with_pieces(sentence, written="number"), _with_pieces(sentence, written=None)]
+    usable = (own for own in forms if all(own) and sum(map(len, own)) <= MAX_WRITTEN_CHARACTERS)
     # What a model cannot copy derails it, so it is left out. A small number shapes the grammar.
-    last = [
-        own.text if own.kind == "number" and len(own.text) <= MAX_OWN_DIGITS else ""
-        for own in spans
-    ]
-    return [masked(sentence, own) for own in (*forms, last)]
+    whole = _with_enclosures(sentence)
+    last = [span.text if _SMALL_NUMBER.fullmatch(span.text) else "" for span in whole.spans]
+    return [*(masked(sentence, own) for own in usable), masked(whole, last)]
 
 
-def _is_short(stand_ins: list[str]) -> bool:
-    return sum(map(len, stand_ins)) <= MAX_WRITTEN_CHARACTERS
+def _with_pieces(sentence: Sentence, written: Kind | None) -> list[str]:
+    pieces = iter(PLACEHOLDERS)
+    return [span.text if span.kind == written else next(pieces, "") for span in sentence.spans]
+
+
+def _with_enclosures(sentence: Sentence) -> Sentence:
+    """Each span takes along the quotes or brackets that hold nothing else."""
+    text, gaps, spans = sentence.text, sentence.gaps, list[Span]()
+    for span, before, after in zip(sentence.spans, gaps, gaps[1:], strict=False):
+        start = span.start - (len(before) - len(before.rstrip())) - 1
+        end = span.end + (len(after) - len(after.lstrip())) + 1
+        enclosed = before.rstrip()[-1:] + after.lstrip()[:1] in ENCLOSURES
+        if enclosed and span.kind not in WORDLESS and (not spans or spans[-1].end <= start):
+            spans.append(Span(start, end, text[start:end], span.kind))
+        else:
+            spans.append(span)
+    return sentence._replace(spans=spans)

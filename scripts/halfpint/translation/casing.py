@@ -12,34 +12,31 @@ MIN_TITLE_WORDS = 4  # Fewer may be a name.
 COMMON_WORD_BONUS, NAME_DOUBT = 3, 3
 
 _WORD = re.compile(rf"{LETTER}+(?:['’]{LETTER}+)?")
+_ANY_WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
 _SMALL_WORD = re.compile(r"(?:^| )[a-z]")
+_TURKISH = str.maketrans("Iİ", "ıi")
 
 
 def recased(sentence: Sentence, vocabulary: Vocabulary) -> Sentence:
-    """Of the same length, so its spans stay where they are."""
     if not sentence.spans and _SMALL_WORD.search(sentence.text):
         return sentence
-    prose = sentence.prose
-    words = _WORD.findall(prose)
-    shouted = prose.isupper() and (len(words) > 1 or len("".join(words)) >= MIN_SHOUTED_LETTERS)
+    words = _ANY_WORD.findall(sentence.prose)
+    letters = "".join(words)
+    shouted = all(map(str.isupper, filter(str.isalpha, letters)))
     titled = len(words) >= MIN_TITLE_WORDS and all(word[0].isupper() for word in words)
-    if not (shouted or titled):
+    if not (titled or (shouted and (len(words) > 1 or len(letters) >= MIN_SHOUTED_LETTERS))):
         return sentence
-    first = _WORD.search(sentence.text)
 
     def usual(word: re.Match[str]) -> str:
-        if any(span.start < word.end() and word.start() < span.end for span in sentence.spans):
-            return word[0]
-        best = _usual_form(word[0], vocabulary, doubt=0 if shouted else NAME_DOUBT)
-        opens = first and word.start() == first.start() and len(best[0].upper()) == 1
-        return best[0].upper() + best[1:] if opens else best
+        return _usual_form(word[0], vocabulary, doubt=0 if shouted else NAME_DOUBT)
 
-    return sentence._replace(text=_WORD.sub(usual, sentence.text))
+    changed = sentence.with_prose(lambda prose: _WORD.sub(usual, prose))
+    return changed._replace(text=sentence.text[:1] + changed.text[1:])
 
 
 def _usual_form(word: str, vocabulary: Vocabulary, doubt: float) -> str:
-    small = word.lower()
-    odds = {form: vocabulary.likelihood(form) for form in (small, word.capitalize(), word)}
+    small = max(word.lower(), word.translate(_TURKISH).lower(), key=vocabulary.likelihood)
+    odds = {form: vocabulary.likelihood(form) for form in (small, word[0] + small[1:], word)}
     if len(vocabulary.encode(small)) == 1:
         odds[small] += COMMON_WORD_BONUS
     else:

@@ -1,6 +1,6 @@
 """Lines in, translations out. Validation calls it too, so a model is chosen on what users get."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -8,9 +8,11 @@ from itertools import islice
 from halfpint.engine import Engine, Hypothesis
 from halfpint.modelfile import ModelFile
 from halfpint.text.loops import is_terse, without_loops
-from halfpint.text.masking import Draft, Mask, is_sound, locate, restore, without_markup
+from halfpint.text.masking import Draft, Mask, is_sound, locate
 from halfpint.text.normalize import has_letters, normalize
-from halfpint.text.sentences import Sentence, join_sentences, split_sentences
+from halfpint.text.restoring import restore, without_markup
+from halfpint.text.sentences import Sentence, bare_code, join_sentences, split_sentences
+from halfpint.text.spans import with_letters_unescaped
 from halfpint.translation import Translation
 from halfpint.translation.attempts import attempts
 from halfpint.translation.casing import recased
@@ -51,64 +53,62 @@ class LineTranslator:
     def _sentences(self, line: str) -> list[Sentence]:
         if not has_letters(line):
             return []  # Given `***` or `42`, a model invents a sentence.
-        vocabulary, line = self.model.vocabulary, normalize(line)
-        if (unseen := vocabulary.unseen(line)) and "’" in unseen:
-            unseen = vocabulary.unseen(line := line.replace("’", "'"))
-        sentences = split_sentences(line, self.model.source_language, unseen, self._too_long)
+        vocabulary, line = self.model.vocabulary, with_letters_unescaped(normalize(line))
+        unseen = vocabulary.unseen(line)
+        sentences = split_sentences(
+            line, self.model.source_language, unseen - {"’"}, self._too_long
+        )
+        if "’" in unseen:
+            sentences = [own.with_prose(lambda prose: prose.replace("’", "'")) for own in sentences]
         return [recased(sentence, vocabulary) for sentence in sentences]
 
     def _too_long(self, text: str) -> bool:
         most = len(text) + 1 if text.isascii() else MAX_PIECES_A_CHARACTER * len(text)
-        return most > MAX_SENTENCE_PIECES < len(self.model.vocabulary.encode(text))
+        if most <= MAX_SENTENCE_PIECES:
+            return False
+        return len(self.model.vocabulary.encode(text)) > MAX_SENTENCE_PIECES
 
     def _translated(self, sentences: list[Sentence]) -> list[list[Translation]]:
+        """Each round is one search, for the next form of all the sentences that are left."""
+        forms = dict(enumerate(attempts(own, self.model.vocabulary) for own in sentences))
+        outputs: dict[str, list[Translation]] = {}  # By the text that was searched.
         found: dict[int, list[Translation]] = {}
-        tried = {
-            index: attempts(own, self.model.vocabulary) if own.spans else [Mask(own.text, [])]
-            for index, own in enumerate(sentences)
-        }
-        searched: dict[str, list[Translation]] = {}
-        placings: dict[int, tuple[Placing, float]] = {}
-        while tried:  # Each round is one search, for all the sentences that are left.
-            new = list(
-                dict.fromkeys(own[0].text for own in tried.values() if own[0].text not in searched)
-            )
-            searched |= zip(new, self._search(new), strict=True)
-            for index, (mask, *rest) in list(tried.items()):
-                sentence, outputs = sentences[index], searched[mask.text]
-                if sound := self._sound(sentence, mask, outputs):
-                    found[index] = sound
-                elif rest:
-                    tried[index] = rest
-                    continue
-                else:
-                    draft = self._draft(sentence, mask, outputs[0])
-                    placing = Placing(sentence, mask, draft, self.model.vocabulary)
-                    placings[index] = placing, outputs[0].score
-                del tried[index]
-        if placings:
-            score = partial(self.engine.log_probabilities, batch_size=self.batch_size)
-            drafts = place_spans([placing for placing, _ in placings.values()], score)
-            for (index, (_, own)), draft in zip(placings.items(), drafts, strict=True):
-                found[index] = [Translation(restore(sentences[index], draft), own)]
-        return [found[index] for index in range(len(sentences))]
+        unsound: dict[int, Mask] = {}
+        while forms:
+            masks = {index: left.pop(0) for index, left in forms.items()}
+            texts = [*dict.fromkeys(own.text for own in masks.values() if own.text not in outputs)]
+            outputs |= zip(texts, self._search(texts), strict=True)
+            found |= {index: self._sound(mask, outputs[mask.text]) for index, mask in masks.items()}
+            unsound |= {
+                index: masks[index] for index in forms if not (found[index] or forms[index])
+            }
+            forms = {index: left for index, left in forms.items() if left and not found[index]}
+        if unsound:
+            best = [(mask, outputs[mask.text][0]) for mask in unsound.values()]
+            found |= zip(unsound, ([own] for own in self._placed(best)), strict=True)
+        return list(found.values())
 
-    def _sound(
-        self, sentence: Sentence, mask: Mask, outputs: list[Translation]
-    ) -> list[Translation]:
-        if not sentence.spans:
+    def _sound(self, mask: Mask, outputs: list[Translation]) -> list[Translation]:
+        if not mask.stand_ins:
             return [
                 Translation(without_markup(text) or mask.text, score) for text, score in outputs
             ]
-        drafts = [(self._draft(sentence, mask, own), own.score) for own in outputs]
+        drafts = [(self._draft(mask, text), score) for text, score in outputs]
         return [
-            Translation(restore(sentence, draft), score)
+            Translation(restore(mask.sentence, draft), score)
             for draft, score in drafts
-            if is_sound(sentence, draft)
+            if is_sound(mask, draft)
         ]
 
-    def _draft(self, sentence: Sentence, mask: Mask, output: Translation) -> Draft:
-        return locate(mask, output.text, self.model.vocabulary.unseen(sentence.text))
+    def _placed(self, outputs: list[tuple[Mask, Translation]]) -> Iterator[Translation]:
+        vocabulary = self.model.vocabulary
+        placings = [Placing(mask, self._draft(mask, own.text), vocabulary) for mask, own in outputs]
+        score = partial(self.engine.log_probabilities, batch_size=self.batch_size)
+        for (mask, output), draft in zip(outputs, place_spans(placings, score), strict=True):
+            yield Translation(restore(mask.sentence, draft), output.score)
+
+    def _draft(self, mask: Mask, text: str) -> Draft:
+        return locate(mask, text, self.model.vocabulary.unseen(mask.sentence.text) - {"’"})
 
     def _search(self, texts: list[str]) -> list[list[Translation]]:
         sources = [[*self.model.vocabulary.encode(text), EOS] for text in texts]
@@ -129,7 +129,7 @@ class LineTranslator:
         text = normalize(self.model.vocabulary.decode(ids).replace("\ufffd", ""))
         # The search for loops is slow, and a loop has a piece three times.
         if is_terse(source) or _has_thrice(ids):
-            text = without_loops(text, source)
+            text = without_loops(text, source, bare_code(self.model.target_language))
         return Translation(text or source, hypothesis.score)
 
 

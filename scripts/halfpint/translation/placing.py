@@ -9,7 +9,6 @@ from itertools import accumulate, pairwise
 
 from halfpint.engine import Ids
 from halfpint.text.masking import Draft, Mask, Place
-from halfpint.text.sentences import Sentence
 from halfpint.text.spans import UNSPACED, WORDLESS, tag_partners
 from halfpint.vocab import EOS, Vocabulary
 
@@ -23,9 +22,9 @@ _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}]+(?:['’.,:][^\W{UNSPA
 class Placing:
     """One sentence's. It asks its `questions`, and makes the `draft` whole from their answers."""
 
-    def __init__(self, sentence: Sentence, mask: Mask, draft: Draft, vocabulary: Vocabulary):
-        self._sentence, self._mask, self._vocabulary = sentence, mask, vocabulary
-        self._draft = _with_own_numbers(mask, draft)
+    def __init__(self, mask: Mask, draft: Draft, vocabulary: Vocabulary) -> None:
+        self._sentence, self._mask, self._vocabulary = mask.sentence, mask, vocabulary
+        self._draft = _keeping_translated_numbers(mask, draft)
         self._target = vocabulary.encode(draft.text)
         self._words = [word.span() for word in _WORD.finditer(mask.text)]
         self._lost = [index for index, place in enumerate(self._draft.places) if not place]
@@ -108,7 +107,7 @@ class Placing:
         if partner is not None:
             leads = partner > index
         elif span.kind in WORDLESS:
-            leads = source[span.start - 1 : span.start] in " "
+            leads = source[span.start - 1 : span.start] in ("", " ")
         else:
             leads = bool(_WORD.match(source[span.end :].lstrip()))
         leads = bool(after) and (leads or not before)
@@ -141,7 +140,7 @@ def place_spans(placings: Sequence[Placing], score: Scorer) -> list[Draft]:
     return [placing.draft(answers) for placing in placings]
 
 
-def _with_own_numbers(mask: Mask, draft: Draft) -> Draft:
+def _keeping_translated_numbers(mask: Mask, draft: Draft) -> Draft:
     """A stray number may translate a word, as `12` does `twelve`, unless it echoes a stand-in."""
     given = tuple(own.text for own in mask.stand_ins if own.text)
     strays = [own for own in draft.strays if own.kind != "number" or own.text.startswith(given)]

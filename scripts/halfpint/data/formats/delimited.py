@@ -42,7 +42,7 @@ def table(file: Stored, settings: BilingualFile, warnings: list[str], *, strict:
     else:
         watched = _watching_quotes(file, every, separator, warnings) if quotes is None else every
         rows = (Row(number, line[:-1].split(separator)) for number, line in enumerate(watched, 1))
-    return Table(str(file), rows, first_two=separator == "\t")
+    return Table(str(file), file.name.name, rows, first_two=separator == "\t")
 
 
 def find_separator(sample: list[str], candidates: str = SEPARATORS) -> str | None:

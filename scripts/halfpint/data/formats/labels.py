@@ -10,21 +10,25 @@ from langcodes import tag_is_valid
 
 from halfpint.data.formats import Pair, Reading, Unit
 from halfpint.data.stored import Stored
-from halfpint.languages import base_language, fitting_code
+from halfpint.languages import base_language, fitting_code, script_of
 from halfpint.messages import HalfpintError
 
 SOURCE, TARGET = "source", "target"  # Also the labels of sides whose language a file leaves open.
 ROLES = {
-    **dict.fromkeys((SOURCE, "src", "original", "input", "msgid"), SOURCE),
-    **dict.fromkeys(
-        (TARGET, "tgt", "trg", "translation", "translated", "output", "msgstr"), TARGET
-    ),
+    word: role
+    for role, words in {
+        SOURCE: "source src original input msgid ausgangstext quelltext origen 原文",
+        TARGET: "target tgt trg translation translated output msgstr zieltext übersetzung "
+        "traduction traducción 译文 訳文",
+    }.items()
+    for word in words.split()
 }
 FILLERS = ("text", "texts", "sentence", "sentences", "segment", "string", "phrase")
 # Headings name languages in these, or in the run's own.
 WIDELY_READ = "ar cs da fi hu sv tr ko ja zh uk ru pl nl it pt es fr de en".split()  # noqa: SIM905
 MAX_LABEL_CHARACTERS = 50
 MAX_LISTED = 20
+NOTABLE_SHARE = 0.2  # Of entries that were passed over.
 
 
 class NoSidesError(HalfpintError):
@@ -88,18 +92,32 @@ def find_given(labels: Sequence[str], given: Sequence[str | int]) -> Pair | None
 
 
 def pairs_of_units(units: Iterable[Unit], file: Stored, reading: Reading) -> Iterator[Pair]:
-    """Units that lack either side are passed over: a memory may hold many languages."""
+    """Units that lack either side are passed over. An unfinished one has an empty target."""
     given, chosen = reading.settings.columns, dict[Sequence[str], Pair | None]()
+    count = taken = 0
     for unit in units:
         if (labels := tuple(unit)) not in chosen:
             chosen[labels] = (
                 find_given(labels, given) if given else choose_sides(labels, reading.languages)
             )
-        if sides := chosen[labels]:
+        count += 1
+        if (sides := chosen[labels]) and unit[sides[0]] and unit[sides[1]]:
+            taken += 1
             yield unit[sides[0]], unit[sides[1]]
-    if not any(chosen.values()):
-        raise no_sides(file, reading, (label for labels in chosen for label in labels))
-    reading.choices += (" and ".join(sides) for sides in chosen.values() if sides)
+    used = list(dict.fromkeys(filter(None, chosen.values())))
+    if not taken:
+        raise no_sides(file, reading, () if used else (own for labels in chosen for own in labels))
+    reading.choices += map(" and ".join, used)
+    if taken < (1 - NOTABLE_SHARE) * count:
+        reading.warnings.append(
+            f"{file}: {count - taken:,} of {count:,} entries are unfinished, or lack a language."
+        )
+    for side in map(dict.fromkeys, zip(*used, strict=True)):
+        if len({script_of(code) for label in side if (code := language_of(label))}) > 1:
+            reading.warnings.append(
+                f"{file}: {' and '.join(side)} were read as one language, though their scripts "
+                "differ. Name one of them under `languages`."
+            )
 
 
 def no_sides(file: object, reading: Reading, labels: Iterable[str]) -> NoSidesError:
@@ -131,5 +149,7 @@ def _codes_by_name(own: Sequence[str]) -> dict[str, str]:
     for reader in (*WIDELY_READ, *map(base_language, own)):
         with suppress(UnknownLocaleError, ValueError):
             for code, name in Locale.parse(reader).languages.items():
-                codes[" ".join(_words(name))] = code.replace("_", "-").lower()
+                # Chinese has two words for a language.
+                for form in (name, name.replace("语", "文")):
+                    codes[" ".join(_words(form))] = code.replace("_", "-").lower()
     return codes

@@ -21,7 +21,8 @@ _DECLARATION = re.compile(rb"""\A\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 # What XML forbids and tools write nonetheless, as it is or as a reference.
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _FORBIDDEN_REFERENCE = re.compile(r"&#(?:x0*1?[0-9a-f]|x0*fff[ef]|0*(?:[12]?\d|3[01]));", re.I)
-_LINE_BREAK = re.compile(r"<br\b|\\n|\\line\b|\\tab\b|^lb$", re.I)
+_LINE_BREAK = re.compile(r"<br\b|\\n|\\line\b|\\tab\b|^lb$|<mq:ch\b", re.I)
+_WRAPPED_BY_MEMOQ = re.compile(r'<mq:rxt[^>]* val="([^"]*)".*')
 
 
 def elements(file: Stored, *names: str) -> Iterator[Element]:
@@ -75,6 +76,7 @@ def text_of(segment: Element, code_of: Callable[[Element], str | None]) -> str:
             parts.append(element.text)
         else:
             walk.skip_subtree()
+            code = _WRAPPED_BY_MEMOQ.sub(r"\1", code)
             parts.append(code if is_placeholder(code) else " " * bool(_LINE_BREAK.search(code)))
     return "".join(filter(None, parts))
 

@@ -10,6 +10,7 @@ import polib
 
 from halfpint.data.formats import Unit
 from halfpint.data.formats.labels import SOURCE, TARGET
+from halfpint.data.formats.names import locale_of
 from halfpint.data.reading import checked_rows
 from halfpint.data.stored import Stored
 from halfpint.messages import HalfpintError
@@ -23,9 +24,13 @@ _DECLARATION = re.compile(rb'"Content-Type:[^"]*charset=([\w.-]+)')
 def units(file: Stored) -> Iterator[Unit]:
     catalogue = _parse(file.declaring(_DECLARATION))
     source = catalogue.metadata.get("X-Source-Language", "C")
-    labels = SOURCE if source == "C" else source, catalogue.metadata.get("Language") or TARGET
+    target = catalogue.metadata.get("Language") or locale_of(file) or TARGET
+    labels = SOURCE if source == "C" else source, target
     one, several = _forms(catalogue.metadata.get("Plural-Forms", ""))
-    for entry in catalogue.translated_entries():
+    for entry in catalogue:
+        if not entry.translated():
+            yield from [] if entry.obsolete else [dict.fromkeys(labels, "")]
+            continue
         forms = entry.msgstr_plural
         pairs = [(entry.msgid, forms.get(one, entry.msgstr))]
         if several in forms:

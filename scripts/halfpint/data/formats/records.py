@@ -2,12 +2,13 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
 from halfpint.data.formats import Unit
-from halfpint.data.formats.labels import SOURCE, TARGET
+from halfpint.data.formats.labels import SOURCE, TARGET, role_of
 from halfpint.data.reading import checked_rows
 from halfpint.data.stored import Stored
 from halfpint.extras import require_extra
@@ -16,6 +17,8 @@ from halfpint.text.lines import UNDECODABLE
 
 MAX_DOCUMENT_BYTES = 200e6
 BATCH_ROWS = 2_000
+
+_LANGUAGE_KEY = re.compile(r"(.+?)[_.-]?lang(?:uage)?", re.I)
 
 
 def json_units(file: Stored, *, strict: bool) -> Iterator[Unit]:
@@ -69,10 +72,20 @@ def _unit(record: Any) -> Unit:
     # Beside Hugging Face's `translation`, an `id` is not Indonesian.
     if isinstance(record.get("translation"), dict):
         record = record["translation"]
+    if all(isinstance(record.get(key), list) for key in ("language", "translation")):
+        record = dict(zip(map(str, record["language"]), record["translation"], strict=False))
     texts = {}
     for key, value in record.items():
         if isinstance(value, str):
             texts[key] = value
         elif isinstance(value, dict):
             texts |= {f"{key}.{inner}": own for inner, own in value.items() if isinstance(own, str)}
+    # As in {"source": …, "source_lang": "de"}.
+    stated = {
+        role_of(own[1]): code
+        for key, code in texts.items()
+        if (own := _LANGUAGE_KEY.fullmatch(key))
+    }
+    if stated.keys() >= {SOURCE, TARGET}:
+        return {stated[role]: text for key, text in texts.items() if (role := role_of(key))}
     return texts

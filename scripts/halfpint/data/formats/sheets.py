@@ -31,7 +31,9 @@ def tables(file: Stored, wanted: str | None) -> list[Table]:
             sheets = list(map(book.get_sheet_by_name, [wanted] if wanted else shown))
         except (CalamineError, *ZIP_ERRORS) as error:
             raise file.unreadable(error) from None
-    return [Table(f"{file}, sheet {own.name!r}", _rows(own)) for own in sheets if own.height]
+    return [
+        Table(f"{file}, sheet {own.name!r}", own.name, _rows(own)) for own in sheets if own.height
+    ]
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:

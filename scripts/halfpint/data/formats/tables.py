@@ -3,21 +3,33 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import chain, dropwhile, islice, zip_longest
 from typing import NamedTuple
 
 from halfpint.data.formats import Pair, Reading
-from halfpint.data.formats.labels import choose_sides, find_given, language_of, no_sides, role_of
+from halfpint.data.formats.labels import (
+    TARGET,
+    choose_sides,
+    find_given,
+    language_of,
+    no_sides,
+    role_of,
+)
+from halfpint.data.formats.names import direction_in
 from halfpint.data.reading import TOLERATED_SHARE
+from halfpint.languages import base_language
 from halfpint.messages import HalfpintError
 from halfpint.text.normalize import has_letters, normalize
 
 SAMPLE_ROWS = 1_000
-TITLE_ROWS = 10  # The header is among this many.
+TITLE_ROWS = 10  # The header is among this many,
+FULL_TITLE_ROWS = 2  # and under at most this many that look like pairs.
 USUAL_SHARE = 0.1  # Of rows, from which a number of columns is no accident.
 
 # Such as `menu.open`, `ID_7`, `a1f3`, a link, or a time stamp.
 _KEY = re.compile(r"[A-Za-z0-9-]*(?:[_.:/][\w/]|\d)[!-~]*", re.ASCII)
+_CODE = re.compile(r"[A-Za-z]{2,3}(?:[-_]\w{2,4})*")
 
 
 class Row(NamedTuple):
@@ -32,31 +44,27 @@ class Layout(NamedTuple):
 
 
 class Table:
-    def __init__(self, name: str, rows: Iterator[Row], *, first_two: bool = False) -> None:
-        """With `first_two`, it is the format's custom that further columns are notes."""
-        self.name, self._first_two = name, first_two
-        filled = (row for row in rows if any(map(str.strip, row.cells)))
+    def __init__(self, place: str, name: str, rows: Iterator[Row], *, first_two: bool = False):
+        """`name` is its file's or its sheet's. With `first_two`, further columns are notes."""
+        self.place, self.name, self._first_two = place, name, first_two
+        filled = (row for row in rows if _filled(row.cells))
         self._rows = dropwhile(lambda row: _filled(row.cells) < 2, filled)
         self._sample = list(islice(self._rows, SAMPLE_ROWS))
 
-    def possible_headers(self) -> Iterator[dict[str, int]]:
-        """For each of the first rows, its cells that could head a side, and their columns."""
-        for index, row in enumerate(self._sample[:TITLE_ROWS]):
-            cells, columns = list(map(normalize, row.cells)), self._text_columns(index + 1)
-            filled = [any(map(str.strip, column)) for column in self._columns(index + 1)]
-            headings = [
-                (cell, own)
-                for own, cell in enumerate(cells)
-                # A side may be empty so far. Another column must not pass for it then.
-                if (cell and own in columns) or (not any(filled[own : own + 1]) and _is_side(cell))
-            ]
-            repeats = Counter(heading for heading, _ in headings)
-            yield {heading: own for heading, own in headings if repeats[heading] == 1}
+    def stated_languages(self, own: Sequence[str] = ()) -> list[str]:
+        """By its header or its rows, with the source's first. There are none, or several."""
+        for _, headings in self._possible_headers:
+            in_order = sorted(headings, key=lambda heading: TARGET in map(role_of, heading.split()))
+            codes = [code for heading in in_order if (code := language_of(heading, own))]
+            if len(set(codes)) > 1:
+                return codes
+        cells = (row.cells[column] for row in self._sample[1:] for column in self._code_columns)
+        return list(dict.fromkeys(cells))
 
     def headed_layout(self, reading: Reading) -> Layout | None:
         given, languages = reading.settings.columns, reading.languages
         by_name = given if given and not all(isinstance(own, int) for own in given) else None
-        for index, headings in enumerate(self.possible_headers()):
+        for index, headings in self._possible_headers:
             labels = tuple(headings)
             sides = find_given(labels, by_name) if by_name else choose_sides(labels, languages)
             named = sides and all(_is_side(own, languages) for own in sides)
@@ -70,20 +78,31 @@ class Table:
     def pairs(self, reading: Reading) -> Iterator[Pair]:
         layout = self._layout(reading)
         (source, target), header = layout.columns, layout.header
+        headings = [header[source].strip(), header[target].strip()] if header else []
         reading.choices.append(
             f"columns {source + 1} and {target + 1}"
-            + (f", headed {header[source].strip()} and {header[target].strip()}" if header else "")
+            + (f" ({', '.join(headings)})" if header else "")
         )
-        width = max(len(header) if header else self._usual_width(), source + 1, target + 1)
+        rows = self._body(layout, reading)
+        if reading.settings.columns or not self._code_columns or any(map(language_of, headings)):
+            yield from ((cells[source], cells[target]) for cells in rows)
+            return
+        for cells in rows:
+            codes = tuple(cells[column] for column in self._code_columns)
+            texts = dict(zip(codes, (cells[source], cells[target]), strict=True))
+            if sides := choose_sides(codes, reading.languages):
+                yield texts[sides[0]], texts[sides[1]]
+
+    def _body(self, layout: Layout, reading: Reading) -> Iterator[list[str]]:
+        width = max(len(layout.header or ()) or self._usual_width(), max(layout.columns) + 1)
         count, overfull, first = 0, 0, 0
         for number, cells in chain(self._sample[layout.body :], self._rows):
             count += 1
             if len(cells) > width and _filled(cells[width:]):
                 overfull, first = overfull + 1, first or number
-            elif cells != header:  # Files that were joined repeat it.
-                cells += [""] * (width - len(cells))
-                yield cells[source], cells[target]
-        problem = f"{self.name}, line {first}: more than {width} columns"
+            elif cells != layout.header:  # Files that were joined repeat it.
+                yield cells + [""] * (width - len(cells))
+        problem = f"{self.place}, line {first}: more than {width} columns"
         if overfull > (0 if reading.strict else TOLERATED_SHARE * count):
             raise HalfpintError(
                 f"{problem} ({overfull:,} of {count:,} rows have). Put cells that hold the "
@@ -93,33 +112,65 @@ class Table:
             reading.warnings.append(f"{problem}. {overfull:,} such rows were left out.")
 
     def _layout(self, reading: Reading) -> Layout:
-        headed, given = self.headed_layout(reading), reading.settings.columns
-        if given and len(numbers := [own - 1 for own in given if isinstance(own, int)]) == 2:
+        headed, given, own = (
+            self.headed_layout(reading),
+            reading.settings.columns,
+            reading.languages,
+        )
+        if given and len(numbers := [one - 1 for one in given if isinstance(one, int)]) == 2:
             if max(numbers) < self._usual_width():
                 return headed._replace(columns=numbers) if headed else Layout(numbers, 0)
         elif headed:
             return headed
-        elif not given and not self._names_languages(reading.languages):
+        elif not given and (self._code_columns or not self.stated_languages(own)):
             columns = self._text_columns(1) or self._text_columns(0)
             if len(columns) == 2 or (len(columns) > 2 and self._first_two):
-                return Layout(columns[:2], int(self._has_heading_over_numbers()))
-        raise no_sides(self.name, reading, self._likeliest_header())
+                named = [*map(base_language, direction_in(self.name, own) or ())]
+                turned = named[::-1] == [*map(base_language, own)] and not self._code_columns
+                return Layout(columns[1::-1] if turned else columns[:2], self._unknown_headers())
+        widest = max((row.cells for row in self._sample[:TITLE_ROWS]), key=_filled, default=[])
+        raise no_sides(self.place, reading, filter(None, map(normalize, widest)))
 
-    def _names_languages(self, own: Pair) -> bool:
-        return any(
-            len({language_of(heading, own) for heading in headings} - {None}) > 1
-            for headings in self.possible_headers()
-        )
+    @cached_property
+    def _possible_headers(self) -> list[tuple[int, dict[str, int]]]:
+        """The first rows, the fullest first, with the cells that could head a side by column."""
+        found, full = [], 0
+        for index, row in enumerate(self._sample[:TITLE_ROWS]):
+            cells, text = list(map(normalize, row.cells)), self._text_columns(index + 1)
+            filled = [any(map(str.strip, column)) for column in self._columns(index + 1)]
+            headings = [
+                (cell, column)
+                for column, cell in enumerate(cells)
+                # A side may be empty so far. Another column must not pass for it then.
+                if (cell and column in text)
+                or (not any(filled[column : column + 1]) and _is_side(cell))
+            ]
+            repeats = Counter(heading for heading, _ in headings)
+            found.append((index, {own: column for own, column in headings if repeats[own] == 1}))
+            full += sum(_is_prose(own) and own[-1] != ":" for own, _ in headings) >= max(
+                2, len(text)
+            )
+            if full > FULL_TITLE_ROWS:
+                break
+        return sorted(found, key=lambda own: -_filled(self._sample[own[0]].cells))
 
-    def _has_heading_over_numbers(self) -> bool:
+    @cached_property
+    def _code_columns(self) -> list[int]:
+        """The two that give each row's languages, if there are such."""
+        found = [
+            index
+            for index, column in enumerate(self._columns(1))
+            if len(column) > 2 * len(set(column))
+            and all(_CODE.fullmatch(cell) and language_of(cell) for cell in column)
+        ]
+        return found if len(found) == 2 else []
+
+    def _unknown_headers(self) -> int:
+        """1 if the first row has words over a column of numbers."""
         return any(
             has_letters(heading) and any(below) and not any(map(has_letters, below))
             for heading, *below in self._columns(0)
         )
-
-    def _likeliest_header(self) -> list[str]:
-        rows = (row.cells for row in self._sample[:TITLE_ROWS])
-        return [normalize(cell) for cell in max(rows, key=_filled, default=[]) if cell.strip()]
 
     def _usual_width(self) -> int:
         widths = Counter(len(row.cells) for row in self._sample)
@@ -130,12 +181,15 @@ class Table:
         return zip_longest(*(row.cells for row in self._sample[start:]), fillvalue="")
 
     def _text_columns(self, start: int) -> list[int]:
-        def is_text(column: Sequence[str]) -> bool:
-            cells = list(filter(None, map(str.strip, column)))
-            prose = sum(has_letters(cell) and not _KEY.fullmatch(cell) for cell in cells)
-            return 3 * prose > len(cells)
+        return [
+            index
+            for index, column in enumerate(self._columns(start))
+            if index not in self._code_columns and 3 * sum(map(_is_prose, column)) > _filled(column)
+        ]
 
-        return [index for index, column in enumerate(self._columns(start)) if is_text(column)]
+
+def _is_prose(cell: str) -> bool:
+    return has_letters(cell) and not _KEY.fullmatch(cell.strip())
 
 
 def _is_side(heading: str, languages: Sequence[str] = ()) -> bool:

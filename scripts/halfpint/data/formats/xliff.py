@@ -1,4 +1,4 @@
-"""The finished segments of XLIFF 1.2, of Trados's variant of it, and of XLIFF 2."""
+"""The finished segments of XLIFF 1.2, of Trados's and memoQ's variants, and of XLIFF 2."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -6,29 +6,37 @@ from functools import partial
 from halfpint.data.formats import Pair, Unit
 from halfpint.data.formats.labels import SOURCE, TARGET
 from halfpint.data.formats.markup import Element, elements, name_of, text_of
+from halfpint.data.formats.names import locale_of
 from halfpint.data.stored import Stored
 
 CODES = ("x", "bx", "ex", "ph", "bpt", "ept", "it", "sc", "ec", "cp")
 UNFINISHED = ("new", "needs-", "initial")  # How such states begin.
+UNFINISHED_PAIR = "", ""
+DRAFTS_IN_MEMOQ = (
+    "NotStarted",
+    "PreTranslated",
+    "PartiallyEdited",
+    "MachineTranslated",
+    "Rejected",
+)
 CONFIRMED_IN_TRADOS = ("Translated", "ApprovedTranslation", "ApprovedSignOff")
 
 
 def units(file: Stored) -> Iterator[Unit]:
+    unstated = locale_of(file) or TARGET
     for unit in elements(file, "trans-unit", "unit"):
         if _inherited(unit, "translate") == "no":
             continue
         source_label = _inherited(unit, "source-language", "srcLang") or SOURCE
-        target_label = _inherited(unit, "target-language", "trgLang") or TARGET
+        target_label = _inherited(unit, "target-language", "trgLang") or unstated
         for source, target in _version_2(unit) if name_of(unit) == "unit" else _version_1(unit):
-            if target.strip():
-                yield {source_label: source, target_label: target}
+            yield {source_label: source.strip(), target_label: target.strip()}
 
 
 def _version_1(unit: Element) -> Iterator[Pair]:
     source, target = unit.find("{*}source"), unit.find("{*}target")
-    if source is None or target is None:
-        return
-    if target.get("state", "new" if unit.get("approved") == "no" else "").startswith(UNFINISHED):
+    if source is None or target is None or not _is_finished(unit, target):
+        yield UNFINISHED_PAIR
         return
     sources, targets = _marked(unit.find("{*}seg-source")), _marked(target)
     if not (sources and targets):
@@ -36,8 +44,17 @@ def _version_1(unit: Element) -> Iterator[Pair]:
         return
     levels = {own.get("id"): own.get("conf") for own in unit.iterfind("{*}seg-defs/{*}seg")}
     for key, segment in sources.items():
-        if key in targets and (not levels or levels.get(key) in CONFIRMED_IN_TRADOS):
-            yield text_of(segment, _code), text_of(targets[key], _code)
+        confirmed = key in targets and (not levels or levels.get(key) in CONFIRMED_IN_TRADOS)
+        yield (
+            (text_of(segment, _code), text_of(targets[key], _code))
+            if confirmed
+            else UNFINISHED_PAIR
+        )
+
+
+def _is_finished(unit: Element, target: Element) -> bool:
+    state = target.get("state", "new" if unit.get("approved") == "no" else "")
+    return not (state.startswith(UNFINISHED) or unit.get("{MQXliff}status") in DRAFTS_IN_MEMOQ)
 
 
 def _version_2(unit: Element) -> Iterator[Pair]:
@@ -45,8 +62,9 @@ def _version_2(unit: Element) -> Iterator[Pair]:
     code = partial(_code, data=data)
     for segment in unit.iterchildren("{*}segment"):
         source, target = segment.find("{*}source"), segment.find("{*}target")
-        finished = not segment.get("state", "").startswith(UNFINISHED)
-        if finished and source is not None and target is not None:
+        if source is None or target is None or segment.get("state", "").startswith(UNFINISHED):
+            yield UNFINISHED_PAIR
+        else:
             yield text_of(source, code), text_of(target, code)
 
 

@@ -12,7 +12,7 @@ from halfpint.evaluation.bootstrap import RESAMPLES, Interval
 from halfpint.evaluation.faults import FAULTS
 from halfpint.evaluation.report import history, plots
 from halfpint.evaluation.report.exams import Exam
-from halfpint.evaluation.report.verdict import MARGIN, decide, usual_systems, yardsticks
+from halfpint.evaluation.report.verdict import decide, usual_systems, yardsticks
 from halfpint.evaluation.summary import Summary
 from halfpint.files import read_json, sha256_of, write_json, write_lines
 from halfpint.modelfile import ModelFile
@@ -57,7 +57,6 @@ def write_page(settings: PageSettings, origin: Origin, folder: Path) -> None:
         times=history.stage_times(folder),
         config=history.as_yaml(origin.config),
         faults=FAULTS,
-        margin=MARGIN,
         resamples=RESAMPLES,
     )
     write_lines(folder / layout.PAGE, [page])

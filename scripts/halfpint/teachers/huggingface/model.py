@@ -62,6 +62,7 @@ def open_model(
 class Pretrained(Network):
     chunk_lines = 256
     timed_lines = 32
+    runs_apart = False
     engine = "transformers"
     kernel = TorchEngine.kernel
 
