@@ -72,6 +72,8 @@ def test_it_works_out_formats_languages_and_columns(init, files):
         {"a.de": lines(1), "a.en": lines(0)},
         {"first.txt": lines(0), "second.txt": lines(1)},
         {"news-ref.deu.txt": lines(1), "news-src.eng.txt": lines(0)},
+        {"a.de_DE": lines(1), "a.en_XX": lines(0)},
+        {"a.tsv": table([(source, "noun", target) for source, target in CORPUS], delimiter="\t")},
         {"de/a.txt": lines(1), "en/a.txt": lines(0)},
         {"target.txt": lines(1), "source.txt": lines(0)},
         {"a.trg": lines(1), "a.src": lines(0)},

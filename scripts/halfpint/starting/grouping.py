@@ -24,6 +24,8 @@ _USES: dict[Use, re.Pattern[str]] = {
     "valid": re.compile(r"(news)?(dev|val|valid|validation)(set|data)?"),
 }
 _WORD = re.compile(r"[^\W\d_]+")
+_PART = re.compile(r"[^\W\d_]+|\d+")
+_REGION = re.compile(r"(?<=[^a-z][a-z]{2})[-_][A-Z]{2}\b")  # As in `de_DE`.
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,7 @@ def in_groups(files: list[Stored]) -> list[Group]:
     by_rest: dict[object, Group] = {}
     for label_of in (language_of, _role):
         for file in _ungrouped(files, by_rest):
-            words = [
-                *_WORD.findall(file.path.parent.name),
-                *re.findall(r"[^\W\d_]+|\d+", file.name.name),
-            ]
+            words = _PART.findall(_REGION.sub("", f"{file.path.parent.name}/{file.name.name}"))
             for index, word in enumerate(words):
                 if label := label_of(word):
                     rest = [own for own in words[:index] + words[index + 1 :] if not _role(own)]

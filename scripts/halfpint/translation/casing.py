@@ -26,8 +26,12 @@ def recased(sentence: Sentence, vocabulary: Vocabulary) -> Sentence:
     titled = len(words) >= MIN_TITLE_WORDS and all(word[0].isupper() for word in words)
     if not (titled or (shouted and (len(words) > 1 or len(letters) >= MIN_SHOUTED_LETTERS))):
         return sentence
+    if shouted and len(vocabulary.encode(" ".join(words))) <= len(words) + 1:
+        return sentence  # The corpus has these words in capitals.
 
     def usual(word: re.Match[str]) -> str:
+        if not shouted and len(word[0]) > 1 and word[0].isupper():
+            return word[0]
         return _usual_form(word[0], vocabulary, doubt=0 if shouted else NAME_DOUBT)
 
     changed = sentence.with_prose(lambda prose: _WORD.sub(usual, prose))

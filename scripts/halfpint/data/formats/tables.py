@@ -124,6 +124,8 @@ class Table:
             return headed
         elif not given and (self._code_columns or not self.stated_languages(own)):
             columns = self._text_columns(1) or self._text_columns(0)
+            if len(varied := [own for own in columns if not self._holds_categories(own)]) > 1:
+                columns = varied
             if len(columns) == 2 or (len(columns) > 2 and self._first_two):
                 named = [*map(base_language, direction_in(self.name, own) or ())]
                 turned = named[::-1] == [*map(base_language, own)] and not self._code_columns
@@ -164,6 +166,10 @@ class Table:
             and all(_CODE.fullmatch(cell) and language_of(cell) for cell in column)
         ]
         return found if len(found) == 2 else []
+
+    def _holds_categories(self, column: int) -> bool:
+        values = {cell for row in self._sample for cell in row.cells[column : column + 1]}
+        return 4 * len(values) <= len(self._sample)
 
     def _unknown_headers(self) -> int:
         """1 if the first row has words over a column of numbers."""
