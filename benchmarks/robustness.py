@@ -23,6 +23,7 @@ from halfpint import Translator
 from halfpint.data.alignment import Lexicon
 from halfpint.files import read_lines
 from halfpint.text.normalize import normalize
+from halfpint.text.spans import find_spans
 from halfpint.vocab import EOS
 
 Pairs = list[tuple[str, str]]
@@ -50,10 +51,14 @@ def marked(pairs: Pairs, form: str) -> Pairs:
 
 
 def bare(translator: Translator, lines: list[str]) -> list[str]:
-    vocabulary = translator.model.vocabulary
-    sources = [[*vocabulary.encode(normalize(line)), EOS] for line in lines]
-    found = translator.engine().translate(sources, batch_size=32, beam=1, scores=False)
-    return [normalize(vocabulary.decode(own.ids)) for own in found]
+    vocabulary, engine = translator.model.vocabulary, translator.engine()
+
+    def process(batch: list[int]) -> list[str]:
+        sources = [[*vocabulary.encode(normalize(lines[index])), EOS] for index in batch]
+        found = engine.translate(sources, batch_size=32, beam=1, scores=False)
+        return [normalize(vocabulary.decode(own.ids)) for own in found]
+
+    return engine.share_out(lines, 32, process)
 
 
 def score(translate: Translate, pairs: Pairs, mark: str | None) -> str:
@@ -95,11 +100,11 @@ def main() -> None:
         print_heading(str(model), "as users get it", "bare engine")
         for name, own in sets.items():
             print_row(name, *(score(way, own, MARKS.get(name, (None, None))[1]) for way in ways))
-        rounds = [[seconds(way, sources) for way in ways] for _ in range(args.rounds)]
-        if ratios := [unprotected / protected for protected, unprotected in rounds]:
-            print_row(
-                "words/s", f"{median(ratios):.3f} ({min(ratios):.2f} to {max(ratios):.2f})", 1
-            )
+        plain = [line for line in sources if not find_spans(line)]
+        for name, lines in (("words/s", sources), ("words/s, lines with no span", plain)):
+            rounds = [[seconds(way, lines) for way in ways] for _ in range(args.rounds)]
+            ratios = [unprotected / protected for protected, unprotected in rounds]
+            print_row(name, f"{median(ratios):.3f} ({min(ratios):.2f} to {max(ratios):.2f})", 1)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,8 @@ _KINDS: dict[Kind, list[str]] = {
     "number": [rf"(?:(?<![^\s(=])[-−+]?\.?)?(?:{DIGITS})"],
 }
 _SPAN = re.compile("|".join(f"(?P<{kind}>{'|'.join(own)})" for kind, own in _KINDS.items()))
-_SUSPECT = re.compile(r"[\d<\[\\⟦@{%$&]|[.:]\S")  # Every span has one, and most lines have none.
+# Most text is this, and has neither a span nor a second sentence. It is quick to tell.
+_PLAIN = re.compile(r"""[A-Za-z ,'"()\xc0-\u0373\u0386-\u052f‘-„-]*+[.!?:]?""")
 _TOKEN = re.compile(rf"{_ALPHANUMERIC}+|\S")
 _GLUE = re.compile(r"[-.,:/_=]?")
 _UNNUMBERED = re.compile(r"%[^$({<%]*[A-Za-z@]")
@@ -69,9 +70,13 @@ class Span(NamedTuple):
         return self.kind == "placeholder" and bool(_UNNUMBERED.search(self.text))
 
 
+def is_plain(text: str) -> bool:
+    return bool(_PLAIN.fullmatch(text))
+
+
 def find_spans(text: str, unseen: Set[str] = frozenset()) -> list[Span]:
     """In order. `unseen` are characters that the model does not know."""
-    if not (unseen or _SUSPECT.search(text)):
+    if not unseen and is_plain(text):
         return []
     spans: list[Span] = []
     for span in _every_span(text, unseen):

@@ -1,16 +1,14 @@
 """The forms in which a sentence with spans is given to a model, until one comes back sound."""
 
-import re
+from collections.abc import Callable
 
 from halfpint.text.masking import Mask, masked
 from halfpint.text.sentences import Sentence
-from halfpint.text.spans import WORDLESS, Kind, Span
+from halfpint.text.spans import WORDLESS, Span
 from halfpint.vocab import PLACEHOLDERS, Vocabulary
 
 MAX_WRITTEN_CHARACTERS = 300  # Of all spans together. No model copies more.
 ENCLOSURES = ('""', "''", "`'", "``", "“”", "‘’", "„“", "«»", "»«", "()", "[]", "<>")
-
-_SMALL_NUMBER = re.compile(r"\d{1,2}")
 
 
 def attempts(sentence: Sentence, vocabulary: Vocabulary) -> list[Mask]:
@@ -19,17 +17,25 @@ def attempts(sentence: Sentence, vocabulary: Vocabulary) -> list[Mask]:
         return [Mask(sentence, sentence.text, [])]
     forms = [[span.text for span in sentence.spans]]
     if vocabulary.has_placeholders:
-        forms += [_with_pieces(sentence, written="number"), _with_pieces(sentence, written=None)]
+        forms += [
+            _with_pieces(sentence, written=lambda span: span.kind == "number"),
+            _with_pieces(sentence, written=_is_small_number),
+        ]
     usable = (own for own in forms if all(own) and sum(map(len, own)) <= MAX_WRITTEN_CHARACTERS)
-    # What a model cannot copy derails it, so it is left out. A small number shapes the grammar.
+    # What a model cannot copy derails it, so it is left out.
     whole = _with_enclosures(sentence)
-    last = [span.text if _SMALL_NUMBER.fullmatch(span.text) else "" for span in whole.spans]
+    last = [span.text if _is_small_number(span) else "" for span in whole.spans]
     return [*(masked(sentence, own) for own in usable), masked(whole, last)]
 
 
-def _with_pieces(sentence: Sentence, written: Kind | None) -> list[str]:
+def _is_small_number(span: Span) -> bool:
+    """It shapes the grammar, so the model always sees it."""
+    return span.text.isdigit() and len(span.text) <= 2
+
+
+def _with_pieces(sentence: Sentence, written: Callable[[Span], bool]) -> list[str]:
     pieces = iter(PLACEHOLDERS)
-    return [span.text if span.kind == written else next(pieces, "") for span in sentence.spans]
+    return [span.text if written(span) else next(pieces, "") for span in sentence.spans]
 
 
 def _with_enclosures(sentence: Sentence) -> Sentence:

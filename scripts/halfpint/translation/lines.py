@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 
-from halfpint.engine import Engine, Hypothesis
+from halfpint.engine import Engine, Hypothesis, Ids
 from halfpint.modelfile import ModelFile
 from halfpint.text.loops import is_terse, without_loops
 from halfpint.text.masking import Draft, Mask, is_sound, locate
@@ -124,20 +123,26 @@ class LineTranslator:
         ]
 
     def _decoded(self, hypothesis: Hypothesis, source: str) -> Translation:
-        ids = hypothesis.ids
         # Byte pieces can spell a newline, or half a character, which decodes as U+FFFD.
-        text = normalize(self.model.vocabulary.decode(ids).replace("\ufffd", ""))
-        # The search for loops is slow, and a loop has a piece three times.
-        if is_terse(source) or _has_thrice(ids):
+        text = normalize(self.model.vocabulary.decode(hypothesis.ids).replace("\ufffd", ""))
+        if is_terse(source) or _may_loop(hypothesis.ids):
             text = without_loops(text, source, bare_code(self.model.target_language))
         return Translation(text or source, hypothesis.score)
 
 
-def _has_thrice(ids: list[int]) -> bool:
+def _may_loop(ids: Ids) -> bool:
+    """The search in the text is slow. In a loop, a stretch of pieces begins a third time."""
     if len(ids) - len(set(ids)) < 2:
         return False
-    ordered = sorted(ids)
-    return any(map(int.__eq__, ordered, islice(ordered, 2, None)))
+    last: dict[int, int] = {}
+    for place, piece in enumerate(ids):
+        if (
+            piece in last
+            and ids[last[piece] : place + 1] == ids[place : 2 * place - last[piece] + 1]
+        ):
+            return True
+        last[piece] = place
+    return False
 
 
 def _joined(
@@ -145,6 +150,8 @@ def _joined(
 ) -> list[Translation]:
     if not any(found):
         return [Translation(" ".join(line.splitlines()), 0.0)]
+    if len(found) == len(found[0]) == 1 and not (sentences[0].before or sentences[0].after):
+        return found[0]
     by_text: dict[str, Translation] = {}  # Different pieces can spell the same text.
     for rank in range(max(map(len, found))):
         chosen = [own[min(rank, len(own) - 1)] if own else None for own in found]

@@ -12,7 +12,7 @@ from halfpint.text.masking import Draft, Mask, Place
 from halfpint.text.spans import UNSPACED, WORDLESS, tag_partners
 from halfpint.vocab import EOS, Vocabulary
 
-MIN_INFLUENCE = 1.0  # In nats, for a word to count as the translation of a stand-in.
+MIN_INFLUENCE = 3  # In nats, for a word to count as the translation of a stand-in.
 
 Scorer = Callable[[list[Ids], list[Ids]], list[list[float]]]
 
@@ -28,7 +28,12 @@ class Placing:
         self._target = vocabulary.encode(draft.text)
         self._words = [word.span() for word in _WORD.finditer(mask.text)]
         self._lost = [index for index, place in enumerate(self._draft.places) if not place]
-        near = {word for index in self._lost for word in self._around(index) if word}
+        near = {
+            word
+            for index in self._lost
+            for word in (self._own(index), self._neighbour(index)[1])
+            if word
+        }
         self._asked = sorted(near) if self._target else []
         self._influence: dict[Place, dict[Place, float]] = {}
 
@@ -59,16 +64,25 @@ class Placing:
                 places[index] = place
         return self._draft._replace(places=places)
 
-    def _around(self, index: int) -> tuple[Place | None, Place | None, Place | None]:
-        """The source's word before a stand-in, the one that holds it, and the one after it."""
+    def _own(self, index: int) -> Place | None:
+        stand_in = self._mask.stand_ins[index]
+        return (stand_in.start, stand_in.end) if stand_in.text else None
+
+    def _neighbour(self, index: int) -> tuple[bool, Place | None]:
+        """Whether a span goes before a word or after it, and which. At an end, it stays there."""
+        span, source = self._sentence.spans[index], self._sentence.text
         own = self._mask.stand_ins[index]
-        before = [word for word in self._words if word[1] <= own.start]
-        after = [word for word in self._words if word[0] >= own.end]
-        return (
-            before[-1] if before else None,
-            (own.start, own.end) if own.text else None,
-            after[0] if after else None,
-        )
+        before = max((word for word in self._words if word[1] <= own.start), default=None)
+        after = min((word for word in self._words if word[0] >= own.end), default=None)
+        if (partner := tag_partners(self._sentence.spans).get(index)) is not None:
+            leads = partner > index
+        elif span.kind in WORDLESS:
+            leads = source[span.start - 1 : span.start] in ("", " ")
+        else:
+            leads = bool(_WORD.match(source[span.end :].lstrip()))
+        leads = bool(after) and (leads or not before)
+        at_an_end = span.kind not in WORDLESS and not (before and after)
+        return leads, None if at_an_end else after if leads else before
 
     def _weigh(self, whole: list[float], each: list[list[float]]) -> None:
         decode, text = self._vocabulary.decode, self._draft.text
@@ -94,34 +108,19 @@ class Placing:
 
     def _rendering(self, index: int, places: list[Place | None]) -> Place | None:
         """The word that the model wrote for a stand-in, as `zwei` for `2`."""
-        before, own, after = self._around(index)
+        own = self._own(index)
         if not (own and (word := self._translation_of(own))) or self._covering(word, places):
             return None
-        rivals = [self._influence[other][word] for other in (before, after) if other]
-        return word if self._influence[own][word] > max([MIN_INFLUENCE, *rivals]) else None
+        return word if self._influence[own][word] > MIN_INFLUENCE else None
 
     def _beside_a_neighbour(self, index: int, places: list[Place | None]) -> int:
-        span, source, text = self._sentence.spans[index], self._sentence.text, self._draft.text
-        before, _, after = self._around(index)
-        partner = tag_partners(self._sentence.spans).get(index)
-        if partner is not None:
-            leads = partner > index
-        elif span.kind in WORDLESS:
-            leads = source[span.start - 1 : span.start] in ("", " ")
-        else:
-            leads = bool(_WORD.match(source[span.end :].lstrip()))
-        leads = bool(after) and (leads or not before)
-        if span.kind not in WORDLESS and not (before and after):  # At an end, it stays there.
-            words = [word.span() for word in _WORD.finditer(text)] or [(0, 0)]
-            anchor = words[0 if leads else -1]
-        else:
-            neighbour = after if leads else before
-            stands_in = (
-                place
-                for own, place in zip(self._mask.stand_ins, places, strict=True)
-                if own.text and (own.start, own.end) == neighbour
-            )
+        leads, neighbour = self._neighbour(index)
+        if neighbour:
+            stands_in = (own for other, own in enumerate(places) if self._own(other) == neighbour)
             anchor = next(stands_in, None) or self._translation_of(neighbour) or (0, 0)
+        else:
+            words = [word.span() for word in _WORD.finditer(self._draft.text)] or [(0, 0)]
+            anchor = words[0 if leads else -1]
         return (self._covering(anchor, places) or anchor)[0 if leads else 1]
 
     def _covering(self, word: Place, places: list[Place | None]) -> Place | None:

@@ -124,7 +124,8 @@ class Table:
             return headed
         elif not given and (self._code_columns or not self.stated_languages(own)):
             columns = self._text_columns(1) or self._text_columns(0)
-            if len(varied := [own for own in columns if not self._holds_categories(own)]) > 1:
+            varied = [own for own in columns if not self._holds_categories(own)]
+            if self._first_two and len(varied) > 1:
                 columns = varied
             if len(columns) == 2 or (len(columns) > 2 and self._first_two):
                 named = [*map(base_language, direction_in(self.name, own) or ())]
