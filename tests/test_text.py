@@ -180,7 +180,8 @@ def test_what_is_mended_in_a_translation(scripted, line, answer, expected):
     ],
 )
 def test_sentences_are_translated_one_by_one_on_one_line(scripted, language, parts):
-    assert scripted(" ".join(parts), language=language) == (" ".join(parts), parts)
+    translation, asked = scripted(" ".join(parts), language=language)
+    assert (translation, sorted(asked)) == (" ".join(parts), sorted(parts))
 
 
 def test_spaces_between_sentences_follow_the_translation(scripted):

@@ -3,7 +3,9 @@ from random import Random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sentencepiece import SentencePieceProcessor
 
+import helpers
 from halfpint import layout
 from halfpint.config.data import Data, Vocab
 from halfpint.data.corpus import prepare_corpus, read_tsv
@@ -77,3 +79,10 @@ def test_capitals_get_pieces_of_their_own_if_asked(tmp_path):
             len(Vocabulary((tmp_path / layout.VOCABULARY).read_bytes()).encode("THE DOG"))
         )
     assert lengths[1] <= 3 < lengths[0]
+
+
+@given(st.lists(st.integers(0, 399) | st.integers(266, 399), max_size=8))
+def test_decoding_is_sentencepieces(ids):
+    own = helpers.vocabulary()
+    ids = [piece % len(own) for piece in ids]
+    assert own.decode(ids) == SentencePieceProcessor(model_proto=own.serialized).decode(ids)

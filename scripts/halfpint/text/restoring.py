@@ -5,7 +5,7 @@ import unicodedata
 
 from halfpint.text.masking import Draft, find_markup
 from halfpint.text.sentences import Sentence
-from halfpint.text.spans import UNSPACED, WORDLESS, Span, is_plain, runs_on
+from halfpint.text.spans import UNSPACED, WORDLESS, Span, runs_on
 
 STRAY = -1
 
@@ -36,7 +36,7 @@ def restore(sentence: Sentence, draft: Draft) -> str:
 
 def without_markup(translation: str) -> str:
     """For a sentence that had none. A model that learned from markup can make some up."""
-    if is_plain(translation) or not (strays := find_markup(translation)):
+    if not (strays := find_markup(translation)):
         return translation
     return restore(Sentence("", []), Draft(translation, [], strays))
 

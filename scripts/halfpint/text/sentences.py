@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sentencex import segment
 
 from halfpint.text.normalize import has_letters
-from halfpint.text.spans import UNSPACED, WORDLESS, Span, find_spans, is_plain, tag_partners
+from halfpint.text.spans import UNSPACED, WORDLESS, Span, find_spans, tag_partners
 
 # These write an ordinal with a full stop, as in `im 3. Stock`.
 DOTTED_ORDINALS = frozenset("bs cs da de et fi hr hu is lv nb nn no pl sk sl sr tr".split())  # noqa: SIM905
@@ -57,8 +57,6 @@ def split_sentences(
     line: str, language: str, unseen: Set[str], too_long: Callable[[str], bool]
 ) -> list[Sentence]:
     """Of a normalized line. Put end to end, with their edges, they are that line."""
-    if is_plain(line) and not (unseen or too_long(line)):
-        return [Sentence(line, [])]
     spans, code = find_spans(line, unseen), bare_code(language)
     cuts = {cut for cut in _boundaries(line, code) if _ends_sentence(line, cut, code)}
     if code in PERCENT_FIRST:

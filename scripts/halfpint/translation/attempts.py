@@ -13,8 +13,6 @@ ENCLOSURES = ('""', "''", "`'", "``", "“”", "‘’", "„“", "«»", "»�
 
 def attempts(sentence: Sentence, vocabulary: Vocabulary) -> list[Mask]:
     """No file says what its model learned. The last form asks nothing of it: see `placing`."""
-    if not sentence.spans:
-        return [Mask(sentence, sentence.text, [])]
     forms = [[span.text for span in sentence.spans]]
     if vocabulary.has_placeholders:
         forms += [
@@ -25,7 +23,8 @@ def attempts(sentence: Sentence, vocabulary: Vocabulary) -> list[Mask]:
     # What a model cannot copy derails it, so it is left out.
     whole = _with_enclosures(sentence)
     last = [span.text if _is_small_number(span) else "" for span in whole.spans]
-    return [*(masked(sentence, own) for own in usable), masked(whole, last)]
+    earlier = dict.fromkeys(tuple(own) for own in usable if own != last)
+    return [*(masked(sentence, own) for own in earlier), masked(whole, last)]
 
 
 def _is_small_number(span: Span) -> bool:

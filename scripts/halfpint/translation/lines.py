@@ -11,7 +11,7 @@ from halfpint.text.masking import Draft, Mask, is_sound, locate
 from halfpint.text.normalize import has_letters, normalize
 from halfpint.text.restoring import restore, without_markup
 from halfpint.text.sentences import Sentence, bare_code, join_sentences, split_sentences
-from halfpint.text.spans import with_letters_unescaped
+from halfpint.text.spans import is_plain, with_letters_unescaped
 from halfpint.translation import Translation
 from halfpint.translation.attempts import attempts
 from halfpint.translation.casing import recased
@@ -42,18 +42,16 @@ class LineTranslator:
 
     def _lines(self, lines: list[str]) -> list[list[Translation]]:
         split = list(map(self._sentences, lines))
-        wanted = [sentence for own in split for sentence in own if sentence.text]
-        found = iter(self._translated(wanted))
-        return [
-            _joined(line, own, [next(found) if sentence.text else [] for sentence in own])
-            for line, own in zip(lines, split, strict=True)
-        ]
+        found = iter(self._translated([own for line in split for own in line if own.text]))
+        return [_joined(line, own, found) for line, own in zip(lines, split, strict=True)]
 
     def _sentences(self, line: str) -> list[Sentence]:
         if not has_letters(line):
             return []  # Given `***` or `42`, a model invents a sentence.
         vocabulary, line = self.model.vocabulary, with_letters_unescaped(normalize(line))
         unseen = vocabulary.unseen(line)
+        if is_plain(line) and not (unseen or self._too_long(line)):
+            return [recased(Sentence(line, []), vocabulary)]
         sentences = split_sentences(
             line, self.model.source_language, unseen - {"’"}, self._too_long
         )
@@ -69,13 +67,18 @@ class LineTranslator:
 
     def _translated(self, sentences: list[Sentence]) -> list[list[Translation]]:
         """Each round is one search, for the next form of all the sentences that are left."""
-        forms = dict(enumerate(attempts(own, self.model.vocabulary) for own in sentences))
+        vocabulary = self.model.vocabulary
+        forms = {
+            index: attempts(own, vocabulary) for index, own in enumerate(sentences) if own.spans
+        }
+        plain = [own.text for own in sentences if not own.spans]
         outputs: dict[str, list[Translation]] = {}  # By the text that was searched.
         found: dict[int, list[Translation]] = {}
         unsound: dict[int, Mask] = {}
-        while forms:
+        while forms or (plain and not outputs):
             masks = {index: left.pop(0) for index, left in forms.items()}
-            texts = [*dict.fromkeys(own.text for own in masks.values() if own.text not in outputs)]
+            asked = dict.fromkeys([*plain, *(mask.text for mask in masks.values())])
+            texts = [text for text in asked if text not in outputs]
             outputs |= zip(texts, self._search(texts), strict=True)
             found |= {index: self._sound(mask, outputs[mask.text]) for index, mask in masks.items()}
             unsound |= {
@@ -85,13 +88,12 @@ class LineTranslator:
         if unsound:
             best = [(mask, outputs[mask.text][0]) for mask in unsound.values()]
             found |= zip(unsound, ([own] for own in self._placed(best)), strict=True)
-        return list(found.values())
+        return [
+            found[index] if own.spans else _unmarked(outputs[own.text], own.text)
+            for index, own in enumerate(sentences)
+        ]
 
     def _sound(self, mask: Mask, outputs: list[Translation]) -> list[Translation]:
-        if not mask.stand_ins:
-            return [
-                Translation(without_markup(text) or mask.text, score) for text, score in outputs
-            ]
         drafts = [(self._draft(mask, text), score) for text, score in outputs]
         return [
             Translation(restore(mask.sentence, draft), score)
@@ -145,9 +147,17 @@ def _may_loop(ids: Ids) -> bool:
     return False
 
 
+def _unmarked(outputs: list[Translation], source: str) -> list[Translation]:
+    return [
+        own if is_plain(own.text) else Translation(without_markup(own.text) or source, own.score)
+        for own in outputs
+    ]
+
+
 def _joined(
-    line: str, sentences: list[Sentence], found: list[list[Translation]]
+    line: str, sentences: list[Sentence], translated: Iterator[list[Translation]]
 ) -> list[Translation]:
+    found = [next(translated) if sentence.text else [] for sentence in sentences]
     if not any(found):
         return [Translation(" ".join(line.splitlines()), 0.0)]
     if len(found) == len(found[0]) == 1 and not (sentences[0].before or sentences[0].after):

@@ -4,8 +4,9 @@ Any engine can tell what a source word became: without that word, its translatio
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 from halfpint.engine import Ids
 from halfpint.text.masking import Draft, Mask, Place
@@ -86,19 +87,15 @@ class Placing:
 
     def _weigh(self, whole: list[float], each: list[list[float]]) -> None:
         decode, text = self._vocabulary.decode, self._draft.text
-        ends = [len(decode(self._target[: count + 1])) for count in range(len(self._target))]
-        extents = list(pairwise([0, *accumulate(ends, max)]))
+        lengths = (len(decode(self._target[: count + 1])) for count in range(len(self._target)))
+        ends = list(accumulate(lengths, max))  # Of each piece, in the text.
         pieces_of = {
-            word.span(): [
-                n
-                for n, (start, end) in enumerate(extents)
-                if start < word.end() and word.start() < end
-            ]
+            word.span(): slice(bisect_right(ends, word.start()), bisect_left(ends, word.end()) + 1)
             for word in _WORD.finditer(text)
         }
         for asked, without in zip(self._asked, each, strict=True):
             self._influence[asked] = {
-                word: sum(whole[piece] - without[piece] for piece in pieces)
+                word: sum(whole[pieces]) - sum(without[pieces])
                 for word, pieces in pieces_of.items()
             }
 
