@@ -4,9 +4,6 @@ import logging
 import os
 from pathlib import Path
 
-import pooch
-import requests
-
 from halfpint.config.corpora import TextFile
 from halfpint.files import sha256_of
 from halfpint.messages import HalfpintError, say
@@ -15,6 +12,8 @@ RETRIES = 2
 
 
 def cache_folder() -> Path:
+    import pooch  # With requests, it would slow the start of every job that reads the corpus.
+
     return Path(os.environ.get("HALFPINT_CACHE") or pooch.os_cache("halfpint")).expanduser()
 
 
@@ -26,6 +25,9 @@ def locate(file: TextFile) -> Path:
 
 
 def _download(url: str, sha256: str, name: str) -> Path:
+    import pooch
+    import requests
+
     folder, remark = cache_folder(), ""
     if (folder / name).is_file() and sha256_of(folder / name) != sha256:
         # Corpora share names such as train.gz, so another file's place is never taken.
