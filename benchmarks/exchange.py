@@ -11,6 +11,7 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import peers
+from engine_alone import bare
 from tables import print_heading, print_row
 
 from halfpint import Translator, layout
@@ -61,7 +62,7 @@ def main() -> None:
                     folder = Path(scratch)
                     export_model(args.run / layout.model(student, stage), target, folder, [])
                 theirs = translate(folder, lines)
-            ours = Translator(args.run / layout.model(student, dtype)).translate(lines)
+            ours = bare(Translator(args.run / layout.model(student, dtype)), lines)
             equal = fmean(a == b for a, b in zip(ours, theirs, strict=True))
             scores = (f"{scorer.bleu(own):.2f}" for own in (theirs, ours))
             print_row(student, name, stage, dtype, *scores, f"{equal:.1%}")

@@ -13,6 +13,7 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import peers
+from engine_alone import bare
 from tables import print_heading, print_row
 
 from halfpint import Translator, cli, layout
@@ -61,7 +62,7 @@ def main() -> None:
             "Marian's": decode(lines=lines),
             "ours": with_our_cap(decode, lines, translator.model.vocabulary),
         }
-    ours = translator.translate(lines)
+    ours = bare(translator, lines)
 
     scorer = Scorer(references, translator.model.target_language)
     print_heading("Marian's length cap", "Marian's BLEU", "our BLEU", "equal lines")

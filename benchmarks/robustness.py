@@ -16,15 +16,14 @@ from random import Random
 from statistics import fmean, median
 from time import perf_counter
 
+from engine_alone import bare
 from sacrebleu import corpus_bleu
 from tables import print_heading, print_row
 
 from halfpint import Translator
 from halfpint.data.alignment import Lexicon
 from halfpint.files import read_lines
-from halfpint.text.normalize import normalize
 from halfpint.text.spans import find_spans
-from halfpint.vocab import EOS
 
 Pairs = list[tuple[str, str]]
 Translate = Callable[[list[str]], list[str]]
@@ -48,17 +47,6 @@ def marked(pairs: Pairs, form: str) -> Pairs:
             )
             changed.append((source, target))
     return changed
-
-
-def bare(translator: Translator, lines: list[str]) -> list[str]:
-    vocabulary, engine = translator.model.vocabulary, translator.engine()
-
-    def process(batch: list[int]) -> list[str]:
-        sources = [[*vocabulary.encode(normalize(lines[index])), EOS] for index in batch]
-        found = engine.translate(sources, batch_size=32, beam=1, scores=False)
-        return [normalize(vocabulary.decode(own.ids)) for own in found]
-
-    return engine.share_out(lines, 32, process)
 
 
 def score(translate: Translate, pairs: Pairs, mark: str | None) -> str:

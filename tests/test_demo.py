@@ -1,6 +1,7 @@
 """The demo, as a newcomer runs it, and the other ways to start the workflow."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from halfpint import Translator
 from halfpint.files import read_lines
 from helpers import DTYPES, ROOT, assert_one_clear_line, environment, halfpint
 from project import Project
@@ -50,6 +52,23 @@ def test_demo_ends_with_its_table_and_a_command_that_works(demo):
     assert answer.strip() == next(
         read_lines(results / "students/student/translations/heldout/int8.int8.txt")
     )
+
+
+@pytest.mark.parametrize("engine", ["native", "torch"])
+def test_a_trained_model_copes_with_real_text(demo, engine):
+    results, _ = demo
+    model = results / "students/student/model.int8.safetensors"
+    translate = Translator(model, engine=engine, threads=1).translate
+    lines = list(read_lines(results / "data/test/heldout.source.txt"))[:30]
+    plain = translate(lines)
+    assert translate([" ".join(lines[:3])]) == [" ".join(plain[:3])]
+    assert sum(map(str.__eq__, translate(map(str.upper, lines)), plain)) >= 24
+
+    tagged = translate(re.sub(r"(\w+)\.$", r"<b>\1</b>.", line) for line in lines)
+    assert [re.sub("</?b>", "", line) for line in tagged].count(plain[0]) == 1
+    assert all(re.search(r"<b>.*</b>", line) for line in tagged)
+    words = translate(["dog"])[0].split()
+    assert len(words) == len(set(words)) <= 8
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

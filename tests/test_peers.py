@@ -9,6 +9,7 @@ from statistics import fmean
 import numpy as np
 import peers
 import pytest
+from engine_alone import bare
 
 from halfpint import Translator
 from halfpint.evaluation.metrics import Scorer
@@ -65,7 +66,7 @@ def students(tmp_path_factory):
 
 
 def ours(students, decoder, stage):
-    return Translator(students / decoder / f"model.{stage}.safetensors").translate(SOURCES)
+    return bare(Translator(students / decoder / f"model.{stage}.safetensors"), SOURCES)
 
 
 @pytest.mark.parametrize("build", BERGAMOTS)
@@ -81,7 +82,7 @@ def test_bergamot_runs_a_per_row_model_with_no_shortlist_and_no_sample(students,
     model = students / "ssru/model.fp32.safetensors"
     succeed("binarize", "--model", model, "--output", tmp_path / "int8")
     succeed("export", "--model", tmp_path / "int8", "--to", "bergamot", "--output", tmp_path)
-    expected = Translator(tmp_path / "int8").translate(SOURCES)
+    expected = bare(Translator(tmp_path / "int8"), SOURCES)
     assert bleu(BERGAMOTS[build](tmp_path, SOURCES)) >= bleu(expected) - 0.3
 
 
@@ -112,7 +113,7 @@ def test_marian_accepts_our_shortlists_checksum(students, tmp_path):
     succeed("export", "--model", model, "--to", "marian", "--output", tmp_path)
     checked = "--shortlist", tmp_path / "lex.s2t.bin", 1, "--mini-batch", 1
     found = peers.marian_translate(tmp_path / "decoder.yml", SOURCES, *checked)
-    assert equal_lines(found, Translator(model, "fp32").translate(SOURCES)) >= 0.99
+    assert equal_lines(found, bare(Translator(model, "fp32"), SOURCES)) >= 0.99
 
 
 def test_ctranslate2_gives_our_fp32_lines_and_our_int8_quality(students, tmp_path):
@@ -173,7 +174,7 @@ def assert_marians_log_probabilities(folder, tmp_path):
 def test_a_model_that_marian_trained_gives_marians_lines(trained, tmp_path, engine):
     expected = marians_lines(trained, trained / "model.npz")
     assert bleu(expected) >= 10
-    assert equal_lines(imported(trained, tmp_path, engine).translate(SOURCES), expected) >= 0.99
+    assert equal_lines(bare(imported(trained, tmp_path, engine), SOURCES), expected) >= 0.99
 
 
 def test_a_model_that_marian_trained_gives_marians_log_probabilities(trained, tmp_path):
@@ -205,7 +206,7 @@ def test_the_files_of_marians_converter_import(trained, tmp_path):
     np.testing.assert_equal(
         imported(tmp_path / "float32.bin", tmp_path).model.tensors, plain.tensors
     )
-    found = imported(tmp_path / "intgemm8.bin", tmp_path).translate(SOURCES)
+    found = bare(imported(tmp_path / "intgemm8.bin", tmp_path), SOURCES)
     assert bleu(found) >= bleu(marians_lines(trained, tmp_path / "intgemm8.bin")) - 1
     refused = halfpint("import", tmp_path / "intgemm16.bin", "--output", tmp_path / "x")
     assert_one_clear_line(refused, "intgemm8")

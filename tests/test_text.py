@@ -13,7 +13,8 @@ from halfpint.data.augmentation import Augmenter
 from halfpint.data.vocabulary import learn_vocabulary
 from halfpint.engine import Hypothesis
 from halfpint.text.spans import find_spans
-from halfpint.translation.lines import MAX_SENTENCE_PIECES, LineTranslator
+from halfpint.translation.lines import LineTranslator
+from halfpint.translation.preparing import MAX_SENTENCE_PIECES, sentences_of
 from halfpint.vocab import PLACEHOLDERS
 from helpers import FIXTURES, halfpint, pairs, random_model, sentences, vocabulary
 
@@ -219,6 +220,13 @@ def test_capitals_reach_the_model_as_it_knows_the_words(scripted, case):
     assert [own.replace(" The", " the") for own in scripted(case(line))[1]] == [line]
     for kept in ("NATO", "我很IT好WHO好。"):
         assert scripted(kept)[1] == [kept]
+
+
+def test_capitals_that_the_corpus_lacks_do_not_make_its_words_names():
+    line = max(sentences(5), key=len)
+    assert vocabulary().unseen(line.upper())
+    (sentence,) = sentences_of(line.upper(), "en", vocabulary())
+    assert (sentence.text.lower(), sentence.spans) == (line.lower(), [])
 
 
 def test_a_language_that_doubles_words_may(scripted):

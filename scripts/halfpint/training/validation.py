@@ -12,7 +12,8 @@ from halfpint.evaluation.metrics import Scorer
 from halfpint.modelfile import ModelFile
 from halfpint.tensorfile import Tensors
 from halfpint.training.state import Score
-from halfpint.translation.lines import MAX_SENTENCE_PIECES, LineTranslator
+from halfpint.translation.lines import LineTranslator
+from halfpint.translation.preparing import MAX_SENTENCE_PIECES
 from halfpint.vocab import EOS
 
 BATCH_SIZE = 64

@@ -3,11 +3,12 @@
 import re
 
 from halfpint.text.sentences import Sentence
-from halfpint.text.spans import LETTER
+from halfpint.text.spans import LETTER, find_spans
 from halfpint.vocab import Vocabulary
 
 MIN_SHOUTED_LETTERS = 5  # Fewer may be an abbreviation.
 MIN_TITLE_WORDS = 4  # Fewer may be a name.
+COMMON_PIECES = 2  # A word of more is rare.
 # In nats. A common word owes its capital to the starts of sentences. A rare one may be a name.
 COMMON_WORD_BONUS, NAME_DOUBT = 3, 3
 
@@ -35,7 +36,20 @@ def recased(sentence: Sentence, vocabulary: Vocabulary) -> Sentence:
         return _usual_form(word[0], vocabulary, doubt=0 if shouted else NAME_DOUBT)
 
     changed = sentence.with_prose(lambda prose: _WORD.sub(usual, prose))
-    return changed._replace(text=sentence.text[:1] + changed.text[1:])
+    first = sentence.text[:1]
+    return changed if vocabulary.unseen(first) else changed._replace(text=first + changed.text[1:])
+
+
+def with_known_capitals(line: str, vocabulary: Vocabulary) -> str:
+    """A common word is not to be kept as a name, just because the corpus lacked its capital."""
+
+    def known(word: re.Match[str]) -> str:
+        small = word[0].lower()
+        mends = vocabulary.unseen(word[0]) and not vocabulary.unseen(small)
+        return small if mends and len(vocabulary.encode(small)) <= COMMON_PIECES else word[0]
+
+    whole = recased(Sentence(line, find_spans(line)), vocabulary)
+    return whole.with_prose(lambda prose: _WORD.sub(known, prose)).text
 
 
 def _usual_form(word: str, vocabulary: Vocabulary, doubt: float) -> str:

@@ -8,18 +8,15 @@ from halfpint.engine import Engine, Hypothesis, Ids
 from halfpint.modelfile import ModelFile
 from halfpint.text.loops import is_terse, without_loops
 from halfpint.text.masking import Draft, Mask, is_sound, locate
-from halfpint.text.normalize import has_letters, normalize
+from halfpint.text.normalize import normalize
 from halfpint.text.restoring import restore, without_markup
-from halfpint.text.sentences import Sentence, bare_code, join_sentences, split_sentences
-from halfpint.text.spans import is_plain, with_letters_unescaped
+from halfpint.text.sentences import Sentence, bare_code, join_sentences
+from halfpint.text.spans import is_plain
 from halfpint.translation import Translation
 from halfpint.translation.attempts import attempts
-from halfpint.translation.casing import recased
 from halfpint.translation.placing import Placing, place_spans
+from halfpint.translation.preparing import protected_characters, sentences_of
 from halfpint.vocab import EOS
-
-MAX_SENTENCE_PIECES = 200
-MAX_PIECES_A_CHARACTER = 5  # Its four bytes, and the start of a word.
 
 
 @dataclass(frozen=True)
@@ -41,29 +38,11 @@ class LineTranslator:
         )
 
     def _lines(self, lines: list[str]) -> list[list[Translation]]:
-        split = list(map(self._sentences, lines))
+        split = [
+            sentences_of(line, self.model.source_language, self.model.vocabulary) for line in lines
+        ]
         found = iter(self._translated([own for line in split for own in line if own.text]))
         return [_joined(line, own, found) for line, own in zip(lines, split, strict=True)]
-
-    def _sentences(self, line: str) -> list[Sentence]:
-        if not has_letters(line):
-            return []  # Given `***` or `42`, a model invents a sentence.
-        vocabulary, line = self.model.vocabulary, with_letters_unescaped(normalize(line))
-        unseen = vocabulary.unseen(line)
-        if is_plain(line) and not (unseen or self._too_long(line)):
-            return [recased(Sentence(line, []), vocabulary)]
-        sentences = split_sentences(
-            line, self.model.source_language, unseen - {"’"}, self._too_long
-        )
-        if "’" in unseen:
-            sentences = [own.with_prose(lambda prose: prose.replace("’", "'")) for own in sentences]
-        return [recased(sentence, vocabulary) for sentence in sentences]
-
-    def _too_long(self, text: str) -> bool:
-        most = len(text) + 1 if text.isascii() else MAX_PIECES_A_CHARACTER * len(text)
-        if most <= MAX_SENTENCE_PIECES:
-            return False
-        return len(self.model.vocabulary.encode(text)) > MAX_SENTENCE_PIECES
 
     def _translated(self, sentences: list[Sentence]) -> list[list[Translation]]:
         """Each round is one search, for the next form of all the sentences that are left."""
@@ -109,7 +88,7 @@ class LineTranslator:
             yield Translation(restore(mask.sentence, draft), output.score)
 
     def _draft(self, mask: Mask, text: str) -> Draft:
-        return locate(mask, text, self.model.vocabulary.unseen(mask.sentence.text) - {"’"})
+        return locate(mask, text, protected_characters(mask.sentence.text, self.model.vocabulary))
 
     def _search(self, texts: list[str]) -> list[list[Translation]]:
         sources = [[*self.model.vocabulary.encode(text), EOS] for text in texts]
