@@ -6,15 +6,17 @@ PIP := $(BIN)/python -m pip
 CPP := $(wildcard $(addprefix scripts/halfpint/engine/cpp/,*.cpp *.h kernels/*))
 SOURCES := envs/lock.txt pyproject.toml CMakeLists.txt $(CPP)
 
-.PHONY: run test system-packages test-install test-native test-slurm test-conda soak test-peers peers
+.PHONY: run test pytest system-packages test-install test-native test-slurm test-conda soak test-peers peers
 .PHONY: benchmark benchmark-training benchmark-scale lint format schema lock
 
 run: .venv/installed
 	$(BIN)/snakemake --cores 8 all
 
-# Debian's packages arrive while pip works. Jobs start often, so their bytecode is written first.
+# Two at a time: Debian's packages arrive while pip works, and the linters run beside the tests.
 test:
-	$(MAKE) --jobs=2 lint system-packages
+	$(MAKE) --jobs=2 lint pytest
+
+pytest: .venv/installed-dev system-packages
 	$(BIN)/python -m compileall -q scripts
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
@@ -108,7 +110,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 # The lock is given as constraints, so each platform installs only what it needs of it.
+# pip would write all bytecode, on one core. As there, a file for a later Python is no error.
 .venv/installed .venv/installed-dev: $(SOURCES) | $(BIN)/python
 	PIP_CONSTRAINT=envs/lock.txt PIP_BUILD_CONSTRAINT=envs/lock.txt \
-		$(PIP) install --quiet --editable '.$(if $(findstring dev,$@),[dev])'
+		$(PIP) install --quiet --no-compile --editable '.$(if $(findstring dev,$@),[dev])'
+	$(BIN)/python -m compileall -qq -j0 -x '/tests?/|/transformers/models/(?!auto)' .venv/lib || true
 	touch $(sort .venv/installed $@)

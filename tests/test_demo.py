@@ -20,7 +20,7 @@ from project import Project
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    result = halfpint("run", cwd=folder)
+    result = halfpint("run", "--max-threads", "1", cwd=folder)  # Another test has the other core.
     assert result.returncode == 0, result.stderr
     return folder / "results/demo", result.stdout
 

@@ -12,7 +12,15 @@ from halfpint.engine import native
 from halfpint.engine.native import NativeEngine
 from halfpint.modelfile import ModelFile
 from halfpint.shortlist import Shortlist
-from helpers import DECODERS, halfpint, random_ids, random_model, random_shortlist, vocabulary
+from helpers import (
+    DECODERS,
+    halfpint,
+    random_ids,
+    random_model,
+    random_shortlist,
+    sentences,
+    vocabulary,
+)
 
 ENGINES = [NativeEngine, TorchEngine]
 
@@ -103,7 +111,7 @@ def test_the_commands_keep_show_and_bypass_a_shortlist(tmp_path, models):
     facts = json.loads(halfpint("inspect", tmp_path / "int8", "--json").stdout)
     assert facts["shortlist_bytes"] == ModelFile.load(tmp_path / "fp32").shortlist.nbytes > 0
     honoured, bypassed, plain = (
-        halfpint("translate", "--model", *options, stdin="A dog.\n").stdout
+        halfpint("translate", "--model", *options, stdin="\n".join(sentences(5))).stdout
         for options in (
             [tmp_path / "int8"],
             [tmp_path / "int8", "--no-shortlist"],

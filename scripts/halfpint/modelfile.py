@@ -51,6 +51,8 @@ class ModelFile:
         """No model exists, to be run or saved, unless its tensors are sound."""
         if self.kind not in get_args(Kind):
             raise ValueError(f"unknown kind {self.kind!r}")
+        if not all(isinstance(code, str) for code in (self.source_language, self.target_language)):
+            raise ValueError("its languages are not text")
         if len(self.vocabulary) != self.architecture.vocab_size:
             raise ValueError("the vocabulary does not fit the architecture")
         if self.scales not in get_args(Scales):
