@@ -34,6 +34,9 @@ class Installation:
         assert (result.returncode == 0) == succeeds, result.stderr
         return result
 
+    def size(self):
+        return sum(path.lstat().st_size for path in self.folder.rglob("*"))
+
     def translate(self, **options):
         return self.call(
             "halfpint", "translate", "--model", MODEL, stdin="A <b>dog</b>.\n", **options
@@ -81,15 +84,14 @@ def test_it_does_the_whole_job_in_any_folder_and_on_slurm(origin, wheel, whole, 
 
 def test_an_install_that_only_translates_has_no_torch_and_is_small(wheel, tmp_path):
     light = Installation(tmp_path)
+    empty = light.size()  # pip's own, and before Python 3.12 setuptools'.
     light.call("pip", "install", "-r", ROOT / "envs/translate.txt")
     light.call("pip", "install", "--no-deps", wheel)
     result = light.translate()
     assert "</b>" in result.stdout
     assert not result.stderr
     light.call("python", "-c", "import torch", succeeds=False)
-    size = sum(path.lstat().st_size for path in tmp_path.rglob("*"))
-    print(f"{size:,} bytes")
-    assert size < 100e6
+    assert light.size() - empty < 100e6
 
 
 def test_with_no_compiler_it_says_which_engine_it_has_or_lacks(whole, tmp_path):

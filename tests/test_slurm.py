@@ -63,6 +63,7 @@ def test_the_chain_runs_and_each_job_asks_for_what_it_needs(slurm):
         *threads,
         *("split_corpus", "clean_shard", "learn_vocab", "encode_shard", "encode_corpus"),
         *("merge_shards", "mix_corpus", "translate_test_set", "time_system", "time_teacher"),
+        "look_up_tests",
     }
     for rule, options in asked:
         assert f"--cpus-per-task={threads.get(rule, 1)} " in options
