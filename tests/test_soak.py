@@ -78,6 +78,7 @@ def test_a_run_that_is_killed_in_every_stage_ends_with_the_same_bytes(tmp_path):
 
 def assert_same_results(unbroken, broken):
     files = [*unbroken.results.rglob("model.*"), *unbroken.results.rglob("translations/**/*.txt")]
+    files = [path for path in files if path.suffix != ".md"]  # A model's card has its timing.
     assert len(files) > 10
     for path in files:
         twin = broken.results / path.relative_to(unbroken.results)
