@@ -71,7 +71,7 @@ def has_letter_share(text: str, share: float) -> bool:
 
 
 def _is_copy(source: str, target: str) -> bool:
-    # Their first letters settle most pairs, in a tenth of the time.
+    # Their first letters settle most pairs.
     alike = source[:4].casefold()[:4] == target[:4].casefold()[:4]
     return alike and source.casefold() == target.casefold()
 

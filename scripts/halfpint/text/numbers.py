@@ -16,7 +16,7 @@ def numbers_in(text: str) -> list[re.Match[str]]:
     return list(_DIGITS.finditer(text))
 
 
-def is_rewritten(number: str, written: str, following: str = "") -> bool:
+def is_rewritten(number: str, written: str, following: str) -> bool:
     """In other digits or groups, as `1,000` is `1.000`; as `3 to 4` for `3-4`; or in myriads."""
     if not _PLAIN.fullmatch(number):
         return False

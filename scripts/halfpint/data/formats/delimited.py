@@ -48,15 +48,16 @@ def table(file: Stored, settings: BilingualFile, warnings: list[str], *, strict:
 def find_separator(sample: list[str], candidates: str = SEPARATORS) -> str | None:
     def merit(separator: str) -> float:
         as_text = [line.split(separator) for line in sample] if separator in "\t|" else []
+        if separator == "\t" and _share_with_columns(as_text) > MIN_REGULARITY:
+            return 2  # Prose has no tabs, however ragged the rows are.
         parsed: list[list[str]] = []
         with suppress(csv.Error):
             parsed += csv.reader(sample, delimiter=separator)
-        if separator == "\t" and _share_with_columns(as_text) > MIN_REGULARITY:
-            return 2  # Prose has no tabs, however ragged the rows are.
         return max(_regularity(as_text), _regularity(parsed))
 
-    best = max(candidates, key=merit)
-    return best if merit(best) >= MIN_REGULARITY else None
+    merits = {separator: merit(separator) for separator in candidates}
+    best = max(merits, key=merits.__getitem__)
+    return best if merits[best] >= MIN_REGULARITY else None
 
 
 def _widths(rows: Iterable[list[str]]) -> Counter[int]:
