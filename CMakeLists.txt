@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(halfpint LANGUAGES NONE)
 
 option(HALFPINT_SIMDE "Emulate the x86 kernels through SIMDe, so that any CPU can test them" OFF)
-option(HALFPINT_DRIVER "Build tests/driver.cpp, which needs no Python, in place of the module" OFF)
+option(HALFPINT_DRIVER "Build tests/engine/driver.cpp, which needs no Python, in place of the module" OFF)
 
 # With no compiler the package still installs, and translates on the PyTorch engine.
 include(CheckLanguage)
@@ -13,7 +13,7 @@ if(NOT CMAKE_CXX_COMPILER)
 endif()
 enable_language(CXX)
 
-set(cpp scripts/halfpint/engine/cpp)
+set(cpp engine/src)
 set(kernels ${cpp}/kernels)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -23,6 +23,7 @@ add_library(engine OBJECT
   ${cpp}/search.cpp ${cpp}/beam.cpp ${cpp}/batch.cpp ${cpp}/model.cpp ${cpp}/output.cpp
   ${cpp}/shortlist.cpp ${cpp}/linear.cpp ${cpp}/matrix.cpp ${cpp}/dispatch.cpp
   ${kernels}/portable.cpp)
+target_include_directories(engine PUBLIC engine/include)
 # No -ffast-math and no contraction: float sums keep the order that the source gives them.
 target_compile_options(engine PUBLIC
   -Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno -fno-trapping-math)
@@ -57,8 +58,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 endif()
 
 if(HALFPINT_DRIVER)
-  add_executable(driver tests/driver.cpp)
-  target_include_directories(driver PRIVATE ${cpp})
+  add_executable(driver tests/engine/driver.cpp)
   target_link_libraries(driver PRIVATE engine)
   return()
 endif()
@@ -68,6 +68,6 @@ find_package(nanobind CONFIG REQUIRED)
 if(HALFPINT_SIMDE)
   set(domain NB_DOMAIN halfpint_simde)  # Lets it load beside the real module.
 endif()
-nanobind_add_module(_native NOMINSIZE ${domain} ${cpp}/module.cpp)
+nanobind_add_module(_native NOMINSIZE ${domain} engine/bindings/python.cpp)
 target_link_libraries(_native PRIVATE engine)
-install(TARGETS _native LIBRARY DESTINATION halfpint/engine)
+install(TARGETS _native LIBRARY DESTINATION halfpint/inference)

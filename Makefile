@@ -3,7 +3,7 @@ PYTHON ?= python3
 PYTHON310 ?= PYENV_VERSION=3.10 python3.10
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip
-CPP := $(wildcard $(addprefix scripts/halfpint/engine/cpp/,*.cpp *.h kernels/*))
+CPP := $(shell find engine -name '*.cpp' -o -name '*.h')
 SOURCES := envs/lock.txt pyproject.toml CMakeLists.txt $(CPP)
 
 .PHONY: run test pytest system-packages test-install test-native test-slurm test-conda soak test-peers peers
@@ -88,14 +88,14 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/snakefmt --check Snakefile rules
-	$(BIN)/clang-format --dry-run --Werror $(CPP) tests/*.cpp benchmarks/*.cpp
+	$(BIN)/clang-format --dry-run --Werror $(CPP) tests/engine/*.cpp benchmarks/*.cpp
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 format: .venv/installed-dev
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile rules
-	$(BIN)/clang-format -i $(CPP) tests/*.cpp benchmarks/*.cpp
+	$(BIN)/clang-format -i $(CPP) tests/engine/*.cpp benchmarks/*.cpp
 
 schema: .venv/installed
 	$(BIN)/python -c 'import json; from halfpint.config.schema import Config; \

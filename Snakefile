@@ -6,7 +6,7 @@ if not find_spec("halfpint"):  # A plain clone, with only the dependencies insta
     sys.path.insert(0, os.path.join(workflow.basedir, "scripts"))
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")]))
 
-from halfpint import layout
+from halfpint.formats import layout
 from halfpint.pipeline.claims import Claims
 from halfpint.pipeline.delivery import Delivery
 from halfpint.pipeline.hooks import Hooks

@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from halfpint.modelfile import EMBEDDING, ModelFile
-from halfpint.vocab import EOS
+from halfpint.formats.model_file import EMBEDDING, ModelFile
+from halfpint.formats.vocabulary import EOS
 
 
 def limit() -> float:

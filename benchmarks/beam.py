@@ -14,8 +14,8 @@ from time import perf_counter
 from tables import print_heading, print_row, spread
 
 from halfpint import Translator
-from halfpint.files import read_lines
-from halfpint.machine import cpu_name
+from halfpint.utils.files import read_lines
+from halfpint.utils.hardware import cpu_name
 
 
 def main() -> None:

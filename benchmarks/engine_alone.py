@@ -1,8 +1,8 @@
 """Translating with no splitting or protection, as other engines do."""
 
 from halfpint import Translator
+from halfpint.formats.vocabulary import EOS
 from halfpint.text.normalize import normalize
-from halfpint.vocab import EOS
 
 
 def bare(translator: Translator, lines: list[str]) -> list[str]:

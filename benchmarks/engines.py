@@ -11,11 +11,12 @@ from random import Random
 import numpy as np
 from tables import print_heading, print_row
 
-from halfpint import Translator, layout
-from halfpint.evaluation.metrics import Scorer
-from halfpint.files import read_lines
-from halfpint.machine import cpu_name
-from halfpint.vocab import EOS
+from halfpint import Translator
+from halfpint.formats import layout
+from halfpint.formats.vocabulary import EOS
+from halfpint.metrics.scoring import Scorer
+from halfpint.utils.files import read_lines
+from halfpint.utils.hardware import cpu_name
 
 SYSTEMS = [("fp32", "fp32"), ("int8", "bf16"), ("int8", "int8")]  # The file, and the dtype.
 ENGINES = ["torch", "native"]

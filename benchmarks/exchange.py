@@ -14,10 +14,11 @@ import peers
 from engine_alone import bare
 from tables import print_heading, print_row
 
-from halfpint import Translator, layout
-from halfpint.evaluation.metrics import Scorer
-from halfpint.exchange.exporting import export_model
-from halfpint.files import read_json, read_lines
+from halfpint import Translator
+from halfpint.converters.exporting import export_model
+from halfpint.formats import layout
+from halfpint.metrics.scoring import Scorer
+from halfpint.utils.files import read_json, read_lines
 
 
 def marian(folder: Path, lines: list[str]) -> list[str]:

@@ -16,11 +16,12 @@ import peers
 from engine_alone import bare
 from tables import print_heading, print_row
 
-from halfpint import Translator, cli, layout
-from halfpint.engine import output_limit
-from halfpint.evaluation.metrics import Scorer
-from halfpint.files import read_lines
-from halfpint.vocab import EOS, Vocabulary
+from halfpint import Translator, cli
+from halfpint.formats import layout
+from halfpint.formats.vocabulary import EOS, Vocabulary
+from halfpint.inference.engine import max_output_length
+from halfpint.metrics.scoring import Scorer
+from halfpint.utils.files import read_lines
 
 # Marian's own vocabulary, normalizer and activation: nothing of ours but the text.
 RECIPE = (
@@ -36,7 +37,7 @@ def with_our_cap(decode: Callable, lines: list[str], vocabulary: Vocabulary) -> 
     groups, found = defaultdict(list), {}
     for line in lines:
         source = [*vocabulary.encode(line), EOS]
-        groups[(output_limit(source) - 0.5) / len(source)].append(line)
+        groups[(max_output_length(source) - 0.5) / len(source)].append(line)
     for factor, own in groups.items():
         found |= zip(own, decode("--max-length-factor", factor, lines=own), strict=True)
     return [found[line] for line in lines]

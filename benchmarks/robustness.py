@@ -22,8 +22,8 @@ from tables import print_heading, print_row
 
 from halfpint import Translator
 from halfpint.data.alignment import Lexicon
-from halfpint.files import read_lines
 from halfpint.text.spans import find_spans
+from halfpint.utils.files import read_lines
 
 Pairs = list[tuple[str, str]]
 Translate = Callable[[list[str]], list[str]]

@@ -22,8 +22,8 @@ import psutil
 from tables import print_heading, print_row, spread
 
 from halfpint import Translator
-from halfpint.files import read_lines
-from halfpint.machine import cpu_name
+from halfpint.utils.files import read_lines
+from halfpint.utils.hardware import cpu_name
 
 TIMED_SECONDS = 3  # Of each run on one thread.
 STREAMED_LINES = 1_000_000

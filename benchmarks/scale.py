@@ -19,8 +19,8 @@ import numpy as np
 import psutil
 from tables import print_heading, print_row
 
-from halfpint import layout
-from halfpint.machine import available_cores, cpu_name
+from halfpint.formats import layout
+from halfpint.utils.hardware import available_cores, cpu_name
 
 HALFPINT = Path(sys.executable).with_name("halfpint")
 WORDS = 60_000

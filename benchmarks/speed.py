@@ -19,10 +19,10 @@ from tables import print_heading, print_row, spread
 
 from halfpint.data.reading import read_text
 from halfpint.data.stored import Stored
-from halfpint.engine.native import choose_kernel
-from halfpint.evaluation.metrics import Scorer
-from halfpint.machine import cpu_name
-from halfpint.modelfile import ModelFile
+from halfpint.formats.model_file import ModelFile
+from halfpint.inference.native import choose_kernel
+from halfpint.metrics.scoring import Scorer
+from halfpint.utils.hardware import cpu_name
 
 CALIBRATION_LINES = 500
 

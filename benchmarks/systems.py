@@ -12,9 +12,9 @@ from time import perf_counter
 import peers
 from ruamel.yaml import YAML
 
-from halfpint.exchange import misfits, options
-from halfpint.exchange.exporting import export_model
-from halfpint.modelfile import ModelFile
+from halfpint.converters import incompatibilities, options
+from halfpint.converters.exporting import export_model
+from halfpint.formats.model_file import ModelFile
 
 NATIVE = "halfpint, native int8"
 SENTENCES = (8, 16, 32, 64, 128, 256)
@@ -75,7 +75,7 @@ def candidates(path: Path, calibration: list[str], scratch: Path) -> Iterator[Sy
             yield System(name, f"{size} lines", "halfpint", settings)
 
     shape = ModelFile.load(path).architecture
-    if not any(misfits(shape, "bergamot")):
+    if not any(incompatibilities(shape, "bergamot")):
         export_model(path, "bergamot", folder := scratch / "bergamot", calibration)
         exported = YAML(typ="safe").load(folder / "config.yml")
         del exported["alignment"]  # It takes time, and the others give none.
@@ -85,7 +85,7 @@ def candidates(path: Path, calibration: list[str], scratch: Path) -> Iterator[Sy
             config.write_bytes(options.yaml_lines(exported | own))
             yield System("Bergamot", f"{words} pieces", "bergamot", {"config": str(config)})
 
-    if not any(misfits(shape, "ctranslate2")):
+    if not any(incompatibilities(shape, "ctranslate2")):
         export_model(path, "ctranslate2", folder := scratch / "ctranslate2", [])
         for backend, variables in CTRANSLATE2_BACKENDS.items():
             for size in SENTENCES[1:]:

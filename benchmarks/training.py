@@ -19,12 +19,12 @@ from tempfile import TemporaryDirectory
 
 from tables import print_heading, print_row, spread
 
-from halfpint import layout
-from halfpint.architecture import PRESETS
-from halfpint.data.encoded import EncodedCorpus
-from halfpint.files import write_lines
-from halfpint.machine import cpu_name
-from halfpint.vocab import Vocabulary
+from halfpint.data.dataset import EncodedCorpus
+from halfpint.formats import layout
+from halfpint.formats.architecture import PRESETS
+from halfpint.formats.vocabulary import Vocabulary
+from halfpint.utils.files import write_lines
+from halfpint.utils.hardware import cpu_name
 
 SHAPE = PRESETS["micro"]
 BATCH_TOKENS = 2_000

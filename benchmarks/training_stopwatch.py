@@ -41,9 +41,9 @@ def main() -> None:
         train()
     else:
         from halfpint import cli
-        from halfpint.training.updates import Updater
+        from halfpint.training.step import TrainStep
 
-        watch(Updater, "apply", int(updates), lambda _, outcome: outcome.tokens)
+        watch(TrainStep, "apply", int(updates), lambda _, outcome: outcome.tokens)
         sys.exit(cli.main())
 
 

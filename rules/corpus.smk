@@ -11,7 +11,7 @@ rule corpus:
 # A large corpus is split, and filtered in shards. `clean_corpus` then only joins them.
 rule split_corpus:
     output:
-        temp(directory(layout.DEALT)),
+        temp(directory(layout.RAW_SHARDS)),
     log:
         "logs/split_corpus.log",
     conda:
@@ -28,9 +28,9 @@ rule split_corpus:
 
 rule clean_shard:
     input:
-        layout.DEALT,
+        layout.RAW_SHARDS,
     output:
-        temp(directory(layout.screened("{shard}"))),
+        temp(directory(layout.filtered_shard("{shard}"))),
     log:
         "logs/clean_shard/{shard}.log",
     conda:
@@ -45,8 +45,8 @@ rule clean_shard:
 
 rule clean_corpus:
     input:
-        plan.in_shards(layout.screened),
-        [layout.DEALT] if plan.shards > 1 else [],
+        plan.in_shards(layout.filtered_shard),
+        [layout.RAW_SHARDS] if plan.shards > 1 else [],
     output:
         layout.TRAIN_PAIRS,
         layout.VALID_PAIRS,

@@ -1,6 +1,6 @@
 # A workflow of its own, for `halfpint estimate --profile`. Its rules have the real ones' names, so
 # the profile gives each trial the partition and the GPUs of what it tries.
-from halfpint.estimation.trials import trials_of
+from halfpint.pipeline.estimation.trials import trials_of
 from halfpint.pipeline import software
 from halfpint.pipeline.plan import Plan
 from halfpint.pipeline.claims import Claims

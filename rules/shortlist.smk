@@ -9,7 +9,7 @@ rule shortlist_student:
         model=layout.model("{student}", "qat8"),
     output:
         model=layout.shortlisted("{student}", 8),
-        trial=layout.shortlist_trial("{student}", 8),
+        trial=layout.shortlist_check("{student}", 8),
     log:
         "logs/shortlist_student.{student}.log",
     conda:
@@ -33,6 +33,6 @@ use rule shortlist_student as shortlist_student_4bit with:
         model=layout.model("{student}", "qat4"),
     output:
         model=layout.shortlisted("{student}", 4),
-        trial=layout.shortlist_trial("{student}", 4),
+        trial=layout.shortlist_check("{student}", 4),
     log:
         "logs/shortlist_student_4bit.{student}.log",

@@ -6,7 +6,7 @@ import torch
 from hypothesis import settings
 
 import builds
-from halfpint.engine import native
+from halfpint.inference import native
 from helpers import random_model
 from trainings import prepare
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from halfpint.messages import HalfpintError
+from halfpint.utils.errors import HalfpintError
 
 if TYPE_CHECKING:
     from halfpint.translator import Translator

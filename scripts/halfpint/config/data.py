@@ -10,9 +10,9 @@ from pydantic import (
     model_validator,
 )
 
-from halfpint.architecture import LIMITS
 from halfpint.config.corpora import BilingualFile, Corpus, EvaluationSet, TextFile
 from halfpint.config.section import CanBeOff, Name, OneOrMore, Section, Share, refusal
+from halfpint.formats.architecture import LIMITS
 
 HELD_OUT_TEST = "heldout"
 MAX_SHARDS = 100

@@ -4,9 +4,8 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
-from halfpint.architecture import Architecture
-from halfpint.config.stages import TrainSettings
-from halfpint.config.training import Model, Training
+from halfpint.config.training import Model, Training, TrainSettings
+from halfpint.formats.architecture import Architecture
 
 EPOCHS = 14
 TEACHER_EPOCHS = 25

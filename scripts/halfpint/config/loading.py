@@ -19,7 +19,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from halfpint.config.paths import anchor_paths
 from halfpint.config.schema import Config
 from halfpint.config.section import NOT_OFFERED
-from halfpint.messages import HalfpintError
+from halfpint.utils.errors import HalfpintError
 
 MARIAN_HABITS = {
     "quantize_bits": (

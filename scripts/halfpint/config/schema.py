@@ -10,8 +10,8 @@ from halfpint.config.section import Name, OneOrMore, Section, refusal
 from halfpint.config.shortlist import ShortlistChoice, ShortlistSizes
 from halfpint.config.teachers import NoTeacher, SearchingTeacher, Teacher
 from halfpint.config.training import Finetuning, Student, Targets, Training
-from halfpint.engine import MAX_BEAM, Dtype
-from halfpint.layout import Role, Target
+from halfpint.formats.layout import ExportTarget, Role
+from halfpint.inference.engine import MAX_BEAM, Dtype
 
 # `--config` gives numbers as text.
 Bits = Annotated[
@@ -126,14 +126,14 @@ class Config(Section):
         return [role for role in self.teachers if shares.get(role, rest) > 0]
 
     @property
-    def exports(self) -> list[tuple[str, Target]]:
+    def exports(self) -> list[tuple[str, ExportTarget]]:
         return [(name, target) for name in self.students for target in self.targets_of(name)]
 
     def shortlisted(self, bits: int) -> list[str]:
         asked = self.students if bits in self.quantize.bits else []
         return [name for name in asked if self.shortlist_of(name, bits)]
 
-    def targets_of(self, student: str) -> list[Target]:
+    def targets_of(self, student: str) -> list[ExportTarget]:
         own = self.students[student].export
         return sorted(set(self.export if own is None else own))
 

@@ -1,16 +1,14 @@
 """Each stage's share of the config. A stage reruns when its share changes, and only then."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from halfpint.config.data import Data, Languages, Vocab
 from halfpint.config.distillation import Augment
 from halfpint.config.schema import Gates
 from halfpint.config.section import Section
 from halfpint.config.shortlist import ShortlistSizes
-from halfpint.config.teachers import Teacher
-from halfpint.config.training import Model, Training
-from halfpint.layout import Role, Target
+from halfpint.formats.layout import ExportTarget, Role
 
 
 class CorpusSettings(Data):
@@ -21,14 +19,6 @@ class CorpusSettings(Data):
 class VocabSettings(Section):
     seed: int
     vocab: Vocab
-
-
-class TeacherSettings(Section):
-    role: Role = "teacher"
-    seed: int = 1
-    languages: Languages
-    """Those that this teacher translates from and to."""
-    teacher: Teacher
 
 
 class ShardSettings(Section):
@@ -56,24 +46,6 @@ class MixSettings(Section):
     augment: Augment | None = None
 
 
-class TrainSettings(Section):
-    revision: int = 0
-    seed: int = 1
-    role: Role | Literal["student"] = "student"
-    """A teacher has defaults of its own. Back-translation swaps the sides of every pair."""
-    languages: Languages
-    """Those that this model translates from and to."""
-    model: Model = Model()
-    train: Training = Training()
-    adapting: bool = False
-    """The start is a trained model, which a lower rate keeps from forgetting."""
-    word_level: float = 0
-    finetune: Training | None = None
-    scales: Literal["tensor"] | None = None
-    """What the fine-tune has one scale for, if not each row."""
-    bits: Literal[8, 4] = 8
-
-
 class ShortlistSettings(Section):
     sizes: ShortlistSizes = ShortlistSizes()
     engine: str = "auto"
@@ -90,7 +62,7 @@ class ReportSettings(Section):
     distilled: list[Role] = []
     shortlisted: list[str] = []
     shortlisted_4bit: list[str] = []
-    exports: list[tuple[str, Target]] = []
+    exports: list[tuple[str, ExportTarget]] = []
 
 
 class PageSettings(Section):

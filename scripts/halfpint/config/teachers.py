@@ -10,7 +10,8 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
 from halfpint.config.data import Languages
 from halfpint.config.section import Section, as_typed, refusal
 from halfpint.config.training import Model, Training, UpdatesAtLeastOnce
-from halfpint.engine import MAX_BEAM
+from halfpint.formats.layout import Role
+from halfpint.inference.engine import MAX_BEAM
 
 KINDS = ("none", "train", "huggingface", "halfpint", "command")
 
@@ -134,3 +135,11 @@ Teacher = Annotated[
     Discriminator(lambda given: f"<{_kind(given)}>"),
     BeforeValidator(_known_kind),
 ]
+
+
+class TeacherSettings(Section):
+    role: Role = "teacher"
+    seed: int = 1
+    languages: Languages
+    """Those that this teacher translates from and to."""
+    teacher: Teacher

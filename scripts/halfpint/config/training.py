@@ -5,14 +5,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator, model_validator
 
-from halfpint.architecture import PRESETS, Architecture
+from halfpint.config.data import Languages
 from halfpint.config.distillation import Augment
 from halfpint.config.section import OneOrMore, Section, SwitchOr, refusal
-from halfpint.layout import Target
+from halfpint.formats.architecture import PRESETS, Architecture
+from halfpint.formats.layout import ExportTarget, Role
 
 MIN_BATCH_TOKENS = 65
 
-Targets = Annotated[list[Target], OneOrMore]
+Targets = Annotated[list[ExportTarget], OneOrMore]
 Rate = Annotated[
     Annotated[float, Field(gt=0), Tag("<number>")] | Annotated[Literal["auto"], Tag("<auto>")],
     Discriminator(lambda given: "<auto>" if "auto" in str(given).lower() else "<number>"),
@@ -182,3 +183,21 @@ class Student(Section):
     @property
     def baseline_training(self) -> Training:
         return self.baseline if isinstance(self.baseline, Training) else self.train
+
+
+class TrainSettings(Section):
+    revision: int = 0
+    seed: int = 1
+    role: Role | Literal["student"] = "student"
+    """A teacher has defaults of its own. Back-translation swaps the sides of every pair."""
+    languages: Languages
+    """Those that this model translates from and to."""
+    model: Model = Model()
+    train: Training = Training()
+    adapting: bool = False
+    """The start is a trained model, which a lower rate keeps from forgetting."""
+    word_level: float = 0
+    finetune: Training | None = None
+    scales: Literal["tensor"] | None = None
+    """What the fine-tune has one scale for, if not each row."""
+    bits: Literal[8, 4] = 8

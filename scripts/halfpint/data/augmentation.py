@@ -9,9 +9,9 @@ from random import Random
 from halfpint.config.distillation import Augment
 from halfpint.data.alignment import Lexicon, Link, Word
 from halfpint.data.filters import Record
+from halfpint.formats.vocabulary import PLACEHOLDERS, Vocabulary
 from halfpint.text.masking import find_markup, masked
 from halfpint.text.sentences import Sentence
-from halfpint.vocab import PLACEHOLDERS, Vocabulary
 
 MAX_FRAGMENT_WORDS = 4
 MAX_PLACEHOLDER_SITES = 3

@@ -6,15 +6,15 @@ from fnmatch import fnmatchcase
 
 from halfpint.config.corpora import BilingualFile, Format
 from halfpint.data.download import locate
-from halfpint.data.formats import Pair, Reading, Unit, delimited, po, records, sheets, tmx, xliff
-from halfpint.data.formats.labels import NoSidesError, language_of, pairs_of_units
-from halfpint.data.formats.tables import Table
+from halfpint.data.readers import Pair, Reading, Unit, delimited, po, records, sheets, tmx, xliff
+from halfpint.data.readers.labels import NoSidesError, language_of, pairs_of_units
+from halfpint.data.readers.tables import Table
 from halfpint.data.reading import read_aligned
 from halfpint.data.stored import Stored
-from halfpint.languages import fitting_code
-from halfpint.messages import HalfpintError
 from halfpint.text.lines import MAX_LINE_CHARACTERS, UNDECODABLE
 from halfpint.text.normalize import normalize
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.languages import fitting_code
 
 SUFFIXES: dict[Format, tuple[str, ...]] = {
     "tmx": (".tmx",),

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import accumulate, chain, islice, pairwise, repeat
 from pathlib import Path
 
-from halfpint.files import GZIP_LEVEL, atomic_write
+from halfpint.utils.files import GZIP_LEVEL, atomic_write
 
 BLOCK_LINES = 50_000
 THREADS = 2

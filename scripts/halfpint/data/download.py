@@ -5,8 +5,9 @@ import os
 from pathlib import Path
 
 from halfpint.config.corpora import TextFile
-from halfpint.files import sha256_of
-from halfpint.messages import HalfpintError, say
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.files import sha256_of
+from halfpint.utils.logging import info
 
 RETRIES = 2
 
@@ -34,7 +35,7 @@ def _download(url: str, sha256: str, name: str) -> Path:
         remark = f" {folder / name} exists, but has another checksum."
         folder /= sha256[:16]
     if not (folder / name).is_file():
-        say(f"downloading {url}")
+        info(f"downloading {url}")
     pooch.get_logger().setLevel(logging.ERROR)
     store = pooch.Pooch(
         folder, "", registry={name: sha256}, urls={name: url}, retry_if_failed=RETRIES

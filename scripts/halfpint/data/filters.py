@@ -85,7 +85,7 @@ def sentence_hashes(*sets: Iterable[Record]) -> set[int]:
     return {sentence_hash(side) for pairs in sets for pair in pairs for side in pair}
 
 
-def list_drops(dropped: Mapping[str, int]) -> str:
+def format_drops(dropped: Mapping[str, int]) -> str:
     return ", ".join(f"{reason} {count:,}" for reason, count in dropped.items() if count) or "none"
 
 

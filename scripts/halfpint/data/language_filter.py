@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from halfpint.languages import matching_code, near_codes
-from halfpint.messages import HalfpintError
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.languages import matching_code, near_codes
 
 # Short lines are hard to place. The shortest are kept, and others unless the odds are clear.
 MIN_BYTES = 20

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halfpint.data.alignment import Indices, cells
-from halfpint.data.encoded import EncodedCorpus
-from halfpint.shortlist import Shortlist
-from halfpint.vocab import EOS
+from halfpint.data.dataset import EncodedCorpus
+from halfpint.formats.shortlist import Shortlist
+from halfpint.formats.vocabulary import EOS
 
 ITERATIONS = 4
 PAIRS_PER_PIECE = 100  # A corpus with more is sampled evenly.

@@ -6,9 +6,9 @@ from itertools import islice, repeat, zip_longest
 from halfpint.config.corpora import TextFile
 from halfpint.data.download import locate
 from halfpint.data.stored import Stored
-from halfpint.messages import HalfpintError
 from halfpint.text.lines import CHUNK_BYTES, UNDECODABLE
 from halfpint.text.normalize import normalize
+from halfpint.utils.errors import HalfpintError
 
 TOLERATED_SHARE = 0.01  # Of a training file's lines, that may be faulty.
 COUNTED_BYTES = 1 << 26

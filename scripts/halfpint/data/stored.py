@@ -14,8 +14,8 @@ from zipfile import BadZipFile, ZipFile
 import webencodings
 from xopen import xopen
 
-from halfpint.messages import HalfpintError
 from halfpint.text.lines import CHUNK_BYTES, MARK_ERRORS, split_lines
+from halfpint.utils.errors import HalfpintError
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 ZIP_ERRORS = (BadZipFile, NotImplementedError, ValueError, OSError)

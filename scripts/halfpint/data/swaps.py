@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from halfpint.config.data import Languages
 from halfpint.data.filters import Record
-from halfpint.languages import script_of
+from halfpint.utils.languages import script_of
 
 SAMPLE_PAIRS = 500
 # How Unicode's names of letters begin, by the script's code.

@@ -2,21 +2,21 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from random import Random
-from typing import Any, TypeVar
+from typing import Any
 
 from sentencepiece import SentencePieceTrainer
 
-from halfpint import layout
 from halfpint.config import defaults
 from halfpint.config.data import Vocab
-from halfpint.data.corpus import read_tsv
-from halfpint.files import read_json, read_lines, write_bytes
-from halfpint.messages import say, warn
-from halfpint.vocab import EOS, PLACEHOLDERS, UNKNOWN, Vocabulary
+from halfpint.formats import layout
+from halfpint.formats.vocabulary import EOS, PLACEHOLDERS, UNKNOWN, Vocabulary
+from halfpint.utils.files import read_json, read_lines, read_tsv, write_bytes
+from halfpint.utils.iterables import reservoir_sample
+from halfpint.utils.logging import info, warn
 
 RESERVED_PIECES = 2 + 256 + len(PLACEHOLDERS)  # End-of-sentence, unknown, and one for each byte.
 SIZE_MULTIPLE = 8  # Bergamot's int8 products need it.
@@ -25,20 +25,18 @@ MAX_LINE_CHARACTERS = 1_000
 # SentencePiece needs some 25 bytes a character. Above this, it gets every word, but less often.
 MAX_RUNNING_CHARACTERS = 30_000_000
 
-Line = TypeVar("Line")
-
 
 def build_vocabulary(settings: Vocab, seed: int, folder: Path) -> None:
     lines = _lines(folder, settings.upper_case, seed)
     size = settings.size or defaults.vocab_size(read_json(folder / layout.CLEANING)["kept"])
-    vocabulary = learn_vocabulary(sample(lines, settings.sample_lines, seed), size)
+    vocabulary = learn_vocabulary(reservoir_sample(lines, settings.sample_lines, seed), size)
     if len(vocabulary) <= size - SIZE_MULTIPLE:
         warn(
             f"the corpus is too small for {size:,} pieces: "
             f"the vocabulary shrinks to {len(vocabulary):,}."
         )
     write_bytes(folder / layout.VOCABULARY, vocabulary.serialized)
-    say(f"the vocabulary has {len(vocabulary):,} pieces")
+    info(f"the vocabulary has {len(vocabulary):,} pieces")
 
 
 def _lines(folder: Path, upper_case: float, seed: int) -> Iterator[str]:
@@ -48,18 +46,6 @@ def _lines(folder: Path, upper_case: float, seed: int) -> Iterator[str]:
             yield source.upper() if random.random() < upper_case else source
             yield from target
     yield from read_lines(folder / layout.MONOLINGUAL["target"])
-
-
-def sample(lines: Iterable[Line], size: int, seed: int) -> list[Line]:
-    """A reservoir: every line has the same chance, wherever it stands."""
-    random = Random(seed)
-    reservoir: list[Line] = []
-    for index, line in enumerate(lines):
-        if index < size:
-            reservoir.append(line)
-        elif (slot := random.randrange(index + 1)) < size:
-            reservoir[slot] = line
-    return reservoir
 
 
 def learn_vocabulary(lines: list[str], size: int, *, fill: bool = False) -> Vocabulary:

@@ -6,13 +6,13 @@ from itertools import chain, repeat
 from pathlib import Path
 from typing import TypeVar
 
-from halfpint.files import read_json
+from halfpint.utils.files import read_json
 
 Runs = list[tuple[int, float]]
 Pair = TypeVar("Pair")
 
 
-def read_runs(counts: Path) -> Runs:
+def read_weight_runs(counts: Path) -> Runs:
     """From cleaning's or merging's counts, which name weights only if they differ."""
     stated = read_json(counts)
     return [(size, weight) for size, weight in stated.get("weights", [(stated["kept"], 1)])]
@@ -22,7 +22,7 @@ def each_weight(runs: Runs) -> Iterator[float]:
     return chain.from_iterable(repeat(weight, size) for size, weight in runs)
 
 
-def weighted(pairs: Iterable[Pair], runs: Runs, first: int = 0) -> Iterator[Pair]:
+def repeat_by_weight(pairs: Iterable[Pair], runs: Runs, first: int = 0) -> Iterator[Pair]:
     """Each pair, as often as its weight says: at 1.5, once and twice in turns.
 
     `first` is the first pair's number.

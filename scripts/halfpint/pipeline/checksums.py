@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from halfpint.files import read_json, sha256_of, write_json
+from halfpint.utils.files import read_json, sha256_of, write_json
 
 # A file can change twice within one tick of its clock, which may be this long.
 SETTLING_SECONDS = 2

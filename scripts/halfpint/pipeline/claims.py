@@ -5,12 +5,12 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from halfpint.machine import available_cores
-from halfpint.pausing import REQUEUE_VARIABLE
 from halfpint.pipeline.needs import Means, Need, need
 from halfpint.pipeline.plan import Plan
 from halfpint.pipeline.volume import guess_volume
 from halfpint.pipeline.workload import Workload
+from halfpint.utils.hardware import available_cores
+from halfpint.utils.preemption import REQUEUE_VARIABLE
 
 
 class Claims:

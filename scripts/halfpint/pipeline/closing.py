@@ -7,10 +7,10 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from halfpint import layout
-from halfpint.files import read_json, read_lines
-from halfpint.messages import say
+from halfpint.formats import layout
 from halfpint.pipeline.plan import Plan
+from halfpint.utils.files import read_json, read_lines
+from halfpint.utils.logging import info
 
 
 def print_summary(plan: Plan, launched_from: Path) -> None:
@@ -43,7 +43,7 @@ def repeat_errors(logs: Iterable[Path], since: float) -> None:
     for log in logs:
         if log.exists() and log.stat().st_mtime >= since:
             for message in errors_in(log):
-                say(f"\n{message}\n")
+                info(f"\n{message}\n")
 
 
 def errors_in(log: Path) -> list[str]:

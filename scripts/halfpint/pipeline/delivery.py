@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from halfpint import layout
 from halfpint.config.shortlist import ShortlistSizes
 from halfpint.config.stages import ShortlistSettings
+from halfpint.formats import layout
 from halfpint.pipeline.lessons import Lessons
 from halfpint.pipeline.plan import Plan, as_json
 
@@ -37,7 +37,7 @@ class Delivery:
 
     def trials(self) -> list[Path]:
         shortlisted = self.plan.config.shortlisted
-        return [layout.shortlist_trial(name, bits) for bits in (8, 4) for name in shortlisted(bits)]
+        return [layout.shortlist_check(name, bits) for bits in (8, 4) for name in shortlisted(bits)]
 
     def exports(self) -> list[Path]:
         return [layout.exported(*export) for export in self.plan.config.exports]

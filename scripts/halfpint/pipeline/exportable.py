@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from halfpint.architecture import Architecture
 from halfpint.config.schema import Config
+from halfpint.converters import incompatibilities
 from halfpint.data.vocabulary import SIZE_MULTIPLE
-from halfpint.exchange import misfits
-from halfpint.messages import HalfpintError
+from halfpint.formats.architecture import Architecture
+from halfpint.utils.errors import HalfpintError
 
 
 def require_exportable(config: Config, given: Mapping[str, Architecture]) -> None:
@@ -19,7 +19,7 @@ def require_exportable(config: Config, given: Mapping[str, Architecture]) -> Non
         start = f"students.{name}.init_from"
         # The presets that a corpus's size can pick all fit the same engines.
         shape = given.get(start) or config.students[name].model.architecture(vocab_size, "micro")
-        for part, reason in misfits(shape, target):
+        for part, reason in incompatibilities(shape, target):
             own = "vocab.from" if part == "vocab_size" else f"students.{name}.model.{part}"
             key = start if start in given else own
             problems.append(f"{key}: {reason}. Change it, or remove {target} from export.")

@@ -5,17 +5,18 @@ from pathlib import Path
 from halfpint.config.data import Languages
 from halfpint.config.schema import Config
 from halfpint.config.teachers import CommandTeacher, HalfpintTeacher, HuggingFaceTeacher
-from halfpint.data.intake import STREAMS
+from halfpint.data.filtering import expected_languages
 from halfpint.data.language_filter import language_test
-from halfpint.data.screening import expected_languages
-from halfpint.extras import require_extra
-from halfpint.files import sha256_of_folder
-from halfpint.languages import base_language
-from halfpint.messages import HalfpintError, warn
-from halfpint.modelfile import UNDETERMINED, ModelFile
+from halfpint.data.sharding import STREAMS
+from halfpint.formats.model_file import UNDETERMINED, ModelFile
 from halfpint.pipeline.checksums import Checksums
 from halfpint.pipeline.exportable import require_exportable
 from halfpint.pipeline.volume import require_within_limit
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.extras import require_extra
+from halfpint.utils.files import sha256_of_folder
+from halfpint.utils.languages import base_language
+from halfpint.utils.logging import warn
 
 RELATIVE = "Relative paths start at the config's folder."
 

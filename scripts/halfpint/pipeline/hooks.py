@@ -5,12 +5,14 @@ import time
 from pathlib import Path
 from typing import IO, Any
 
-from halfpint import layout
-from halfpint.engine import native
-from halfpint.files import lock, remove_partial_files, write_json
-from halfpint.messages import HalfpintError, say
+from halfpint.formats import layout
+from halfpint.inference import native
 from halfpint.pipeline import closing, software
 from halfpint.pipeline.plan import Plan
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.files import remove_partial_files, write_json
+from halfpint.utils.locks import acquire_lock
+from halfpint.utils.logging import info
 
 
 class Hooks:
@@ -39,7 +41,7 @@ class Hooks:
 
     def start(self) -> None:
         try:
-            self._run_lock = lock(self.plan.folder / layout.RUN_LOCK, wait=False)
+            self._run_lock = acquire_lock(self.plan.folder / layout.RUN_LOCK, wait=False)
         except BlockingIOError:
             sys.exit(
                 f"error: another run is working in {self.plan.folder}. Wait for it, or stop it."
@@ -60,7 +62,7 @@ class Hooks:
                 for path in (Path(checkpoint), *layout.earlier_checkpoints(Path(checkpoint))):
                     path.unlink(missing_ok=True)
         if not native.is_built():
-            say(f"This run translates with PyTorch: {native.HOW_TO_BUILD}")
+            info(f"This run translates with PyTorch: {native.HOW_TO_BUILD}")
 
     def succeed(self) -> None:
         if any(job.rule.name == "write_page" for job in self._jobs):

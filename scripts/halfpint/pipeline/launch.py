@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from halfpint.config.loading import read_yaml
-from halfpint.messages import HalfpintError
 from halfpint.pipeline import WORKFLOW
+from halfpint.utils.errors import HalfpintError
 
 LOCAL_CONFIG = Path("config.yaml")
 TARGETS = (

@@ -6,8 +6,9 @@ A stage is `fp32`, `baseline`, `qat8` or `qat4`. A fine-tune learns from what th
 from dataclasses import dataclass
 from pathlib import Path
 
-from halfpint import layout
-from halfpint.config.stages import MixSettings, TrainSettings
+from halfpint.config.stages import MixSettings
+from halfpint.config.training import TrainSettings
+from halfpint.formats import layout
 from halfpint.pipeline.plan import REVISIONS, Plan, as_json
 from halfpint.pipeline.teaching import Teaching
 

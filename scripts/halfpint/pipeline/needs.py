@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, cast
 
 from halfpint.data.vocabulary import MAX_RUNNING_CHARACTERS
-from halfpint.layout import Role
+from halfpint.formats.layout import Role
 from halfpint.pipeline.volume import text_bytes
 from halfpint.pipeline.workload import (
     DEALING_BYTES,

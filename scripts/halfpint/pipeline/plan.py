@@ -9,18 +9,19 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from halfpint import layout
 from halfpint.config.loading import load_config
 from halfpint.config.schema import Config
 from halfpint.config.stages import CorpusSettings, VocabSettings
-from halfpint.engine import native
-from halfpint.engine.choice import choose_engine
-from halfpint.files import sorted_json
-from halfpint.machine import wanted_device
-from halfpint.messages import HalfpintError, say
+from halfpint.formats import layout
+from halfpint.inference import native
+from halfpint.inference.native import choose_engine
 from halfpint.pipeline import WORKFLOW, given
 from halfpint.pipeline.checksums import Checksums
 from halfpint.pipeline.volume import count_shards
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.files import sorted_json
+from halfpint.utils.hardware import requested_device
+from halfpint.utils.logging import info
 
 DEMO_CONFIG = WORKFLOW / "config/config.yaml"
 PLAN_VARIABLE = "HALFPINT_PLAN"
@@ -63,14 +64,14 @@ class Plan(BaseModel):
         # The demo is a base for `--config seed=2`, but never for the user's own data.
         own = bool(files) or {"languages", "data"} <= overrides.keys()
         if not own:
-            say("No config was given, so this is the demo.")
+            info("No config was given, so this is the demo.")
         config = load_config(files if own else [DEMO_CONFIG], overrides)
         try:
             engine = choose_engine(config.evaluate.engine)
         except HalfpintError as error:
             raise HalfpintError(f"evaluate.engine: {error}") from None
         # A mistyped variable must not wait for the job that reads it.
-        wanted_device()
+        requested_device()
         if engine == "native":
             native.choose_kernel()
         given.check_extras(config)

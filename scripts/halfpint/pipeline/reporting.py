@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from halfpint import layout
 from halfpint.config.schema import Gates
 from halfpint.config.stages import Origin, PageSettings, ReportSettings
+from halfpint.formats import layout
 from halfpint.pipeline.plan import Plan, as_json
 from halfpint.pipeline.teaching import Teaching
 
@@ -20,7 +20,7 @@ class Reporting:
         return [layout.SUMMARY_JSON, layout.PAGE, *gated]
 
     def lookups(self) -> list[Path]:
-        return list(map(layout.lookup, self.plan.config.data.test_names))
+        return list(map(layout.tm_matches, self.plan.config.data.test_names))
 
     def models(self) -> list[Path]:
         teacher = (

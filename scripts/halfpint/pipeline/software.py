@@ -6,9 +6,9 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from halfpint.engine.native import EXTENSION
-from halfpint.files import atomic_folder, write_bytes
+from halfpint.inference.native import EXTENSION
 from halfpint.pipeline import WORKFLOW
+from halfpint.utils.files import atomic_folder, write_bytes
 
 ENVIRONMENT = WORKFLOW / "envs/halfpint.yaml"
 # The environment holds only dependencies, so that it never runs an older halfpint than this one.
@@ -32,8 +32,8 @@ def environment_file(run_folder: Path) -> Path:
 
 
 def copy_package(run_folder: Path) -> None:
-    skipped = shutil.ignore_patterns(WORKFLOW.name, "cpp", "__pycache__")
+    skipped = shutil.ignore_patterns(WORKFLOW.name, "__pycache__")
     with atomic_folder(run_folder / PACKAGE_COPY) as place:
         shutil.copytree(WORKFLOW.parent, place / "halfpint", ignore=skipped)
         if (built := find_spec(EXTENSION)) and built.origin:  # In a clone it lies elsewhere.
-            shutil.copy(built.origin, place / "halfpint/engine")
+            shutil.copy(built.origin, place / "halfpint/inference")

@@ -11,11 +11,11 @@ from typing import Any, Literal, NamedTuple
 from snakemake.api import SnakemakeApi
 from snakemake.settings import enums, types
 
-from halfpint import layout
-from halfpint.files import is_locked, writer_lock
+from halfpint.formats import layout
 from halfpint.pipeline import WORKFLOW
 from halfpint.pipeline.closing import errors_in
-from halfpint.progress import Position
+from halfpint.utils.locks import is_locked, lock_file
+from halfpint.utils.progress import Progress, progress_file
 
 
 class Standing(NamedTuple):
@@ -23,7 +23,7 @@ class Standing(NamedTuple):
     wildcards: dict[str, str]
     state: Literal["done", "running", "failed", "stopped", "stale", "to do"]
     why: str = ""
-    position: Position | None = None
+    position: Progress | None = None
 
 
 def standings(files: Sequence[Path], overrides: Mapping[str, Any], folder: Path) -> list[Standing]:
@@ -58,13 +58,13 @@ def _standing(job: Any, graph: Any, folder: Path) -> Standing:
         return own
     log, run_lock = folder / job.log[0], folder / layout.RUN_LOCK
     checkpoint = (named := job.params.get("checkpoint")) and folder / named
-    position = checkpoint and Position.read(checkpoint)
+    position = checkpoint and Progress.read(checkpoint)
     in_last_run = log.exists() and run_lock.exists() and _newer(log, run_lock)
     errors = errors_in(log) if in_last_run else []
     # A job can outlive its Snakemake.
-    writing = checkpoint and is_locked(writer_lock(checkpoint))
+    writing = checkpoint and is_locked(lock_file(checkpoint))
     if writing or (in_last_run and not errors and is_locked(run_lock)):
-        fresh = position and _newer(layout.position(checkpoint), run_lock)
+        fresh = position and _newer(progress_file(checkpoint), run_lock)
         return own._replace(state="running", position=position if fresh else None)
 
     if errors and not errors[0].startswith("error: stopped at"):

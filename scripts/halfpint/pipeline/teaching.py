@@ -4,12 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from halfpint import layout
-from halfpint.config.stages import MergeSettings, ShardSettings, TeacherSettings, TrainSettings
-from halfpint.config.teachers import HalfpintTeacher, HuggingFaceTeacher, TrainedTeacher
-from halfpint.files import sorted_json
-from halfpint.layout import Role
+from halfpint.config.stages import MergeSettings, ShardSettings
+from halfpint.config.teachers import (
+    HalfpintTeacher,
+    HuggingFaceTeacher,
+    TeacherSettings,
+    TrainedTeacher,
+)
+from halfpint.config.training import TrainSettings
+from halfpint.formats import layout
+from halfpint.formats.layout import Role
 from halfpint.pipeline.plan import REVISIONS, Plan, as_json
+from halfpint.utils.files import sorted_json
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from halfpint import layout
 from halfpint.config.corpora import GeneratedCorpus, TextFile
 from halfpint.config.data import MAX_SHARDS, Data
 from halfpint.data.download import cache_folder
 from halfpint.data.stored import COMPRESSED
-from halfpint.data.weights import read_runs
-from halfpint.files import read_json, write_json
-from halfpint.messages import HalfpintError
+from halfpint.data.weights import read_weight_runs
+from halfpint.formats import layout
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.files import read_json, write_json
 
 PACKED = (*COMPRESSED, ".zip", ".xlsx", ".ods", ".parquet")
 COMPRESSION = 3
@@ -48,7 +48,7 @@ def guess_volume(data: Data, run_folder: Path) -> Volume:
     source, target = (cleaning["mono"][side]["kept"] for side in ("source", "target"))
     return Volume(
         pairs=cleaning["kept"],
-        weighted_pairs=sum(size * weight for size, weight in read_runs(report)),
+        weighted_pairs=sum(size * weight for size, weight in read_weight_runs(report)),
         source_lines=source,
         target_lines=target,
         tokens=text_bytes(data) / (2 * cleaning["read"] + source + target) / TOKEN_BYTES,

@@ -5,19 +5,20 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from halfpint.architecture import Architecture
 from halfpint.config import defaults
 from halfpint.config.defaults import Recipe
-from halfpint.config.stages import MixSettings, TrainSettings
+from halfpint.config.stages import MixSettings
 from halfpint.config.teachers import HalfpintTeacher, TrainedTeacher
-from halfpint.data.mixing import repeats_for
+from halfpint.config.training import TrainSettings
 from halfpint.data.vocabulary import SIZE_MULTIPLE
-from halfpint.layout import Role
-from halfpint.modelfile import ModelFile
+from halfpint.formats.architecture import Architecture
+from halfpint.formats.layout import Role
+from halfpint.formats.model_file import ModelFile
 from halfpint.pipeline.lessons import Lessons
 from halfpint.pipeline.plan import Plan
 from halfpint.pipeline.teaching import Teaching
 from halfpint.pipeline.volume import Volume
+from halfpint.stages.mix import repeats_for
 
 STUDENT_STAGES = {
     "train_student": "fp32",

@@ -6,8 +6,8 @@ from typing import Protocol, Self
 
 from pydantic import BaseModel
 
-from halfpint import layout
-from halfpint.files import read_json, write_json
+from halfpint.formats import layout
+from halfpint.utils.files import read_json, write_json
 
 
 class Teacher(Protocol):

@@ -4,9 +4,9 @@ import subprocess
 from collections.abc import Sequence
 
 from halfpint.config.teachers import CommandTeacher
-from halfpint.messages import HalfpintError
 from halfpint.teachers import Card
 from halfpint.text.normalize import normalize
+from halfpint.utils.errors import HalfpintError
 
 STDERR_LINES = 20
 

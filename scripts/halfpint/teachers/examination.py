@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
-from halfpint.evaluation.speed import time_translating
-from halfpint.files import read_lines, write_json, write_lines
-from halfpint.machine import peak_memory_mb
+from halfpint.metrics.latency import measure_speed_and_latency
 from halfpint.teachers import Teacher
+from halfpint.utils.files import read_lines, write_json, write_lines
+from halfpint.utils.hardware import peak_memory_mb
 
 
 def translate_file(teacher: Teacher, beam: int, source: Path, output: Path) -> None:
@@ -22,7 +22,7 @@ def time_teacher(
     lines = list(
         islice((line for path in sources for line in read_lines(path) if line), teacher.timed_lines)
     )
-    timing = time_translating(
+    timing = measure_speed_and_latency(
         lambda text: teacher.n_best(text, beam),
         lines,
         warm_up=lines[:8],

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from halfpint.config.stages import TeacherSettings
-from halfpint.config.teachers import CommandTeacher, HuggingFaceTeacher
-from halfpint.teachers import Card, Teacher, command, own
+from halfpint.config.teachers import CommandTeacher, HuggingFaceTeacher, TeacherSettings
+from halfpint.teachers import Card, Teacher, command, halfpint_model
 
 
 def describe(settings: TeacherSettings, folder: Path) -> Card:
@@ -17,7 +16,7 @@ def describe(settings: TeacherSettings, folder: Path) -> Card:
         case CommandTeacher() as config:
             return command.describe(config)
         case _:
-            return own.describe(settings, folder)
+            return halfpint_model.describe(settings, folder)
 
 
 def open_teacher(
@@ -33,4 +32,4 @@ def open_teacher(
         case CommandTeacher() as config:
             return command.Program(config, settings.role)
         case _:
-            return own.OwnModel(folder / str(card.model), engine, threads, gpu=gpu)
+            return halfpint_model.OwnModel(folder / str(card.model), engine, threads, gpu=gpu)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from halfpint.messages import HalfpintError
+from halfpint.utils.errors import HalfpintError
 
 MAX_LINE_CHARACTERS = 1_000_000
 CHUNK_BYTES = 1 << 17

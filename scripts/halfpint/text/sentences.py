@@ -101,7 +101,7 @@ def bare_code(language: str) -> str:
     code = re.split("[-_]", language)[0].lower()
     if len(code) == 2:
         return code
-    from halfpint.languages import base_language  # Slow to import.
+    from halfpint.utils.languages import base_language
 
     return base_language(language)
 

@@ -9,11 +9,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from halfpint import layout
 from halfpint.config.defaults import Recipe
-from halfpint.messages import HalfpintError, say, warn
+from halfpint.formats import layout
 from halfpint.training.optimizers import plateau_end
 from halfpint.training.state import FORMAT, TrainingState
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.logging import info, warn
 
 FOLLOW_UPDATES = ("warmup_updates", "validate_every")  # By default, they change along with it.
 
@@ -47,12 +48,12 @@ class Checkpoints:
                 advice = self._advice(header, changed) or advice
                 continue
             for refusal in refusals[:1]:
-                say(refusal)
+                info(refusal)
             self._state.restore(header, tensors)
-            say(f"resumed from update {self._state.update}")
+            info(f"resumed from update {self._state.update}")
             return
         if refusals:
-            say(f"{refusals[0]} Starting again.{advice}")
+            info(f"{refusals[0]} Starting again.{advice}")
 
     def roll_back(self) -> bool:
         """The latest comes last: its weights may be finite, and yet past saving."""

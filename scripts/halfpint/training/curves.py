@@ -7,8 +7,8 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.summary import scalar
 
-from halfpint import layout
-from halfpint.files import read_json_lines, write_lines
+from halfpint.formats import layout
+from halfpint.utils.files import read_json_lines, write_lines
 
 Point = dict[str, float]
 

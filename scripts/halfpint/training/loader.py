@@ -4,14 +4,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import torch
 
-from halfpint.training.batches import Batch, Batches
-from halfpint.training.ranks import Ranks
+from halfpint.training.batching import Batch, Batches
+from halfpint.training.distributed import DistributedContext
 
 Loaded = tuple[int, list[Batch]]  # The whole update's target tokens, and this rank's passes.
 
 
 class Loader:
-    def __init__(self, batches: Batches, device: torch.device, ranks: Ranks) -> None:
+    def __init__(self, batches: Batches, device: torch.device, ranks: DistributedContext) -> None:
         self.pass_tokens = batches.micro_batch_tokens
         self._batches, self._device, self._ranks = batches, device, ranks
         self._thread = ThreadPoolExecutor(1)

@@ -3,12 +3,12 @@
 import time
 from pathlib import Path
 
-from halfpint import layout
-from halfpint.messages import say
-from halfpint.progress import Pace
+from halfpint.formats import layout
 from halfpint.training.curves import Curves
 from halfpint.training.state import Score
-from halfpint.training.updates import Outcome
+from halfpint.training.step import StepResult
+from halfpint.utils.logging import info
+from halfpint.utils.progress import ProgressMeter
 
 LINE_SECONDS = 15
 CURVE_POINTS = 1_000  # At least, and under twice as many.
@@ -20,7 +20,7 @@ class _Stretch:
     def __init__(self) -> None:
         self._started, self._loss, self._tokens = time.monotonic(), 0.0, 0
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: StepResult) -> None:
         self._loss += outcome.loss * outcome.tokens
         self._tokens += outcome.tokens
 
@@ -41,10 +41,10 @@ class Monitor:
     def __init__(self, checkpoint: Path, done: int, total: int) -> None:
         self._checkpoint, self._first, self._total = checkpoint, done + 1, total
         self._curves = Curves(layout.metrics(checkpoint), done)
-        self._pace = Pace("update", total)
+        self._pace = ProgressMeter("update", total)
         self._line, self._point = _Stretch(), _Stretch()
 
-    def updated(self, update: int, outcome: Outcome, rate: float) -> None:
+    def updated(self, update: int, outcome: StepResult, rate: float) -> None:
         line, point = self._line, self._point
         line.add(outcome)
         point.add(outcome)
@@ -61,12 +61,12 @@ class Monitor:
         if line.seconds >= LINE_SECONDS or update in (self._first, self._total):
             position.write(self._checkpoint)
             speed = f"{line.speed:,.0f} tokens/s"
-            say(f"{position}  loss {line.loss:.3f}  {speed}  {position.time_left}")
+            info(f"{position}  loss {line.loss:.3f}  {speed}  {position.time_left}")
             self._line = _Stretch()
 
     def validated(self, update: int, score: Score, *, improved: bool) -> None:
         self._curves.add(update, validation_bleu=score.bleu, validation_loss=score.loss)
-        say(
+        info(
             f"validation at update {update}: BLEU {score.bleu:.2f}  loss {score.loss:.4f}"
             f"{'  (best so far)' if improved else ''}"
         )

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from halfpint.config.defaults import Recipe
-from halfpint.model.transformer import Transformer
+from halfpint.models.transformer import Transformer
 
 DECAY_SHARE = 0.6
 MOMENTUM = 0.95

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from halfpint.model.network import Network
-from halfpint.tensorfile import Format, Tensors
+from halfpint.formats.tensor_file import Format, Tensors
+from halfpint.models.network import Network
 
 FORMAT = Format(noun="checkpoint", key="halfpint-checkpoint", version=1, remedy="")
 

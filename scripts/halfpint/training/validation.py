@@ -6,15 +6,15 @@ from statistics import fmean
 import torch
 
 from halfpint.data.filters import Record
-from halfpint.decoding.engine import TorchEngine
-from halfpint.engine import Dtype
-from halfpint.evaluation.metrics import Scorer
-from halfpint.modelfile import ModelFile
-from halfpint.tensorfile import Tensors
+from halfpint.formats.model_file import ModelFile
+from halfpint.formats.tensor_file import Tensors
+from halfpint.formats.vocabulary import EOS
+from halfpint.inference.engine import Dtype
+from halfpint.inference.line_translator import LineTranslator
+from halfpint.inference.preprocessing import MAX_SENTENCE_PIECES
+from halfpint.inference.torch_engine import TorchEngine
+from halfpint.metrics.scoring import Scorer
 from halfpint.training.state import Score
-from halfpint.translation.lines import LineTranslator
-from halfpint.translation.preparing import MAX_SENTENCE_PIECES
-from halfpint.vocab import EOS
 
 BATCH_SIZE = 64
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from halfpint.config.data import Languages
 from halfpint.config.teachers import HuggingFaceTeacher
-from halfpint.languages import base_language, matching_code, near_codes
-from halfpint.messages import HalfpintError
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.languages import base_language, matching_code, near_codes
 
 T5_FAMILY = ("t5", "mt5", "umt5", "longt5")
 

@@ -11,27 +11,25 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from halfpint import layout
 from halfpint.config import defaults
-from halfpint.config.stages import TeacherSettings
-from halfpint.config.teachers import HuggingFaceTeacher
-from halfpint.data.corpus import read_tsv
-from halfpint.data.encoded import CHUNK_PAIRS, EncodedCorpus
+from halfpint.config.teachers import HuggingFaceTeacher, TeacherSettings
+from halfpint.data.dataset import CHUNK_PAIRS, EncodedCorpus
 from halfpint.data.filters import Record
-from halfpint.data.weights import read_runs, weighted
-from halfpint.evaluation.metrics import Scorer
-from halfpint.files import atomic_folder, sha256_of, sha256_of_folder
-from halfpint.messages import say
-from halfpint.model.transformer import Padded
+from halfpint.data.weights import read_weight_runs, repeat_by_weight
+from halfpint.formats import layout
+from halfpint.metrics.scoring import Scorer
+from halfpint.models.transformer import PaddedBatch
 from halfpint.teachers import Card
 from halfpint.teachers.huggingface.model import Pretrained, describe, open_model
-from halfpint.training import hardware
-from halfpint.training.batches import Batch, Batches
-from halfpint.training.loop import Trainer
+from halfpint.training import devices
+from halfpint.training.batching import Batch, Batches
+from halfpint.training.distributed import DistributedContext, process_group
 from halfpint.training.optimizers import adamw
-from halfpint.training.ranks import Ranks, joined
 from halfpint.training.state import Score, TrainingState
-from halfpint.training.updates import Updater
+from halfpint.training.step import TrainStep
+from halfpint.training.trainer import Trainer
+from halfpint.utils.files import atomic_folder, read_tsv, sha256_of, sha256_of_folder
+from halfpint.utils.logging import info
 
 VALIDATION_PAIRS = 300  # A large model decodes slowly.
 IGNORED = -100
@@ -54,12 +52,12 @@ def finetune(
             model.tokenizer.save_pretrained(place)
         return sha256_of_folder(folder / output)
 
-    with joined(model.inner.device) as ranks:
+    with process_group(model.inner.device) as ranks:
         trainer = assemble(config, settings, model, card, folder, checkpoint, ranks)
         best = trainer.run(validate_start=True)
         model.import_tensors(best.tensors)
         tuned = {"model": str(output), "sha256": ranks.by_leader(publish)}
-        say(f"kept update {best.update} (validation BLEU {best.score.bleu:.2f}) as {output}")
+        info(f"kept update {best.update} (validation BLEU {best.score.bleu:.2f}) as {output}")
     return card.model_copy(update=tuned | {"selected_update": best.update})
 
 
@@ -70,12 +68,14 @@ def assemble(
     card: Card,
     folder: Path,
     checkpoint: Path,
-    ranks: Ranks,
+    ranks: DistributedContext,
 ) -> Trainer:
     assert config.train, "only a teacher with `train` is fine-tuned"
     device, reverse = model.inner.device, settings.role == "back_translation"
-    runs = read_runs(folder / layout.CLEANING)
-    corpus = _encode(model, weighted(read_tsv(folder / layout.TRAIN_PAIRS, reverse=reverse), runs))
+    runs = read_weight_runs(folder / layout.CLEANING)
+    corpus = _encode(
+        model, repeat_by_weight(read_tsv(folder / layout.TRAIN_PAIRS, reverse=reverse), runs)
+    )
     valid = filter(all, read_tsv(folder / layout.VALID_PAIRS, reverse=reverse))
     recipe = defaults.pretrained_recipe(config.train, corpus.target_tokens, model.positions)
     fingerprint = {
@@ -88,12 +88,12 @@ def assemble(
         "the validation data": sha256_of(folder / layout.VALID_PAIRS),
     }
     validation = list(islice(valid, VALIDATION_PAIRS))
-    updater = Updater(
+    updater = TrainStep(
         TrainingState(model.train(), [adamw(model.parameters(), recipe)], fingerprint),
         Batches(corpus, recipe, settings.seed),
         partial(_loss, model, recipe.label_smoothing),
         device=device,
-        bf16=hardware.uses_bf16(device, recipe.precision),
+        bf16=devices.uses_bf16(device, recipe.precision),
         ranks=ranks,
     )
     language = settings.languages.target
@@ -129,7 +129,7 @@ def _validate(model: Pretrained, pairs: list[Record], language: str) -> Score:
     corpus, loss = _encode(model, iter(pairs)), 0.0
     for pair in range(len(corpus)):
         source, target = (
-            Padded.of([side(pair)[: model.positions]], model.inner.device)
+            PaddedBatch.of([side(pair)[: model.positions]], model.inner.device)
             for side in (corpus.source, corpus.target)
         )
         loss += _loss(model, 0.0, Batch(source, target, np.array([pair]))).item()

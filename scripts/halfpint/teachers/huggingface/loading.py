@@ -11,7 +11,7 @@ import transformers
 from huggingface_hub import hf_hub_download, metadata_load
 
 from halfpint.config.teachers import HuggingFaceTeacher
-from halfpint.messages import HalfpintError
+from halfpint.utils.errors import HalfpintError
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()

@@ -7,18 +7,17 @@ from typing import Any
 import torch
 
 from halfpint.config.data import Languages
-from halfpint.config.stages import TeacherSettings
-from halfpint.config.teachers import HuggingFaceTeacher
-from halfpint.decoding.engine import TorchEngine
-from halfpint.engine import Ids, in_batches, output_limit
-from halfpint.files import sha256_of_folder
-from halfpint.model.network import Network
-from halfpint.model.transformer import Padded
+from halfpint.config.teachers import HuggingFaceTeacher, TeacherSettings
+from halfpint.inference.engine import Ids, map_length_batches, max_output_length
+from halfpint.inference.torch_engine import TorchEngine
+from halfpint.models.network import Network
+from halfpint.models.transformer import PaddedBatch
 from halfpint.teachers import Card
 from halfpint.teachers.huggingface import loading
 from halfpint.teachers.huggingface.directions import set_direction
 from halfpint.text.normalize import has_letters, normalize
-from halfpint.training import hardware
+from halfpint.training import devices
+from halfpint.utils.files import sha256_of_folder
 
 BATCH_ROWS = {"cpu": 64, "cuda": 256}  # Sentences, times the beam.
 USUAL_POSITIONS = 512
@@ -50,8 +49,8 @@ def open_model(
     *,
     gpu: bool,
 ) -> "Pretrained":
-    device = hardware.choose_device() if gpu else torch.device("cpu")
-    hardware.configure_process(device, threads)
+    device = devices.choose_device() if gpu else torch.device("cpu")
+    devices.configure_process(device, threads)
     if card.model:
         name, revision = str((folder / card.model).absolute()), None
     else:
@@ -88,7 +87,7 @@ class Pretrained(Network):
             if has_letters(lines[index]) and len(ids) <= self.positions
         ]
         sources = [ids for _, ids in asked]
-        found = in_batches(
+        found = map_length_batches(
             sources,
             max(1, BATCH_ROWS[self.inner.device.type] // beam),
             lambda batch: self._search([sources[index] for index in batch], beam),
@@ -98,8 +97,8 @@ class Pretrained(Network):
         return lists
 
     def _search(self, sources: list[Ids], beam: int) -> list[list[str]]:
-        source = Padded.of(sources, self.inner.device)
-        limit = max(map(output_limit, sources))
+        source = PaddedBatch.of(sources, self.inner.device)
+        limit = max(map(max_output_length, sources))
         output = self.inner.generate(
             **self.encoder_inputs(source),
             **self.direction.generation,
@@ -112,6 +111,6 @@ class Pretrained(Network):
         texts = list(map(normalize, self.tokenizer.batch_decode(ids, skip_special_tokens=True)))
         return [texts[start : start + beam] for start in range(0, len(texts), beam)]
 
-    def encoder_inputs(self, source: Padded) -> dict[str, Any]:
+    def encoder_inputs(self, source: PaddedBatch) -> dict[str, Any]:
         ids = source.ids.where(source.mask, self.tokenizer.pad_token_id)
         return {"input_ids": ids, "attention_mask": source.mask.long()}

@@ -1,0 +1,64 @@
+"""One thin module for each subcommand: its docstring is its help, and `main` runs it."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from halfpint.utils.errors import HalfpintError
+
+if TYPE_CHECKING:
+    from halfpint.config.section import Section
+
+
+def command_parser(module: str, description: str | None) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(
+        prog=f"halfpint {module.rpartition('.')[2]}",
+        description=description,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def protect_model(model: Path, output: Path | None) -> None:
+    if output and output.exists() and output.samefile(model):
+        raise HalfpintError(
+            f"{output} holds the model, and would be lost. Choose another --output."
+        )
+
+
+def add_decoding_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", type=Path, required=True, metavar="FILE")
+    parser.add_argument(
+        "--dtype",
+        default="auto",
+        metavar="auto|fp32|bf16|int8",
+        help="auto is int8 for a binarized file, and fp32 for others",
+    )
+    parser.add_argument(
+        "--engine",
+        default="auto",
+        metavar="auto|native|torch",
+        help="auto is native, unless it is not built",
+    )
+    parser.add_argument("--beam", type=positive, default=1, metavar="N", help="default: 1, greedy")
+    parser.add_argument(
+        "--batch-size", type=positive, default=32, metavar="N", help="in sentences; default: 32"
+    )
+    parser.add_argument("--threads", type=positive, metavar="N", help="default: all usable cores")
+
+
+def add_settings(
+    parser: argparse.ArgumentParser, section: "type[Section]", option: str = "--settings"
+) -> None:
+    parser.add_argument(
+        option,
+        type=section.model_validate_json,
+        required=True,
+        metavar="JSON",
+        help="the stage's share of the config; `halfpint run -n -p` prints it",
+    )

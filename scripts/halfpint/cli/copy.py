@@ -1,0 +1,24 @@
+"""Bring a given model, or its vocabulary, into a run's folder, so that the folder is whole.
+
+example:
+  halfpint copy --model old/model.int8.safetensors --vocabulary --output vocab.spm
+"""
+
+from pathlib import Path
+
+from halfpint.cli.arguments import command_parser, protect_model
+from halfpint.formats.model_file import ModelFile
+from halfpint.utils.files import write_bytes
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    parser.add_argument("--model", type=Path, required=True, metavar="FILE")
+    parser.add_argument("--vocabulary", action="store_true", help="copy only its vocabulary")
+    parser.add_argument("--output", type=Path, required=True, metavar="FILE")
+    args = parser.parse_args(argv)
+    model = ModelFile.load(args.model)
+    protect_model(args.model, args.output)
+    write_bytes(
+        args.output, model.vocabulary.serialized if args.vocabulary else args.model.read_bytes()
+    )

@@ -1,0 +1,54 @@
+"""Write a model in another engine's format, as a folder that the engine loads as it is.
+
+example:
+  halfpint export --model model.int8.safetensors --to bergamot --output bergamot-model
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import get_args
+
+from halfpint.cli.arguments import command_parser
+from halfpint.converters.exporting import export_model
+from halfpint.data.stored import Stored
+from halfpint.formats.layout import ExportTarget
+from halfpint.text.lines import UNDECODABLE
+from halfpint.text.normalize import has_letters
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.iterables import reservoir_sample
+
+CALIBRATION_LINES = 500
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    parser.add_argument("--model", type=Path, required=True, metavar="FILE")
+    parser.add_argument("--to", choices=get_args(ExportTarget), required=True)
+    parser.add_argument("--output", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "--calibration",
+        type=Path,
+        metavar="FILE",
+        help="source sentences, or a TSV that begins with them, to set Bergamot's input "
+        "ranges; default: generated ones",
+    )
+    args = parser.parse_args(argv)
+    lines = (
+        reservoir_sample(_sources(args.calibration), CALIBRATION_LINES, seed=0)
+        if args.calibration
+        else []
+    )
+    if args.calibration and not lines:
+        raise HalfpintError(
+            f"{args.calibration} has no sentence before its first tab. Give source sentences, one "
+            "a line, or leave --calibration out."
+        )
+    export_model(args.model, args.to, args.output, lines)
+
+
+def _sources(path: Path) -> Iterator[str]:
+    for number, line in enumerate(Stored(path).rows(), start=1):
+        if UNDECODABLE in line:
+            raise HalfpintError(f"{path}, line {number}: not valid UTF-8. Convert the file first.")
+        if has_letters(source := line.partition("\t")[0]):
+            yield source

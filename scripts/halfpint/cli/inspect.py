@@ -1,0 +1,63 @@
+"""Explain a model file: what it holds, and why it has the size that it has.
+
+example:
+  halfpint inspect model.int8.safetensors --json
+"""
+
+import json
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+
+from halfpint.cli.arguments import command_parser
+from halfpint.formats.model_file import ModelFile
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    args = parser.parse_args(argv)
+
+    model = ModelFile.load(args.file)
+    facts = {
+        "kind": model.kind,
+        "format_version": model.format_version,
+        "parameters": model.architecture.parameters,
+        "bytes": args.file.stat().st_size,
+        "shortlist_bytes": model.shortlist_bytes,
+        "languages": {"source": model.source_language, "target": model.target_language},
+        "architecture": asdict(model.architecture),
+        "scales": model.scales,
+        "selected_update": model.selected_update,
+        "explanation": _explanation(model, args.file),
+    }
+    if args.json:
+        print(json.dumps(facts, indent=2, ensure_ascii=False))
+        return
+    explanation = facts.pop("explanation")
+    for key, value in facts.items():
+        print(f"{key:<17}{_readable(value)}")
+    print(f"\n{explanation}")
+
+
+def _explanation(model: ModelFile, path: Path) -> str:
+    if model.is_binarized:
+        origin = "after a quantization-aware fine-tune" if model.finetuned else "with no fine-tune"
+        integers = f"{model.bits}-bit integers"
+        return f"Binarized {origin}: the matrices are {integers}; biases and norms are fp32."
+    small = path.with_name(f"model.{'int' if model.finetuned else 'ptq'}{model.bits}.safetensors")
+    command = shlex.join(["halfpint", "binarize", "--model", str(path), "--output", str(small)])
+    if model.kind != "fp32":
+        return (
+            f"This is fp32, trained for {model.bits} bits: the fine-tune prepares the weights, and "
+            f"does not shrink the file. The small, binarized file is {small.name}, which the "
+            f"workflow makes with:\n  {command}"
+        )
+    return f"This is plain fp32. To round it to 8 bits with no fine-tune:\n  {command}"
+
+
+def _readable(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {item}" for key, item in value.items())
+    return f"{value:,}" if isinstance(value, int) else str(value)

@@ -1,0 +1,42 @@
+"""Measure a model's words/s, latency and peak memory, as JSON.
+
+example:
+  halfpint time --model model.int8.safetensors --threads 1 --input test.en --output timing.json
+"""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+from halfpint.cli.arguments import add_decoding_options, command_parser, positive, protect_model
+from halfpint.inference.translator import Translator
+from halfpint.metrics.latency import MAX_LINES, time_translator
+from halfpint.text.lines import arriving_lines
+from halfpint.utils.files import write_json
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    add_decoding_options(parser)
+    parser.add_argument("--latency-sentences", type=positive, default=200, metavar="N")
+    parser.add_argument("--input", type=Path, nargs="+", required=True, metavar="FILE")
+    parser.add_argument("--output", type=Path, required=True, metavar="FILE")
+    args = parser.parse_args(argv)
+
+    lines = filter(str.strip, _lines(args.input))
+    translator = Translator(args.model, args.dtype, args.engine, args.threads)
+    protect_model(args.model, args.output)
+    timing = time_translator(
+        translator,
+        list(islice(lines, MAX_LINES)),
+        args.batch_size,
+        args.beam,
+        args.latency_sentences,
+    )
+    write_json(args.output, timing)
+
+
+def _lines(paths: list[Path]) -> Iterator[str]:
+    for path in paths:
+        with path.open("rb") as file:
+            yield from chain.from_iterable(arriving_lines(file.fileno(), str(path)))

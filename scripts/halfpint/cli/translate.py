@@ -1,0 +1,68 @@
+"""Translate UTF-8 text, one line out for each line in.
+
+example:
+  echo 'A dog runs.' | halfpint translate --model model.int8.safetensors
+"""
+
+import json
+import sys
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+
+from halfpint.cli.arguments import add_decoding_options, command_parser, protect_model
+from halfpint.inference import native
+from halfpint.inference.line_translator import Translation
+from halfpint.inference.translator import Translator
+from halfpint.text.lines import arriving_lines
+from halfpint.utils.files import atomic_write
+from halfpint.utils.logging import info
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    add_decoding_options(parser)
+    parser.add_argument(
+        "--output-type",
+        choices=["text", "json"],
+        default="text",
+        help='json is {"translation", "score"} a line',
+    )
+    parser.add_argument(
+        "--n-best", action="store_true", help='write json, with the whole beam under "n_best"'
+    )
+    parser.add_argument("--no-shortlist", action="store_true", help="search the whole vocabulary")
+    parser.add_argument("--input", type=Path, metavar="FILE", help="default: stdin")
+    parser.add_argument("--output", type=Path, metavar="FILE", help="default: stdout")
+    args = parser.parse_args(argv)
+
+    translator = Translator(
+        args.model, args.dtype, args.engine, args.threads, shortlist=not args.no_shortlist
+    )
+    protect_model(args.model, args.output)
+    translator.engine(args.beam)  # Refuse a beam that it cannot serve before any input is read.
+    if args.engine == "auto" and not native.is_built():
+        info(f"translating with PyTorch: {native.HOW_TO_BUILD}")
+
+    def answers(lines: list[str]) -> Iterable[str]:
+        request = (lines, args.batch_size, args.beam)
+        if args.n_best:
+            lists = (list(map(_entry, own)) for own in translator.translate_n_best(*request))
+            entries = (own[0] | {"n_best": own} for own in lists)
+        elif args.output_type == "json":
+            entries = (_entry(one) for one in translator.translate_with_scores(*request))
+        else:
+            return translator.translate(*request)
+        return (json.dumps(entry, ensure_ascii=False) for entry in entries)
+
+    with (
+        args.input.open("rb") if args.input else nullcontext(sys.stdin.buffer) as source,
+        atomic_write(args.output) if args.output else nullcontext(sys.stdout.buffer) as sink,
+    ):
+        for lines in arriving_lines(source.fileno(), str(args.input or "stdin")):
+            sink.write("".join(f"{answer}\n" for answer in answers(lines)).encode())
+            sink.flush()
+
+
+def _entry(translation: Translation) -> dict[str, object]:
+    return {"translation": translation.text, "score": round(translation.score, 6)}

@@ -1,0 +1,64 @@
+"""An export as a whole: from a model file to a folder."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from halfpint.converters import Files, incompatibilities, marian
+from halfpint.converters.manifest import MANIFEST, Manifest
+from halfpint.formats.layout import ExportTarget
+from halfpint.formats.model_file import ModelFile
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.extras import require_extra
+from halfpint.utils.files import write_bytes
+from halfpint.utils.logging import info
+
+
+def export_model(
+    path: Path, target: ExportTarget, folder: Path, calibration: Sequence[str]
+) -> None:
+    model = ModelFile.load(path)
+    if reasons := [reason for _, reason in incompatibilities(model.architecture, target)]:
+        raise HalfpintError(
+            f"cannot export {path}: {'; '.join(reasons)}. Train such a student, or use --to marian."
+        )
+    if folder.exists() and not folder.is_dir():
+        raise HalfpintError(f"{folder} is a file. Give a folder as --output.")
+    files = _files(model, target, calibration)
+
+    earlier = Manifest.of(folder)
+    replaced = [old for old in sorted(folder.glob("*")) if earlier and earlier.wrote(old)]
+    for new in (folder / name for name in files):
+        if new.exists() and new not in replaced:
+            raise HalfpintError(
+                f"{new} is not as an earlier export left it, and would be lost. "
+                "Move it away, or choose another --output."
+            )
+    # Old files go first, and the list comes before the new ones: no kill leaves a mixture.
+    for old in replaced:
+        old.unlink()
+    if removed := [old.name for old in replaced if old.name not in files]:
+        info(f"removed the earlier export's {', '.join(removed)}")
+    manifest = Manifest(
+        engine=target,
+        languages=(model.source_language, model.target_language),
+        files=list(files),
+        sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+    )
+    write_bytes(folder / MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode())
+    for name, content in files.items():
+        write_bytes(folder / name, content)
+    info(f"wrote {', '.join(files)} to {folder}")
+
+
+def _files(model: ModelFile, target: ExportTarget, calibration: Sequence[str]) -> Files:
+    if target == "bergamot":
+        from halfpint.converters import bergamot
+
+        return bergamot.export(model, calibration)
+    if target == "ctranslate2":
+        require_extra("--to ctranslate2", "ctranslate2", "ctranslate2")
+        from halfpint.converters import ctranslate2
+
+        return ctranslate2.export(model)
+    return marian.export(model)

@@ -1,0 +1,74 @@
+"""Training pairs as ids on disk, so that a corpus of any size opens at once.
+
+One file holds each pair's source ids and then its target ids, both ending in end-of-sentence.
+Another holds the two lengths of each pair.
+"""
+
+import os
+import weakref
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halfpint.formats import layout
+from halfpint.formats.vocabulary import EOS
+from halfpint.utils.files import atomic_write
+
+CHUNK_PAIRS = 1_000
+
+Ids = NDArray[np.integer[Any]]
+
+
+def write_encoded(folder: Path, pairs: Iterator[Iterable[list[int]]]) -> None:
+    with atomic_write(folder / layout.IDS) as ids, atomic_write(folder / layout.LENGTHS) as lengths:
+        while chunk := list(islice(pairs, CHUNK_PAIRS)):
+            sentences = [[*side, EOS] for pair in chunk for side in pair]
+            ids.write(np.fromiter(chain.from_iterable(sentences), dtype="<u2").tobytes())
+            lengths.write(np.fromiter(map(len, sentences), dtype="<u4").tobytes())
+
+
+class _IdsOnDisk:
+    """Read when they are asked for. Mapped pages would pile up in the job's memory."""
+
+    def __init__(self, path: Path) -> None:
+        self._descriptor = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+
+    def __getitem__(self, span: slice) -> Ids:
+        size = 2 * (span.stop - span.start)
+        return np.frombuffer(os.pread(self._descriptor, size, 2 * span.start), dtype="<u2")
+
+
+class EncodedCorpus:
+    def __init__(
+        self, ids: Ids | _IdsOnDisk, lengths: NDArray[np.int32], *, reverse: bool = False
+    ) -> None:
+        self._ids = ids
+        self._ends = lengths.cumsum(dtype=np.int64)
+        self._lengths = lengths
+        self._source_side, self._target_side = (1, 0) if reverse else (0, 1)
+        self.source_lengths = lengths[self._source_side :: 2]
+        self.target_lengths = lengths[self._target_side :: 2]
+        self.target_tokens = int(self.target_lengths.sum(dtype=np.int64))
+
+    @classmethod
+    def open(cls, folder: Path, *, reverse: bool = False) -> Self:
+        lengths = np.fromfile(folder / layout.LENGTHS, dtype="<i4")
+        return cls(_IdsOnDisk(folder / layout.IDS), lengths, reverse=reverse)
+
+    def __len__(self) -> int:
+        return len(self.source_lengths)
+
+    def source(self, pair: int) -> Ids:
+        return self._sentence(2 * pair + self._source_side)
+
+    def target(self, pair: int) -> Ids:
+        return self._sentence(2 * pair + self._target_side)
+
+    def _sentence(self, index: int) -> Ids:
+        end = self._ends[index]
+        return self._ids[end - self._lengths[index] : end]

@@ -1,1 +1,0 @@
-"""The PyTorch engine: the reference that the native one is held to."""

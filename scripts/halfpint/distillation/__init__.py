@@ -1,1 +1,0 @@
-"""Sequence-level distillation: a teacher translates in shards, which are joined and filtered."""

@@ -1,0 +1,147 @@
+"""Where things lie in a run's folder. The rules and the stages both read it from here."""
+
+from pathlib import Path
+from typing import Literal
+
+# A teacher translates forwards or backwards. Its role is its key in the config, and its folder.
+Role = Literal["teacher", "back_translation"]
+ExportTarget = Literal["bergamot", "marian", "ctranslate2"]  # An engine to export to.
+
+TRAIN_PAIRS = Path("data/train.tsv.gz")
+VALID_PAIRS = Path("data/valid.tsv")
+CLEANING = Path("data/cleaning.json")
+MONOLINGUAL = {side: Path(f"data/mono.{side}.txt.gz") for side in ("source", "target")}
+TO_TRANSLATE = {
+    "teacher": [TRAIN_PAIRS, MONOLINGUAL["source"]],
+    "back_translation": [MONOLINGUAL["target"]],
+}
+SHARDS = Path("data/shards")  # Of a large corpus, until they are joined.
+RAW_SHARDS = SHARDS / "dealt"
+VOCABULARY = Path("vocab.spm")
+ENCODED = Path("data/encoded")
+IDS, LENGTHS = "ids.uint16", "lengths.uint32"  # In each folder of encoded pairs.
+AUGMENTED, MIX = "varied.uint8", "mix.json"  # Beside them, in a student's own.
+MIXED_FILES = (IDS, LENGTHS, AUGMENTED, MIX)
+CURVES, RANGE_TEST = "curves.jsonl", "range_test.svg"  # In each training's folder of metrics.
+RUN_LOCK = Path(".snakemake/run.lock")
+TEACHER_TIMING = Path("teacher/timing.json")
+SUMMARY_JSON = Path("report/summary.json")
+SUMMARY_MARKDOWN = Path("report/summary.md")
+PAGE = Path("report/index.html")
+VERDICT = Path("report/verdict.json")
+GATES_PASSED = Path("report/gates-passed.txt")
+JOBS = Path("logs/jobs.json")  # The rule of each log that belongs to the run as it is now.
+
+
+def test_source(test: str) -> Path:
+    return Path(f"data/test/{test}.source.txt")
+
+
+def test_reference(test: str) -> Path:
+    return Path(f"data/test/{test}.reference.txt")
+
+
+def tm_matches(test: str) -> Path:
+    return Path(f"data/test/{test}.lookup.tsv")
+
+
+def held_out(tests: list[str]) -> list[Path]:
+    return [VALID_PAIRS, *map(test_source, tests), *map(test_reference, tests)]
+
+
+def filtered_shard(shard: int | str) -> Path:
+    return SHARDS / f"screened.{shard}"
+
+
+def encoded_shard(shard: int | str) -> Path:
+    return SHARDS / f"encoded.{shard}"
+
+
+def model(student: str, stage: str) -> Path:
+    return Path(f"students/{student}/model.{stage}.safetensors")
+
+
+def model_card(model: Path) -> Path:
+    return model.with_suffix(".md")
+
+
+def shortlisted(student: str, bits: int) -> Path:
+    return model(student, "shortlisted" if bits == 8 else f"shortlisted{bits}")
+
+
+def shortlist_check(student: str, bits: int) -> Path:
+    return Path(f"students/{student}/shortlist{'' if bits == 8 else bits}.json")
+
+
+def exported(student: str, target: str) -> Path:
+    return Path(f"students/{student}/export/{target}")
+
+
+def mixed(student: str, stage: str) -> Path:
+    return Path(f"data/mixed/{student}/{stage}")
+
+
+def checkpoint(student: str, stage: str) -> Path:
+    return Path(f"checkpoints/{student}/{stage}.safetensors")
+
+
+def earlier_checkpoints(latest: Path) -> list[Path]:
+    return [latest.with_suffix(f".{name}{latest.suffix}") for name in ("previous", "plateau")]
+
+
+def metrics(checkpoint: Path) -> Path:
+    """Outside checkpoints/, which users may delete."""
+    first, *rest = checkpoint.with_suffix("").parts
+    return Path("metrics", *rest) if first == "checkpoints" else checkpoint.with_suffix(".metrics")
+
+
+def translation(student: str, stage: str, dtype: str, test: str) -> Path:
+    return Path(f"students/{student}/translations/{test}/{stage}.{dtype}.txt")
+
+
+def timing(student: str, stage: str, dtype: str) -> Path:
+    return Path(f"students/{student}/timings/{stage}.{dtype}.json")
+
+
+def teacher_card(role: str) -> Path:
+    return Path(f"{role}/card.json")
+
+
+def trained_teacher(role: str) -> Path:
+    return Path(f"{role}/model.fp32.safetensors")
+
+
+def copied_teacher(role: str) -> Path:
+    return Path(f"{role}/model.given.safetensors")
+
+
+def finetuned_teacher(role: str) -> Path:
+    return Path(f"{role}/finetuned")
+
+
+def teacher_checkpoint(role: str) -> Path:
+    return Path(f"checkpoints/{role}.safetensors")
+
+
+def teacher_translation(test: str) -> Path:
+    return Path(f"teacher/translations/{test}.txt")
+
+
+def shard(role: str, number: int | str) -> Path:
+    return Path(f"{role}/shards/{number}.tsv.gz")
+
+
+def shards(role: str, count: int) -> list[Path]:
+    return [shard(role, number) for number in range(1, count + 1)]
+
+
+def shard_journal(role: str, number: int | str) -> Path:
+    return Path(f"checkpoints/{role}.shard{number}.jsonl")
+
+
+def distilled(role: str) -> Path:
+    return Path(f"data/distilled/{role}.tsv.gz")
+
+
+def distilled_counts(role: str) -> Path:
+    return Path(f"data/distilled/{role}.json")

@@ -1,0 +1,206 @@
+"""A model as it is stored: all that translation needs, in one file. See docs/model-format.md."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, Self, get_args
+
+import numpy as np
+
+from halfpint.formats.architecture import Architecture
+from halfpint.formats.int4 import Grid, group_count, holds_only_levels
+from halfpint.formats.quantize import LEVELS, Scales, quantize_per_row, quantize_per_tensor
+from halfpint.formats.shortlist import Shortlist
+from halfpint.formats.tensor_file import Format, Tensors
+from halfpint.formats.vocabulary import UNKNOWN, Vocabulary
+
+FORMAT = Format(
+    noun="model",
+    key="halfpint",
+    version=3,
+    remedy="Use a whole copy of a model that halfpint wrote, such as model.int8.safetensors.",
+)
+
+Kind = Literal["fp32", "qat8", "int8", "qat4", "int4"]
+Bits = Literal[8, 4]
+EMBEDDING = "embedding.weight"
+UNDETERMINED = "und"  # The language of an imported model that names none.
+
+
+def scale_name(matrix: str) -> str:
+    return matrix.removesuffix("weight") + "scale"
+
+
+def multipliers_name(matrix: str) -> str:
+    return matrix.removesuffix("weight") + "multipliers"
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    kind: Kind
+    architecture: Architecture
+    vocabulary: Vocabulary
+    source_language: str
+    target_language: str
+    tensors: Tensors
+    selected_update: int = 0
+    finetuned: bool = False
+    scales: Scales = "row"  # What its 8-bit matrices have, or will have, one scale for.
+    shortlist: Shortlist | None = None
+
+    def __post_init__(self) -> None:
+        """No model exists, to be run or saved, unless its tensors are sound."""
+        if self.kind not in get_args(Kind):
+            raise ValueError(f"unknown kind {self.kind!r}")
+        if not all(isinstance(code, str) for code in (self.source_language, self.target_language)):
+            raise ValueError("its languages are not text")
+        if len(self.vocabulary) != self.architecture.vocab_size:
+            raise ValueError("the vocabulary does not fit the architecture")
+        if self.scales not in get_args(Scales):
+            raise ValueError(f"unknown scales {self.scales!r}")
+        if self.shortlist and self.shortlist.vocab_size != self.architecture.vocab_size:
+            raise ValueError("the shortlist does not fit the vocabulary")
+        expected = self._layout()
+        if misfits := expected.keys() ^ self.tensors.keys():
+            raise ValueError(f"tensor {min(misfits)} is missing or unexpected")
+        for name, tensor in self.tensors.items():
+            if (tensor.dtype.name, tensor.shape) != expected[name]:
+                raise ValueError(f"tensor {name} has the wrong type or shape")
+            if not np.isfinite(tensor).all():
+                raise ValueError(f"tensor {name} holds NaN or infinity")
+            if tensor.dtype == np.int8 and tensor.min() < -LEVELS:
+                raise ValueError(f"tensor {name} holds -128")
+        for name in self.matrices if self.bits == 4 else ():
+            levels = self.kind == "qat4" or holds_only_levels(self.tensors[name])
+            if not (levels and self.grid(name).is_sound()):
+                raise ValueError(f"tensor {name} has a level, multiplier or scale out of range")
+
+    @property
+    def is_binarized(self) -> bool:
+        return self.kind in ("int8", "int4")
+
+    @property
+    def bits(self) -> Bits:
+        """What its matrices are rounded to, or will be."""
+        return 4 if self.kind in ("qat4", "int4") else 8
+
+    @property
+    def matrices(self) -> dict[str, tuple[int, ...]]:
+        return {name: size for name, size in self.architecture.shapes().items() if len(size) == 2}
+
+    def grid(self, matrix: str) -> Grid:
+        return Grid(self.tensors[multipliers_name(matrix)], self.tensors[scale_name(matrix)])
+
+    @property
+    def format_version(self) -> int:
+        """The lowest that holds this model, so that the most releases can read its file."""
+        if self.bits == 4:
+            return 3
+        newer = self.shortlist or self.scales != "row" or self.architecture.activation != "relu"
+        return 2 if newer else 1
+
+    @property
+    def shortlist_bytes(self) -> int:
+        return self.shortlist.nbytes if self.shortlist else 0
+
+    def _layout(self) -> dict[str, tuple[str, tuple[int, ...]]]:
+        layout = {name: ("float32", shape) for name, shape in self.architecture.shapes().items()}
+        for name, (rows, inputs) in self.matrices.items():
+            if self.kind == "int8":
+                layout[name] = ("int8", (rows, inputs))
+            if self.kind == "int4":
+                layout[name] = ("uint8", (rows, (inputs + 1) // 2))
+            if self.bits == 4:
+                layout[multipliers_name(name)] = ("uint8", (rows, group_count(inputs)))
+            if self.bits == 4 or self.is_binarized:
+                layout[scale_name(name)] = ("float32", (rows,))
+        return layout
+
+    def binarized(self, bits: Bits | None = None) -> Self:
+        """This model with rounded matrices. Biases and norms stay as they are."""
+        if bits not in (None, self.bits):
+            plain = self.as_fp32()
+            return (plain.with_grids() if bits == 4 else plain).binarized()
+        if self.is_binarized:
+            return self
+        tensors = dict(self.tensors)
+        for name in self.matrices:
+            if self.kind == "qat4":
+                tensors[name] = self.grid(name).pack(tensors[name])
+            elif self.scales == "row":
+                tensors[name], tensors[scale_name(name)] = quantize_per_row(tensors[name])
+            else:
+                spare_row = UNKNOWN if name == EMBEDDING else None
+                tensors[name], tensors[scale_name(name)] = quantize_per_tensor(
+                    tensors[name], spare_row
+                )
+        return replace(self, kind="int4" if self.bits == 4 else "int8", tensors=tensors)
+
+    def with_grids(self) -> Self:
+        """This fp32 model, with the 4-bit grids that fit it best. A fine-tune keeps them fixed."""
+        tensors = dict(self.tensors)
+        for name in self.matrices:
+            tensors[multipliers_name(name)], tensors[scale_name(name)] = Grid.fit(tensors[name])
+        return replace(self, kind="qat4", tensors=tensors)
+
+    def as_int8(self) -> Self:
+        """Binarized, in the form that engines compute with."""
+        small = self.binarized()
+        if small.kind == "int8":
+            return small
+        tensors = dict(small.tensors)
+        for name, (_, inputs) in self.matrices.items():
+            tensors[name] = small.grid(name).expand(tensors[name], inputs)
+            del tensors[multipliers_name(name)]
+        return replace(small, kind="int8", tensors=tensors)
+
+    def as_fp32(self) -> Self:
+        """This model as a start for more training. Integers become the floats that they mean."""
+        stored = self.as_int8().tensors if self.is_binarized else self.tensors
+        tensors = {name: stored[name] for name in self.architecture.shapes()}
+        for name in self.matrices if self.is_binarized else ():
+            tensors[name] = stored[name] * stored[scale_name(name)][:, None]
+        return replace(self, kind="fp32", tensors=tensors, finetuned=False, scales="row")
+
+    def save(self, path: Path) -> None:
+        header: dict[str, object] = {
+            "kind": self.kind,
+            "architecture": self.architecture.stored(),
+            "languages": {"source": self.source_language, "target": self.target_language},
+            "selected_update": self.selected_update,
+            "finetuned": self.finetuned,
+        }
+        tensors = self.tensors | {"vocabulary": np.frombuffer(self.vocabulary.serialized, np.uint8)}
+        if self.scales != "row":
+            header["scales"] = self.scales
+        if self.shortlist:
+            header["shortlist_first"] = self.shortlist.first
+            tensors["shortlist.offsets"] = self.shortlist.offsets
+            tensors["shortlist.targets"] = self.shortlist.targets
+        replace(FORMAT, version=self.format_version).write(path, header, tensors)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        header, tensors = FORMAT.read(path)
+        try:
+            shortlist = None
+            if "shortlist_first" in header:
+                lists = tensors.pop("shortlist.offsets"), tensors.pop("shortlist.targets")
+                shortlist = Shortlist(header["shortlist_first"], *lists)
+            return cls(
+                kind=header["kind"],
+                architecture=Architecture(**header["architecture"]),
+                vocabulary=Vocabulary(tensors.pop("vocabulary").tobytes()),
+                source_language=header["languages"]["source"],
+                target_language=header["languages"]["target"],
+                tensors=tensors,
+                selected_update=header["selected_update"],
+                finetuned=header["finetuned"],
+                scales=header.get("scales", "row"),
+                shortlist=shortlist,
+            )
+        except KeyError as missing:
+            raise FORMAT.damaged(path, f"it lacks {missing}") from None
+        except (ValueError, TypeError) as error:
+            raise FORMAT.damaged(path, str(error)) from None
+        except RuntimeError:
+            raise FORMAT.damaged(path, "its vocabulary is unreadable") from None

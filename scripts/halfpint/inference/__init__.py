@@ -1,0 +1,1 @@
+"""Translation with a model file: the `Translator`, both engines, and search."""

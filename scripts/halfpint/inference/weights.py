@@ -1,0 +1,27 @@
+"""The numbers that an engine computes with. Both engines take them from here."""
+
+import numpy as np
+
+from halfpint.formats.model_file import ModelFile, scale_name
+from halfpint.formats.quantize import Floats, round_to_bf16
+from halfpint.formats.tensor_file import Tensors
+from halfpint.inference.engine import Dtype
+
+
+def weights_for(model: ModelFile, dtype: Dtype) -> Tensors:
+    """The model's tensors, rounded for `dtype`. Every matrix comes with a scale per row."""
+    if dtype == "int8" or model.is_binarized:
+        return model.as_int8().tensors
+    tensors = dict(model.tensors)
+    for name, (rows, _) in model.matrices.items():
+        if dtype == "bf16":
+            tensors[name] = round_to_bf16(tensors[name])
+        tensors[scale_name(name)] = np.ones(rows, dtype=np.float32)
+    return tensors
+
+
+def positions(length: int, width: int) -> Floats:
+    """Marian's sinusoids: the sines fill the first half, and the divisor is one short of it."""
+    half = width // 2
+    angles = np.arange(length)[:, None] * 10000.0 ** (-np.arange(half) / (half - 1))
+    return np.concatenate([np.sin(angles), np.cos(angles)], axis=1).astype(np.float32)

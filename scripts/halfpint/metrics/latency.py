@@ -1,0 +1,56 @@
+"""Timing one system, text in and text out. It imports nothing that translating does not."""
+
+from collections.abc import Callable
+from statistics import median
+from time import perf_counter
+
+import numpy as np
+
+from halfpint.inference.translator import Translator
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.hardware import cpu_name, peak_memory_mb
+
+MAX_LINES = 1_000
+ROUNDS = 3
+
+
+def time_translator(
+    translator: Translator, lines: list[str], batch_size: int, beam: int, latency_sentences: int
+) -> dict[str, object]:
+    if not lines:
+        raise HalfpintError("the input is empty, so there is nothing to time. Give some sentences.")
+
+    engine = translator.engine(beam)
+    return {
+        "engine": engine.name,
+        "kernel": engine.kernel,
+        "emulates_bf16": engine.emulates_bf16,
+        "threads": translator.threads,
+        "beam": beam,
+        "batch_size": batch_size,
+    } | measure_speed_and_latency(
+        lambda text: translator.translate(text, batch_size, beam),
+        lines,
+        warm_up=lines[:batch_size],
+        alone=lines[:latency_sentences],
+    )
+
+
+def measure_speed_and_latency(
+    translate: Callable[[list[str]], object], lines: list[str], warm_up: list[str], alone: list[str]
+) -> dict[str, object]:
+    def seconds(text: list[str]) -> float:
+        start = perf_counter()
+        translate(text)
+        return perf_counter() - start
+
+    seconds(warm_up)  # Warms the caches and the allocator.
+    words = sum(len(line.split()) for line in lines)
+    words_per_second = median(words / seconds(lines) for _ in range(ROUNDS))
+    p50, p95 = np.percentile([1000 * seconds([line]) for line in alone], [50, 95])
+    return {
+        "cpu": cpu_name(),
+        "words_per_second": round(words_per_second, 1),
+        "latency_ms": {"p50": round(p50, 3), "p95": round(p95, 3)},
+        "peak_memory_mb": round(peak_memory_mb(), 1),
+    }

@@ -1,0 +1,17 @@
+"""What the training loop needs of any model: its weights, as arrays by name."""
+
+import torch
+from torch import nn
+
+from halfpint.formats.tensor_file import Tensors
+
+
+class Network(nn.Module):
+    def export_tensors(self) -> Tensors:
+        """A tied weight is there once."""
+        return {name: p.detach().cpu().numpy().copy() for name, p in self.named_parameters()}
+
+    @torch.no_grad()
+    def import_tensors(self, tensors: Tensors) -> None:
+        for name, parameter in self.named_parameters():
+            parameter.copy_(torch.tensor(tensors[name]))

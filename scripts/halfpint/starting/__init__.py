@@ -1,1 +1,0 @@
-"""`halfpint init`: from a newcomer's files to a config that runs."""

@@ -1,0 +1,11 @@
+"""How halfpint talks to its user. Everything goes to stderr: stdout is for results."""
+
+import sys
+
+
+def info(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    info(f"warning: {message}")

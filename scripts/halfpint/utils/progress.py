@@ -1,0 +1,52 @@
+"""How far a long job is. It leaves that beside its checkpoint, where `halfpint status` looks."""
+
+import time
+from datetime import timedelta
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from halfpint.utils.files import read_json, write_json
+
+
+def progress_file(checkpoint: Path) -> Path:
+    return checkpoint.with_suffix(".position.json")
+
+
+class Progress(NamedTuple):
+    unit: str
+    done: int
+    total: int
+    seconds_left: float
+
+    @classmethod
+    def read(cls, checkpoint: Path) -> Self | None:
+        path = progress_file(checkpoint)
+        return cls(**read_json(path)) if path.exists() else None
+
+    def write(self, checkpoint: Path) -> None:
+        write_json(progress_file(checkpoint), self._asdict())
+
+    def __str__(self) -> str:
+        return f"{self.unit} {self.done}/{self.total}"
+
+    @property
+    def time_left(self) -> str:
+        return f"{format_duration(self.seconds_left)} left"
+
+
+class ProgressMeter:
+    """Judges the time left by the work of this process alone."""
+
+    def __init__(self, unit: str, total: int) -> None:
+        self._unit, self._total = unit, total
+        self._started, self._worked = time.monotonic(), 0
+
+    def advance(self, amount: int, done: int) -> Progress:
+        self._worked += amount
+        each = (time.monotonic() - self._started) / self._worked
+        total = max(self._total, done)
+        return Progress(self._unit, done, total, each * (total - done))
+
+
+def format_duration(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))

@@ -1,0 +1,59 @@
+"""The engine, cross-compiled for 64-bit Arm and run under qemu. `make test-native` runs these."""
+
+import subprocess
+
+import numpy as np
+import pytest
+
+import builds
+from halfpint.inference.torch_engine import TorchEngine
+from helpers import DTYPES, random_ids, random_model, sparser
+
+pytestmark = pytest.mark.native
+
+SENTENCES = random_ids(19, longest=8)
+
+
+@pytest.fixture(scope="module")
+def driver():
+    return builds.build(
+        "arm",
+        "-DHALFPINT_DRIVER=ON",
+        "-DCMAKE_SYSTEM_NAME=Linux",
+        "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
+        "-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++",
+        "-DCMAKE_CXX_FLAGS=-O3 -static -Werror",
+    ).joinpath("driver")
+
+
+def by_kernel(driver, cpu, model, dtype, folder):
+    for name, tensor in model.tensors.items():
+        tensor.tofile(folder / name)
+    shape = model.architecture
+    sizes = shape.vocab_size, shape.width, shape.heads, shape.feed_forward, shape.encoder_layers
+    output = subprocess.check_output(
+        ["qemu-aarch64", "-cpu", cpu, driver, folder, dtype, *map(str, sizes), shape.decoder],
+        input="\n".join(" ".join(map(str, ids)) for ids in SENTENCES),
+        text=True,
+    )
+    return {name: np.array(own, float) for name, *own in map(str.split, output.splitlines())}
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("decoder", "width", "inner"), [("ssru", 64, 128), ("attention", 22, 37)])
+def test_neon_matches_the_reference(driver, tmp_path, decoder, width, inner, dtype):
+    model = random_model(decoder, width=width, feed_forward=inner)
+    model = (sparser(model) if decoder == "attention" else model).binarized()
+    found = by_kernel(driver, "neoverse-n1", model, dtype, tmp_path)
+    assert list(found) == ["neon", "portable"]
+    expected = TorchEngine(model, dtype, 1).log_probabilities(SENTENCES, SENTENCES, batch_size=32)
+    for own in found.values():
+        errors = np.abs(own - np.concatenate(expected))
+        assert errors.max() < (1e-4 if dtype == "fp32" else 0.1)
+        assert np.median(errors) < 1e-5
+    assert dtype != "int8" or found["neon"].tolist() == found["portable"].tolist()
+
+
+def test_a_cpu_without_dot_products_gets_the_portable_kernel(driver, tmp_path):
+    found = by_kernel(driver, "cortex-a53", random_model().binarized(), "int8", tmp_path)
+    assert list(found) == ["portable"]

@@ -1,0 +1,234 @@
+"""The native engine against the reference, on every kernel: the CPU's own, and through SIMDe."""
+
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+import pytest
+
+import builds
+from halfpint import HalfpintError
+from halfpint.inference import native
+from halfpint.inference.native import NativeEngine
+from halfpint.inference.torch_engine import TorchEngine
+from helpers import (
+    DECODERS,
+    DTYPES,
+    random_ids,
+    random_model,
+    random_shortlist,
+    sparser,
+)
+
+REAL = native.extension()  # A failed build fails these tests: they are never skipped.
+EMULATED = ["avx512-bf16", "avx512-vnni", "avx512-bw", "avx2"]
+SHAPES = {
+    "even": {"width": 64, "heads": 2, "feed_forward": 128},
+    "odd": {"width": 22, "heads": 2, "feed_forward": 37},
+}
+
+
+@pytest.fixture(scope="session")
+def emulated():
+    return builds.module(simde=True)
+
+
+@pytest.fixture(params=[*REAL.kernels(), *(f"simde:{name}" for name in EMULATED)])
+def kernel(request, monkeypatch):
+    name = request.param.removeprefix("simde:")
+    if name != request.param:
+        module = request.getfixturevalue("emulated")
+        monkeypatch.setattr(native, "extension", lambda: module)
+    monkeypatch.setenv("HALFPINT_KERNEL", name)
+    return name
+
+
+def scores(engine, count=13, longest=20):
+    sources, targets = random_ids(count, 1, longest), random_ids(count, 2, longest)
+    return np.concatenate(engine.log_probabilities(sources, targets, batch_size=count))
+
+
+def portable_engine(model, monkeypatch):
+    monkeypatch.setattr(native, "extension", lambda: REAL)
+    monkeypatch.setenv("HALFPINT_KERNEL", "portable")
+    return NativeEngine(model, "int8", 1)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("binarized", [False, True])
+@pytest.mark.parametrize(("decoder", "shape"), [("ssru", "even"), ("attention", "odd")])
+def test_log_probabilities_match_the_reference(kernel, decoder, shape, binarized, dtype):
+    model = random_model(decoder, **SHAPES[shape])
+    model = model.binarized() if binarized else model
+    engine = NativeEngine(model, dtype, 1)
+    assert engine.kernel == kernel
+    assert engine.emulates_bf16 == (dtype == "bf16" and kernel != "avx512-bf16")
+    errors = np.abs(scores(engine, 25, 8) - scores(TorchEngine(model, dtype, 1), 25, 8))
+    # A last bit can tip an input's rounding, so a few rounded sentences differ a little more.
+    assert errors.max() < (1e-4 if dtype == "fp32" else 0.1)
+    assert np.median(errors) < 1e-5
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_long_sentences_match_the_reference(decoder):
+    model = random_model(decoder)
+    found, expected = (
+        scores(engine(model, "fp32", 1), 4, 600) for engine in (NativeEngine, TorchEngine)
+    )
+    assert np.abs(found - expected).max() < 1e-4
+
+
+@pytest.mark.parametrize(("heads", "head_width"), [(1, 64), (3, 2), (5, 44), (8, 32)])
+def test_any_number_and_width_of_heads_matches_the_reference(heads, head_width):
+    model = random_model("attention", width=heads * head_width, heads=heads)
+    found, expected = (scores(engine(model, "fp32", 1)) for engine in (NativeEngine, TorchEngine))
+    assert np.abs(found - expected).max() < 1e-4
+
+
+def test_swish_matches_the_reference(kernel):
+    model = random_model(**SHAPES["odd"], activation="swish")
+    found = scores(NativeEngine(model, "fp32", 1))
+    assert np.abs(found - scores(TorchEngine(model, "fp32", 1))).max() < 1e-4
+    assert (
+        np.abs(found - scores(NativeEngine(random_model(**SHAPES["odd"]), "fp32", 1))).max() > 0.1
+    )
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_shortlist_that_allows_everything_changes_no_bit(kernel, dtype):
+    model = random_model(**SHAPES["odd"])
+    listed = replace(model, shortlist=random_shortlist(first=model.architecture.vocab_size))
+    found, expected = (
+        NativeEngine(own, dtype, 1).translate(
+            random_ids(3, 0, 5), batch_size=3, beam=1, scores=True
+        )
+        for own in (listed, model)
+    )
+    assert found == expected
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_int8_gives_the_same_bits_on_every_kernel(kernel, shape, monkeypatch):
+    model = random_model(**SHAPES[shape])
+    found = scores(NativeEngine(model, "int8", 1))
+    assert found.tolist() == scores(portable_engine(model, monkeypatch)).tolist()
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(
+    "by", [0.55, 0.65, 1, 1.5, 99]
+)  # Around each kernel's threshold, and past it.
+def test_skipping_zeros_changes_no_bit(kernel, dtype, by):
+    model = sparser(random_model(width=22, feed_forward=150), by)
+    engine, ids = NativeEngine(model, dtype, 1), random_ids(6, 1, 5)
+    alone, together = (engine.log_probabilities(ids, ids, batch_size=size) for size in (1, 6))
+    assert alone == together
+    expected = TorchEngine(model, dtype, 1).log_probabilities(ids, ids, batch_size=6)
+    assert np.median(np.abs(np.concatenate(alone) - np.concatenate(expected))) < 1e-5
+
+
+@pytest.mark.parametrize("seconds", [127, 2, 1, 0, -127])
+def test_int8_sums_do_not_saturate_at_127(kernel, seconds):
+    # The last norm outputs its bias, so weights of ±127 meet pairs of ±(127, seconds).
+    model, random = random_model(width=64), np.random.default_rng(0)
+    signs = np.repeat(random.choice([-1, 1], 16), 4)
+    inputs = signs * np.tile([1, seconds / 127], 32)
+    weights = np.repeat(random.choice([-1, 1], (model.architecture.vocab_size, 16)), 4, axis=1)
+    weights[:2] = signs, -signs
+    model.tensors["decoder.1.feed_forward.norm.weight"][:] = 0
+    model.tensors["decoder.1.feed_forward.norm.bias"][:] = inputs
+    model.tensors["embedding.weight"][:] = weights / 16
+    model.tensors["embedding.bias"][:] = 0
+    logits = weights @ inputs / 16
+    engine = NativeEngine(model, "int8", 1)
+    (found,) = engine.log_probabilities([[0]], [list(range(len(weights)))], batch_size=1)
+    assert found == pytest.approx(logits - np.log(np.exp(logits).sum()), abs=1e-5)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_batch_order_and_threads_change_nothing(kernel, decoder, dtype):
+    model = random_model(decoder, favour={"</s>": 2.5}, **SHAPES["odd"])
+    sources = random_ids(30, longest=8)
+    alone = NativeEngine(model, dtype, 1).translate(sources, batch_size=1, beam=1, scores=True)
+    order = Random(0).sample(range(30), 30)
+    for threads, batch_size in [(1, 30), (3, 7)]:
+        engine = NativeEngine(model, dtype, threads)
+        found = engine.translate(
+            [sources[i] for i in order], batch_size=batch_size, beam=1, scores=True
+        )
+        assert found == [alone[i] for i in order]
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_greedy_search_matches_the_reference(decoder):
+    model, sources = random_model(decoder, favour={"</s>": 2.5}), random_ids(40, longest=8)
+    found, expected = (
+        engine(model, "fp32", 1).translate(sources, batch_size=16, beam=1, scores=True)
+        for engine in (NativeEngine, TorchEngine)
+    )
+    same = [(a.score, b.score) for a, b in zip(found, expected, strict=True) if a.ids == b.ids]
+    assert len(same) >= 39
+    assert all(a == pytest.approx(b, abs=1e-4) for a, b in same)
+
+
+@pytest.mark.parametrize("beam", [1, 4, 9])
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_n_best_lists_match_the_reference(decoder, beam):
+    model, sources = random_model(decoder, favour={"</s>": 2.5}), random_ids(30, longest=8)
+    found, expected = (
+        engine(model, "fp32", 1).n_best(sources, batch_size=16, beam=beam)
+        for engine in (NativeEngine, TorchEngine)
+    )
+    assert {len(own) for own in found} == {beam}
+    scored = [
+        [{tuple(ids): score for ids, score in own} for own in lists] for lists in (found, expected)
+    ]
+    assert sum(a == pytest.approx(b, abs=1e-4) for a, b in zip(*scored, strict=True)) >= 28
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_batch_order_and_threads_change_no_n_best_list(decoder, dtype):
+    model = random_model(decoder, favour={"</s>": 2.5}, **SHAPES["odd"])
+    sources = random_ids(20, longest=8)
+    alone = NativeEngine(model, dtype, 1).n_best(sources, batch_size=1, beam=4)
+    assert NativeEngine(model, dtype, 3).n_best(sources[::-1], batch_size=7, beam=4) == alone[::-1]
+
+
+def test_a_beam_wider_than_the_vocabulary_holds_only_possible_translations():
+    engine = NativeEngine(random_model(), "fp32", 1)
+    (found,) = engine.n_best([[0]], batch_size=1, beam=500)
+    assert len({tuple(ids) for ids, _ in found}) == 500
+    assert all(ids and 1 not in ids and np.isfinite(score) for ids, score in found)
+
+
+@pytest.mark.parametrize("engine", [NativeEngine, TorchEngine])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_an_all_zero_model_gives_no_nan_and_ties_go_to_the_lowest_id(engine, dtype):
+    model = random_model()
+    for tensor in model.tensors.values():
+        tensor.fill(0)
+    ((ids, score),) = engine(model.binarized(), dtype, 1).translate(
+        [[5, 0]], batch_size=1, beam=1, scores=True
+    )
+    assert ids == [2]  # Not the end at the first step, and never the unknown piece.
+    assert score == pytest.approx(-np.log(model.architecture.vocab_size))
+
+
+@pytest.mark.parametrize("ids", [[], [-1, 0], [10**6, 0]])
+def test_bad_ids_are_refused(ids):
+    engine = NativeEngine(random_model(), "int8", 1)
+    with pytest.raises(ValueError, match=r"no ids|outside the vocabulary"):
+        engine.translate([ids], batch_size=1, beam=1, scores=False)
+    with pytest.raises(ValueError, match=r"no ids|outside the vocabulary"):
+        engine.log_probabilities([[0]], [ids], batch_size=1)
+
+
+def test_a_family_name_picks_its_best_kernel_and_a_missing_one_is_an_error(emulated, monkeypatch):
+    monkeypatch.setattr(native, "extension", lambda: emulated)
+    monkeypatch.setenv("HALFPINT_KERNEL", "avx512")
+    assert native.choose_kernel() == "avx512-bf16"
+    monkeypatch.setenv("HALFPINT_KERNEL", "neon")
+    with pytest.raises(HalfpintError, match=r"HALFPINT_KERNEL=neon.*portable"):
+        native.choose_kernel()

@@ -1,0 +1,174 @@
+"""The native engine with damaged files, odd sizes, many callers and impatient users."""
+
+import gc
+import json
+import signal
+import threading
+import weakref
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, replace
+from random import Random
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from halfpint import HalfpintError, Translator
+from halfpint.formats import model_file
+from halfpint.inference import native
+from halfpint.inference.native import NativeEngine
+from halfpint.inference.torch_engine import TorchEngine
+from helpers import DECODERS, DTYPES, random_ids, random_model, random_shortlist, sentences
+
+ODD_VALUES = [0, 1, -1, 3, 7, 65_536, 2**31, 2**64, 1.5, None, True, "", "int4", "ssru", [], {}]
+ODD_FLOATS = [0, 1e-45, -1e-38, 1e20, 3e38, -3e38, np.inf, np.nan]
+
+
+def mutate_header(random, header, tensors):
+    place = random.choice([header, header["architecture"], header["languages"]])
+    key = random.choice(sorted(place))
+    if random.random() < 0.1:
+        del place[key]
+    else:
+        place[key] = random.choice(ODD_VALUES)
+
+
+def mutate_values(random, header, tensors):
+    special = [name for name in sorted(tensors) if name.startswith(("vocabulary", "shortlist"))]
+    name = random.choice(special if random.random() < 0.4 else sorted(tensors))
+    values = tensors[name] = tensors[name].copy()
+    if values.dtype == np.float32 and random.random() < 0.7:
+        values.flat[:: random.choice([1, 3, 1000])] = random.choice(ODD_FLOATS)
+    else:
+        for _ in range(random.choice([1, 1, 20])):
+            values.view(np.uint8).flat[random.randrange(values.nbytes)] = random.randrange(256)
+
+
+def mutate_layout(random, header, tensors):
+    name = random.choice(sorted(tensors))
+    old = tensors.pop(name)
+    forms = [old[:-1], old[:0], old.T, old[None], old.ravel()[0], old.view(np.int8), old.repeat(2)]
+    if random.random() < 0.9:
+        tensors[name] = random.choice(forms)
+
+
+def mutate_bytes(random, path):
+    content = bytearray(path.read_bytes())
+    header_end = 8 + int.from_bytes(content[:8], "little")
+    content[random.randrange(random.choice([8, header_end]))] = random.choice(b"0189-\x00\xff")
+    path.write_bytes(content[: random.choice([None, None, random.randrange(len(content))])])
+
+
+@pytest.mark.parametrize("kind", ["fp32", "int8", "int4"])
+def test_a_mutated_file_gives_an_error_or_a_translation(tmp_path, kind, monkeypatch):
+    monkeypatch.setattr("os.fsync", lambda _: None)
+    model = random_model("ssru" if kind == "int8" else "attention", width=6, feed_forward=5)
+    model = replace(model, shortlist=random_shortlist(300))
+    (model if kind == "fp32" else model.binarized(int(kind[-1]))).save(path := tmp_path / "model")
+    sound_header, sound_tensors = model_file.FORMAT.read(path)
+    outcomes = Counter()
+    for seed in range(1_000):
+        random = Random(f"{kind} {seed}")
+        header, tensors = json.loads(json.dumps(sound_header)), dict(sound_tensors)
+        mutation = random.choice([mutate_header, mutate_values, mutate_values, mutate_layout, None])
+        if mutation:
+            mutation(random, header, tensors)
+        model_file.FORMAT.write(path, header, tensors)  # With a right checksum, to get past it.
+        if not mutation:
+            mutate_bytes(random, path)
+        try:
+            translator = Translator(path, random.choice(DTYPES), "native", threads=1)
+            found = translator.translate(["A dog.", "é"], beam=random.choice([1, 3]))
+        except HalfpintError:
+            outcomes["refused"] += 1
+        else:
+            assert list(map(bool, found)) == [True, True], seed
+            outcomes["translated"] += 1
+    assert min(outcomes["refused"], outcomes["translated"]) > 100
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"vocab_size": 2**40},
+        {"width": 64},
+        {"width": 2**62},
+        {"heads": 0},
+        {"heads": 5},
+        {"feed_forward": 0},
+        {"encoder_layers": 2**50},
+        {"decoder": "attention"},
+        {"dtype": "fp16"},
+        {"kernel": "none"},
+        {"shortlist": (3, np.zeros(1, np.uint32), np.zeros(0, np.uint16))},
+        {"shortlist": (3, np.r_[0, np.ones(400)].astype(np.uint32), np.array([999], np.uint16))},
+    ],
+    ids=str,
+)
+def test_native_code_checks_what_python_should_have(change):
+    model = random_model().binarized()
+    arguments = asdict(model.architecture) | {"dtype": "int8", "kernel": "portable"}
+    del arguments["type"]
+    with pytest.raises(ValueError, match=r"impossible|wrong type or shape|unknown|lacks|not fit"):
+        native.extension().Model(model.tensors, **{"shortlist": None} | arguments | change)
+
+
+@given(
+    heads=st.integers(1, 6),
+    half_head=st.integers(2, 19),
+    inner=st.integers(1, 140),
+    decoder=st.sampled_from(DECODERS),
+    dtype=st.sampled_from(DTYPES),
+    lengths=st.lists(st.integers(0, 70), min_size=1, max_size=9),
+)
+def test_odd_widths_and_lengths_match_the_reference(
+    heads, half_head, inner, decoder, dtype, lengths
+):
+    model = random_model(decoder, width=2 * half_head * heads, heads=heads, feed_forward=inner)
+    sources = [[*range(5, 5 + length), 0] for length in lengths]
+    targets = random_ids(len(sources), longest=4)
+    found, expected = (
+        np.concatenate(engine(model, dtype, 1).log_probabilities(sources, targets, batch_size=9))
+        for engine in (NativeEngine, TorchEngine)
+    )
+    assert np.abs(found - expected).max() < (1e-3 if dtype == "fp32" else 0.3)
+
+
+@pytest.mark.parametrize("beam", [1, 3])
+def test_one_translator_serves_many_callers(tmp_path, beam):
+    model = random_model("attention", favour={"</s>": 2.5})
+    replace(model, shortlist=random_shortlist()).save(tmp_path / "model")
+    shared, lines = Translator(tmp_path / "model", "int8", threads=3), sentences(24)
+    expected = Translator(tmp_path / "model", "int8", threads=1).translate(lines, beam=beam)
+    with ThreadPoolExecutor(6) as pool:
+        found = pool.map(lambda skip: shared.translate(lines[skip:], 1 + skip, beam), range(12))
+    assert list(found) == [expected[skip:] for skip in range(12)]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_stops_native_code_in_the_middle_of_a_batch(threads, monkeypatch):
+    engine = NativeEngine(random_model(favour={"</s>": -1e9}), "int8", threads)
+    monkeypatch.setattr(native, "output_limit", lambda _: 10**15)  # So it would never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    before = set(threading.enumerate())
+    timer = threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        engine.translate(random_ids(4), batch_size=2, beam=1, scores=False)
+    timer.join()
+    assert set(threading.enumerate()) == before
+    assert engine.log_probabilities([[0]], [[5, 0]], batch_size=1)[0][0] < 0
+
+
+def test_dropping_a_translator_frees_its_model_and_threads_with_no_collection(models):
+    gc.disable()
+    try:
+        translator = Translator(models["int8"], threads=2)
+        translator.translate(sentences(4))
+        held = [weakref.ref(part) for part in (translator.model, translator.engine())]
+        del translator
+        assert [reference() for reference in held] == [None, None]
+    finally:
+        gc.enable()

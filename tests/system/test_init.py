@@ -1,0 +1,183 @@
+"""`halfpint init`."""
+
+import gzip
+from pathlib import Path
+
+import pytest
+
+from halfpint import cli
+from halfpint.cli.init.proposal import size_up
+from halfpint.config.loading import load_config
+from halfpint.data.sharding import read_pairs
+from helpers import pairs, write_corpus
+from samples import WRITERS, as_bytes, escaped, table, tmx, zipped
+
+CORPUS = pairs(30)
+
+
+@pytest.fixture
+def init(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def init(*arguments, files=None, succeeds=True):
+        for name, content in (files or {}).items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_bytes(as_bytes(content))
+        assert cli.main(["init", *(files or ()), *arguments]) == (not succeeds)
+        return capsys.readouterr()
+
+    return init
+
+
+def written(name="config.yaml"):
+    """The config's languages, and the pairs that its first corpus gives."""
+    config = load_config([Path(name)])
+    found = list(read_pairs(config.data.train[0], config.languages, []))
+    return (config.languages.source, config.languages.target), found
+
+
+def lines(side):
+    return "".join(f"{pair[side]}\n" for pair in CORPUS)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        *({name: WRITERS[name](CORPUS)} for name in ("a.tmx", "a.xlf", "a.po", "a.tsv", "a.csv")),
+        {"a.tmx": tmx([{"de-AT": de, "EN-GB": en} for en, de in escaped(CORPUS)])},
+        {"a.csv": table([("My list",), ("id", "Englisch", "Deutsch"), *((7, *p) for p in CORPUS)])},
+        {"news.en-de.txt": table(CORPUS, delimiter="\t")},
+        {"a.en": lines(0), "a.de": lines(1)},
+        {"a.csv": table([("Target (DE)", "Source (EN)"), *(pair[::-1] for pair in CORPUS)])},
+        {
+            "x_English.txt.gz": gzip.compress(lines(0).encode()),
+            "x_German.txt.gz": gzip.compress(lines(1).encode()),
+        },
+        {"odd {dir}: #1, 'a'/it.en": lines(0), "odd {dir}: #1, 'a'/it.de": lines(1)},
+    ],
+    ids=lambda files: next(iter(files)),
+)
+def test_it_works_out_formats_languages_and_columns(init, files):
+    said = init(files=files)
+    assert written() == (("en", "de"), CORPUS)
+    assert "30 pairs" in said.out
+    assert [text in said.out for pair in CORPUS[:4] for text in pair] == [True] * 6 + [False] * 2
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        *({name: WRITERS[name](CORPUS)} for name in ("a.xlsx", "a.jsonl", "a.parquet")),
+        {"a.zip": zipped({"B.de-en.de": lines(1), "B.de-en.en": lines(0), "README": ""})},
+        {"a.de": lines(1), "a.en": lines(0)},
+        {"first.txt": lines(0), "second.txt": lines(1)},
+        {"news-ref.deu.txt": lines(1), "news-src.eng.txt": lines(0)},
+        {"a.de_DE": lines(1), "a.en_XX": lines(0)},
+        {"a.tsv": table([(source, "noun", target) for source, target in CORPUS], delimiter="\t")},
+        {"de/a.txt": lines(1), "en/a.txt": lines(0)},
+        {"target.txt": lines(1), "source.txt": lines(0)},
+        {"a.trg": lines(1), "a.src": lines(0)},
+    ],
+    ids=lambda files: next(iter(files)),
+)
+def test_given_languages_set_the_direction(init, files):
+    init("--source", "en", "--target", "de", files=files)
+    assert written() == (("en", "de"), CORPUS)
+
+
+def test_norwegian_is_no_truth_value_and_one_given_language_is_enough(init):
+    init("--target", "no", files={"a.tmx": tmx(escaped(CORPUS), ("nb-NO", "de"))})
+    assert written() == (("de", "no"), [pair[::-1] for pair in CORPUS])
+
+
+def test_names_tell_validation_and_test_sets_and_paths_start_at_the_config(init):
+    for name in ("train", "dev", "test2016"):
+        write_corpus(Path("data"), name, CORPUS)
+    files = sorted(map(str, Path("data").iterdir()))
+    said = init(*files, "--source", "en", "--output", "settings/own.yaml")
+    data = load_config([Path("settings/own.yaml")]).data
+    assert [own.source.name for own in data.corpora.values()] == [
+        "train.en",
+        "dev.en",
+        "test2016.en",
+    ]
+    assert written("settings/own.yaml") == (("en", "de"), CORPUS)
+    assert "halfpint run --configfile settings/own.yaml" in said.err
+
+
+def test_an_archives_own_test_set_is_not_trained_on(init):
+    files = {
+        f"{name}.{code}": lines(side)
+        for name in ("train", "testset")
+        for side, code in enumerate(("en", "de"))
+    }
+    init("--source", "en", files={"a.zip": zipped(files)})
+    data = load_config([Path("config.yaml")]).data
+    assert [own.member for own in data.corpora.values()] == ["train.*", "testset.*"]
+
+
+def test_sides_whose_scripts_belie_the_languages_get_a_warning(init):
+    files = {
+        "a.tsv": "".join(
+            f"{source}\t{'我们走' * 4}{'吧' * n}\n" for n, (source, _) in enumerate(CORPUS)
+        )
+    }
+    assert "swapped" in init("--source", "zh", "--target", "en", files=files).err
+
+
+def test_options_that_a_file_needs_reach_the_config(init):
+    content = table([("Note", "Old", "New"), *(("See me", *p) for p in CORPUS)]).encode("latin1")
+    arguments = ["--source", "en", "--target", "de"]
+    assert "`encoding`" in init(*arguments, files={"a.csv": content}, succeeds=False).err
+    arguments += ["a.csv", "--encoding", "latin-1"]
+    assert "'Note', 'Old', 'New'" in init(*arguments, succeeds=False).err
+    init(*arguments, "--columns", "Old", "New")
+    assert written() == (("en", "de"), CORPUS)
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "words"),
+    [
+        ({"a.tsv": table(CORPUS, delimiter="\t")}, [], "--source en --target de"),
+        ({"a.tmx": tmx([{"en": "a", "de": "b", "fr": "c"}])}, [], "en, de, fr"),
+        ({"a.en": lines(0), "a.de": lines(1) + "More.\n"}, [], "has 30 lines"),
+        ({"a.en": lines(0)}, ["--source", "en", "--target", "de"], "{source: …, target: …}"),
+        ({"test.tmx": tmx(escaped(CORPUS))}, [], "0 usable pairs"),
+        ({"a.tmx": tmx([{"en": "a", "zh-CN": "b", "zh-TW": "c"}])}, [], "zh-cn, zh-tw"),
+        ({"a.tmx": ""}, [], "a.tmx"),
+        ({}, ["missing.tmx"], "missing.tmx is not a file"),
+        ({"a.csv": "x"}, ["--encoding", "klingon"], "--encoding: unknown encoding"),
+    ],
+)
+def test_what_it_cannot_work_out_is_one_message_and_no_config(init, files, arguments, words):
+    said = init(*arguments, files=files, succeeds=False)
+    assert words in said.err
+    assert len(said.err.splitlines()) == 1
+    assert not Path("config.yaml").exists()
+
+
+def test_it_never_overwrites(init):
+    Path("config.yaml").write_text("mine")
+    assert "--output" in init(files={"a.po": WRITERS["a.po"](CORPUS)}, succeeds=False).err
+    assert Path("config.yaml").read_text() == "mine"
+
+
+def test_too_little_data_is_a_warning_with_remedies_that_the_config_spells_out(init):
+    said = init(files={"a.tsv": WRITERS["a.tsv"](CORPUS)})
+    assert all(words in said.err for words in ("too few", "Hugging Face", "init_from"))
+    text = Path("config.yaml").read_text()
+    for key in ("teacher", "mono", "init_from", "gates"):
+        text = text.replace(f"# {key}:", f"{key}:")
+    Path("config.yaml").write_text(text)
+    assert load_config([Path("config.yaml")]).teacher.kind == "huggingface"
+
+
+def test_the_model_and_its_training_suit_the_corpus_and_the_machine(monkeypatch):
+    def sizing(pairs, cores):
+        monkeypatch.setattr("halfpint.cli.init.proposal.available_cores", lambda: cores)
+        return size_up(pairs, 15 * pairs)
+
+    small, large, slow = sizing(1_000, 8), sizing(600_000, 8), sizing(30_000_000, 1)
+    assert (small.preset, large.preset, slow.preset) == ("micro", "tiny", "micro")
+    assert small.vocab_size < large.vocab_size
+    assert max(large.hours, slow.hours) <= 24

@@ -1,0 +1,247 @@
+"""Small models in the real Bergamot, Marian and CTranslate2. `make test-peers` runs these."""
+
+import gzip
+import shutil
+from dataclasses import replace
+from functools import partial
+from statistics import fmean
+
+import numpy as np
+import peers
+import pytest
+from engine_alone import bare
+
+from halfpint import Translator
+from halfpint.converters import lexical
+from halfpint.formats.model_file import ModelFile
+from halfpint.metrics.scoring import Scorer
+from helpers import DECODERS, assert_one_clear_line, halfpint, pairs, random_model, write_corpus
+from project import Project
+
+pytestmark = pytest.mark.peers
+
+CORPUS = pairs(6_500)
+TRAIN, VALID, TEST = CORPUS[:6_000], CORPUS[6_000:6_100], CORPUS[6_100:]
+SOURCES, REFERENCES = map(list, zip(*TEST, strict=True))
+BERGAMOTS = {
+    "native": peers.bergamot,
+    "avx2": partial(peers.bergamot, avx2=True),
+    "wasm": peers.bergamot_wasm,
+}
+MARIAN_DECODERS = {
+    "ssru": "--transformer-decoder-autoreg rnn --dec-cell ssru --transformer-ffn-activation relu",
+    "attention": "",  # With Marian's default activation, swish.
+}
+bleu = Scorer(REFERENCES, "de").bleu
+
+
+def equal_lines(first, second):
+    return fmean(a == b for a, b in zip(first, second, strict=True))
+
+
+def succeed(*arguments):
+    result = halfpint(*arguments)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.fixture(scope="module")
+def students(tmp_path_factory):
+    project = Project.create(tmp_path_factory.mktemp("students"))
+    write_corpus(project.data, "train", TRAIN)
+    write_corpus(project.data, "valid", VALID)
+    shape = {"width": 64, "feed_forward": 256, "encoder_layers": 2, "decoder_layers": 2}
+    train = {"updates": 800, "batch_tokens": 800, "learning_rate": 0.006, "dropout": 0}
+    with project.config() as config:
+        config["students"] = {
+            decoder: {
+                "model": shape | {"decoder": decoder},
+                "train": train | {"validate_every": 400},
+            }
+            for decoder in DECODERS
+        }
+        config["students"]["attention"]["export"] = ["bergamot", "marian", "ctranslate2"]
+        config |= {"export": ["bergamot", "marian"], "shortlist": {"frequent": 40, "best": 20}}
+    project.run("export", "--max-threads", "1")
+    return project.results / "students"
+
+
+def ours(students, decoder, stage):
+    return bare(Translator(students / decoder / f"model.{stage}.safetensors"), SOURCES)
+
+
+@pytest.mark.parametrize("build", BERGAMOTS)
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_bergamot_loses_next_to_nothing(students, decoder, build):
+    assert ModelFile.load(students / decoder / "model.int8.safetensors").shortlist
+    found = BERGAMOTS[build](students / decoder / "export/bergamot", SOURCES)
+    assert bleu(found) >= bleu(ours(students, decoder, "int8")) - 0.3 > 80
+
+
+@pytest.mark.parametrize("build", BERGAMOTS)
+def test_bergamot_runs_a_per_row_model_with_no_shortlist_and_no_sample(students, tmp_path, build):
+    model = students / "ssru/model.fp32.safetensors"
+    succeed("binarize", "--model", model, "--output", tmp_path / "int8")
+    succeed("export", "--model", tmp_path / "int8", "--to", "bergamot", "--output", tmp_path)
+    expected = bare(Translator(tmp_path / "int8"), SOURCES)
+    assert bleu(BERGAMOTS[build](tmp_path, SOURCES)) >= bleu(expected) - 0.3
+
+
+@pytest.mark.parametrize("build", BERGAMOTS)
+def test_weights_and_inputs_at_their_limits_do_not_saturate(tmp_path, build):
+    # The last norm outputs its bias, all ones. Piece 300 sums to more than 301 unless pairs clip.
+    model = random_model(width=64, feed_forward=64)
+    model.tensors["decoder.1.feed_forward.norm.weight"][:] = 0
+    model.tensors["decoder.1.feed_forward.norm.bias"][:] = 1
+    model.tensors["embedding.bias"][:] = model.tensors["embedding.weight"][:] = 0
+    model.tensors["embedding.weight"][300], model.tensors["embedding.weight"][301] = 1, 0.45
+    replace(model, scales="tensor").save(tmp_path / "model")
+    succeed(
+        "export", "--model", tmp_path / "model", "--to", "bergamot", "--output", tmp_path / "out"
+    )
+    (found,) = BERGAMOTS[build](tmp_path / "out", ["The dog sleeps."])
+    assert found.startswith(model.vocabulary.decode([300] * 3))
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_marian_gives_our_fp32_lines(students, decoder):
+    found = peers.marian_translate(students / decoder / "export/marian/decoder.yml", SOURCES)
+    assert equal_lines(found, ours(students, decoder, "fp32")) >= 0.99
+
+
+def test_marian_accepts_our_shortlists_checksum(students, tmp_path):
+    model = students / "ssru/model.int8.safetensors"
+    succeed("export", "--model", model, "--to", "marian", "--output", tmp_path)
+    checked = "--shortlist", tmp_path / "lex.s2t.bin", 1, "--mini-batch", 1
+    found = peers.marian_translate(tmp_path / "decoder.yml", SOURCES, *checked)
+    assert equal_lines(found, bare(Translator(model, "fp32"), SOURCES)) >= 0.99
+
+
+def test_ctranslate2_gives_our_fp32_lines_and_our_int8_quality(students, tmp_path):
+    model = students / "attention/model.fp32.safetensors"
+    succeed("export", "--model", model, "--to", "ctranslate2", "--output", tmp_path)
+    found = peers.ctranslate2(tmp_path, SOURCES, "float32")
+    assert equal_lines(found, ours(students, "attention", "fp32")) >= 0.99
+    found = peers.ctranslate2(students / "attention/export/ctranslate2", SOURCES, "int8")
+    assert bleu(found) >= bleu(ours(students, "attention", "int8")) - 0.3
+
+
+def train_marian(folder, updates, options):
+    files = write_corpus(folder / "data", "train", TRAIN).values()
+    recipe = (
+        "--type transformer --tied-embeddings-all --dim-vocabs 200 200 --dim-emb 64 --enc-depth 2 "
+        "--dec-depth 2 --transformer-heads 4 --transformer-dim-ffn 128 --cpu-threads 1 -w 256 "
+        "--mini-batch 32 --learn-rate 0.003 --lr-warmup 100 --cost-type ce-mean-words --seed 1 "
+        f"--clip-norm 0 --overwrite --after {updates}u {options}"
+    )
+    places = "-m", folder / "model.npz", "-v", *[folder / "vocab.spm"] * 2, "-t", *files
+    peers.marian("train", *places, *recipe.split())
+    return folder
+
+
+@pytest.fixture(scope="module", params=DECODERS)
+def trained(request, tmp_path_factory):
+    return train_marian(tmp_path_factory.mktemp("marian"), 1200, MARIAN_DECODERS[request.param])
+
+
+def marians_lines(folder, model, *options):
+    places = "-m", model, "-v", *[folder / "vocab.spm"] * 2
+    return peers.marian(
+        "decode", *places, "-b", 1, "--cpu-threads", 1, "--quiet", *options, lines=SOURCES
+    )
+
+
+def imported(given, tmp_path, engine="native", dtype="auto"):
+    succeed("import", given, "--output", tmp_path / "imported")
+    return Translator(tmp_path / "imported", dtype, engine)
+
+
+def assert_marians_log_probabilities(folder, tmp_path):
+    files = write_corpus(tmp_path, "scored", TEST[:50]).values()
+    places = "-m", folder / "model.npz", "-v", *[folder / "vocab.spm"] * 2, "-t", *files
+    lines = peers.marian("score", *places, "--word-scores", "--cpu-threads", 1, "--quiet")
+    expected = [float(word) for line in lines for word in line.partition("WordScores=")[2].split()]
+    for engine in ("native", "torch"):
+        translator = imported(folder, tmp_path, engine)
+        sources, targets = (
+            [[*translator.model.vocabulary.encode(line), 0] for line in side[:50]]
+            for side in (SOURCES, REFERENCES)
+        )
+        found = translator.engine().log_probabilities(sources, targets, batch_size=16)
+        assert np.abs(np.concatenate(found) - expected).max() < 0.001
+
+
+@pytest.mark.parametrize("engine", ["native", "torch"])
+def test_a_model_that_marian_trained_gives_marians_lines(trained, tmp_path, engine):
+    expected = marians_lines(trained, trained / "model.npz")
+    assert bleu(expected) >= 10
+    assert equal_lines(bare(imported(trained, tmp_path, engine), SOURCES), expected) >= 0.99
+
+
+def test_a_model_that_marian_trained_gives_marians_log_probabilities(trained, tmp_path):
+    assert_marians_log_probabilities(trained, tmp_path)
+
+
+@pytest.mark.parametrize("activation", ["relu", "swish"])
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_marians_random_weights_give_marians_log_probabilities(tmp_path, decoder, activation):
+    options = MARIAN_DECODERS[decoder].partition(" --transformer-ffn")[0]
+    folder = train_marian(
+        tmp_path / "marian", 1, f"{options} --transformer-ffn-activation {activation}"
+    )
+    arrays, random = dict(np.load(folder / "model.npz")), np.random.default_rng(0)
+    for array in arrays.values():  # Biases start at zero, which would hide a mix-up.
+        if array.dtype == np.float32:
+            array += random.normal(0, 0.1, array.shape)
+    np.savez(folder / "model.npz", **arrays)
+    assert_marians_log_probabilities(folder, tmp_path)
+
+
+def test_the_files_of_marians_converter_import(trained, tmp_path):
+    shutil.copy(trained / "vocab.spm", tmp_path)
+    for kind in ("float32", "intgemm8", "intgemm16"):
+        peers.marian(
+            "convert", "-f", trained / "model.npz", "-t", tmp_path / f"{kind}.bin", "-g", kind
+        )
+    plain = imported(trained, tmp_path).model
+    np.testing.assert_equal(
+        imported(tmp_path / "float32.bin", tmp_path).model.tensors, plain.tensors
+    )
+    found = bare(imported(tmp_path / "intgemm8.bin", tmp_path), SOURCES)
+    assert bleu(found) >= bleu(marians_lines(trained, tmp_path / "intgemm8.bin")) - 1
+    refused = halfpint("import", tmp_path / "intgemm16.bin", "--output", tmp_path / "x")
+    assert_one_clear_line(refused, "intgemm8")
+
+
+def test_a_shortlist_from_marians_converter_allows_what_its_table_does(trained, tmp_path):
+    vocabulary = imported(trained, tmp_path).model.vocabulary
+    entries = np.random.default_rng(0).integers(2, 190, (500, 2)).tolist()
+    table = "".join(f"{vocabulary.piece(a)} {vocabulary.piece(b)} 0.1\n" for a, b in entries)
+    (tmp_path / "lex.s2t.gz").write_bytes(gzip.compress(table.encode()))
+    lists = (
+        "--shortlist",
+        tmp_path / "lex.s2t.gz",
+        100,
+        100,
+        0,
+        "--dump-shortlist",
+        tmp_path / "lex.bin",
+    )
+    peers.marian("convert", *lists, "--vocabs", *[trained / "vocab.spm"] * 2)
+    with (tmp_path / "lex.bin").open("rb") as stream:
+        converted = lexical.read(stream, len(vocabulary))
+    direct = lexical.read_table(tmp_path / "lex.s2t.gz", vocabulary)
+    for piece in range(len(vocabulary)):
+        assert (converted.allowed([piece]) == direct.allowed([piece])).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ("--transformer-preprocess n --transformer-postprocess da", "transformer-preprocess"),
+        ("--transformer-disable-position-embeddings", "transformer-disable-position-embeddings"),
+        ("--right-left", "right-left"),
+    ],
+)
+def test_marians_other_architectures_are_refused_by_name(tmp_path, options, name):
+    result = halfpint("import", train_marian(tmp_path, 1, options), "--output", tmp_path / "x")
+    assert_one_clear_line(result, name)
