@@ -1,29 +1,30 @@
 import os
 import sys
+from functools import partial
 from importlib.util import find_spec
 
-if not find_spec("halfpint"):  # A plain clone, with only the dependencies installed.
+if not find_spec("halfpint"):  # This is a plain clone, with only the dependencies installed.
     sys.path.insert(0, os.path.join(workflow.basedir, "scripts"))
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")]))
 
 from halfpint.formats import layout
-from halfpint.pipeline.claims import Claims
-from halfpint.pipeline.delivery import Delivery
 from halfpint.pipeline.hooks import Hooks
-from halfpint.pipeline.lessons import Lessons
-from halfpint.pipeline.plan import REVISIONS
-from halfpint.pipeline.reporting import Reporting
-from halfpint.pipeline.teaching import Teaching
+from halfpint.pipeline.job import target_files
+from halfpint.pipeline.plan import settings_json
+from halfpint.pipeline.rules import BoundJob, Executor
+from halfpint.stages import STAGES
 
 hooks = Hooks(workflow)
 plan = hooks.plan
-teaching, lessons, delivery = Teaching(plan), Lessons(plan), Delivery(plan)
-reporting = Reporting(plan)
+targets = target_files(plan)
+TESTS = plan.config.data.test_names
 HALFPINT = hooks.halfpint
-claims = Claims(workflow, plan, HALFPINT)
+executor = Executor(workflow, HALFPINT)
+# After `job = bind(LearnVocab)`, a rule's `job.settings` is that job's property `settings`.
+bind = partial(BoundJob, executor, plan)
 
 
-# Snakemake's records then lie inside the run's folder, which can be moved whole.
+# Snakemake then keeps its records inside the run's folder, which can be moved whole.
 workdir: plan.folder
 
 
@@ -39,31 +40,21 @@ wildcard_constraints:
 
 rule all:
     input:
-        reporting.results(),
+        targets["all"],
 
 
-include: "rules/corpus.smk"
-include: "rules/vocab.smk"
-include: "rules/encode.smk"
-include: "rules/given.smk"
-include: "rules/train.smk"
-include: "rules/teacher.smk"
-include: "rules/distill.smk"
-include: "rules/shortlist.smk"
-include: "rules/binarize.smk"
-include: "rules/export.smk"
-include: "rules/translate.smk"
-include: "rules/evaluate.smk"
-include: "rules/report.smk"
+for stage_name in STAGES:
+
+    include: f"rules/{stage_name}.smk"
 
 
 onstart:
-    hooks.start()
+    hooks.on_start()
 
 
 onsuccess:
-    hooks.succeed()
+    hooks.on_success()
 
 
 onerror:
-    hooks.fail()
+    hooks.on_error()

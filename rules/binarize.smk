@@ -1,3 +1,7 @@
+from halfpint.formats.variants import FP32, INT4, INT8, PTQ4, PTQ8
+from halfpint.stages.binarize import Binarize
+
+
 localrules:
     round_student,
     round_student_4bit,
@@ -5,53 +9,58 @@ localrules:
 
 rule binarize:
     input:
-        plan.models(*plan.stages("int", "ptq")),
+        targets["binarize"],
+
+
+job = bind(Binarize, variant=INT8)
 
 
 rule binarize_student:
     input:
-        lambda wildcards: delivery.to_binarize(wildcards.student, 8),
+        model=job.model,  # qat8, or its copy with a shortlist.
     output:
-        layout.model("{student}", "int8"),
+        layout.model("{student}", INT8),
     log:
         "logs/binarize_student.{student}.log",
     localrule: True
     conda:
         hooks.environment
-    threads: 1
+    threads: job.threads
     resources:
-        **claims.on_cpu,
+        **job.resources,
     params:
-        revision=REVISIONS["binarize"],
+        revision=job.revision,
     shell:
         "{HALFPINT:q} binarize --model {input:q} --output {output:q} 2>&1 | tee -a {log:q}"
 
 
-# The same with no fine-tune, so that the summary shows what the fine-tune is worth.
 use rule binarize_student as round_student with:
     input:
-        layout.model("{student}", "fp32"),
+        layout.model("{student}", FP32),
     output:
-        layout.model("{student}", "ptq8"),
+        layout.model("{student}", PTQ8),
     log:
         "logs/round_student.{student}.log",
 
 
+job = bind(Binarize, variant=INT4)
+
+
 rule binarize_student_4bit:
     input:
-        lambda wildcards: delivery.to_binarize(wildcards.student, 4),
+        model=job.model,  # qat4, or its copy with a shortlist.
     output:
-        layout.model("{student}", "int4"),
+        layout.model("{student}", INT4),
     log:
         "logs/binarize_student_4bit.{student}.log",
     localrule: True
     conda:
         hooks.environment
-    threads: 1
+    threads: job.threads
     resources:
-        **claims.on_cpu,
+        **job.resources,
     params:
-        revision=REVISIONS["binarize"],
+        revision=job.revision,
     shell:
         "{HALFPINT:q} binarize --bits 4 --model {input:q} --output {output:q}"
         " 2>&1 | tee -a {log:q}"
@@ -59,8 +68,8 @@ rule binarize_student_4bit:
 
 use rule binarize_student_4bit as round_student_4bit with:
     input:
-        layout.model("{student}", "fp32"),
+        layout.model("{student}", FP32),
     output:
-        layout.model("{student}", "ptq4"),
+        layout.model("{student}", PTQ4),
     log:
         "logs/round_student_4bit.{student}.log",

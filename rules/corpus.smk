@@ -1,14 +1,18 @@
-# The data's paths reach the shell as a global and its checksums as a param: changed data reruns
-# this rule, and touched or moved data does not.
-CORPUS_SETTINGS = plan.corpus_settings()
+from halfpint.stages.corpus import CleanCorpus, CleanShard, SplitCorpus
+
+# The data's paths reach the shell as a global, and its checksums as a param. So changed data reruns
+# these rules, and touched or moved data does not.
+CORPUS_SETTINGS = settings_json(CleanCorpus(plan).settings)
 
 
 rule corpus:
     input:
-        layout.CLEANING,
+        targets["corpus"],
 
 
-# A large corpus is split, and filtered in shards. `clean_corpus` then only joins them.
+job = bind(SplitCorpus)
+
+
 rule split_corpus:
     output:
         temp(directory(layout.RAW_SHARDS)),
@@ -16,14 +20,17 @@ rule split_corpus:
         "logs/split_corpus.log",
     conda:
         hooks.environment
-    threads: 1
+    threads: job.threads
     resources:
-        **claims.on_cpu,
+        **job.resources,
     params:
-        identity=lambda wildcards: plan.corpus_identity(),
-        revision=REVISIONS["corpus"],
+        identity=job.identity,
+        revision=job.revision,
     shell:
         "{HALFPINT:q} corpus --settings {CORPUS_SETTINGS:q} --split 2>&1 | tee -a {log:q}"
+
+
+job = bind(CleanShard)
 
 
 rule clean_shard:
@@ -35,34 +42,34 @@ rule clean_shard:
         "logs/clean_shard/{shard}.log",
     conda:
         hooks.environment
-    threads: 1
+    threads: job.threads
     resources:
-        **claims.on_cpu,
+        **job.resources,
     shell:
         "{HALFPINT:q} corpus --settings {CORPUS_SETTINGS:q} --shard {wildcards.shard}"
         " 2>&1 | tee -a {log:q}"
 
 
+job = bind(CleanCorpus)
+
+
 rule clean_corpus:
     input:
-        plan.in_shards(layout.filtered_shard),
-        [layout.RAW_SHARDS] if plan.shards > 1 else [],
+        shards=job.shards,
     output:
         layout.TRAIN_PAIRS,
-        layout.VALID_PAIRS,
         layout.CLEANING,
         list(layout.MONOLINGUAL.values()),
-        [layout.test_source(test) for test in plan.config.data.test_names],
-        [layout.test_reference(test) for test in plan.config.data.test_names],
+        layout.held_out(TESTS),
     log:
         "logs/clean_corpus.log",
     conda:
         hooks.environment
-    threads: claims.threads(2 if plan.shards > 1 else 1)
+    threads: job.threads
     resources:
-        **claims.on_cpu,
+        **job.resources,
     params:
-        identity=lambda wildcards: plan.corpus_identity(),
-        revision=REVISIONS["corpus"],
+        identity=job.identity,
+        revision=job.revision,
     shell:
         "{HALFPINT:q} corpus --settings {CORPUS_SETTINGS:q} 2>&1 | tee -a {log:q}"

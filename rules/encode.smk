@@ -1,28 +1,31 @@
+from halfpint.stages.encode import EncodeCorpus, EncodeShard
+
 if plan.shards == 1:
+    job = bind(EncodeCorpus)
 
     rule encode_corpus:
         input:
             layout.TRAIN_PAIRS,
             layout.VOCABULARY,
-            plan.weights(),
+            weights=job.weights,
         output:
-            layout.ENCODED / layout.IDS,
-            layout.ENCODED / layout.LENGTHS,
+            [layout.ENCODED / name for name in layout.ENCODED_FILES],
         log:
             "logs/encode_corpus.log",
         conda:
             hooks.environment
-        threads: 1
+        threads: job.threads
         resources:
-            **claims.on_cpu,
+            **job.resources,
         params:
-            revision=REVISIONS["encode"],
+            revision=job.revision,
         shell:
             "{HALFPINT:q} encode 2>&1 | tee -a {log:q}"
 
 else:
+    job = bind(EncodeShard)
 
-    # The corpus is no input, or each job would hash all of it. The join names it for them.
+    # The corpus is no input here, or every shard's job would hash all of it. The join has it.
     rule encode_shard:
         input:
             layout.CLEANING,
@@ -33,30 +36,31 @@ else:
             "logs/encode_shard/{shard}.log",
         conda:
             hooks.environment
-        threads: 1
+        threads: job.threads
         resources:
-            **claims.on_cpu,
+            **job.resources,
         params:
-            identity=lambda wildcards: plan.corpus_identity(),
+            identity=job.corpus_identity,
         shell:
             "{HALFPINT:q} encode --shards {plan.shards} --shard {wildcards.shard}"
             " 2>&1 | tee -a {log:q}"
 
+    job = bind(EncodeCorpus)
+
     rule encode_corpus:
         input:
             layout.TRAIN_PAIRS,
-            plan.in_shards(layout.encoded_shard),
+            shards=job.shards,
         output:
-            layout.ENCODED / layout.IDS,
-            layout.ENCODED / layout.LENGTHS,
+            [layout.ENCODED / name for name in layout.ENCODED_FILES],
         log:
             "logs/encode_corpus.log",
         conda:
             hooks.environment
-        threads: 1
+        threads: job.threads
         resources:
-            **claims.on_cpu,
+            **job.resources,
         params:
-            revision=REVISIONS["encode"],
+            revision=job.revision,
         shell:
             "{HALFPINT:q} encode --shards {plan.shards} 2>&1 | tee -a {log:q}"

@@ -1,39 +1,41 @@
-# A workflow of its own, for `halfpint estimate --profile`. Its rules have the real ones' names, so
-# the profile gives each trial the partition and the GPUs of what it tries.
-from halfpint.pipeline.estimation.trials import trials_of
-from halfpint.pipeline import software
+# This is a separate workflow, for `halfpint estimate --profile`. Its rules have the real ones' names,
+# so the profile gives each trial the partition and the GPUs of the jobs that it times.
+from halfpint.pipeline.estimate import planned_trials
 from halfpint.pipeline.plan import Plan
-from halfpint.pipeline.claims import Claims
+from halfpint.pipeline.rules import Executor
+from halfpint.pipeline.sample_run import Trial
+from halfpint.pipeline.software import halfpint_command
 
-plan = Plan.shared()
-trials = trials_of(plan)
-HALFPINT = software.command(conda=False)
-claims = Claims(workflow, plan, HALFPINT)
+HALFPINT = halfpint_command(conda=False)
+executor = Executor(workflow, HALFPINT)
+trials = planned_trials(Plan.from_environment())
+threads_by_rule = {trial.rule: max(job.threads for job in jobs) for trial, jobs in trials.items()}
+rule_order = list(threads_by_rule)
 
 
 rule all:
     input:
-        [trial.result for trial in trials],
+        [trial.result_file for trial in trials],
 
 
-for trial in {trial.rule: trial._replace(subject="{subject}") for trial in trials}.values():
+for position, rule_name in enumerate(rule_order):
 
     rule:
         name:
-            trial.rule
+            rule_name
         input:
-            [earlier.result for earlier in trials if earlier.turn < trial.turn],
+            [trial.result_file for trial in trials if trial.rule in rule_order[:position]],
         output:
-            trial.result,
+            Trial(rule_name, "{subject}").result_file,
         log:
-            trial.result.with_suffix(".log"),
-        threads: claims.threads(trial.threads)
+            Trial(rule_name, "{subject}").result_file.with_suffix(".log"),
+        threads: lambda wildcards, count=threads_by_rule[rule_name]: executor.cap_threads(count)
         resources:
-            mem_mb=12_000 if trial.threads > 1 else 4_000,
+            mem_mb=12_000 if threads_by_rule[rule_name] > 2 else 4_000,
             runtime=30,
         params:
-            device=claims.device,
-            gpus=claims.gpus,
+            device=executor.device,
+            gpus=executor.gpus,
         shell:
             "{params.device} {HALFPINT:q} trial {rule} {wildcards.subject:q} --threads {threads}"
             " --gpus {params.gpus} 2>&1 | tee -a {log:q}"

@@ -1,11 +1,17 @@
+from halfpint.stages.export import ExportStudent
+
+
 rule export:
     input:
-        delivery.exports(),
+        targets["export"],
+
+
+job = bind(ExportStudent)
 
 
 rule export_student:
     input:
-        model=lambda wildcards: delivery.to_export(wildcards.student, wildcards.target),
+        model=job.model,  # int8, or fp32 for Marian.
         calibration=layout.VALID_PAIRS,
     output:
         directory(layout.exported("{student}", "{target}")),
@@ -13,11 +19,11 @@ rule export_student:
         "logs/export_student.{student}.{target}.log",
     conda:
         hooks.environment
-    threads: 1
+    threads: job.threads
     resources:
-        **claims.on_cpu,
+        **job.resources,
     params:
-        revision=REVISIONS["export"],
+        revision=job.revision,
     shell:
         "{HALFPINT:q} export --model {input.model:q} --to {wildcards.target}"
         " --calibration {input.calibration:q} --output {output:q} 2>&1 | tee -a {log:q}"

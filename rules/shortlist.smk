@@ -1,38 +1,59 @@
+from halfpint.formats.variants import QAT4, QAT8, SHORTLISTED4, SHORTLISTED8
+from halfpint.stages.shortlist import AddShortlist
+
+
 rule shortlist:
     input:
-        delivery.trials(),
+        targets["shortlist"],
+
+
+job = bind(AddShortlist, bits=8)
 
 
 rule shortlist_student:
     input:
-        lambda wildcards: delivery.shortlist_inputs(wildcards.student),
-        model=layout.model("{student}", "qat8"),
+        model=layout.model("{student}", QAT8),
+        data=job.data,
+        vocabulary=job.vocabulary,
+        valid=layout.VALID_PAIRS,
     output:
-        model=layout.shortlisted("{student}", 8),
+        model=layout.model("{student}", SHORTLISTED8),
         trial=layout.shortlist_check("{student}", 8),
     log:
         "logs/shortlist_student.{student}.log",
     conda:
         hooks.environment
-    threads: 1
+    threads: job.threads
     resources:
-        **claims.on_cpu,
+        **job.resources,
     params:
-        settings=lambda wildcards: delivery.shortlist_settings(wildcards.student),
-        options=lambda wildcards: delivery.shortlist_options(wildcards.student),
-        revision=REVISIONS["shortlist"],
+        settings=job.settings,
+        options=job.options,
+        revision=job.revision,
     shell:
         "{HALFPINT:q} shortlist --settings {params.settings:q} --model {input.model:q}"
         " {params.options:q} --output {output.model:q} --trial {output.trial:q}"
         " 2>&1 | tee -a {log:q}"
 
 
+job = bind(AddShortlist, bits=4)
+
+
 use rule shortlist_student as shortlist_student_4bit with:
     input:
-        lambda wildcards: delivery.shortlist_inputs(wildcards.student),
-        model=layout.model("{student}", "qat4"),
+        model=layout.model("{student}", QAT4),
+        data=job.data,
+        vocabulary=job.vocabulary,
+        valid=layout.VALID_PAIRS,
     output:
-        model=layout.shortlisted("{student}", 4),
+        model=layout.model("{student}", SHORTLISTED4),
         trial=layout.shortlist_check("{student}", 4),
     log:
         "logs/shortlist_student_4bit.{student}.log",
+    threads: job.threads
+    resources:
+        **job.resources,
+    params:
+        settings=job.settings,
+        options=job.options,
+        revision=job.revision,

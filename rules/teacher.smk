@@ -1,15 +1,17 @@
-# A param that takes `resources` is not recorded. Paths travel that way, and checksums as `identity`.
+from halfpint.stages.teacher import DescribeTeacher, FinetuneTeacher, TrainTeacher
 
 
 rule teacher:
     input:
-        teaching.cards(),
+        targets["teacher"],
 
 
-use rule train_student as train_teacher with:
+job = bind(TrainTeacher)
+
+
+rule train_teacher:
     input:
-        layout.ENCODED / layout.IDS,
-        layout.ENCODED / layout.LENGTHS,
+        [layout.ENCODED / name for name in layout.ENCODED_FILES],
         layout.VOCABULARY,
         layout.VALID_PAIRS,
     output:
@@ -18,11 +20,20 @@ use rule train_student as train_teacher with:
         "logs/train_{role}.log",
     wildcard_constraints:
         role="teacher",
+    conda:
+        hooks.environment
+    threads: job.threads
+    resources:
+        **job.resources,
     params:
-        settings=lambda wildcards: teaching.train_settings(wildcards.role),
-        checkpoint=str(layout.teacher_checkpoint("{role}")),
-        start=[],
-        device=claims.launcher,
+        settings=job.settings,
+        checkpoint=job.checkpoint,
+        start=job.options,
+        device=executor.launcher,
+    shell:
+        "{params.device} {HALFPINT:q} train --settings {params.settings:q} {params.start:q}"
+        " --checkpoint {params.checkpoint:q} --output {output:q} --threads {threads}"
+        " 2>&1 | tee -a {log:q}"
 
 
 use rule train_teacher as train_back_translation with:
@@ -30,97 +41,54 @@ use rule train_teacher as train_back_translation with:
         role="back_translation",
 
 
-# First of all, so that a wrong name or language shows at once.
+job = bind(DescribeTeacher)
+
+
 rule describe_teacher:
     input:
-        lambda wildcards: teaching.model(wildcards.role),
+        model=job.model_file,
     output:
         layout.teacher_card("{role}"),
     log:
         "logs/describe_{role}.log",
     wildcard_constraints:
-        role=teaching.roles_pattern(finetuned=False),
+        role=job.wildcard_pattern("role"),
     priority: 1
-    localrule: not teaching.has_pretrained()
+    localrule: DescribeTeacher.is_local(plan)
     conda:
         hooks.environment
-    threads: 1
+    threads: job.threads
     resources:
-        **claims.on_cpu,
+        **job.resources,
     params:
-        identity=lambda wildcards: teaching.identity(wildcards.role),
-        settings=lambda wildcards, resources: teaching.settings(wildcards.role),
-        device=claims.device,
+        identity=job.identity,
+        settings=job.unrecorded("teacher_settings"),
+        device=executor.device,
     shell:
         "{params.device} {HALFPINT:q} teacher describe --settings {params.settings:q}"
         " --threads {threads} 2>&1 | tee -a {log:q}"
+
+
+job = bind(FinetuneTeacher)
 
 
 use rule describe_teacher as finetune_teacher with:
     input:
         layout.TRAIN_PAIRS,
         layout.VALID_PAIRS,
-        plan.weights(),
+        weights=job.weights,
     output:
         layout.teacher_card("{role}"),
         directory(layout.finetuned_teacher("{role}")),
     log:
         "logs/finetune_{role}.log",
     wildcard_constraints:
-        role=teaching.roles_pattern(finetuned=True),
-    threads: claims.threads(8)
+        role=job.wildcard_pattern("role"),
+    threads: job.threads
     resources:
-        **claims.on_any_device,
+        **job.resources,
     params:
-        identity=lambda wildcards: teaching.identity(wildcards.role),
-        settings=lambda wildcards, resources: teaching.settings(wildcards.role),
-        checkpoint=str(layout.teacher_checkpoint("{role}")),  # For `--forcerun` to delete.
-        device=claims.launcher,
-
-
-rule test_teacher:
-    input:
-        teacher=lambda wildcards: teaching.files("teacher"),
-        source=layout.test_source("{test}"),
-    output:
-        layout.teacher_translation("{test}"),
-    log:
-        "logs/test_teacher.{test}.log",
-    conda:
-        hooks.environment
-    threads: claims.threads(4)
-    resources:
-        **claims.on_any_device,
-    params:
-        decoding=lambda wildcards: teaching.decoding_options(),
-        settings=lambda wildcards, resources: teaching.settings("teacher"),
-        revision=REVISIONS["translate"],
-        device=claims.device,
-    shell:
-        "{params.device} {HALFPINT:q} teacher translate --settings {params.settings:q}"
-        " {params.decoding} --threads {threads} --input {input.source:q} --output {output:q}"
-        " 2>&1 | tee -a {log:q}"
-
-
-rule time_teacher:
-    input:
-        teacher=lambda wildcards: teaching.files("teacher"),
-        sources=[layout.test_source(test) for test in plan.config.data.test_names],
-    output:
-        layout.TEACHER_TIMING,
-    log:
-        "logs/time_teacher.log",
-    conda:
-        hooks.environment
-    threads: 1
-    resources:
-        **claims.alone,
-    params:
-        decoding=lambda wildcards: teaching.decoding_options(),
-        latency=plan.config.evaluate.latency_sentences,
-        settings=lambda wildcards, resources: teaching.settings("teacher"),
-        revision=REVISIONS["time"],
-    shell:
-        "{HALFPINT:q} teacher time --settings {params.settings:q} {params.decoding}"
-        " --latency-sentences {params.latency} --input {input.sources:q} --output {output:q}"
-        " 2>&1 | tee -a {log:q}"
+        identity=job.identity,
+        settings=job.unrecorded("teacher_settings"),
+        checkpoint=job.checkpoint,  # For `--forcerun` to delete, and for the progress bar.
+        device=executor.launcher,

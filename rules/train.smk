@@ -1,75 +1,111 @@
+from halfpint.formats.variants import BASELINE, FP32, QAT4, QAT8
+from halfpint.stages.train import FinetuneStudent, TrainStudent
+
+
 rule student:
     input:
-        plan.models("fp32"),
-        plan.baselines(),
+        targets["student"],
 
 
 rule finetune:
     input:
-        plan.models(*plan.stages("qat")),
+        targets["finetune"],
 
 
-# Checkpoints are not declared as outputs: Snakemake would delete them before a resume.
+job = bind(TrainStudent, variant=FP32)
+
+
 rule train_student:
     input:
-        lambda wildcards: lessons.inputs(wildcards.student, "fp32"),
+        data=job.data,
+        vocabulary=job.vocabulary,
+        valid=layout.VALID_PAIRS,
+        teacher=job.teacher,
     output:
-        layout.model("{student}", "fp32"),
+        layout.model("{student}", FP32),
     log:
         "logs/train_student.{student}.log",
     conda:
         hooks.environment
-    threads: claims.threads(8)
+    threads: job.threads
     resources:
-        **claims.on_any_device,
+        **job.resources,
     params:
-        settings=lambda wildcards: lessons.settings(wildcards.student, "fp32"),
-        checkpoint=str(layout.checkpoint("{student}", "fp32")),
-        start=lambda wildcards: lessons.options(wildcards.student, "fp32"),
-        device=claims.launcher,
+        settings=job.settings,
+        checkpoint=job.checkpoint,
+        start=job.options,
+        device=executor.launcher,
     shell:
         "{params.device} {HALFPINT:q} train --settings {params.settings:q} {params.start:q}"
         " --checkpoint {params.checkpoint:q} --output {output:q} --threads {threads}"
         " 2>&1 | tee -a {log:q}"
 
 
-use rule train_student as finetune_student with:
-    input:
-        lambda wildcards: lessons.inputs(wildcards.student, "qat8"),
-    output:
-        layout.model("{student}", "qat8"),
-    log:
-        "logs/finetune_student.{student}.log",
-    params:
-        settings=lambda wildcards: lessons.settings(wildcards.student, "qat8"),
-        checkpoint=str(layout.checkpoint("{student}", "qat8")),
-        start=lambda wildcards: lessons.options(wildcards.student, "qat8"),
-        device=claims.launcher,
-
-
-use rule train_student as finetune_student_4bit with:
-    input:
-        lambda wildcards: lessons.inputs(wildcards.student, "qat4"),
-    output:
-        layout.model("{student}", "qat4"),
-    log:
-        "logs/finetune_student_4bit.{student}.log",
-    params:
-        settings=lambda wildcards: lessons.settings(wildcards.student, "qat4"),
-        checkpoint=str(layout.checkpoint("{student}", "qat4")),
-        start=lambda wildcards: lessons.options(wildcards.student, "qat4"),
-        device=claims.launcher,
+job = bind(TrainStudent, variant=BASELINE)
 
 
 use rule train_student as train_baseline with:
     input:
-        lambda wildcards: lessons.inputs(wildcards.student, "baseline"),
+        data=job.data,
+        vocabulary=job.vocabulary,
+        valid=layout.VALID_PAIRS,
     output:
-        layout.model("{student}", "baseline"),
+        layout.model("{student}", BASELINE),
     log:
         "logs/train_baseline.{student}.log",
+    threads: job.threads
+    resources:
+        **job.resources,
     params:
-        settings=lambda wildcards: lessons.settings(wildcards.student, "baseline"),
-        checkpoint=str(layout.checkpoint("{student}", "baseline")),
-        start=lambda wildcards: lessons.options(wildcards.student, "baseline"),
-        device=claims.launcher,
+        settings=job.settings,
+        checkpoint=job.checkpoint,
+        start=job.options,
+        device=executor.launcher,
+
+
+job = bind(FinetuneStudent, variant=QAT8)
+
+
+use rule train_student as finetune_student with:
+    input:
+        data=job.data,
+        vocabulary=job.vocabulary,
+        valid=layout.VALID_PAIRS,
+        start=layout.model("{student}", FP32),
+        teacher=job.teacher,
+    output:
+        layout.model("{student}", QAT8),
+    log:
+        "logs/finetune_student.{student}.log",
+    threads: job.threads
+    resources:
+        **job.resources,
+    params:
+        settings=job.settings,
+        checkpoint=job.checkpoint,
+        start=job.options,
+        device=executor.launcher,
+
+
+job = bind(FinetuneStudent, variant=QAT4)
+
+
+use rule train_student as finetune_student_4bit with:
+    input:
+        data=job.data,
+        vocabulary=job.vocabulary,
+        valid=layout.VALID_PAIRS,
+        start=layout.model("{student}", FP32),
+        teacher=job.teacher,
+    output:
+        layout.model("{student}", QAT4),
+    log:
+        "logs/finetune_student_4bit.{student}.log",
+    threads: job.threads
+    resources:
+        **job.resources,
+    params:
+        settings=job.settings,
+        checkpoint=job.checkpoint,
+        start=job.options,
+        device=executor.launcher,

@@ -1,6 +1,12 @@
+from halfpint.stages.vocab import LearnVocab
+
+
 rule vocab:
     input:
-        layout.VOCABULARY,
+        targets["vocab"],
+
+
+job = bind(LearnVocab)
 
 
 rule learn_vocab:
@@ -14,11 +20,11 @@ rule learn_vocab:
         "logs/learn_vocab.log",
     conda:
         hooks.environment
-    threads: 1
+    threads: job.threads
     resources:
-        **claims.on_cpu,
+        **job.resources,
     params:
-        settings=lambda wildcards: plan.vocab_settings(),
-        revision=REVISIONS["vocab"],
+        settings=job.settings,
+        revision=job.revision,
     shell:
         "{HALFPINT:q} vocab --settings {params.settings:q} 2>&1 | tee -a {log:q}"

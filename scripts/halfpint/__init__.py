@@ -1,4 +1,4 @@
-"""Small, fast translation models for CPUs."""
+"""halfpint makes small, fast translation models for CPUs, and translates with them."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `--help` and the workflow's jobs start without numpy.
+    """Import `Translator` on first use, so that `--help` starts without numpy."""
     if name == "Translator":
         from halfpint.translator import Translator
 

@@ -1,4 +1,4 @@
-"""The public home of `Translator`."""
+"""Export `Translator` under its public name, `halfpint.translator.Translator`."""
 
 from halfpint.inference.translator import Translator
 

@@ -1,4 +1,4 @@
-"""A two-node SLURM cluster on loopback, whose every file lies in one folder."""
+"""Start a two-node SLURM cluster on loopback, with all its files in one folder."""
 
 import getpass
 import os

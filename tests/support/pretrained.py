@@ -1,4 +1,4 @@
-"""Tiny random models of each Hugging Face family's real classes."""
+"""Build tiny random models from the real classes of each Hugging Face family."""
 
 import io
 import json

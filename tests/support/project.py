@@ -1,4 +1,4 @@
-"""A user's folder, with a corpus and a config, driven through the real `snakemake`."""
+"""Make a user's folder with a corpus and a config, and run the real `snakemake` in it."""
 
 import json
 import re
@@ -27,8 +27,8 @@ class Project:
         project, corpus = cls(folder), pairs(440)
         sets = {"train": corpus[40:], "valid": corpus[:20], "test": corpus[20:40]}
         files = {}
-        for name, own in sets.items():
-            write_corpus(project.data, name, own)
+        for name, split in sets.items():
+            write_corpus(project.data, name, split)
             files[name] = {
                 "source": f"{AWKWARD_FOLDER}/{name}.en",
                 "target": f"{AWKWARD_FOLDER}/{name}.de",
@@ -81,32 +81,24 @@ class Project:
         return output
 
     def planned(self, *arguments):
-        """The rules that a run would execute."""
+        """Return the rules that a run would execute."""
         return rules_in(self.run(*arguments, "--dry-run"))
 
-    @contextmanager
     def started(self, *arguments):
-        with psutil.Popen(
-            self.command(*arguments),
-            cwd=self.folder,
-            env=environment(),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        ) as process:
-            try:
-                yield process
-            finally:
-                kill_with_children(process)
+        return started(self.command(*arguments), self.folder)
+
+    def halfpint_run(self, *arguments):
+        """Run `halfpint run`, whose console differs from plain Snakemake's."""
+        return halfpint("run", *arguments, "--configfile", self.config_file, cwd=self.folder)
 
     def ask(self, command, *options):
-        """What `halfpint status` or `halfpint estimate` says."""
+        """Return the output of `halfpint status` or `halfpint estimate`."""
         result = halfpint(command, "--configfile", self.config_file, *options, cwd=self.folder)
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout) if "--json" in options else result.stdout
 
-    def model(self, stage):
-        return self.results / f"students/student/model.{stage}.safetensors"
+    def model(self, variant):
+        return self.results / f"students/student/model.{variant}.safetensors"
 
     def checkpoint(self):
         return self.results / "checkpoints/student/fp32.safetensors"
@@ -115,11 +107,29 @@ class Project:
         return json.loads((self.results / "report/summary.json").read_text())
 
 
+@contextmanager
+def started(command, cwd, **variables):
+    """Start a process with its output in a pipe, and kill it and its children on exit."""
+    with psutil.Popen(
+        command,
+        cwd=cwd,
+        env=environment(**variables),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            kill_with_children(process)
+
+
 def rules_in(output):
     return set(re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE)) - {"all"}
 
 
 def running_jobs(snakemake):
+    """Return the command, the threads and the arguments of each job that is running."""
     jobs = set()
     # A process that ends meanwhile has no environment, or is gone altogether.
     with suppress(psutil.Error, KeyError):

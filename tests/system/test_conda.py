@@ -1,4 +1,4 @@
-"""`--sdm conda`, with conda itself, which must be on the PATH. It downloads about 400 MB."""
+"""Test `--sdm conda` with the real conda, which must be on the PATH. It downloads about 400 MB."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The demo, as a newcomer runs it, and the other ways to start the workflow."""
+"""Test the demo as a newcomer runs it, and the other ways to start the workflow."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from halfpint import Translator
-from halfpint.utils.files import read_lines
+from halfpint.utils.files import read_json, read_lines
 from helpers import DTYPES, ROOT, assert_one_clear_line, environment, halfpint
 from project import Project
 
@@ -22,7 +22,7 @@ def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     result = halfpint("run", "--max-threads", "1", cwd=folder)  # Another test has the other core.
     assert result.returncode == 0, result.stderr
-    return folder / "results/demo", result.stdout
+    return folder / "results/demo", result.stderr + result.stdout
 
 
 def test_demo_reaches_90_bleu_on_unseen_sentences(demo):
@@ -33,6 +33,18 @@ def test_demo_reaches_90_bleu_on_unseen_sentences(demo):
     assert all(system["tests"]["heldout"]["bleu"] >= 90 for system in summary["systems"])
     trained_on = {line.split("\t")[0] for line in read_lines(results / "data/train.tsv.gz")}
     assert trained_on.isdisjoint(read_lines(results / "data/test/heldout.source.txt"))
+
+
+def test_demo_prints_its_plan_and_a_line_for_each_stage_in_under_60_lines(demo):
+    results, printed = demo
+    assert len(printed.splitlines()) < 60
+    assert "\x1b" not in printed  # There is no terminal.
+    plan = re.search(r"^Plan for results/demo: .*(\n  .*)*", printed, re.MULTILINE)[0]
+    finished = re.findall(r"^\[ ?\d+/\d+\] (\w+) +\d:\d\d:\d\d", printed, re.MULTILINE)
+    assert sorted(finished) == sorted(set(read_json(results / "logs/jobs.json").values()))
+    assert all(rule in plan for rule in finished)
+    assert re.search(r"\] train_student .* kept update \d+", printed)
+    assert "The report is in results/demo/report/index.html" in printed
 
 
 def test_demo_ends_with_its_table_and_a_command_that_works(demo):

@@ -1,4 +1,4 @@
-"""Hugging Face teachers: t5-small itself, and tiny random models of the other families."""
+"""Test Hugging Face teachers: t5-small itself, and tiny random models of the other families."""
 
 import re
 import shutil
@@ -10,8 +10,7 @@ import pretrained
 from halfpint import HalfpintError
 from halfpint.config.teachers import TeacherSettings
 from halfpint.formats import layout
-from halfpint.teachers import kinds
-from halfpint.teachers.huggingface.finetuning import finetune
+from halfpint.teachers.kinds import teacher_kind
 from halfpint.training.state import TrainingState
 from halfpint.utils.files import read_tsv, write_json, write_tsv
 from helpers import pairs, sentences
@@ -30,21 +29,25 @@ def settings_for(name, source="en", target="de", **keys):
     )
 
 
-def opened(settings, folder, card=None):
-    card = card or kinds.describe(settings, folder)
+def describe(settings, folder):
+    return teacher_kind(settings).describe(folder)
+
+
+def load(settings, folder, card=None):
+    card = card or describe(settings, folder)
     card.save(folder, "teacher")
-    return card, kinds.open_teacher(settings, folder, 1, gpu=True)
+    return card, teacher_kind(settings).load(folder, 1, gpu=True)
 
 
 def test_t5_small_translates_with_its_revision_and_licence_on_record(tmp_path):
-    card, teacher = opened(settings_for("google-t5/t5-small"), tmp_path)
+    card, teacher = load(settings_for("google-t5/t5-small"), tmp_path)
     assert re.fullmatch("[0-9a-f]{40}", card.revision)
     assert (card.licence, card.direction) == ("apache-2.0", "translate English to German: ")
     house, blank, thanks = teacher.n_best(["The house is wonderful.", "", "Thank you."], beam=3)
     assert (house[0], len(house), blank) == ("Das Haus ist wunderbar.", 3, [""])
     assert "dank" in thanks[0].lower()
     with pytest.raises(HalfpintError, match=r"en to uk\. The nearest are: en to "):
-        kinds.describe(settings_for("google-t5/t5-small", target="uk"), tmp_path)
+        describe(settings_for("google-t5/t5-small", target="uk"), tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -60,10 +63,10 @@ def test_t5_small_translates_with_its_revision_and_licence_on_record(tmp_path):
         ("madlad", "▁<2de>▁A", "</s>", "<pad>"),
     ],
 )
-def test_each_family_is_told_its_languages_in_its_own_way(
+def test_each_family_gets_its_language_tokens_or_prefix(
     folders, tmp_path, monkeypatch, family, source_starts, source_ends, output_starts
 ):
-    card, teacher = opened(settings_for(folders[family], target="de-AT"), tmp_path)
+    card, teacher = load(settings_for(folders[family], target="de-AT"), tmp_path)
     assert (card.name, card.licence) == (family, "cc-by-4.0")
     generate, seen = teacher.inner.generate, []
 
@@ -72,15 +75,15 @@ def test_each_family_is_told_its_languages_in_its_own_way(
         return seen[-1]
 
     monkeypatch.setattr(teacher.inner, "generate", watched)
-    (found,) = teacher.n_best(["A dog."], beam=2)
+    (n_best,) = teacher.n_best(["A dog."], beam=2)
     source, output = (
         "".join(teacher.tokenizer.convert_ids_to_tokens(ids[0].tolist())) for ids in seen
     )
     assert source.startswith(source_starts)
     assert source.endswith(source_ends)
     assert output.startswith(output_starts)
-    assert len(found) == 2
-    assert not re.search("deu_Latn|__de__|de_DE", "".join(found))
+    assert len(n_best) == 2
+    assert not re.search("deu_Latn|__de__|de_DE", "".join(n_best))
 
 
 @pytest.mark.parametrize(
@@ -102,18 +105,18 @@ def test_a_language_that_the_model_lacks_is_refused_with_near_matches(
     folders, tmp_path, family, keys, near
 ):
     with pytest.raises(HalfpintError, match=f"nearest.*{near}"):
-        kinds.describe(settings_for(folders[family], **keys), tmp_path)
+        describe(settings_for(folders[family], **keys), tmp_path)
 
 
 def test_a_script_is_inferred_and_a_prefix_overrules(folders, tmp_path):
-    card = kinds.describe(settings_for(folders["nllb"], "zh-TW", "ar"), tmp_path)
+    card = describe(settings_for(folders["nllb"], "zh-TW", "ar"), tmp_path)
     assert card.direction == "zho_Hant to arb_Arab"
-    card = kinds.describe(settings_for(folders["t5"], target="nl", prefix="In Dutch: "), tmp_path)
+    card = describe(settings_for(folders["t5"], target="nl", prefix="In Dutch: "), tmp_path)
     assert card.direction == "In Dutch: "
 
 
 def test_a_line_past_the_models_positions_is_left_empty(folders, tmp_path):
-    _, teacher = opened(settings_for(folders["marian"]), tmp_path)
+    _, teacher = load(settings_for(folders["marian"]), tmp_path)
     assert teacher.n_best([" ".join(sentences(20)), "42"], beam=1) == [[""], ["42"]]
 
 
@@ -126,30 +129,30 @@ def test_a_damaged_or_unsuitable_model_gets_one_line(folders, tmp_path):
         ("gpt", "not a sequence-to-sequence"),
     ]:
         with pytest.raises(HalfpintError, match=words) as error:
-            kinds.describe(settings_for(tmp_path / name), tmp_path)
+            describe(settings_for(tmp_path / name), tmp_path)
         assert "\n" not in str(error.value)
 
 
-def tuned(name, folder):
+def finetune(name, folder):
     write_tsv(folder / layout.TRAIN_PAIRS, pairs(60))
     write_tsv(folder / layout.VALID_PAIRS, sorted(pairs(60), key=lambda pair: len(pair[0]))[:2])
     train = {"updates": 8, "batch_tokens": 400, "learning_rate": 0.02, "checkpoint_every": 4}
     settings = settings_for(name, train=train | {"precision": "fp32"})
     write_json(folder / layout.CLEANING, {"kept": len(list(read_tsv(folder / layout.TRAIN_PAIRS)))})
-    card = finetune(settings.teacher, settings, folder, folder / "checkpoint", threads=1)
-    return opened(settings, folder, card)
+    card = teacher_kind(settings).prepare(folder, threads=1)
+    return load(settings, folder, card)
 
 
 @pytest.mark.parametrize("family", ["marian-multi", "nllb", "m2m100", "mbart", "mbart50", "t5"])
 def test_finetuning_lowers_the_loss_and_the_teacher_is_the_tuned_model(
     folders, tmp_path, capsys, family
 ):
-    card, teacher = tuned(folders[family], tmp_path)
+    card, teacher = finetune(folders[family], tmp_path)
     before, after = map(float, re.findall(r"BLEU \S+  loss (\S+)", capsys.readouterr().err))
     assert after < before - 0.2
-    untuned, original = opened(settings_for(folders[family]), tmp_path)
+    original_card, original = load(settings_for(folders[family]), tmp_path)
     assert teacher.direction == original.direction
-    assert card.sha256 != untuned.sha256
+    assert card.sha256 != original_card.sha256
     same = teacher.inner.get_input_embeddings().weight.equal(
         original.inner.get_input_embeddings().weight
     )
@@ -157,7 +160,7 @@ def test_finetuning_lowers_the_loss_and_the_teacher_is_the_tuned_model(
 
 
 def test_finetuning_resumes_to_the_same_bytes(folders, tmp_path, monkeypatch, capsys):
-    unbroken, _ = tuned(folders["nllb"], tmp_path / "unbroken")
+    unbroken, _ = finetune(folders["nllb"], tmp_path / "unbroken")
     save = TrainingState.save
 
     def save_and_die(state, path, **keys):
@@ -168,7 +171,7 @@ def test_finetuning_resumes_to_the_same_bytes(folders, tmp_path, monkeypatch, ca
     with monkeypatch.context() as patch:
         patch.setattr(TrainingState, "save", save_and_die)
         with pytest.raises(KeyboardInterrupt):
-            tuned(folders["nllb"], tmp_path)
-    resumed, _ = tuned(folders["nllb"], tmp_path)
+            finetune(folders["nllb"], tmp_path)
+    resumed, _ = finetune(folders["nllb"], tmp_path)
     assert "resumed from update 4" in capsys.readouterr().err
     assert resumed == unbroken

@@ -1,4 +1,4 @@
-"""halfpint as users install it, outside the checkout. The git URL gives the last commit."""
+"""Test halfpint as users install it, outside the checkout. The git URL gives the last commit."""
 
 import json
 import subprocess
@@ -52,18 +52,18 @@ def wheel(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def whole(tmp_path_factory):
-    return Installation(tmp_path_factory.mktemp("whole"))
+def full(tmp_path_factory):
+    return Installation(tmp_path_factory.mktemp("full"))
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_it_does_the_whole_job_in_any_folder_and_on_slurm(origin, wheel, whole, tmp_path_factory):
-    whole.call("pip", "uninstall", "--yes", "halfpint")
-    whole.call("pip", "install", wheel if origin == "wheel" else f"git+{ROOT.as_uri()}")
+def test_it_does_the_whole_job_in_any_folder_and_on_slurm(origin, wheel, full, tmp_path_factory):
+    full.call("pip", "uninstall", "--yes", "halfpint")
+    full.call("pip", "install", wheel if origin == "wheel" else f"git+{ROOT.as_uri()}")
     folder = tmp_path_factory.mktemp("any folder")
     (folder / "memory.tmx").write_text(WRITERS["a.tmx"](pairs(200)))
-    whole.call("halfpint", "init", "memory.tmx", cwd=folder)
-    whole.call("halfpint", "run", cwd=folder)
+    full.call("halfpint", "init", "memory.tmx", cwd=folder)
+    full.call("halfpint", "run", cwd=folder)
 
     quick = [
         "name=queued",
@@ -72,19 +72,27 @@ def test_it_does_the_whole_job_in_any_folder_and_on_slurm(origin, wheel, whole, 
     ]
     polling = ["--slurm-init-seconds-before-status-checks=2", "--seconds-between-status-checks=2"]
     with cluster(tmp_path_factory.mktemp("slurm")) as variables:
-        arguments = ["run", "--profile", "profiles/slurm", *polling, "--config", *quick]
-        assert "SLURM jobid" in whole.call("halfpint", *arguments, cwd=folder, **variables).stderr
+        arguments = [
+            "run",
+            "--verbose",
+            "--profile",
+            "profiles/slurm",
+            *polling,
+            "--config",
+            *quick,
+        ]
+        assert "SLURM jobid" in full.call("halfpint", *arguments, cwd=folder, **variables).stderr
 
     for results in (folder / "results/en-de", folder / "results/queued"):
         assert "<svg" in (results / "report/index.html").read_text()
-        assert str(whole.folder) in (results / "logs/train_student.student.log").read_text()
+        assert str(full.folder) in (results / "logs/train_student.student.log").read_text()
         summary = json.loads((results / "report/summary.json").read_text())
         assert {system["engine"] for system in summary["systems"]} == {"native"}
 
 
 def test_an_install_that_only_translates_has_no_torch_and_is_small(wheel, tmp_path):
     light = Installation(tmp_path)
-    empty = light.size()  # pip's own, and before Python 3.12 setuptools'.
+    empty = light.size()  # This is pip, and before Python 3.12 setuptools.
     light.call("pip", "install", "-r", ROOT / "envs/translate.txt")
     light.call("pip", "install", "--no-deps", wheel)
     result = light.translate()
@@ -94,7 +102,7 @@ def test_an_install_that_only_translates_has_no_torch_and_is_small(wheel, tmp_pa
     assert light.size() - empty < 100e6
 
 
-def test_with_no_compiler_it_says_which_engine_it_has_or_lacks(whole, tmp_path):
+def test_with_no_compiler_it_says_which_engine_it_has_or_lacks(full, tmp_path):
     bare = Installation(tmp_path / "bare")
     building = ["wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT]
     bare.call("pip", *building, CXX=str(tmp_path / "no-compiler"))
@@ -104,8 +112,8 @@ def test_with_no_compiler_it_says_which_engine_it_has_or_lacks(whole, tmp_path):
     assert "compiler" in line
     assert "pip install torch" in line
 
-    whole.call("pip", "uninstall", "--yes", "halfpint")
-    whole.call("pip", "install", plain)
-    result = whole.translate()
+    full.call("pip", "uninstall", "--yes", "halfpint")
+    full.call("pip", "install", plain)
+    result = full.translate()
     assert "</b>" in result.stdout
     assert "translating with PyTorch" in result.stderr

@@ -1,4 +1,4 @@
-"""A run with a teacher, killed at 20 random moments. HALFPINT_SOAK_SEED draws others."""
+"""Kill a run with a teacher at 20 random moments. HALFPINT_SOAK_SEED picks other moments."""
 
 import os
 import random
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.soak
 KILLS = 20
 
 
-def taught(folder):
+def project_with_teacher(folder):
     project = Project.create(folder)
     with project.config() as config:
         config["teacher"] = {"kind": "train", **config["students"]["student"]}
@@ -24,7 +24,7 @@ def taught(folder):
 
 
 def watch(process):
-    """The jobs that run at each moment, until the run ends."""
+    """Yield the set of running jobs, every few milliseconds until the run ends."""
     while process.poll() is None:
         yield running_jobs(process)
         time.sleep(0.005)
@@ -36,7 +36,10 @@ def stage_of(job):
 
 
 def test_a_run_that_is_killed_in_every_stage_ends_with_the_same_bytes(tmp_path):
-    unbroken, broken = taught(tmp_path / "unbroken"), taught(tmp_path / "broken")
+    unbroken, broken = (
+        project_with_teacher(tmp_path / "unbroken"),
+        project_with_teacher(tmp_path / "broken"),
+    )
     seen = {}  # When each job was first and last seen.
     with unbroken.started("all", "--quiet", "all") as process:
         for jobs in watch(process):
@@ -48,30 +51,36 @@ def test_a_run_that_is_killed_in_every_stage_ends_with_the_same_bytes(tmp_path):
         seconds.setdefault(stage_of(job), last - first)
 
     # One kill for each stage, and the rest where the time goes.
-    draw, stages = random.Random(os.environ.get("HALFPINT_SOAK_SEED", "1")), list(seconds)
-    owed = stages + draw.choices(stages, list(seconds.values()), k=KILLS - len(stages))
+    generator, stages = random.Random(os.environ.get("HALFPINT_SOAK_SEED", "1")), list(seconds)
+    pending_kills = stages + generator.choices(
+        stages, list(seconds.values()), k=KILLS - len(stages)
+    )
     for _ in range(3 * KILLS):
-        if not owed:
+        if not pending_kills:
             break
         with broken.started("all", "--quiet", "all") as process:
-            moments, struck = {}, None
+            moments, killed_stage = {}, None
             for jobs in watch(process):
-                for stage in set(owed).intersection(map(stage_of, jobs)):
+                for stage in set(pending_kills).intersection(map(stage_of, jobs)):
                     # A resumed training is shorter, so several kills share its time.
-                    delay = draw.uniform(0, 0.85 * seconds[stage] / owed.count(stage) ** 0.3)
+                    delay = generator.uniform(
+                        0, 0.85 * seconds[stage] / pending_kills.count(stage) ** 0.3
+                    )
                     if moments.setdefault(stage, time.monotonic() + delay) <= time.monotonic():
-                        struck = stage
-                if struck:
+                        killed_stage = stage
+                if killed_stage:
                     kill_with_children(process)
-                    owed.remove(struck)
-                    print(f"killed in {struck}")
+                    pending_kills.remove(killed_stage)
+                    print(f"killed in {killed_stage}")
                     break
             else:  # A job ended before its moment. It gets an earlier one, in a new run.
                 assert process.returncode == 0, process.stdout.read()
                 assert_same_results(unbroken, broken)
-                seconds = {stage: own * 0.7 for stage, own in seconds.items()}
-                broken = taught(tmp_path / f"broken {len(owed)} {seconds[stages[0]]}")
-    assert not owed
+                seconds = {stage: duration * 0.7 for stage, duration in seconds.items()}
+                broken = project_with_teacher(
+                    tmp_path / f"broken {len(pending_kills)} {seconds[stages[0]]}"
+                )
+    assert not pending_kills
     broken.run("all")
     assert_same_results(unbroken, broken)
 

@@ -1,15 +1,12 @@
-"""Shortlists, exports and imported models in a run, through the real `snakemake`."""
+"""Test shortlists, exports and imported models in a run, through the real `snakemake`."""
 
 import json
-import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from halfpint import HalfpintError
 from halfpint.formats.model_file import ModelFile
-from halfpint.pipeline.plan import Plan
 from helpers import halfpint, random_model, random_shortlist
 from project import Project
 
@@ -38,9 +35,12 @@ def test_the_run_tunes_per_tensor_keeps_a_harmless_shortlist_and_exports(exporte
         halfpint(
             "import", exported.results / export["folder"], "--output", exported.folder / "back"
         )
-        back, ours = ModelFile.load(exported.folder / "back"), ModelFile.load(exported.model(stage))
-        for name in ours.architecture.shapes():
-            assert (back.tensors[name] == ours.tensors[name]).all()
+        reimported, original = (
+            ModelFile.load(exported.folder / "back"),
+            ModelFile.load(exported.model(stage)),
+        )
+        for name in original.architecture.shapes():
+            assert (reimported.tensors[name] == original.tensors[name]).all()
     assert not exported.planned("all")
 
 
@@ -56,11 +56,11 @@ def test_a_shortlist_that_costs_quality_is_dropped_and_nothing_is_trained_again(
     assert ModelFile.load(project.model("int8")).shortlist is None
 
 
-def test_an_imported_model_teaches_and_is_trained_on_like_our_own(tmp_path):
+def test_an_imported_model_teaches_and_is_trained_on_like_any_other(tmp_path):
     project = Project.create(tmp_path)
-    theirs = replace(random_model(activation="swish"), shortlist=random_shortlist())
-    theirs.save(tmp_path / "theirs")
-    halfpint("export", "--model", "theirs", "--to", "marian", "--output", "marian", cwd=tmp_path)
+    imported_model = replace(random_model(activation="swish"), shortlist=random_shortlist())
+    imported_model.save(tmp_path / "original")
+    halfpint("export", "--model", "original", "--to", "marian", "--output", "marian", cwd=tmp_path)
     (tmp_path / "marian/halfpint.json").unlink()
     halfpint("import", "marian", "--output", "settings/imported", cwd=tmp_path)
     with project.config() as config:
@@ -70,53 +70,8 @@ def test_an_imported_model_teaches_and_is_trained_on_like_our_own(tmp_path):
         config |= {"finetune": {"updates": 2}, "shortlist": {"frequent": 400}}
     project.run("binarize")
     model = ModelFile.load(project.model("int8"))
-    assert (model.architecture, model.target_language) == (theirs.architecture, "de")
+    assert (model.architecture, model.target_language) == (imported_model.architecture, "de")
     assert ModelFile.load(project.model("fp32")).shortlist is None
-    assert np.array_equal(model.shortlist.union(theirs.shortlist).targets, model.shortlist.targets)
-
-
-@pytest.fixture
-def plan(tmp_path, models):
-    project = Project.create(tmp_path)
-    shutil.copy(models["fp32"], tmp_path / "settings/narrow")
-
-    def make(**changes):
-        with project.config() as config:
-            config |= changes
-        return Plan.make([project.config_file], {})
-
-    return make
-
-
-@pytest.mark.parametrize(
-    ("target", "student", "key"),
-    [
-        ("ctranslate2", {}, "students.a.model.decoder: CTranslate2 has no SSRU"),
-        ("bergamot", {"model": {"width": 96}}, "students.a.model.width: .* such as 128"),
-        ("bergamot", {"model": {"feed_forward": 200}}, "students.a.model.feed_forward"),
-        ("bergamot", {"init_from": "narrow"}, "students.a.init_from: .* width"),
-    ],
-)
-def test_a_student_that_could_not_be_exported_is_refused_before_any_job(plan, target, student, key):
-    with pytest.raises(HalfpintError, match=key):
-        plan(students={"a": student}, export=[target])
-    assert not plan(students={"a": student | {"export": []}}, export=[target]).config.exports
-
-
-@pytest.mark.parametrize(
-    ("choice", "expected"), [("auto", ["a"]), ("off", []), (True, ["a", "b"]), ({}, ["a", "b"])]
-)
-def test_a_students_own_export_wins_and_bergamot_brings_a_shortlist(plan, choice, expected):
-    made = plan(students={"a": {}, "b": {"export": "marian"}}, export="bergamot", shortlist=choice)
-    config = Plan.model_validate_json(made.model_dump_json()).config
-    assert config.exports == [("a", "bergamot"), ("b", "marian")]
-    assert config.shortlisted(8) == expected
-
-
-def test_an_export_of_8_bits_is_refused_if_only_4_are_made():
-    config = {
-        "languages": {"source": "en", "target": "de"},
-        "data": {"train": {"generated": "en-de"}},
-    }
-    with pytest.raises(HalfpintError, match=r"quantize\.bits: bergamot takes the 8-bit file"):
-        Plan.make([], config | {"quantize": {"bits": 4}, "export": "bergamot"}, remember=False)
+    assert np.array_equal(
+        model.shortlist.union(imported_model.shortlist).targets, model.shortlist.targets
+    )

@@ -6,12 +6,15 @@ UPDATE_SNAPSHOTS=1. A changed line reruns that job, and all that follows it, in 
 
 import os
 import shutil
+from collections import Counter
 
 import pytest
 from ruamel.yaml import YAML
 from snakemake.api import SnakemakeApi
 from snakemake.settings import enums, types
 
+from halfpint.pipeline.job import planned_jobs
+from halfpint.pipeline.plan import Plan
 from helpers import FIXTURES, ROOT
 
 SNAPSHOTS = FIXTURES / "rules"
@@ -44,7 +47,7 @@ def recorded_jobs(config_file):
 
 
 @pytest.mark.parametrize("name", ["plain", "trained", "pretrained", "given"])
-def test_every_job_is_recorded_as_the_last_release_recorded_it(name, tmp_path, monkeypatch):
+def test_every_job_is_planned_and_recorded_as_in_the_last_release(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HALFPINT_PLAN", "")  # The Snakefile sets it. This undoes that.
     shutil.copy(FIXTURES / "format-1/model.fp32.safetensors", "parent.safetensors")
@@ -58,3 +61,9 @@ def test_every_job_is_recorded_as_the_last_release_recorded_it(name, tmp_path, m
         yaml.width, yaml.default_flow_style = 10_000, False
         yaml.dump(recorded, SNAPSHOTS / f"{name}.jobs.yaml")
     assert recorded == yaml.load(SNAPSHOTS / f"{name}.jobs.yaml")
+
+    # The stages' job records, on which `estimate` and the targets rest, match the rules.
+    jobs = planned_jobs(Plan.from_environment())
+    assert Counter(job.rule for job in jobs) == {k: len(v["jobs"]) for k, v in recorded.items()}
+    for job in jobs:
+        assert any(str(job.output) in entry["output"] for entry in recorded[job.rule]["jobs"])

@@ -1,4 +1,4 @@
-"""Runs with teachers and with given models, through the real `snakemake`."""
+"""Test runs with teachers and with existing models, through the real `snakemake`."""
 
 import json
 import re
@@ -17,8 +17,8 @@ DISTILLING = {"translate_shard", "merge_shards"}
 
 
 @pytest.fixture(scope="module")
-def taught(tmp_path_factory):
-    project = Project.create(tmp_path_factory.mktemp("taught"))
+def distilled(tmp_path_factory):
+    project = Project.create(tmp_path_factory.mktemp("distilled"))
     mono = write_corpus(project.data, "mono", pairs(640)[440:])
     with project.config() as config:
         student = config["students"]["student"]
@@ -39,19 +39,19 @@ def taught(tmp_path_factory):
 
 
 @pytest.fixture
-def copy(taught, tmp_path):
-    return taught.copy_to(tmp_path / "moved here")
+def copy(distilled, tmp_path):
+    return distilled.copy_to(tmp_path / "moved here")
 
 
-def short(project, **changes):
+def shorten(project, **changes):
     with project.config() as config:
         config["students"]["student"]["train"]["updates"] = 3
         config |= {"distill": {"shards": 1}} | changes
     return project
 
 
-def test_the_summary_shows_the_teacher_and_the_baseline_beside_the_student(taught):
-    summary = taught.summary()
+def test_the_summary_shows_the_teacher_and_the_baseline_beside_the_student(distilled):
+    summary = distilled.summary()
     teacher, baseline, student, *_ = systems = summary["systems"]
     assert [system["stage"] for system in systems] == [
         "teacher",
@@ -62,38 +62,40 @@ def test_the_summary_shows_the_teacher_and_the_baseline_beside_the_student(taugh
     ]
     assert (teacher["model"], teacher["beam"]) == ("teacher/model.fp32.safetensors", 4)
     assert (baseline["parameters"], baseline["selected_update"]) == (student["parameters"], 10)
-    source = (taught.data / "test.en").read_text()
+    source = (distilled.data / "test.en").read_text()
     translated = halfpint(
-        "translate", "--model", taught.results / teacher["model"], "--beam", 4, stdin=source
+        "translate", "--model", distilled.results / teacher["model"], "--beam", 4, stdin=source
     )
     assert (
-        taught.results / teacher["tests"]["toy"]["translation"]
+        distilled.results / teacher["tests"]["toy"]["translation"]
     ).read_text() == translated.stdout
     assert [counts["read"] for counts in summary["distilled"].values()] == [600, 200]
     for words in ("| teacher | teacher", "Of its 600 translations", "which had no teacher"):
-        assert words in taught.output
+        assert words in distilled.output
 
 
-def test_the_student_learns_from_every_part_and_its_baseline_from_references(taught):
-    own, baseline = (
-        json.loads((taught.results / f"data/mixed/student/{stage}/mix.json").read_text())["pairs"]
+def test_the_student_learns_from_every_part_and_its_baseline_from_references(distilled):
+    student, baseline = (
+        json.loads((distilled.results / f"data/mixed/student/{stage}/mix.json").read_text())[
+            "pairs"
+        ]
         for stage in ("fp32", "baseline")
     )
-    kept = {role: 2 * counts["kept"] for role, counts in taught.summary()["distilled"].items()}
-    assert (own, baseline) == ({"references": 800, **kept}, {"references": 800})
+    kept = {role: 2 * counts["kept"] for role, counts in distilled.summary()["distilled"].items()}
+    assert (student, baseline) == ({"references": 800, **kept}, {"references": 800})
 
 
-def test_the_estimate_knows_the_jobs_and_the_files_sizes_and_leaves_nothing(taught, copy):
+def test_the_estimate_knows_the_jobs_and_the_files_sizes_and_leaves_nothing(distilled, copy):
     shutil.rmtree(copy.folder / "results")
     estimate = copy.ask("estimate", "--json")
     assert {path.name for path in copy.folder.iterdir()} == {"settings", ".snakemake"}
     assert len(estimate["model_bytes"]) == 6
     for path, size in estimate["model_bytes"].items():
-        assert size == pytest.approx((taught.results / path).stat().st_size, rel=0.02)
+        assert size == pytest.approx((distilled.results / path).stat().st_size, rel=0.02)
     stages = estimate["stages"]
-    assert stages.keys() == rules_in(taught.output) - {"merge_shards"}
+    assert stages.keys() == rules_in(distilled.output)
     for rule, stage in stages.items():
-        assert stage["jobs"] == taught.output.count(f"rule {rule}:"), rule
+        assert stage["jobs"] == distilled.output.count(f"rule {rule}:"), rule
     assert estimate["seconds"] > sum(stage["seconds"] for stage in stages.values()) > 0
 
 
@@ -150,12 +152,14 @@ def test_a_reverse_model_is_trained_with_its_sides_swapped(copy):
     assert backwards > forwards + 1
 
 
-def test_given_models_teach_lend_their_vocabulary_and_are_adapted_or_compressed(taught, tmp_path):
+def test_existing_models_teach_lend_their_vocabulary_and_are_adapted_or_compressed(
+    distilled, tmp_path
+):
     project = Project.create(tmp_path / "first")
-    shutil.copy(taught.results / "teacher/model.fp32.safetensors", project.data / "old")
+    shutil.copy(distilled.results / "teacher/model.fp32.safetensors", project.data / "old")
     random_model().binarized().save(project.data / "small")
     old, small = f"{AWKWARD_FOLDER}/old", f"{AWKWARD_FOLDER}/small"
-    short(
+    shorten(
         project,
         vocab={"from": old},
         teacher={"kind": "halfpint", "path": old},
@@ -185,7 +189,7 @@ def test_given_models_teach_lend_their_vocabulary_and_are_adapted_or_compressed(
 
 def test_a_finetuned_huggingface_teacher_is_scored_with_its_licence(tmp_path):
     teacher = {"kind": "huggingface", "name": "tiny", "beam": 1, "train": {"updates": 2}}
-    project = short(Project.create(tmp_path / "first"), teacher=teacher)
+    project = shorten(Project.create(tmp_path / "first"), teacher=teacher)
     for name, corpus in {"train": pairs(40)[4:], "valid": pairs(2), "test": pairs(4)[2:]}.items():
         write_corpus(project.data, name, corpus)
     pretrained.save("marian-multi", project.config_file.with_name("tiny"))
@@ -200,7 +204,7 @@ def test_a_finetuned_huggingface_teacher_is_scored_with_its_licence(tmp_path):
 
 def test_a_failing_program_ends_the_run_with_its_stderr(tmp_path):
     teacher = {"kind": "command", "run": "echo 'out of' {credit} >&2; exit 7"}
-    output = short(Project.create(tmp_path), teacher=teacher).run("distill", succeeds=False)
+    output = shorten(Project.create(tmp_path), teacher=teacher).run("distill", succeeds=False)
     ending = output.rpartition("Error in rule translate_shard")[2]
     assert re.search(r"\nerror: teacher\.run: .*status 7.*\n  out of \{credit\}", ending)
     assert "Traceback" not in output
@@ -208,7 +212,7 @@ def test_a_failing_program_ends_the_run_with_its_stderr(tmp_path):
 
 def test_a_kill_loses_only_the_shard_in_flight(tmp_path):
     run = "echo >> calls; test $(wc -l < calls) -ne 3 || sleep 600; tr a-z A-Z"
-    project = short(
+    project = shorten(
         Project.create(tmp_path), teacher={"kind": "command", "run": run}, distill={"shards": 4}
     )
     calls = project.config_file.with_name("calls")

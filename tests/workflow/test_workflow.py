@@ -1,23 +1,24 @@
-"""The workflow's promises, through the real `snakemake`."""
+"""Test the workflow's promises, through the real `snakemake`."""
 
 import os
 import re
 
+import psutil
 import pytest
 
 from halfpint.formats.model_file import ModelFile
 from halfpint.utils.files import sha256_of
 from halfpint.utils.hardware import available_cores
-from helpers import halfpint
+from helpers import BIN, environment, halfpint
 from project import Project, kill_with_children, rules_in, running_jobs, wait_until
 
-STAGES = ("fp32", "qat8", "ptq8", "int8")
+VARIANTS = ("fp32", "qat8", "ptq8", "int8")
 EVALUATION = {"translate_test_set", "time_system", "write_report", "write_page"}
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    """An unbroken run. `samples` holds the arguments of the jobs that ran at each moment."""
+    """Return a finished run. Its `samples` hold the arguments of the jobs that ran at each moment."""
     project = Project.create(tmp_path_factory.mktemp("finished"))
     project.samples = []
     with project.started("all", "--quiet", "all") as process:
@@ -36,9 +37,9 @@ def copy(finished, tmp_path):
     return finished.copy_to(tmp_path / "moved here")
 
 
-def assert_same_models(first, second, stages=STAGES):
-    for stage in stages:
-        assert first.model(stage).read_bytes() == second.model(stage).read_bytes(), stage
+def assert_same_models(first, second, variants=VARIANTS):
+    for variant in variants:
+        assert first.model(variant).read_bytes() == second.model(variant).read_bytes(), variant
 
 
 def test_summary_describes_every_system(finished):
@@ -170,10 +171,38 @@ def test_training_resumes_after_kill_9_and_ends_with_the_same_bytes(finished, tm
 
     torn = project.checkpoint().with_name(".fp32.safetensors.1.partial")
     torn.touch()
-    resumed = re.search(r"resumed from update (\d+)", project.run("binarize"))
+    resumed = re.search(r"resumed from update (\d+)", project.halfpint_run("binarize").stdout)
     assert 0 < int(resumed[1]) < 150
     assert not torn.exists()
     assert_same_models(finished, project)
+
+
+def test_the_console_says_when_there_is_nothing_to_do(copy):
+    result = copy.halfpint_run()
+    assert (result.returncode, result.stdout) == (0, "")
+    assert re.fullmatch("Nothing to be done .*\n", result.stderr)
+
+
+def test_a_terminal_gets_a_progress_bar_with_the_time_left(copy):
+    with copy.config() as config:
+        config["finetune"]["updates"] = 1_000_000
+    terminal, screen = os.openpty()
+    command = [BIN / "halfpint", "run", "--max-threads=1", "--configfile", copy.config_file]
+    variables = environment(TERM="xterm", COLUMNS="120", PYTHONUTF8="1")
+    with psutil.Popen(
+        command, cwd=copy.folder, env=variables, stdout=screen, stderr=screen
+    ) as process:
+        os.close(screen)
+        try:
+            shown = b""
+            while not re.search(
+                r"finetune_student .*━.* update \d+/1000000, .* left".encode(), shown
+            ):
+                shown += os.read(terminal, 4096)  # It raises once the run has ended.
+        finally:
+            kill_with_children(process)
+            os.close(terminal)
+    assert b"Plan for results/small: finetune_student, binarize_student" in shown
 
 
 def test_a_second_live_run_is_refused(tmp_path):

@@ -1,4 +1,8 @@
-"""The `halfpint` command. It imports only the subcommand that was asked for."""
+"""Run the `halfpint` command. Only the module of the subcommand is imported, for a fast start.
+
+That module is the one of the same name in this package, or else in `halfpint.stages`. Its
+docstring is its help, and its `main` takes the arguments.
+"""
 
 import argparse
 import errno
@@ -7,56 +11,43 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.util import find_spec
 from time import monotonic
 
 from halfpint import __version__
+from halfpint.stages import STAGES
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import info
 
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 COMMANDS = {
-    "init": "write a config for your own files",
+    "init": "write a config for your corpus files",
     "run": "run the workflow, from a corpus to a report",
     "estimate": "predict a run's time, memory and disk",
     "status": "show which stages are done, running or stale",
-    "translate": "translate stdin to stdout",
-    "binarize": "round an fp32 model to 8 or 4 bits",
+    **{name: STAGES[name] for name in ("translate", "binarize", "export")},
+    "import": "convert a Marian or Bergamot model to a halfpint model file",
     "inspect": "explain a model file",
-    "export": "write a model for Bergamot, Marian or CTranslate2",
-    "import": "read a model of Marian or Bergamot",
 }
-STAGES = {
-    "corpus": "clean the corpus",
-    "vocab": "learn the vocabulary",
-    "encode": "turn the training pairs into ids",
-    "copy": "bring a given model, or its vocabulary, into the run",
-    "teacher": "describe, fine-tune, test or time a teacher",
-    "distill": "have a teacher translate one shard",
-    "merge": "join and filter a teacher's shards",
-    "mix": "mix, augment and encode a student's data",
-    "train": "train or fine-tune a model",
+WORKFLOW_COMMANDS = {name: summary for name, summary in STAGES.items() if name not in COMMANDS} | {
     "launch": "run a training in several processes",
-    "shortlist": "build a shortlist, and keep it if it costs no quality",
-    "time": "measure a model's speed and memory",
-    "report": "score the translations and write the summary",
-    "lookup": "find each test sentence's closest training pair",
-    "page": "write the report's page, its verdict and the model cards",
-    "gates": "fail if a model is outside the config's limits",
-    "trial": "time one stage on a sample, for `estimate`",
+    "trial": "time some jobs on a sample, for `estimate`",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a subcommand, and return its exit status. An expected error becomes one message."""
     arguments = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Users' text may not fit their locale.
         sys.stdout.reconfigure(errors="backslashreplace")
     name = _top_parser().parse_args(arguments[:1]).command
     is_job, started = "HALFPINT_PLAN" in os.environ, monotonic()
-    if is_job and name in STAGES:  # A job's log says where it ran, and for how long.
+    if is_job and name in WORKFLOW_COMMANDS:  # A job's log says where it ran, and for how long.
         info(f"halfpint {__version__} on {os.uname().nodename}, with sys.prefix {sys.prefix}")
+    package = "cli" if find_spec(f"halfpint.cli.{name}") else "stages"
     try:
-        import_module(f"halfpint.cli.{name}").main(arguments[1:])
-        sys.stdout.flush()  # While a closed pipe can still be caught.
+        import_module(f"halfpint.{package}.{name}").main(arguments[1:])
+        sys.stdout.flush()  # Now, while a closed pipe can still be caught.
     except HalfpintError as error:
         info(f"error: {error}")
         return 1
@@ -64,13 +55,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         info(f"error: this needs {missing.name}. Run pip install again, without --no-deps.")
         return 1
     except BrokenPipeError:
-        # The reader has left, as `head` does. Python would complain when it flushes at exit.
+        # The reader has exited, as `head` does. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
-        place = error.filename2 or error.filename
-        problem = f"{place}: {error.strerror}" if place else error
-        remedy = " Make room, and run it again." if error.errno in NO_ROOM else ""
+        path = error.filename2 or error.filename
+        problem = f"{path}: {error.strerror}" if path else error
+        remedy = " Make room, and run it again." if error.errno in DISK_FULL else ""
         info(f"error: {problem}.{remedy}")
         return 1
     except KeyboardInterrupt:
@@ -82,10 +73,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _top_parser() -> argparse.ArgumentParser:
     def listing(title: str, commands: dict[str, str]) -> str:
-        return "\n".join([title, *(f"  {name:<11}{purpose}" for name, purpose in commands.items())])
+        return "\n".join([title, *(f"  {name:<11}{summary}" for name, summary in commands.items())])
 
     commands = listing("commands:", COMMANDS)
-    stages = listing("stages, which the workflow calls:", STAGES)
+    stages = listing("stages, which the workflow calls:", WORKFLOW_COMMANDS)
     parser = argparse.ArgumentParser(
         prog="halfpint",
         usage="halfpint COMMAND [--help] ...",
@@ -95,6 +86,6 @@ def _top_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"halfpint {__version__}")
     parser.add_argument(
-        "command", choices=[*COMMANDS, *STAGES], metavar="COMMAND", help="see below"
+        "command", choices=[*COMMANDS, *WORKFLOW_COMMANDS], metavar="COMMAND", help="see below"
     )
     return parser

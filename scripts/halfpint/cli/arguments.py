@@ -1,4 +1,4 @@
-"""One thin module for each subcommand: its docstring is its help, and `main` runs it."""
+"""Define the options and checks that several subcommands share."""
 
 import argparse
 from pathlib import Path
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 
 def command_parser(module: str, description: str | None) -> argparse.ArgumentParser:
+    """Return a parser for the subcommand that `module` is named after."""
     return argparse.ArgumentParser(
         prog=f"halfpint {module.rpartition('.')[2]}",
         description=description,
@@ -25,6 +26,7 @@ def positive(text: str) -> int:
 
 
 def protect_model(model: Path, output: Path | None) -> None:
+    """Refuse an output path that would overwrite the model."""
     if output and output.exists() and output.samefile(model):
         raise HalfpintError(
             f"{output} holds the model, and would be lost. Choose another --output."
@@ -45,7 +47,9 @@ def add_decoding_options(parser: argparse.ArgumentParser) -> None:
         metavar="auto|native|torch",
         help="auto is native, unless it is not built",
     )
-    parser.add_argument("--beam", type=positive, default=1, metavar="N", help="default: 1, greedy")
+    parser.add_argument(
+        "--beam", type=positive, default=1, metavar="N", help="beam size; default: 1, greedy"
+    )
     parser.add_argument(
         "--batch-size", type=positive, default=32, metavar="N", help="in sentences; default: 32"
     )
@@ -55,10 +59,11 @@ def add_decoding_options(parser: argparse.ArgumentParser) -> None:
 def add_settings(
     parser: argparse.ArgumentParser, section: "type[Section]", option: str = "--settings"
 ) -> None:
+    """Add a required option that takes a job's settings as JSON."""
     parser.add_argument(
         option,
         type=section.model_validate_json,
         required=True,
         metavar="JSON",
-        help="the stage's share of the config; `halfpint run -n -p` prints it",
+        help="the stage's part of the config; `halfpint run -n -p` prints it",
     )

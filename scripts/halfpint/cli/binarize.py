@@ -1,4 +1,4 @@
-"""Round an fp32 model's matrices to 8 or 4 bits, and store them in that much less space.
+"""Quantize an fp32 model's weight matrices to 8 or 4 bits, and write the smaller file.
 
 example:
   halfpint binarize --model model.qat8.safetensors --output model.int8.safetensors

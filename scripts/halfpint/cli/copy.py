@@ -1,4 +1,4 @@
-"""Bring a given model, or its vocabulary, into a run's folder, so that the folder is whole.
+"""Copy a model, or its vocabulary, into a run's folder, so that the folder is self-contained.
 
 example:
   halfpint copy --model old/model.int8.safetensors --vocabulary --output vocab.spm

@@ -11,9 +11,8 @@ import json
 from pathlib import Path
 
 from halfpint.cli.arguments import command_parser
-from halfpint.pipeline.estimation.summing import Estimate, estimate
-from halfpint.pipeline.launch import add_config_options, find_profile, given_config
-from halfpint.pipeline.plan import Plan
+from halfpint.cli.config_options import add_config_options, find_profile, plan_from_options
+from halfpint.pipeline.estimate import Estimate, estimate
 from halfpint.utils.progress import format_duration
 from halfpint.utils.tables import format_table
 
@@ -27,29 +26,26 @@ def main(argv: list[str]) -> None:
     if options and not args.profile:
         parser.error(f"unrecognized arguments: {' '.join(options)}")
     profile = [f"--profile={Path(find_profile(args.profile)).absolute()}"] if args.profile else []
-    found = estimate(Plan.make(*given_config(args), remember=False), [*profile, *options])
-    print(json.dumps(found, indent=2) if args.json else _tables(found, bool(profile)))
+    prediction = estimate(plan_from_options(args), [*profile, *options])
+    print(json.dumps(prediction, indent=2) if args.json else _format(prediction, bool(profile)))
 
 
-def _tables(found: Estimate, on_cluster: bool) -> str:
-    stages = found["stages"]
-    rows = [
-        (
-            rule,
-            str(own["jobs"]),
-            format_duration(own["seconds"]),
-            f"{own['memory_mb']:,}",
-            f"{own['disk_bytes'] / 1e6:,.1f}",
-        )
-        for rule, own in stages.items()
-    ]
-    memory = max(own["memory_mb"] for own in stages.values())
-    disk = sum(own["disk_bytes"] for own in stages.values())
-    rows.append(
-        ("total", "", format_duration(found["seconds"]), f"{memory:,}", f"{disk / 1e6:,.1f}")
+def _format(prediction: Estimate, on_cluster: bool) -> str:
+    """Return a table of the rules with their total, and a table of the model files."""
+    rules = prediction["stages"].values()
+
+    def row(name: str, jobs: object, seconds: float, memory_mb: int, disk_bytes: int) -> list[str]:
+        sizes = f"{memory_mb:,}", f"{disk_bytes / 1e6:,.1f}"
+        return [name, str(jobs), format_duration(seconds), *sizes]
+
+    rows = [row(name, **rule) for name, rule in prediction["stages"].items()]
+    memory, disk = (
+        max(rule["memory_mb"] for rule in rules),
+        sum(rule["disk_bytes"] for rule in rules),
     )
-    files = [(path, f"{size:,}") for path, size in found["model_bytes"].items()]
-    where = "on the cluster, without its queue" if on_cluster else "on this machine, left to itself"
+    rows.append(row("total", "", prediction["seconds"], memory, disk))
+    files = [(path, f"{size:,}") for path, size in prediction["model_bytes"].items()]
+    where = "on the cluster, without its queue" if on_cluster else "on this machine, if it is idle"
     return "\n\n".join(
         [
             format_table([("stage", "jobs", "time", "memory, MB", "disk, MB"), *rows], range(1, 5)),

@@ -1,9 +1,10 @@
 """Run the workflow from any folder. Results go to results/NAME/ under it.
 
-Every argument goes to Snakemake. By default the target is `all`, on all local cores, and the
-config is ./config.yaml, or the demo's if there is none.
+By default the target is `all`, on all local cores, and the config is ./config.yaml, or the demo's
+if there is none. --verbose shows Snakemake's job blocks and every job's output, in place of the
+progress. All other arguments go to Snakemake.
 
-targets: corpus vocab teacher distill student finetune binarize translate evaluate all
+targets: {targets}
 
 examples:
   halfpint run
@@ -13,15 +14,66 @@ examples:
   halfpint run --configfile my.yaml --profile profiles/slurm
 """
 
-import os
-import sys
+import argparse
+from pathlib import Path
+
+from snakemake import cli as snakemake
 
 from halfpint.cli.arguments import command_parser
-from halfpint.pipeline.launch import snakemake_arguments
+from halfpint.cli.config_options import config_files, find_profile
+from halfpint.pipeline import WORKFLOW
+from halfpint.pipeline.console import Console
+from halfpint.pipeline.job import job_types
 
 
 def main(argv: list[str]) -> None:
+    targets = list(dict.fromkeys(name for job_type in job_types() for name in job_type.targets))
     if {"-h", "--help"} & set(argv):
-        command_parser(__name__, __doc__).parse_args(["--help"])
-    # -P keeps the user's own scripts, such as a tokenize.py, from shadowing modules.
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *snakemake_arguments(argv)])
+        description = str(__doc__).format(targets=" ".join(targets))
+        command_parser(__name__, description).parse_args(["--help"])
+    arguments = _snakemake_arguments([word for word in argv if word != "--verbose"], targets)
+    console = Console()
+    if "--verbose" not in argv and not _asks_for_snakemakes_output(arguments):
+        console.install()
+    try:
+        snakemake.main(arguments)
+    finally:
+        console.stop()
+
+
+def _snakemake_arguments(argv: list[str], all_targets: list[str]) -> list[str]:
+    """Return the user's arguments, with the Snakefile and the default config and cores added."""
+    parser = argparse.ArgumentParser(prog="halfpint run", add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="+", default=[])
+    parser.add_argument("--config", "-C", nargs="+", default=[])
+    parser.add_argument("--profile", action="append", default=[])
+    args, arguments = parser.parse_known_args(argv)
+
+    # Snakemake would take the `all` of `--configfile x.yaml all` for a file.
+    targets = [word for word in args.configfile + args.config if word in all_targets]
+    overrides = [word for word in args.config if word not in targets]
+    files = config_files([Path(word) for word in args.configfile if word not in targets])
+
+    for profile in args.profile:
+        arguments += ["--profile", find_profile(profile)]
+    if overrides:
+        arguments += ["--config", *overrides]
+    if files:
+        arguments += ["--configfile", *map(str, files)]
+    # `--cores` would cap a cluster job's CPUs too. If the user gives it, theirs is later, and wins.
+    cores = [] if args.profile else ["--cores=all"]
+    return [*cores, f"--snakefile={WORKFLOW / 'Snakefile'}", *targets, *arguments]
+
+
+def _asks_for_snakemakes_output(arguments: list[str]) -> bool:
+    """Return whether an option, here or in a profile, is about what Snakemake prints."""
+    _, args = snakemake.parse_args(arguments)
+    options = (
+        args.dryrun,
+        args.touch,
+        args.printshellcmds,
+        args.verbose,
+        args.debug_dag,
+        args.logger,
+    )
+    return any(options) or args.quiet is not None or args.executor in ("dryrun", "touch")

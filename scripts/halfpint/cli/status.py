@@ -8,9 +8,9 @@ import json
 from collections import Counter
 
 from halfpint.cli.arguments import command_parser
-from halfpint.pipeline.launch import add_config_options, given_config
-from halfpint.pipeline.plan import Plan
-from halfpint.pipeline.status import Standing, standings
+from halfpint.cli.config_options import add_config_options, plan_from_options
+from halfpint.pipeline.logs import job_subject
+from halfpint.pipeline.status import JobStatus, job_statuses
 from halfpint.utils.tables import format_table
 
 
@@ -19,32 +19,25 @@ def main(argv: list[str]) -> None:
     add_config_options(parser)
     parser.add_argument("--json", action="store_true", help="a list, with an entry for each job")
     args = parser.parse_args(argv)
-    files, overrides = given_config(args)
-    folder = Plan.make(files, overrides, remember=False).folder
-    jobs = standings(files, overrides, folder) if folder.exists() else []
+    plan = plan_from_options(args)
+    jobs = job_statuses(plan) if plan.folder.exists() else []
     if args.json:
         entries = [
             job._asdict() | {"position": job.position and job.position._asdict()} for job in jobs
         ]
         print(json.dumps(entries, indent=2))
     elif jobs:
-        rows = Counter(map(_row, jobs))
-        print(
-            format_table(
-                [
-                    (rule, subject, f"{count} jobs" if count > 1 else "", *rest)
-                    for (rule, subject, *rest), count in rows.items()
-                ]
-            )
-        )
+        rows = [  # Jobs whose rows would be equal share one.
+            (rule, subject, f"{count} jobs" if count > 1 else "", state, details)
+            for (rule, subject, state, details), count in Counter(map(_row, jobs)).items()
+        ]
         states = Counter(job.state for job in jobs)
-        print(f"\n{folder}: {', '.join(f'{count} {state}' for state, count in states.items())}")
+        totals = ", ".join(f"{count} {state}" for state, count in states.items())
+        print(f"{format_table(rows)}\n\n{plan.folder}: {totals}")
     else:
-        print(f"{folder}: not started. `halfpint run` starts it.")
+        print(f"{plan.folder}: not started. `halfpint run` starts it.")
 
 
-def _row(job: Standing) -> tuple[str, str, str, str]:
-    """Jobs that differ in nothing that is shown share a row."""
-    subject = job.wildcards.get("student") or job.wildcards.get("role", "")
+def _row(job: JobStatus) -> tuple[str, str, str, str]:
     progress = f"{job.position}, {job.position.time_left}" if job.position else ""
-    return job.rule, subject, job.state, progress or job.why.partition("\n")[0]
+    return job.rule, job_subject(job.wildcards), job.state, progress or job.why.partition("\n")[0]

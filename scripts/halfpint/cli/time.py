@@ -1,4 +1,4 @@
-"""Measure a model's words/s, latency and peak memory, as JSON.
+"""Measure a model's throughput in words/s, its latency and its peak memory, as JSON.
 
 example:
   halfpint time --model model.int8.safetensors --threads 1 --input test.en --output timing.json
@@ -23,7 +23,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--output", type=Path, required=True, metavar="FILE")
     args = parser.parse_args(argv)
 
-    lines = filter(str.strip, _lines(args.input))
+    lines = filter(str.strip, _read_lines(args.input))
     translator = Translator(args.model, args.dtype, args.engine, args.threads)
     protect_model(args.model, args.output)
     timing = time_translator(
@@ -36,7 +36,7 @@ def main(argv: list[str]) -> None:
     write_json(args.output, timing)
 
 
-def _lines(paths: list[Path]) -> Iterator[str]:
+def _read_lines(paths: list[Path]) -> Iterator[str]:
     for path in paths:
         with path.open("rb") as file:
             yield from chain.from_iterable(arriving_lines(file.fileno(), str(path)))

@@ -1,4 +1,4 @@
-"""One of `halfpint estimate`'s trials. That command calls it, in a folder that it has made.
+"""Time some of a run's jobs on a sample. `halfpint estimate` calls this, in a scratch folder.
 
 example:
   halfpint trial train_student student --threads 8
@@ -7,8 +7,9 @@ example:
 import os
 
 from halfpint.cli.arguments import command_parser, positive
-from halfpint.pipeline.estimation.trials import run_trial
+from halfpint.pipeline.estimate import run_trial
 from halfpint.pipeline.plan import PLAN_VARIABLE, Plan
+from halfpint.pipeline.sample_run import Trial
 
 
 def main(argv: list[str]) -> None:
@@ -19,5 +20,5 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--gpus", type=int, default=0, metavar="N", help="that will share the work")
     args = parser.parse_args(argv)
     if PLAN_VARIABLE not in os.environ:
-        parser.error("run `halfpint estimate` in its place")
-    run_trial(Plan.shared(), **vars(args))
+        parser.error("run `halfpint estimate` instead")
+    run_trial(Plan.from_environment(), Trial(args.rule, args.subject), args.threads, args.gpus)

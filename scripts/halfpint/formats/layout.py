@@ -1,36 +1,45 @@
-"""Where things lie in a run's folder. The rules and the stages both read it from here."""
+"""Name every file in a run's folder. The paths are relative to it, and are part of the interface.
+
+Rules pass wildcards such as "{student}" to these functions, and jobs pass real names.
+"""
 
 from pathlib import Path
 from typing import Literal
 
+from halfpint.formats.variants import Bits, Variant
+
 # A teacher translates forwards or backwards. Its role is its key in the config, and its folder.
 Role = Literal["teacher", "back_translation"]
-ExportTarget = Literal["bergamot", "marian", "ctranslate2"]  # An engine to export to.
+ExportTarget = Literal["bergamot", "marian", "ctranslate2"]
 
+# The corpus.
 TRAIN_PAIRS = Path("data/train.tsv.gz")
 VALID_PAIRS = Path("data/valid.tsv")
-CLEANING = Path("data/cleaning.json")
+CLEANING = Path("data/cleaning.json")  # How many pairs were read, kept and dropped.
 MONOLINGUAL = {side: Path(f"data/mono.{side}.txt.gz") for side in ("source", "target")}
 TO_TRANSLATE = {
     "teacher": [TRAIN_PAIRS, MONOLINGUAL["source"]],
     "back_translation": [MONOLINGUAL["target"]],
 }
-SHARDS = Path("data/shards")  # Of a large corpus, until they are joined.
+SHARDS = Path("data/shards")  # A large corpus's, until they are joined.
 RAW_SHARDS = SHARDS / "dealt"
 VOCABULARY = Path("vocab.spm")
+
+# Tokenized pairs: the run's folder of them, and the files in any such folder.
 ENCODED = Path("data/encoded")
-IDS, LENGTHS = "ids.uint16", "lengths.uint32"  # In each folder of encoded pairs.
-AUGMENTED, MIX = "varied.uint8", "mix.json"  # Beside them, in a student's own.
+IDS, LENGTHS, AUGMENTED, MIX = "ids.uint16", "lengths.uint32", "varied.uint8", "mix.json"
+ENCODED_FILES = (IDS, LENGTHS)
 MIXED_FILES = (IDS, LENGTHS, AUGMENTED, MIX)
+
 CURVES, RANGE_TEST = "curves.jsonl", "range_test.svg"  # In each training's folder of metrics.
-RUN_LOCK = Path(".snakemake/run.lock")
 TEACHER_TIMING = Path("teacher/timing.json")
 SUMMARY_JSON = Path("report/summary.json")
 SUMMARY_MARKDOWN = Path("report/summary.md")
 PAGE = Path("report/index.html")
 VERDICT = Path("report/verdict.json")
 GATES_PASSED = Path("report/gates-passed.txt")
-JOBS = Path("logs/jobs.json")  # The rule of each log that belongs to the run as it is now.
+RUN_LOCK = Path(".snakemake/run.lock")
+JOBS = Path("logs/jobs.json")  # Maps the log of each job that the run now has to its rule.
 
 
 def test_source(test: str) -> Path:
@@ -46,6 +55,7 @@ def tm_matches(test: str) -> Path:
 
 
 def held_out(tests: list[str]) -> list[Path]:
+    """Return the files whose sentences must never be trained on."""
     return [VALID_PAIRS, *map(test_source, tests), *map(test_reference, tests)]
 
 
@@ -57,19 +67,16 @@ def encoded_shard(shard: int | str) -> Path:
     return SHARDS / f"encoded.{shard}"
 
 
-def model(student: str, stage: str) -> Path:
-    return Path(f"students/{student}/model.{stage}.safetensors")
+def model(student: str, variant: Variant | str) -> Path:
+    return Path(f"students/{student}/model.{variant}.safetensors")
 
 
 def model_card(model: Path) -> Path:
     return model.with_suffix(".md")
 
 
-def shortlisted(student: str, bits: int) -> Path:
-    return model(student, "shortlisted" if bits == 8 else f"shortlisted{bits}")
-
-
-def shortlist_check(student: str, bits: int) -> Path:
+def shortlist_check(student: str, bits: Bits) -> Path:
+    """Return the file of validation scores with and without the shortlist."""
     return Path(f"students/{student}/shortlist{'' if bits == 8 else bits}.json")
 
 
@@ -77,12 +84,12 @@ def exported(student: str, target: str) -> Path:
     return Path(f"students/{student}/export/{target}")
 
 
-def mixed(student: str, stage: str) -> Path:
-    return Path(f"data/mixed/{student}/{stage}")
+def mixed(student: str, variant: str) -> Path:
+    return Path(f"data/mixed/{student}/{variant}")
 
 
-def checkpoint(student: str, stage: str) -> Path:
-    return Path(f"checkpoints/{student}/{stage}.safetensors")
+def checkpoint(student: str, variant: Variant) -> Path:
+    return Path(f"checkpoints/{student}/{variant}.safetensors")
 
 
 def earlier_checkpoints(latest: Path) -> list[Path]:
@@ -90,17 +97,17 @@ def earlier_checkpoints(latest: Path) -> list[Path]:
 
 
 def metrics(checkpoint: Path) -> Path:
-    """Outside checkpoints/, which users may delete."""
+    """Return a training's folder of curves. It is outside checkpoints/, which users may delete."""
     first, *rest = checkpoint.with_suffix("").parts
     return Path("metrics", *rest) if first == "checkpoints" else checkpoint.with_suffix(".metrics")
 
 
-def translation(student: str, stage: str, dtype: str, test: str) -> Path:
-    return Path(f"students/{student}/translations/{test}/{stage}.{dtype}.txt")
+def translation(student: str, variant: str, dtype: str, test: str) -> Path:
+    return Path(f"students/{student}/translations/{test}/{variant}.{dtype}.txt")
 
 
-def timing(student: str, stage: str, dtype: str) -> Path:
-    return Path(f"students/{student}/timings/{stage}.{dtype}.json")
+def timing(student: str, variant: str, dtype: str) -> Path:
+    return Path(f"students/{student}/timings/{variant}.{dtype}.json")
 
 
 def teacher_card(role: str) -> Path:

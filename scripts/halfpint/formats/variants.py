@@ -1,5 +1,6 @@
 """The table of model variants: the files that a run makes of each student, from fp32 to int4."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -41,3 +42,7 @@ VARIANTS = {row.name: row for row in list(globals().values()) if isinstance(row,
 
 def variant_for(method: Method, bits: int | None) -> Variant:
     return next(row for row in VARIANTS.values() if (row.method, row.bits) == (method, bits))
+
+
+def variants_for(methods: Sequence[Method], all_bits: Sequence[int]) -> list[Variant]:
+    return [variant_for(method, bits) for bits in all_bits for method in methods]

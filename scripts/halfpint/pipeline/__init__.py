@@ -1,6 +1,6 @@
-"""The logic behind the Snakefile and its rules, here so that it can be imported and tested."""
+"""Plan, run, watch and estimate a workflow. This package knows the stages only by the registry."""
 
 from pathlib import Path
 
-# In a clone these are links to the top-level files; a wheel holds copies.
+# In a clone this folder links to the top-level Snakefile and rules. A wheel holds copies.
 WORKFLOW = Path(__file__).absolute().parent.parent / "workflow"

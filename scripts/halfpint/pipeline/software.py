@@ -1,4 +1,4 @@
-"""Which Python the jobs run: Snakemake's own, or with `--sdm conda` that of envs/halfpint.yaml."""
+"""Choose the Python that jobs run: Snakemake's, or with `--sdm conda` that of envs/halfpint.yaml."""
 
 import re
 import shutil
@@ -11,29 +11,30 @@ from halfpint.pipeline import WORKFLOW
 from halfpint.utils.files import atomic_folder, write_bytes
 
 ENVIRONMENT = WORKFLOW / "envs/halfpint.yaml"
-# The environment holds only dependencies, so that it never runs an older halfpint than this one.
+# The conda environment holds only dependencies, so that it never runs an older halfpint.
 PACKAGE_COPY = Path(".snakemake/package")
-MODULE = ["-u", "-m", "halfpint"]
 
 
-def command(*, conda: bool) -> list[str]:
+def halfpint_command(*, conda: bool) -> list[str]:
     python = ["env", f"PYTHONPATH={PACKAGE_COPY}", "python"] if conda else [sys.executable]
-    return [*python, *MODULE]
+    return [*python, "-u", "-m", "halfpint"]
 
 
 def environment_file(run_folder: Path) -> Path:
-    """With this Python's version, which the native engine was built for."""
-    stated = ENVIRONMENT.read_text(encoding="utf-8")
-    fitting = re.sub(r"python=[\d.]+", f"python=3.{sys.version_info.minor}", stated)
-    if fitting == stated:
+    """Return the conda file, with the Python version that the native engine was built for."""
+    original = ENVIRONMENT.read_text(encoding="utf-8")
+    adapted = re.sub(r"python=[\d.]+", f"python=3.{sys.version_info.minor}", original)
+    if adapted == original:
         return ENVIRONMENT
-    write_bytes(own := run_folder / ".snakemake" / ENVIRONMENT.name, fitting.encode())
-    return own
+    write_bytes(path := run_folder / ".snakemake" / ENVIRONMENT.name, adapted.encode())
+    return path
 
 
 def copy_package(run_folder: Path) -> None:
-    skipped = shutil.ignore_patterns(WORKFLOW.name, "__pycache__")
-    with atomic_folder(run_folder / PACKAGE_COPY) as place:
-        shutil.copytree(WORKFLOW.parent, place / "halfpint", ignore=skipped)
-        if (built := find_spec(EXTENSION)) and built.origin:  # In a clone it lies elsewhere.
-            shutil.copy(built.origin, place / "halfpint/inference")
+    """Copy this package into the run's folder, where jobs in the conda environment import it."""
+    ignore = shutil.ignore_patterns(WORKFLOW.name, "__pycache__")
+    with atomic_folder(run_folder / PACKAGE_COPY) as copy:
+        shutil.copytree(WORKFLOW.parent, copy / "halfpint", ignore=ignore)
+        # An editable install keeps the native engine outside the package's folder.
+        if (extension := find_spec(EXTENSION)) and extension.origin:
+            shutil.copy(extension.origin, copy / "halfpint/inference")

@@ -1,1 +1,38 @@
-"""The pipeline's stages."""
+"""This registry is the pipeline's table of contents.
+
+Each stage has a module here and a file in rules/, both of its name, and a command of that name.
+Targets, revisions, resources and estimates all come from the `STAGE` in its module. To add one,
+see docs/internals/adding-a-stage.md.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from halfpint.pipeline.job import Stage
+
+# In the order in which they run. The modules are imported on demand, so that commands start fast.
+STAGES = {
+    "corpus": "clean the corpus, and set aside the validation and test sets",
+    "copy": "copy an existing model, or its vocabulary, into the run",
+    "vocab": "learn the subword vocabulary",
+    "encode": "tokenize the training pairs",
+    "teacher": "describe, fine-tune, test or time a teacher",
+    "distill": "translate one shard of the corpus with a teacher",
+    "merge": "join and filter a teacher's shards",
+    "mix": "mix, augment and tokenize a student's training data",
+    "train": "train a model, or fine-tune it for quantization",
+    "shortlist": "build a lexical shortlist, and keep it if it costs no quality",
+    "binarize": "quantize an fp32 model to 8 or 4 bits",
+    "export": "write a model for Bergamot, Marian or CTranslate2",
+    "translate": "translate stdin to stdout",
+    "time": "measure a model's throughput, latency and memory",
+    "lookup": "find each test sentence's closest training pair",
+    "report": "score the translations, and write the summary",
+    "page": "write the HTML report, the verdict and the model cards",
+    "gates": "fail if a model is outside the config's limits",
+}
+
+
+def load_stages() -> "dict[str, Stage]":
+    return {name: import_module(f"{__name__}.{name}").STAGE for name in STAGES}

@@ -1,14 +1,21 @@
-"""Joining a teacher's shards into pairs, without the translations that went wrong."""
+"""Join and filter a teacher's shards, into data/distilled/. Run it in a run's folder.
+
+example:
+  halfpint merge --settings '{"role": "teacher", "shards": 8, "max_ratio": 2.5, "tests": ["news"]}'
+"""
 
 import heapq
 import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
+from typing import Self
 
-from halfpint.config.stages import MergeSettings
+from halfpint.cli.arguments import add_settings, command_parser
+from halfpint.config.section import Section
 from halfpint.data.filters import (
     Record,
     format_drops,
@@ -19,60 +26,132 @@ from halfpint.data.filters import (
 )
 from halfpint.data.weights import read_weight_runs
 from halfpint.formats import layout
+from halfpint.formats.layout import Role
+from halfpint.pipeline.corpus_stats import CorpusStats
+from halfpint.pipeline.job import Job, Stage
+from halfpint.pipeline.plan import Plan
+from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
+from halfpint.pipeline.sample_run import Cost, SampleRun, measure_command
+from halfpint.stages.corpus import DATA_TRIAL, reading_seconds, sample_pairs, weights_file
 from halfpint.utils.files import read_tsv, write_json, write_tsv
 from halfpint.utils.logging import info, warn
 
-REASONS = ("empty", "looping", "max_ratio", "in_valid_or_test")
-WORRYING_SHARE = 0.2
+DROP_REASONS = ("empty", "looping", "max_ratio", "in_valid_or_test")
+MAX_DROPPED_SHARE = 0.2  # More gives a warning.
 
-# Six or more characters, three times running. A shorter loop shows as a multiple of itself.
+# Six or more characters, three times in a row. A shorter loop matches as a multiple of itself.
 _LOOP = re.compile(r"(.{6,80}?)\1\1")
 
 
+class MergeSettings(Section):
+    role: Role
+    shards: int
+    max_ratio: float | None
+    tests: list[str]
+    weighted: bool = False
+
+
+@dataclass(frozen=True)
+class MergeShards(Job):
+    role: Role
+
+    rule = "merge_shards"
+    targets = ("distill",)
+    trial = DATA_TRIAL
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        return [cls(plan, role) for role in plan.config.distilled_roles]
+
+    @property
+    def output(self) -> Path:
+        return layout.distilled(self.role)
+
+    @property
+    def shards(self) -> list[Path]:
+        return layout.shards(self.role, self.config.distill.shards)
+
+    @property
+    def weights(self) -> list[Path]:
+        return weights_file(self.plan)
+
+    @property
+    def settings(self) -> MergeSettings:
+        return MergeSettings(
+            role=self.role,
+            shards=self.config.distill.shards,
+            max_ratio=self.config.distill.max_ratio,
+            tests=self.config.data.test_names,
+            weighted=self.role == "teacher" and bool(self.weights),
+        )
+
+    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        return Resources(BASE_BYTES, reading_seconds(self.plan))
+
+    def estimate(self, sample: SampleRun) -> Cost:
+        pairs = enumerate(read_tsv(layout.TRAIN_PAIRS))  # References stand in for translations.
+        write_tsv(self.shards[0], ((str(number), *pair) for number, pair in pairs))
+        settings = self.settings.model_copy(update={"shards": 1})
+        cost = measure_command("merge", "--settings", settings, output=self.output)
+        return cost.scaled(sample.stats.lines_to_translate(self.role) / sample_pairs())
+
+
 def merge_shards(settings: MergeSettings, folder: Path) -> None:
+    """Write the usable translations as training pairs, and the counts of those dropped."""
     role = settings.role
-    reserved = sentence_hashes(
-        *(read_tsv(folder / path) for path in layout.held_out(settings.tests))
-    )
-    # In the corpus's order, so that the number of shards does not show in the result.
+    held_out = (read_tsv(folder / path) for path in layout.held_out(settings.tests))
+    held_out_hashes = sentence_hashes(*held_out)
+    # Rows are merged in the corpus's order, so the result is the same for any number of shards.
     shards = [read_tsv(folder / path) for path in layout.shards(role, settings.shards)]
     rows = heapq.merge(*shards, key=lambda row: int(row[0]))
-    counts = Counter(dict.fromkeys(REASONS, 0))
-    # A translation has its line's weight. Monolingual lines come last, at 1.
-    runs = [*(read_weight_runs(folder / layout.CLEANING) if settings.weighted else []), (0, 1)]
-    ends, kept_by_run = list(accumulate(size for size, _ in runs[:-1])), [0] * len(runs)
+    dropped = Counter(dict.fromkeys(DROP_REASONS, 0))
+    # A translation has its source line's weight. Monolingual lines come last, with weight 1.
+    weight_runs = read_weight_runs(folder / layout.CLEANING) if settings.weighted else []
+    run_ends = list(accumulate(size for size, _ in weight_runs))
+    weights = [*(weight for _, weight in weight_runs), 1]
+    kept_by_run = [0] * len(weights)
 
-    def sound_pairs() -> Iterator[Record]:
-        for number, line, translation in rows:
-            reason = fault(line, translation, settings.max_ratio)
-            if not reason and sentence_hash(translation) in reserved:
-                reason = "in_valid_or_test"
-            counts[reason or "kept"] += 1
-            if not reason:
-                kept_by_run[bisect(ends, int(number))] += 1
-                yield (line, translation) if role == "teacher" else (translation, line)
+    def usable_pairs() -> Iterator[Record]:
+        for number, source, translation in rows:
+            if reason := drop_reason(source, translation, settings.max_ratio):
+                dropped[reason] += 1
+            elif sentence_hash(translation) in held_out_hashes:
+                dropped["in_valid_or_test"] += 1
+            else:
+                kept_by_run[bisect(run_ends, int(number))] += 1
+                yield (source, translation) if role == "teacher" else (translation, source)
 
-    write_tsv(folder / layout.distilled(role), sound_pairs())
-    read, kept = counts.total(), counts.pop("kept", 0)
-    warnings = []
-    if counts.total() > WORRYING_SHARE * read:
+    write_tsv(folder / layout.distilled(role), usable_pairs())
+    kept, warnings = sum(kept_by_run), []
+    read = kept + dropped.total()
+    if dropped.total() > MAX_DROPPED_SHARE * read:
         warnings.append(
             f"{role}: only {kept:,} of {read:,} translations were usable. "
             f"Read its output in {layout.shard_journal(role, 1)}."
         )
         warn(warnings[0])
-    report = {"read": read, "kept": kept, "dropped": counts, "warnings": warnings}
+    counts = {"read": read, "kept": kept, "dropped": dropped, "warnings": warnings}
     if settings.weighted:
-        report["weights"] = [(kept, own) for kept, (_, own) in zip(kept_by_run, runs, strict=True)]
-    write_json(folder / layout.distilled_counts(role), report)
-    info(f"kept {kept:,} of {read:,} translations; dropped: {format_drops(counts)}")
+        counts["weights"] = list(zip(kept_by_run, weights, strict=True))
+    write_json(folder / layout.distilled_counts(role), counts)
+    info(f"kept {kept:,} of {read:,} translations; dropped: {format_drops(dropped)}")
 
 
-def fault(line: str, translation: str, max_ratio: float | None) -> str | None:
+def drop_reason(source: str, translation: str, max_ratio: float | None) -> str | None:
+    """Return why a translation is unfit to train on, or None if it is fit."""
     if not translation:
         return "empty"
-    if _LOOP.search(f"{translation} ") and not _LOOP.search(f"{line} "):
+    if _LOOP.search(f"{translation} ") and not _LOOP.search(f"{source} "):
         return "looping"
-    if max_ratio and length_ratio([word_count(line), word_count(translation)]) > max_ratio:
+    if max_ratio and length_ratio([word_count(source), word_count(translation)]) > max_ratio:
         return "max_ratio"
     return None
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    add_settings(parser, MergeSettings)
+    merge_shards(parser.parse_args(argv).settings, Path())
+
+
+STAGE = Stage([MergeShards], revision=1)

@@ -1,68 +1,180 @@
-"""One student's training data: references and teachers' output, mixed, augmented and encoded."""
+"""Mix, augment and tokenize one student's training data. Run it in a run's folder.
+
+example:
+  halfpint mix --settings '{"roles": ["teacher"], "augment": {}}' --output data/mixed/trial
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from random import Random
+from typing import Self
 
+from halfpint.cli.arguments import add_settings, command_parser
 from halfpint.config import defaults
-from halfpint.config.stages import MixSettings
+from halfpint.config.distillation import Augment
+from halfpint.config.section import Section
 from halfpint.data.augmentation import Augmenter
 from halfpint.data.dataset import write_encoded
 from halfpint.data.filters import Record
-from halfpint.data.weights import each_weight, read_weight_runs
+from halfpint.data.weights import each_weight, read_weight_runs, weighted_size
 from halfpint.formats import layout
+from halfpint.formats.layout import Role
+from halfpint.formats.model_file import ModelFile
+from halfpint.formats.variants import BASELINE, FP32, GIVEN
 from halfpint.formats.vocabulary import Vocabulary
+from halfpint.pipeline.corpus_stats import CorpusStats
+from halfpint.pipeline.job import Job, Stage
+from halfpint.pipeline.plan import Plan
+from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
+from halfpint.pipeline.sample_run import Cost, SampleRun, measure_command
+from halfpint.stages.corpus import DATA_TRIAL, reading_seconds
 from halfpint.utils.errors import HalfpintError
-from halfpint.utils.files import read_tsv, write_bytes, write_json
+from halfpint.utils.files import read_json, read_tsv, write_bytes, write_json
 from halfpint.utils.iterables import reservoir_sample
 from halfpint.utils.logging import info
 
-LEXICON_PAIRS = 50_000
+ALIGNMENT_PAIRS = 50_000  # Augmentation learns its word alignment from a sample of this size.
+
+
+class MixSettings(Section):
+    seed: int = 1
+    roles: list[Role] = []
+    """These teachers' translations join the references."""
+    shares: dict[str, float] = {}
+    """The share of `references` or of a role in the mix. A part without one occurs once."""
+    augment: Augment | None = None
+
+
+@dataclass(frozen=True)
+class MixCorpus(Job):
+    student: str
+    stage: str  # The variant that trains on it. A baseline's mix has no teacher's output.
+
+    rule = "mix_corpus"
+    trial = DATA_TRIAL
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        jobs = (
+            cls(plan, name, variant.name)
+            for name, student in plan.config.students.items()
+            for variant in ([FP32, BASELINE] if student.baseline else [FP32])
+        )
+        return [job for job in jobs if job.is_needed]
+
+    @property
+    def is_needed(self) -> bool:
+        """Return whether the student's data differs from the run's encoded corpus."""
+        student = self.config.students[self.student]
+        return bool(student.augment or student.init_from or self.has_teachers)
+
+    @property
+    def has_teachers(self) -> bool:
+        return bool(self.config.teachers) and self.stage != BASELINE.name
+
+    @property
+    def output(self) -> Path:
+        return layout.mixed(self.student, self.stage)
+
+    @property
+    def start(self) -> Path | None:
+        """Return the run's copy of the student's `init_from`, if it has one."""
+        return self.config.students[self.student].init_from and layout.model(self.student, GIVEN)
+
+    @property
+    def start_option(self) -> list[str | Path]:
+        return ["--start", self.start] if self.start else []
+
+    @property
+    def vocabulary(self) -> Path:
+        return self.start or layout.VOCABULARY
+
+    @property
+    def translations(self) -> list[Path]:
+        files = layout.distilled, layout.distilled_counts
+        return [file(role) for role in self.settings.roles for file in files]
+
+    @property
+    def settings(self) -> MixSettings:
+        return MixSettings(
+            seed=self.config.seed,
+            roles=self.config.distilled_roles if self.has_teachers else [],
+            shares=self.config.distill.shares if self.has_teachers else {},
+            augment=self.config.students[self.student].augmentation,
+        )
+
+    def size(self, stats: CorpusStats) -> tuple[float, int]:
+        """Predict the pairs in one copy of the mix, and the number of augmented copies."""
+        settings = self.settings
+        all_sizes = {
+            "references": stats.weighted_pairs,
+            "teacher": stats.weighted_pairs + stats.source_lines,
+            "back_translation": stats.target_lines,
+        }
+        # A part has no pairs if `stats` dates from before it was added to the config.
+        sizes = {part: max(1, all_sizes[part]) for part in ("references", *settings.roles)}
+        return _pairs_and_copies(sizes, settings)
+
+    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        pairs, copies = self.size(stats)
+        seconds = 2 * reading_seconds(self.plan) * pairs * copies / stats.pairs
+        return Resources(2 * BASE_BYTES + 2 * pairs * copies, seconds)
+
+    def estimate(self, sample: SampleRun) -> Cost:
+        augment = self.settings.augment
+        one_copy = MixSettings(augment=augment and augment.model_copy(update={"copies": 1}))
+        options = ["--settings", one_copy, *self.start_option, "--output", self.output]
+        cost = measure_command("mix", *options, output=self.output)
+        pairs, copies = self.size(sample.stats)
+        mixed_pairs = read_json(self.output / layout.MIX)["pairs"]["references"]
+        return cost.scaled(pairs * copies / mixed_pairs)
 
 
 def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, output: Path) -> None:
+    """Write the references and the teachers' translations, in their shares, as token ids."""
     files = {"references": folder / layout.TRAIN_PAIRS}
-    runs = {"references": read_weight_runs(folder / layout.CLEANING)}
+    weight_runs = {"references": read_weight_runs(folder / layout.CLEANING)}
     for role in settings.roles:
         files[role] = folder / layout.distilled(role)
-        runs[role] = read_weight_runs(folder / layout.distilled_counts(role))
-    sizes = {part: sum(size * weight for size, weight in own) for part, own in runs.items()}
-    repeats = repeats_for(sizes, settings.shares)
-    random, counts = Random(f"mix {settings.seed}"), Counter(dict.fromkeys(files, 0))
+        weight_runs[role] = read_weight_runs(folder / layout.distilled_counts(role))
+    sizes = {part: weighted_size(runs) for part, runs in weight_runs.items()}
+    _, copies = _pairs_and_copies(sizes, settings)
+    random = Random(f"mix {settings.seed}")
 
     def one_copy() -> Iterator[tuple[str, Record]]:
-        for part, times in repeats.items():
-            for pair, weight in zip(read_tsv(files[part]), each_weight(runs[part]), strict=True):
-                for _ in range(int(times * weight + random.random())):
+        for part, factor in sampling_factors(sizes, settings.shares).items():
+            weights = each_weight(weight_runs[part])
+            for pair, weight in zip(read_tsv(files[part]), weights, strict=True):
+                for _ in range(int(factor * weight + random.random())):  # Stochastic rounding.
                     yield part, pair
 
-    augmenter, copies = None, 1
+    augmenter = None
     if settings.augment:
-        examples = reservoir_sample((pair for _, pair in one_copy()), LEXICON_PAIRS, settings.seed)
-        augmenter = Augmenter(settings.augment, vocabulary, examples, settings.seed)
-        pairs = sum(times * sizes[part] for part, times in repeats.items())
-        copies = settings.augment.copies or defaults.copies(pairs)
-    varied = bytearray()
+        pairs = reservoir_sample((pair for _, pair in one_copy()), ALIGNMENT_PAIRS, settings.seed)
+        augmenter = Augmenter(settings.augment, vocabulary, pairs, settings.seed)
+    counts, is_augmented = Counter(dict.fromkeys(files, 0)), bytearray()
 
-    def encoded() -> Iterator[tuple[list[int], list[int]]]:
+    def encoded_pairs() -> Iterator[tuple[list[int], list[int]]]:
         for part, pair in (entry for _ in range(copies) for entry in one_copy()):
             text = augmenter.vary_text(pair) if augmenter else pair
             source, target = map(vocabulary.encode, text)
-            pieces = augmenter.vary_pieces(source) if augmenter else source
+            resegmented = augmenter.vary_pieces(source) if augmenter else source
             counts[part] += 1
-            varied.append(text != pair or pieces != source)
-            yield pieces, target
+            is_augmented.append(text != pair or resegmented != source)
+            yield resegmented, target
 
-    write_encoded(output, encoded())
-    write_bytes(output / layout.AUGMENTED, bytes(varied))
+    write_encoded(output, encoded_pairs())
+    write_bytes(output / layout.AUGMENTED, bytes(is_augmented))
     write_json(output / layout.MIX, {"copies": copies, "pairs": counts})
     parts = ", ".join(f"{part} {count:,}" for part, count in counts.items())
-    info(f"encoded {len(varied):,} pairs ({parts}); copies: {copies}; augmented: {sum(varied):,}")
+    augmented = f"copies: {copies}; augmented: {sum(is_augmented):,}"
+    info(f"encoded {counts.total():,} pairs ({parts}); {augmented}")
 
 
-def repeats_for(sizes: Mapping[str, float], shares: Mapping[str, float]) -> dict[str, float]:
-    """How often each part's pairs occur: once, unless the part was given a share of the whole."""
+def sampling_factors(sizes: Mapping[str, float], shares: Mapping[str, float]) -> dict[str, float]:
+    """Return how often each part's pairs occur: once, unless the part has a share of the mix."""
     sizes = {part: size for part, size in sizes.items() if size and shares.get(part) != 0}
     if not sizes:
         raise HalfpintError(
@@ -70,12 +182,37 @@ def repeats_for(sizes: Mapping[str, float], shares: Mapping[str, float]) -> dict
             "distill.references is 0. Look at the teacher's output, or raise that share."
         )
     shares = {part: share for part, share in shares.items() if part in sizes}
-    free, claimed = sum(sizes[part] for part in sizes.keys() - shares), sum(shares.values())
-    if free and claimed < 1:
-        total = free / (1 - claimed)
-    else:  # No part keeps its own size, so the shares divide what there is.
+    unshared_size = sum(sizes[part] for part in sizes.keys() - shares)
+    total_share = sum(shares.values())
+    if unshared_size and total_share < 1:
+        total = unshared_size / (1 - total_share)
+    else:  # No part keeps its size, so the shares divide the pairs that there are.
         sizes = {part: sizes[part] for part in shares}
-        total = sum(sizes.values()) / claimed
+        total = sum(sizes.values()) / total_share
     return {
         part: shares[part] * total / size if part in shares else 1 for part, size in sizes.items()
     }
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    add_settings(parser, MixSettings)
+    parser.add_argument(
+        "--start", type=Path, metavar="FILE", help="a model whose vocabulary replaces the run's"
+    )
+    parser.add_argument("--output", type=Path, required=True, metavar="DIR")
+    args = parser.parse_args(argv)
+    if args.start:
+        vocabulary = ModelFile.load(args.start).vocabulary
+    else:
+        vocabulary = Vocabulary(layout.VOCABULARY.read_bytes())
+    mix_corpus(args.settings, vocabulary, Path(), args.output)
+
+
+def _pairs_and_copies(sizes: Mapping[str, float], settings: MixSettings) -> tuple[float, int]:
+    factors = sampling_factors(sizes, settings.shares)
+    pairs = sum(factor * sizes[part] for part, factor in factors.items())
+    return pairs, (settings.augment.copies or defaults.copies(pairs)) if settings.augment else 1
+
+
+STAGE = Stage([MixCorpus], revision=1)

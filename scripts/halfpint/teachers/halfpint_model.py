@@ -1,54 +1,84 @@
-"""A halfpint model as teacher: one that the run trained (`train`), or was given (`halfpint`)."""
+"""Use a halfpint model as a teacher: an existing file, or one that the workflow trains."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from halfpint.config.teachers import HalfpintTeacher, TeacherSettings
+from halfpint.config.preflight import Preflight, language_mismatch
+from halfpint.config.teachers import HalfpintTeacher, TrainedTeacher
 from halfpint.formats import layout
 from halfpint.formats.model_file import ModelFile
 from halfpint.inference.engine import Engine
 from halfpint.inference.line_translator import LineTranslator
 from halfpint.inference.translator import Translator
 from halfpint.metrics.latency import MAX_LINES
-from halfpint.teachers import Card
+from halfpint.teachers.base import Card, Teacher, TeacherConfig, TeacherKind
+from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import sha256_of
 from halfpint.utils.hardware import requested_device
 
 BATCH_SIZE = {"cpu": 32, "cuda": 256}
 
 
-def describe(settings: TeacherSettings, folder: Path) -> Card:
-    given = settings.teacher.path if isinstance(settings.teacher, HalfpintTeacher) else None
-    path = (layout.copied_teacher if given else layout.trained_teacher)(settings.role)
-    model = ModelFile.load(folder / path)
-    return Card(
-        kind=settings.teacher.kind,
-        name=(given or path).name,
-        sha256=sha256_of(folder / path),
-        dtype="int8" if model.is_binarized else "fp32",
-        model=str(path),
-        parameters=model.architecture.parameters,
-        bytes=(folder / path).stat().st_size,
-        selected_update=model.selected_update,
-    )
-
-
-class OwnModel:
+class _ModelFileKind(TeacherKind[TeacherConfig]):
     chunk_lines = 5_000
     timed_lines = MAX_LINES
-    runs_apart = False
+
+    def describe(self, folder: Path) -> Card:
+        path = folder / str(self.model_file)
+        model = ModelFile.load(path)
+        return Card(
+            kind=self.settings.teacher.kind,
+            name=getattr(self.config, "path", path).name,  # A copied file keeps the user's name.
+            sha256=sha256_of(path),
+            dtype="int8" if model.is_binarized else "fp32",
+            model=str(self.model_file),
+            parameters=model.architecture.parameters,
+            bytes=path.stat().st_size,
+            selected_update=model.selected_update,
+        )
+
+    def load(self, folder: Path, threads: int, *, gpu: bool, engine: str = "auto") -> Teacher:
+        return HalfpintModel(folder / str(self.model_file), engine, threads, gpu=gpu)
+
+
+class TrainedKind(_ModelFileKind[TrainedTeacher]):
+    is_trained = True
+
+    @property
+    def model_file(self) -> Path:
+        return layout.trained_teacher(self.role)
+
+    def preflight(self, preflight: Preflight) -> None:
+        """Do nothing: this teacher has no file before it is trained."""
+
+
+class HalfpintKind(_ModelFileKind[HalfpintTeacher]):
+    @property
+    def model_file(self) -> Path:
+        return layout.copied_teacher(self.role)
+
+    def parameters(self) -> int:
+        return ModelFile.load(self.config.path).architecture.parameters
+
+    def preflight(self, preflight: Preflight) -> None:
+        key, path = f"{self.role}.path", self.config.path
+        if mismatch := language_mismatch(preflight.load_model(key, path), self.settings.languages):
+            raise HalfpintError(f"{key}: {path} {mismatch}. Choose another model.")
+
+
+class HalfpintModel(Teacher):
+    """This teacher decodes with PyTorch on a GPU if there is one, and else as `Translator` does."""
 
     def __init__(self, path: Path, engine: str, threads: int, *, gpu: bool) -> None:
         translator = Translator(path, engine=engine, threads=threads)
-        self._model = translator.model
-        on_gpu = _gpu_engine(translator) if gpu and requested_device() != "cpu" else None
-        self._engine = on_gpu or translator.engine()
-        self._batch_size = BATCH_SIZE["cuda" if on_gpu else "cpu"]
-        self.engine, self.kernel = self._engine.name, self._engine.kernel
+        gpu_engine = _gpu_engine(translator) if gpu and requested_device() != "cpu" else None
+        self._model, self._engine = translator.model, gpu_engine or translator.engine()
+        self._batch_size = BATCH_SIZE["cuda" if gpu_engine else "cpu"]
+        self.engine, self.kernel, self.threads = self._engine.name, self._engine.kernel, threads
 
     def n_best(self, lines: Sequence[str], beam: int) -> list[list[str]]:
-        lists = LineTranslator(self._engine, self._model, self._batch_size, beam).n_best(lines)
-        return [[translation.text for translation in own] for own in lists]
+        translator = LineTranslator(self._engine, self._model, self._batch_size, beam)
+        return [[text for text, _ in n_best] for n_best in translator.n_best(lines)]
 
 
 def _gpu_engine(translator: Translator) -> Engine | None:

@@ -1,4 +1,4 @@
-"""A shard's checkpoint: a line of JSON for each chunk that the teacher has translated."""
+"""Checkpoint a shard's translation, with a line of JSON for each chunk that is done."""
 
 import json
 import os
@@ -7,27 +7,30 @@ from typing import IO
 
 
 class Journal:
-    """Replays its entries while they are the ones asked for, and writes new ones from there on."""
+    """A journal replays its entries while their keys match, and overwrites them from there on."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file  # Open for reading and appending.
         self._file.seek(0)
-        self.replayed = 0
+        self.replayed_lines = 0
 
     def translations(self, key: str, translate: Callable[[], list[str]]) -> list[str]:
-        """`key` stands for all that the translations depend on."""
-        place = self._file.tell()
+        """Return the next chunk's translations: the stored ones if `key` matches, or new ones.
+
+        `key` is a hash of everything that the translations depend on.
+        """
+        offset = self._file.tell()
         line = self._file.readline()
         try:
             entry = json.loads(line)
             if line.endswith(b"\n") and entry["key"] == key:
-                self.replayed += len(entry["translations"])
+                self.replayed_lines += len(entry["translations"])
                 return list(entry["translations"])
         except ValueError:
-            pass  # The journal's end, or a line that a kill tore.
+            pass  # This is the journal's end, or a line that a kill cut short.
 
-        translations = translate()  # First, so that a teacher that fails costs no earlier work.
-        self._file.seek(place)
+        translations = translate()  # Before truncating, so that a failure loses nothing.
+        self._file.seek(offset)
         self._file.truncate()
         entry = {"key": key, "translations": translations}
         self._file.write(f"{json.dumps(entry, ensure_ascii=False)}\n".encode())

@@ -1,35 +1,34 @@
-"""From a teacher's settings to its module. Only the module that is needed is imported."""
+"""Map the config's `kind` to the class that implements it."""
 
-from pathlib import Path
+from typing import Any
 
-from halfpint.config.teachers import CommandTeacher, HuggingFaceTeacher, TeacherSettings
-from halfpint.teachers import Card, Teacher, command, halfpint_model
+from halfpint.config.schema import Config
+from halfpint.config.teachers import TeacherSettings
+from halfpint.formats.layout import Role
+from halfpint.teachers.base import TeacherKind
+from halfpint.teachers.command import CommandKind
+from halfpint.teachers.halfpint_model import HalfpintKind, TrainedKind
+from halfpint.teachers.huggingface import HuggingFaceKind
+
+KINDS: dict[str, type[TeacherKind[Any]]] = {
+    "train": TrainedKind,
+    "halfpint": HalfpintKind,
+    "huggingface": HuggingFaceKind,
+    "command": CommandKind,
+}
 
 
-def describe(settings: TeacherSettings, folder: Path) -> Card:
-    """Check that the teacher can do the job, and record which one it is."""
-    match settings.teacher:
-        case HuggingFaceTeacher() as config:
-            from halfpint.teachers.huggingface import model
-
-            return model.describe(config, settings.languages)
-        case CommandTeacher() as config:
-            return command.describe(config)
-        case _:
-            return halfpint_model.describe(settings, folder)
+def teacher_kind(settings: TeacherSettings) -> TeacherKind[Any]:
+    return KINDS[settings.teacher.kind](settings)
 
 
-def open_teacher(
-    settings: TeacherSettings, folder: Path, threads: int, *, gpu: bool, engine: str = "auto"
-) -> Teacher:
-    """With `gpu`, it uses one where HALFPINT_DEVICE allows that."""
-    card = Card.load(folder, settings.role)
-    match settings.teacher:
-        case HuggingFaceTeacher() as config:
-            from halfpint.teachers.huggingface import model
-
-            return model.open_model(config, settings, card, folder, threads, gpu=gpu)
-        case CommandTeacher() as config:
-            return command.Program(config, settings.role)
-        case _:
-            return halfpint_model.OwnModel(folder / str(card.model), engine, threads, gpu=gpu)
+def configured_teachers(config: Config) -> dict[Role, TeacherKind[Any]]:
+    """Return the run's teacher and its back-translation model, where it has them, by role."""
+    return {
+        role: teacher_kind(
+            TeacherSettings(
+                role=role, seed=config.seed, languages=config.languages_of(role), teacher=teacher
+            )
+        )
+        for role, teacher in config.teachers.items()
+    }

@@ -6,7 +6,7 @@ from halfpint import cli
 from helpers import ROOT, assert_one_clear_line, halfpint
 
 
-@pytest.mark.parametrize("command", [*cli.COMMANDS, *cli.STAGES])
+@pytest.mark.parametrize("command", [*cli.COMMANDS, *cli.WORKFLOW_COMMANDS])
 def test_every_command_has_help_with_an_example(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         cli.main([command, "--help"])

@@ -1,1 +1,60 @@
-"""Sequence-to-sequence models through transformers, which is an extra."""
+"""Use a Hugging Face sequence-to-sequence model as a teacher.
+
+The other modules here import torch and transformers, an extra, so they are imported on demand.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from halfpint.config.preflight import Preflight
+from halfpint.config.teachers import HuggingFaceTeacher
+from halfpint.formats import layout
+from halfpint.teachers.base import Card, Teacher, TeacherKind
+from halfpint.utils.extras import require_extra
+from halfpint.utils.files import sha256_of_folder
+
+
+class HuggingFaceKind(TeacherKind[HuggingFaceTeacher]):
+    chunk_lines = 256
+    timed_lines = 32
+    describes_quickly = False  # It downloads the weights, once for all later jobs.
+
+    @property
+    def is_finetuned(self) -> bool:
+        return self.config.train is not None
+
+    def identity(self, checksums: Mapping[str, str]) -> dict[str, Any]:
+        name = checksums.get(f"{self.role}.name", self.config.name)
+        return super().identity(checksums) | {"name": name}
+
+    def preflight(self, preflight: Preflight) -> None:
+        require_extra(f"{self.role}.kind", "transformers", "huggingface")
+        if folder := self.config.folder:
+            key = f"{self.role}.name"
+            preflight.require_file(key, folder / "config.json")
+            preflight.require_outside_run(key, folder)
+            preflight.model_checksums[key] = sha256_of_folder(folder, preflight.checksum)
+
+    def describe(self, folder: Path) -> Card:
+        from halfpint.teachers.huggingface.model import load_original
+
+        return load_original(self.config, self.settings.languages)[1]
+
+    def prepare(self, folder: Path, threads: int) -> Card:
+        if not self.is_finetuned:
+            return self.describe(folder)
+        from halfpint.teachers.huggingface.finetuning import finetune
+
+        return finetune(self, folder, folder / layout.teacher_checkpoint(self.role), threads)
+
+    def load(self, folder: Path, threads: int, *, gpu: bool, engine: str = "auto") -> Teacher:
+        from halfpint.teachers.huggingface.model import PretrainedModel
+
+        card = Card.load(folder, self.role)
+        if card.model:  # It was fine-tuned.
+            name, revision = str((folder / card.model).absolute()), None
+        else:
+            name, revision = self.config.name, card.revision
+        model = PretrainedModel(self.config, self.settings.languages, name, revision)
+        return model.to_device(threads, gpu=gpu)

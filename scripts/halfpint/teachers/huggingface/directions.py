@@ -1,4 +1,4 @@
-"""How each family of models wants to be told its languages."""
+"""Tell a multilingual model which language pair to translate. Each family has its own way."""
 
 import re
 from collections.abc import Collection
@@ -14,9 +14,11 @@ T5_FAMILY = ("t5", "mt5", "umt5", "longt5")
 
 
 class Direction(NamedTuple):
-    prefix: str = ""  # Before each source.
-    generation: dict[str, int] = {}  # For `generate`.
-    codes: str = ""  # Those that the tokenizer was given.
+    """A direction holds what a model's input and search need to get the right language pair."""
+
+    prefix: str = ""  # Goes before each source sentence.
+    generate_options: dict[str, int] = {}
+    codes: str = ""  # The language codes that the tokenizer was set to.
     language_ids: frozenset[int] = frozenset()  # M2M100's tokenizer would leave them in the text.
 
     @property
@@ -27,83 +29,92 @@ class Direction(NamedTuple):
 def set_direction(
     config: HuggingFaceTeacher, languages: Languages, tokenizer: Any, model_config: Any
 ) -> Direction:
-    """Tell the tokenizer what it must know, and return the rest."""
-    codes = _Codes(config, config.languages or languages)
+    """Set the tokenizer's languages if it has any, and return what else the model needs."""
+    matcher = _CodeMatcher(config, config.languages or languages)
     family = type(tokenizer).__name__.removesuffix("Fast").removesuffix("Tokenizer")
     if family in ("Nllb", "M2M100", "MBart", "MBart50"):
-        return _language_pieces(codes, tokenizer, family)
+        return _set_language_tokens(matcher, tokenizer, family)
     if config.prefix is not None:
         return Direction(config.prefix)
     if family == "Marian":
-        return Direction(_marian_prefix(codes, tokenizer))
+        return Direction(_marian_prefix(matcher, tokenizer))
     if model_config.model_type in T5_FAMILY:
-        return Direction(_t5_prefix(codes, tokenizer, model_config, tuned=bool(config.train)))
+        return Direction(_t5_prefix(matcher, tokenizer, model_config, finetuned=bool(config.train)))
     return Direction()
 
 
-class _Codes(NamedTuple):
+class _CodeMatcher(NamedTuple):
     config: HuggingFaceTeacher
-    wanted: Languages
+    languages: Languages
 
-    def among(self, side: str, offered: Collection[str]) -> str:
-        wanted = getattr(self.wanted, side)
-        if code := matching_code(wanted, offered):
+    def match(self, side: str, model_codes: Collection[str]) -> str:
+        """Return the model's code for the source or the target language, or raise."""
+        language = getattr(self.languages, side)
+        if code := matching_code(language, model_codes):
             return code
         raise HalfpintError(
-            f"{self.config.name} has no {side} language that {wanted!r} singles out. The nearest "
-            f"codes are {', '.join(near_codes(wanted, offered))}. Choose another model, or give "
+            f"{self.config.name} has no {side} language that matches {language!r}. The nearest "
+            f"codes are {', '.join(near_codes(language, model_codes))}. Choose another model, or give "
             "its own codes beside its name, as languages: {source: …, target: …}."
         )
 
 
-def _language_pieces(codes: _Codes, tokenizer: Any, family: str) -> Direction:
+def _set_language_tokens(matcher: _CodeMatcher, tokenizer: Any, family: str) -> Direction:
     if family == "Nllb":
-        ids = _pieces_like(r"([a-z]{3}_[A-Z][a-z]{3})", tokenizer)
+        ids = _language_token_ids(r"([a-z]{3}_[A-Z][a-z]{3})", tokenizer)
     else:
         ids = tokenizer.lang_code_to_id
-    tokenizer.src_lang, tokenizer.tgt_lang = codes.among("source", ids), codes.among("target", ids)
+    tokenizer.src_lang, tokenizer.tgt_lang = (
+        matcher.match("source", ids),
+        matcher.match("target", ids),
+    )
     # The first mBART starts its decoder from the language. The others write it first.
     key = "decoder_start_token_id" if family == "MBart" else "forced_bos_token_id"
     return Direction(
-        prefix=codes.config.prefix or "",
-        generation={key: ids[tokenizer.tgt_lang]},
+        prefix=matcher.config.prefix or "",
+        generate_options={key: ids[tokenizer.tgt_lang]},
         codes=f"{tokenizer.src_lang} to {tokenizer.tgt_lang}",
         language_ids=frozenset(ids.values()),
     )
 
 
-def _marian_prefix(codes: _Codes, tokenizer: Any) -> str:
-    targets = _pieces_like(r">>(\w+)<<", tokenizer)
-    stated = {"source": tokenizer.source_lang, "target": None if targets else tokenizer.target_lang}
-    for side, code in stated.items():
+def _marian_prefix(matcher: _CodeMatcher, tokenizer: Any) -> str:
+    """Check the languages that the model declares. Return `>>deu<< ` if it has several targets."""
+    targets = _language_token_ids(r">>(\w+)<<", tokenizer)
+    declared = {
+        "source": tokenizer.source_lang,
+        "target": None if targets else tokenizer.target_lang,
+    }
+    for side, code in declared.items():
         # A longer name may stand for a group, such as `gmw` or `ROMANCE`, whose members it omits.
         if code and len(base_language(code)) == 2:
-            codes.among(side, [code])
-    return f">>{codes.among('target', targets)}<< " if targets else ""
+            matcher.match(side, [code])
+    return f">>{matcher.match('target', targets)}<< " if targets else ""
 
 
-def _t5_prefix(codes: _Codes, tokenizer: Any, model_config: Any, *, tuned: bool) -> str:
-    if targets := _pieces_like(r"<2(\w+)>", tokenizer):  # MADLAD-400.
-        return f"<2{codes.among('target', targets)}> "
+def _t5_prefix(matcher: _CodeMatcher, tokenizer: Any, model_config: Any, *, finetuned: bool) -> str:
+    """Return the task prefix, as in "translate English to German: "."""
+    if targets := _language_token_ids(r"<2(\w+)>", tokenizer):  # MADLAD-400.
+        return f"<2{matcher.match('target', targets)}> "
     prefixes = {
         task.removeprefix("translation_").replace("_", " "): str(settings["prefix"])
         for task, settings in (getattr(model_config, "task_specific_params", None) or {}).items()
         if task.startswith("translation_") and "prefix" in settings
     }
-    wanted = f"{base_language(codes.wanted.source)} to {base_language(codes.wanted.target)}"
-    if wanted in prefixes:
-        return prefixes[wanted]
-    if tuned:
-        return f"translate {wanted}: "
-    near = ", ".join(get_close_matches(wanted, prefixes, cutoff=0)) or "none"
+    pair = f"{base_language(matcher.languages.source)} to {base_language(matcher.languages.target)}"
+    if pair in prefixes:
+        return prefixes[pair]
+    if finetuned:
+        return f"translate {pair}: "
+    nearest = ", ".join(get_close_matches(pair, prefixes, cutoff=0)) or "none"
     raise HalfpintError(
-        f"{codes.config.name} does not list the direction {wanted}. The nearest are: {near}. "
+        f"{matcher.config.name} does not list the direction {pair}. The nearest are: {nearest}. "
         "Choose another model, fine-tune it with train, or give the words that it needs as prefix."
     )
 
 
-def _pieces_like(pattern: str, tokenizer: Any) -> dict[str, int]:
-    """Ids, by the code inside the piece."""
+def _language_token_ids(pattern: str, tokenizer: Any) -> dict[str, int]:
+    """Return the id of each piece that matches `pattern`, by the language code inside it."""
     matches = (
         (re.fullmatch(pattern, piece), index) for piece, index in tokenizer.get_vocab().items()
     )

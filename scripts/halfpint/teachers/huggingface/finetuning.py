@@ -1,4 +1,4 @@
-"""Fine-tuning a Hugging Face teacher on the parallel corpus, in the one training loop."""
+"""Fine-tune a Hugging Face teacher on the parallel corpus, with the usual `Trainer`."""
 
 from array import array
 from collections.abc import Iterator
@@ -12,15 +12,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from halfpint.config import defaults
-from halfpint.config.teachers import HuggingFaceTeacher, TeacherSettings
-from halfpint.data.dataset import CHUNK_PAIRS, EncodedCorpus
+from halfpint.data.dataset import EncodedCorpus
 from halfpint.data.filters import Record
 from halfpint.data.weights import read_weight_runs, repeat_by_weight
 from halfpint.formats import layout
 from halfpint.metrics.scoring import Scorer
 from halfpint.models.transformer import PaddedBatch
-from halfpint.teachers import Card
-from halfpint.teachers.huggingface.model import Pretrained, describe, open_model
+from halfpint.teachers.base import Card
+from halfpint.teachers.huggingface import HuggingFaceKind
+from halfpint.teachers.huggingface.model import PretrainedModel, load_original
 from halfpint.training import devices
 from halfpint.training.batching import Batch, Batches
 from halfpint.training.distributed import DistributedContext, process_group
@@ -29,66 +29,63 @@ from halfpint.training.state import Score, TrainingState
 from halfpint.training.step import TrainStep
 from halfpint.training.trainer import Trainer
 from halfpint.utils.files import atomic_folder, read_tsv, sha256_of, sha256_of_folder
+from halfpint.utils.iterables import batched
 from halfpint.utils.logging import info
 
 VALIDATION_PAIRS = 300  # A large model decodes slowly.
-IGNORED = -100
+TOKENIZER_BATCH_PAIRS = 1_000
+IGNORE_INDEX = -100  # PyTorch's label for padding.
 
 
-def finetune(
-    config: HuggingFaceTeacher,
-    settings: TeacherSettings,
-    folder: Path,
-    checkpoint: Path,
-    threads: int,
-) -> Card:
-    card = describe(config, settings.languages)
-    model = open_model(config, settings, card, folder, threads, gpu=True)
-    output = layout.finetuned_teacher(settings.role)
+def finetune(kind: HuggingFaceKind, folder: Path, checkpoint: Path, threads: int) -> Card:
+    """Train the model, save its best weights in the run's folder, and return their card."""
+    model, card = load_original(kind.config, kind.settings.languages)
+    model.to_device(threads, gpu=True)
+    output = layout.finetuned_teacher(kind.role)
 
-    def publish() -> str:
-        with atomic_folder(folder / output) as place:
-            model.inner.save_pretrained(place)
-            model.tokenizer.save_pretrained(place)
+    def save() -> str:
+        with atomic_folder(folder / output) as partial_folder:
+            model.inner.save_pretrained(partial_folder)
+            model.tokenizer.save_pretrained(partial_folder)
         return sha256_of_folder(folder / output)
 
     with process_group(model.inner.device) as ranks:
-        trainer = assemble(config, settings, model, card, folder, checkpoint, ranks)
+        trainer = build_trainer(kind, model, card, folder, checkpoint, ranks)
         best = trainer.run(validate_start=True)
         model.import_tensors(best.tensors)
-        tuned = {"model": str(output), "sha256": ranks.by_leader(publish)}
+        changes = {"model": str(output), "sha256": ranks.by_leader(save)}
         info(f"kept update {best.update} (validation BLEU {best.score.bleu:.2f}) as {output}")
-    return card.model_copy(update=tuned | {"selected_update": best.update})
+    return card.model_copy(update=changes | {"selected_update": best.update})
 
 
-def assemble(
-    config: HuggingFaceTeacher,
-    settings: TeacherSettings,
-    model: Pretrained,
+def build_trainer(
+    kind: HuggingFaceKind,
+    model: PretrainedModel,
     card: Card,
     folder: Path,
     checkpoint: Path,
     ranks: DistributedContext,
 ) -> Trainer:
+    config, settings = kind.config, kind.settings
     assert config.train, "only a teacher with `train` is fine-tuned"
     device, reverse = model.inner.device, settings.role == "back_translation"
-    runs = read_weight_runs(folder / layout.CLEANING)
+    weight_runs = read_weight_runs(folder / layout.CLEANING)
     corpus = _encode(
-        model, repeat_by_weight(read_tsv(folder / layout.TRAIN_PAIRS, reverse=reverse), runs)
+        model, repeat_by_weight(read_tsv(folder / layout.TRAIN_PAIRS, reverse=reverse), weight_runs)
     )
     valid = filter(all, read_tsv(folder / layout.VALID_PAIRS, reverse=reverse))
-    recipe = defaults.pretrained_recipe(config.train, corpus.target_tokens, model.positions)
+    recipe = defaults.pretrained_recipe(config.train, corpus.target_tokens, model.max_positions)
     fingerprint = {
         **recipe.fingerprint(),
         "seed": settings.seed,
         "the pretrained model": card.revision or card.sha256,
         "languages": [settings.languages.model_dump(), card.direction],
         "the training data": sha256_of(folder / layout.TRAIN_PAIRS),
-        "the weights": [weight for _, weight in runs] if len(runs) > 1 else None,
+        "the weights": [weight for _, weight in weight_runs] if len(weight_runs) > 1 else None,
         "the validation data": sha256_of(folder / layout.VALID_PAIRS),
     }
     validation = list(islice(valid, VALIDATION_PAIRS))
-    updater = TrainStep(
+    step = TrainStep(
         TrainingState(model.train(), [adamw(model.parameters(), recipe)], fingerprint),
         Batches(corpus, recipe, settings.seed),
         partial(_loss, model, recipe.label_smoothing),
@@ -97,13 +94,13 @@ def assemble(
         ranks=ranks,
     )
     language = settings.languages.target
-    # The weights that the validator is given are the model's own, as they stand.
-    return Trainer(updater, lambda _: _validate(model, validation, language), recipe, checkpoint)
+    # The validator is passed the current weights, which the model already has.
+    return Trainer(step, lambda _: _validate(model, validation, language), recipe, checkpoint)
 
 
-def _encode(model: Pretrained, pairs: Iterator[Record]) -> EncodedCorpus:
+def _encode(model: PretrainedModel, pairs: Iterator[Record]) -> EncodedCorpus:
     ids, lengths = array("i"), array("i")
-    while chunk := list(islice(pairs, CHUNK_PAIRS)):
+    for chunk in batched(pairs, TOKENIZER_BATCH_PAIRS):
         sources, targets = zip(*chunk, strict=True)
         labels = model.tokenizer(text_target=list(targets)).input_ids
         for sentence in chain.from_iterable(zip(model.source_ids(sources), labels, strict=True)):
@@ -112,9 +109,9 @@ def _encode(model: Pretrained, pairs: Iterator[Record]) -> EncodedCorpus:
     return EncodedCorpus(np.asarray(ids), np.asarray(lengths))
 
 
-def _loss(model: Pretrained, smoothing: float, batch: Batch) -> Tensor:
-    # Given labels, each family shifts them into its decoder's input in its own way.
-    labels = batch.target.ids.where(batch.target.mask, IGNORED)
+def _loss(model: PretrainedModel, smoothing: float, batch: Batch) -> Tensor:
+    """Return the summed cross-entropy. The model shifts the labels into its decoder's input."""
+    labels = batch.target.ids.where(batch.target.mask, IGNORE_INDEX)
     logits = model.inner(**model.encoder_inputs(batch.source), labels=labels).logits
     return functional.cross_entropy(
         logits.flatten(0, 1), labels.flatten(), reduction="sum", label_smoothing=smoothing
@@ -122,14 +119,15 @@ def _loss(model: Pretrained, smoothing: float, batch: Batch) -> Tensor:
 
 
 @torch.no_grad()
-def _validate(model: Pretrained, pairs: list[Record], language: str) -> Score:
+def _validate(model: PretrainedModel, pairs: list[Record], language: str) -> Score:
+    """Return the greedy BLEU and the per-token loss on the pairs."""
     model.eval()
     sources, references = zip(*pairs, strict=True)
-    bleu = Scorer(references, language).bleu([own[0] for own in model.n_best(sources, beam=1)])
+    bleu = Scorer(references, language).bleu([best for best, *_ in model.n_best(sources, beam=1)])
     corpus, loss = _encode(model, iter(pairs)), 0.0
     for pair in range(len(corpus)):
         source, target = (
-            PaddedBatch.of([side(pair)[: model.positions]], model.inner.device)
+            PaddedBatch.of([side(pair)[: model.max_positions]], model.inner.device)
             for side in (corpus.source, corpus.target)
         )
         loss += _loss(model, 0.0, Batch(source, target, np.array([pair]))).item()

@@ -1,4 +1,4 @@
-"""Finding and loading a model, from the hub or a folder. No code of the model's own is run."""
+"""Load a model from the hub or a folder, without running any code that comes with it."""
 
 import warnings
 from collections.abc import Iterator
@@ -20,16 +20,17 @@ warnings.filterwarnings("ignore", "Recommended: pip install sacremoses")
 
 
 def resolve_revision(config: HuggingFaceTeacher) -> str | None:
-    """The commit that a name on the hub stands for now."""
+    """Return the commit that the name and revision now point to on the hub. A folder has none."""
     if config.folder:
         return None
-    with _explained(config.name):
+    with _loading_errors(config.name):
         # The cache keeps a snapshot under its commit, so this also works offline.
         path = hf_hub_download(config.name, "config.json", revision=config.revision)
     return Path(path).parent.name
 
 
-def stated_licence(config: HuggingFaceTeacher, revision: str | None) -> str | None:
+def read_licence(config: HuggingFaceTeacher, revision: str | None) -> str | None:
+    """Return the licence that the model card states, if any."""
     try:
         if config.folder:
             card = metadata_load(config.folder / "README.md")
@@ -42,9 +43,9 @@ def stated_licence(config: HuggingFaceTeacher, revision: str | None) -> str | No
 
 
 def load_tokenizer(name: str, revision: str | None) -> tuple[Any, Any]:
-    """The tokenizer and the model's config: all that checking the languages needs."""
+    """Return the tokenizer and the model's config, which suffice to check the languages."""
     options = {"revision": revision, "trust_remote_code": False}
-    with _explained(name):
+    with _loading_errors(name):
         model_config = transformers.AutoConfig.from_pretrained(name, **options)
         if not model_config.is_encoder_decoder:
             raise HalfpintError(
@@ -55,19 +56,20 @@ def load_tokenizer(name: str, revision: str | None) -> tuple[Any, Any]:
 
 
 def load_weights(name: str, revision: str | None) -> Any:
-    with _explained(name):
+    with _loading_errors(name):
         return transformers.AutoModelForSeq2SeqLM.from_pretrained(
             name, revision=revision, trust_remote_code=False, dtype=torch.float32
         )
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _loading_errors(name: str) -> Iterator[None]:
+    """Turn any exception into one line that names the teacher and the likely remedies."""
     try:
         yield
     except HalfpintError:
         raise
-    except Exception as error:  # The hub, JSON, safetensors and each tokenizer have their own.
+    except Exception as error:  # The hub, JSON, safetensors and the tokenizers share no base class.
         reason = " ".join(str(error).split()).rstrip(".")
         raise HalfpintError(
             f"cannot load the teacher {name}: {reason}. Check its name and revision, and the "

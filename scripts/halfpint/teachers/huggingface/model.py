@@ -1,69 +1,32 @@
-"""A Hugging Face model as teacher."""
+"""Translate with a Hugging Face model."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 
 from halfpint.config.data import Languages
-from halfpint.config.teachers import HuggingFaceTeacher, TeacherSettings
+from halfpint.config.teachers import HuggingFaceTeacher
 from halfpint.inference.engine import Ids, map_length_batches, max_output_length
 from halfpint.inference.torch_engine import TorchEngine
 from halfpint.models.network import Network
 from halfpint.models.transformer import PaddedBatch
-from halfpint.teachers import Card
+from halfpint.teachers.base import Card, Teacher
 from halfpint.teachers.huggingface import loading
 from halfpint.teachers.huggingface.directions import set_direction
 from halfpint.text.normalize import has_letters, normalize
 from halfpint.training import devices
 from halfpint.utils.files import sha256_of_folder
+from halfpint.utils.iterables import batched
 
-BATCH_ROWS = {"cpu": 64, "cuda": 256}  # Sentences, times the beam.
-USUAL_POSITIONS = 512
-
-
-def describe(config: HuggingFaceTeacher, languages: Languages) -> Card:
-    """Loading it here also fills the cache, once, for all the jobs that follow."""
-    revision = loading.resolve_revision(config)
-    model = Pretrained(config, languages, config.name, revision)
-    return Card(
-        kind=config.kind,
-        name=config.folder.name if config.folder else config.name,
-        revision=revision,
-        sha256=sha256_of_folder(config.folder) if config.folder else None,
-        direction=model.direction.label,
-        licence=loading.stated_licence(config, revision),
-        dtype="fp32",
-        parameters=sum(p.numel() for p in model.parameters()),
-        bytes=sum(p.nbytes for p in model.parameters()),
-    )
+BATCH_HYPOTHESES = {"cpu": 64, "cuda": 256}  # Sentences times the beam size.
+DEFAULT_MAX_POSITIONS = 512
 
 
-def open_model(
-    config: HuggingFaceTeacher,
-    settings: TeacherSettings,
-    card: Card,
-    folder: Path,
-    threads: int,
-    *,
-    gpu: bool,
-) -> "Pretrained":
-    device = devices.choose_device() if gpu else torch.device("cpu")
-    devices.configure_process(device, threads)
-    if card.model:
-        name, revision = str((folder / card.model).absolute()), None
-    else:
-        name, revision = config.name, card.revision
-    return Pretrained(config, settings.languages, name, revision).to(device).eval()
+class PretrainedModel(Network, Teacher):
+    """This teacher wraps a transformers model and its tokenizer, set to one language pair."""
 
-
-class Pretrained(Network):
-    chunk_lines = 256
-    timed_lines = 32
-    runs_apart = False
-    engine = "transformers"
-    kernel = TorchEngine.kernel
+    engine, kernel = "transformers", TorchEngine.kernel
 
     def __init__(
         self, config: HuggingFaceTeacher, languages: Languages, name: str, revision: str | None
@@ -71,46 +34,71 @@ class Pretrained(Network):
         super().__init__()
         self.tokenizer, model_config = loading.load_tokenizer(name, revision)
         self.direction = set_direction(config, languages, self.tokenizer, model_config)
-        self.positions: int = getattr(model_config, "max_position_embeddings", USUAL_POSITIONS)
-        self.inner = loading.load_weights(name, revision)
+        self.max_positions: int = getattr(
+            model_config, "max_position_embeddings", DEFAULT_MAX_POSITIONS
+        )
+        self.inner = loading.load_weights(name, revision)  # Checkpoints hold this name.
+
+    def to_device(self, threads: int, *, gpu: bool) -> Self:
+        """Move the model to the job's device, in eval mode, and set PyTorch's threads."""
+        device = devices.choose_device() if gpu else torch.device("cpu")
+        devices.configure_process(device, threads)
+        self.threads = threads
+        return self.to(device).eval()
 
     def source_ids(self, lines: Sequence[str]) -> list[Ids]:
         ids: list[Ids] = self.tokenizer([self.direction.prefix + line for line in lines]).input_ids
         return ids
 
     def n_best(self, lines: Sequence[str], beam: int) -> list[list[str]]:
-        """A line that is too long for the model gets an empty translation, not half of one."""
-        lists = [["" if has_letters(line) else line] for line in lines]
-        asked = [
-            (index, ids)
+        """Translate the lines. One that is too long gets an empty translation, not half of one."""
+        n_best_lists = [["" if has_letters(line) else line] for line in lines]
+        ids_by_line = {
+            index: ids
             for index, ids in enumerate(self.source_ids(lines))
-            if has_letters(lines[index]) and len(ids) <= self.positions
-        ]
-        sources = [ids for _, ids in asked]
-        found = map_length_batches(
+            if has_letters(lines[index]) and len(ids) <= self.max_positions
+        }
+        sources = list(ids_by_line.values())
+        translated = map_length_batches(
             sources,
-            max(1, BATCH_ROWS[self.inner.device.type] // beam),
-            lambda batch: self._search([sources[index] for index in batch], beam),
+            max(1, BATCH_HYPOTHESES[self.inner.device.type] // beam),
+            lambda batch: self._beam_search([sources[index] for index in batch], beam),
         )
-        for (index, _), texts in zip(asked, found, strict=True):
-            lists[index] = texts
-        return lists
-
-    def _search(self, sources: list[Ids], beam: int) -> list[list[str]]:
-        source = PaddedBatch.of(sources, self.inner.device)
-        limit = max(map(max_output_length, sources))
-        output = self.inner.generate(
-            **self.encoder_inputs(source),
-            **self.direction.generation,
-            do_sample=False,
-            num_beams=beam,
-            num_return_sequences=beam,
-            max_new_tokens=min(limit, self.positions - 1),
-        )
-        ids = [[n for n in row if n not in self.direction.language_ids] for row in output.tolist()]
-        texts = list(map(normalize, self.tokenizer.batch_decode(ids, skip_special_tokens=True)))
-        return [texts[start : start + beam] for start in range(0, len(texts), beam)]
+        for index, n_best in zip(ids_by_line, translated, strict=True):
+            n_best_lists[index] = n_best
+        return n_best_lists
 
     def encoder_inputs(self, source: PaddedBatch) -> dict[str, Any]:
         ids = source.ids.where(source.mask, self.tokenizer.pad_token_id)
         return {"input_ids": ids, "attention_mask": source.mask.long()}
+
+    def _beam_search(self, sources: list[Ids], beam: int) -> list[list[str]]:
+        outputs = self.inner.generate(
+            **self.encoder_inputs(PaddedBatch.of(sources, self.inner.device)),
+            **self.direction.generate_options,
+            do_sample=False,
+            num_beams=beam,
+            num_return_sequences=beam,
+            max_new_tokens=min(max(map(max_output_length, sources)), self.max_positions - 1),
+        )
+        language_ids = self.direction.language_ids
+        ids = [[token for token in row if token not in language_ids] for row in outputs.tolist()]
+        texts = self.tokenizer.batch_decode(ids, skip_special_tokens=True)
+        return list(batched(map(normalize, texts), beam))
+
+
+def load_original(config: HuggingFaceTeacher, languages: Languages) -> tuple[PretrainedModel, Card]:
+    """Return the model that the config names, before any fine-tune, and its card."""
+    revision = loading.resolve_revision(config)
+    model = PretrainedModel(config, languages, config.name, revision)
+    return model, Card(
+        kind=config.kind,
+        name=config.folder.name if config.folder else config.name,
+        revision=revision,
+        sha256=sha256_of_folder(config.folder) if config.folder else None,
+        direction=model.direction.label,
+        licence=loading.read_licence(config, revision),
+        dtype="fp32",
+        parameters=sum(parameter.numel() for parameter in model.parameters()),
+        bytes=sum(parameter.nbytes for parameter in model.parameters()),
+    )

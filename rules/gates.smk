@@ -1,0 +1,21 @@
+from halfpint.stages.gates import CheckGates
+
+job = bind(CheckGates)
+
+
+rule check_gates:
+    input:
+        layout.VERDICT,
+    output:
+        layout.GATES_PASSED,
+    log:
+        "logs/check_gates.log",
+    retries: 0
+    localrule: True
+    conda:
+        hooks.environment
+    threads: job.threads
+    resources:
+        **job.resources,
+    shell:
+        "{HALFPINT:q} gates 2>&1 | tee -a {log:q}"

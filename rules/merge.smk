@@ -1,0 +1,25 @@
+from halfpint.stages.merge import MergeShards
+
+job = bind(MergeShards)
+
+
+rule merge_shards:
+    input:
+        shards=job.shards,
+        held_out=layout.held_out(TESTS),
+        weights=job.weights,
+    output:
+        layout.distilled("{role}"),
+        layout.distilled_counts("{role}"),
+    log:
+        "logs/merge_shards.{role}.log",
+    conda:
+        hooks.environment
+    threads: job.threads
+    resources:
+        **job.resources,
+    params:
+        settings=job.settings,
+        revision=job.revision,
+    shell:
+        "{HALFPINT:q} merge --settings {params.settings:q} 2>&1 | tee -a {log:q}"

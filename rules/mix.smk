@@ -1,0 +1,28 @@
+from halfpint.stages.mix import MixCorpus
+
+job = bind(MixCorpus)
+
+
+rule mix_corpus:
+    input:
+        layout.TRAIN_PAIRS,
+        layout.CLEANING,
+        vocabulary=job.vocabulary,
+        translations=job.translations,
+    output:
+        [layout.mixed("{student}", "{stage}") / name for name in layout.MIXED_FILES],
+    log:
+        "logs/mix_corpus.{student}.{stage}.log",
+    conda:
+        hooks.environment
+    threads: job.threads
+    resources:
+        **job.resources,
+    params:
+        settings=job.settings,
+        start=job.start_option,
+        folder=job.output,
+        revision=job.revision,
+    shell:
+        "{HALFPINT:q} mix --settings {params.settings:q} {params.start:q} --output {params.folder:q}"
+        " 2>&1 | tee -a {log:q}"

@@ -1,0 +1,96 @@
+"""Estimate the size of a corpus without reading it."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from halfpint.config.corpora import GeneratedCorpus, TextFile
+from halfpint.config.data import MAX_SHARDS, Data
+from halfpint.data.download import cache_folder
+from halfpint.data.stored import COMPRESSED
+from halfpint.data.weights import read_weight_runs, weighted_size
+from halfpint.formats import layout
+from halfpint.formats.layout import Role
+from halfpint.utils.files import read_json, write_json
+
+COMPRESSED_SUFFIXES = (*COMPRESSED, ".zip", ".xlsx", ".ods", ".parquet")
+COMPRESSION_RATIO = 3
+GENERATED_PAIR_BYTES = 100
+LINE_BYTES = 100
+TOKEN_BYTES = 4
+DOWNLOAD_BYTES = 1_000_000_000  # Assumed of a file that has not been downloaded yet.
+MIN_SHARDED_BYTES = 64_000_000
+
+
+class CorpusStats(NamedTuple):
+    """The corpus has these sizes after cleaning. Resources and estimates scale with them."""
+
+    pairs: int
+    weighted_pairs: float
+    source_lines: int  # Monolingual.
+    target_lines: int
+    sentence_tokens: float = LINE_BYTES / TOKEN_BYTES  # The mean length of a target sentence.
+    valid_lines: int = 1_000
+    test_lines: int = 1_000  # In the largest test set.
+    vocab_size: int | None = None  # Known once a vocabulary has been learned from a sample.
+
+    @classmethod
+    def guess(cls, data: Data, run_folder: Path) -> Self:
+        """Return the counts from cleaning, or before cleaning a guess from the files' sizes."""
+        if not (report := run_folder / layout.CLEANING).exists():
+            source, target = (sum(map(_uncompressed_bytes, files)) for _, files in data.mono)
+            pairs = max(1, (text_bytes(data) - source - target) // (2 * LINE_BYTES))
+            return cls(pairs, pairs, source // LINE_BYTES, target // LINE_BYTES)
+        counts = read_json(report)
+        stats = cls.of_counts(counts)
+        lines = 2 * counts["read"] + stats.source_lines + stats.target_lines
+        return stats._replace(
+            weighted_pairs=weighted_size(read_weight_runs(report)),
+            sentence_tokens=text_bytes(data) / lines / TOKEN_BYTES,
+            test_lines=max(counts["test"].values()),
+        )
+
+    @classmethod
+    def of_counts(cls, counts: dict[str, Any]) -> Self:
+        """Return the line counts of cleaning.json, with defaults for the rest."""
+        monolingual = (counts["mono"][side]["kept"] for side in ("source", "target"))
+        return cls(counts["kept"], counts["kept"], *monolingual)
+
+    def lines_to_translate(self, role: Role) -> int:
+        return self.pairs + self.source_lines if role == "teacher" else self.target_lines
+
+
+def text_bytes(data: Data, *, downloads: bool = True) -> int:
+    """Return the approximate uncompressed size of all the data files."""
+    generated = sum(corpus.pairs for corpus in data.train if isinstance(corpus, GeneratedCorpus))
+    files = [file for _, file in data.files() if file.path or downloads]
+    return generated * GENERATED_PAIR_BYTES + sum(map(_uncompressed_bytes, files))
+
+
+def count_shards(data: Data, checksums: dict[str, str], run_folder: Path, *, save: bool) -> int:
+    """Return how many shards to split the corpus into.
+
+    The number is cached by the files' checksums, since a new one would clean the corpus again.
+    """
+    if data.shards:
+        return data.shards
+    cache_file, key = run_folder / ".snakemake/shards.json", " ".join(sorted(checksums.values()))
+    cache: dict[str, int] = read_json(cache_file) if cache_file.exists() else {}
+    if key not in cache:
+        predates_shards = not cache and (run_folder / layout.CLEANING).exists()
+        relative_size = text_bytes(data, downloads=False) / MIN_SHARDED_BYTES
+        # Each job waits in a queue, so a larger corpus gets larger shards as well as more.
+        shards = min(2 * math.ceil(math.sqrt(relative_size)), MAX_SHARDS)
+        cache[key] = 1 if predates_shards or relative_size < 1 else shards
+        if save:
+            with suppress(PermissionError):
+                write_json(cache_file, cache)
+    return cache[key]
+
+
+def _uncompressed_bytes(file: TextFile) -> int:
+    path = file.path or cache_folder() / file.name
+    if not path.is_file():
+        return DOWNLOAD_BYTES
+    return path.stat().st_size * (COMPRESSION_RATIO if path.suffix in COMPRESSED_SUFFIXES else 1)

@@ -1,1 +1,0 @@
-"""`halfpint estimate`: short trials of the real code, in a miniature run made from a sample."""

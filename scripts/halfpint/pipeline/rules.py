@@ -1,0 +1,161 @@
+"""Present a stage's job records to a Snakemake rule, as the functions that its directives take."""
+
+import shlex
+import uuid
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from halfpint.formats import layout
+from halfpint.pipeline.corpus_stats import CorpusStats
+from halfpint.pipeline.job import Job
+from halfpint.pipeline.plan import Plan, settings_json
+from halfpint.pipeline.resources import Allocation, Resources
+from halfpint.stages import load_stages
+from halfpint.utils.hardware import available_cores
+from halfpint.utils.preemption import REQUEUE_VARIABLE
+
+GetResource = Callable[[str], Any]  # Returns a job's resource by name, or None.
+
+
+class Executor:
+    """This tells rules how many threads a job gets, and how its command starts on its hardware.
+
+    Snakemake does not record params that take `resources`, so a change of device reruns nothing.
+    """
+
+    def __init__(self, workflow: Any, halfpint: list[str]) -> None:
+        self.workflow, self._halfpint = workflow, halfpint
+        # Snakemake believes `--cores 8` even on two cores, so local jobs also claim these slots.
+        self.cores = available_cores()
+        workflow.register_resource("cpu_slots", self.cores)
+
+    @property
+    def is_cluster(self) -> bool:
+        """Return whether jobs are submitted. It is known only once the Snakefile has been read."""
+        return bool(self.workflow.non_local_exec or self.workflow.remote_exec)
+
+    def cap_threads(self, threads: int) -> int:
+        return threads if self.is_cluster else min(threads, self.cores)
+
+    def gpus(self, wildcards: Any, resources: Any) -> int:
+        return _gpus(resources.get)
+
+    def device(self, wildcards: Any, resources: Any) -> str:
+        """Return the environment variables to put before the job's command."""
+        variables = ["HALFPINT_DEVICE=cuda"] if _gpus(resources.get) else []
+        variables += [f"{REQUEUE_VARIABLE}=1"] if self.workflow.remote_exec else []
+        return " ".join(variables)
+
+    def launcher(self, wildcards: Any, resources: Any, threads: int) -> str:
+        """Return `device`, followed by srun and torchrun if the training has several processes."""
+        nodes, processes, words = _nodes(resources.get), _processes(resources.get), []
+        if nodes * processes > 1:
+            words = [*self._halfpint, "launch", f"--processes={processes}"]
+        if nodes > 1:
+            rendezvous = f"--meeting=.snakemake/meetings/{uuid.uuid4()}"
+            tasks = [f"--nodes={nodes}", f"--ntasks={nodes}", f"--cpus-per-task={threads}"]
+            words = ["srun", *tasks, "--kill-on-bad-exit", *words, f"--nodes={nodes}", rendezvous]
+        return f"{self.device(wildcards, resources)} {shlex.join(words)}".strip()
+
+
+class BoundJob:
+    """In a rule, `job.NAME` stands for the property NAME of the job that the wildcards select.
+
+    `fields` are those of the job's fields that are not wildcards of the rule.
+    """
+
+    def __init__(self, executor: Executor, plan: Plan, job_type: type[Job], **fields: Any) -> None:
+        self._executor, self._plan, self._job_type, self._fields = executor, plan, job_type, fields
+        self._cached_needs = cache(self._needs)
+
+    def __getattr__(self, name: str) -> Callable[[Any], object]:
+        return lambda wildcards: _to_builtins(getattr(self._job(wildcards), name))
+
+    def unrecorded(self, name: str) -> Callable[[Any, Any], object]:
+        """Return a param that reruns nothing when it changes, for a value that holds paths."""
+        return lambda wildcards, resources: getattr(self, name)(wildcards)
+
+    def wildcard_pattern(self, name: str) -> str:
+        """Return a constraint that matches only the values that the planned jobs have."""
+        return "|".join(getattr(job, name) for job in self._job_type.planned(self._plan)) or "none"
+
+    @property
+    def revision(self) -> int:
+        stages = load_stages().values()
+        return next(stage.revision for stage in stages if self._job_type in stage.job_types)
+
+    def threads(self, wildcards: Any) -> int:
+        return self._executor.cap_threads(self._job(wildcards).threads)
+
+    @property
+    def resources(self) -> dict[str, object]:
+        # A CPU job asks for no GPU, even if a profile gives every job one by default.
+        return ({} if self._job_type.uses_gpu else {"gpu": 0}) | {
+            "cpu_slots": self._cpu_slots,
+            "mem_mb": self._resource(Resources.mem_mb),
+            "runtime": self._resource(Resources.runtime_minutes),
+        }
+
+    def _job(self, wildcards: Any) -> Job:
+        return self._job_type(self._plan, **dict(wildcards), **self._fields)
+
+    def _cpu_slots(self, wildcards: Any, threads: int) -> int:
+        if self._executor.is_cluster:
+            return 0
+        return self._executor.cores if self._job_type.exclusive else threads
+
+    def _resource(self, amount: Callable[[Resources, int], int]) -> Callable[..., int]:
+        def request(wildcards: Any, threads: int, attempt: int, rulename: str) -> int:
+            def get_resource(name: str) -> object:
+                resource = self._executor.workflow.get_rule(rulename).resources.get(name)
+                context = {"threads": threads, "attempt": attempt, "rulename": rulename}
+                return resource and (
+                    resource.evaluate(wildcards, input=[], async_run=None, **context).value
+                )
+
+            allocation = Allocation(threads, _gpus(get_resource), _processes(get_resource))
+            # The corpus's statistics change once it has been cleaned.
+            counts = self._plan.folder / layout.CLEANING
+            cleaned_at = counts.stat().st_mtime_ns if counts.exists() else 0
+            needs = self._cached_needs(tuple(wildcards.items()), allocation, cleaned_at)
+            return amount(needs, attempt)
+
+        return request
+
+    def _needs(self, wildcards: Any, allocation: Allocation, cleaned_at: int) -> Resources:
+        stats = CorpusStats.guess(self._plan.config.data, self._plan.folder)
+        return self._job(wildcards).resources(stats, allocation)
+
+
+def _to_builtins(value: object) -> object:
+    """Convert a job's property to strings and lists, the only params that Snakemake records."""
+    match value:
+        case None:
+            return []
+        case list():
+            return list(map(_to_builtins, value))
+        case Path():
+            return str(value)
+        case BaseModel():
+            return settings_json(value)
+    return value
+
+
+def _nodes(get_resource: GetResource) -> int:
+    return int(get_resource("nodes") or 1) if get_resource("mpi") else 1
+
+
+def _gpus(get_resource: GetResource) -> int:
+    """Return the GPUs on all nodes. `gpu` is that total; `gres`, as in gpu:a100:2, is per node."""
+    kind, *details = str(get_resource("gres")).split(":")
+    per_node = int(details[-1]) if details and details[-1].isdigit() else 1
+    return int(get_resource("gpu") or 0) or per_node * _nodes(get_resource) * (kind == "gpu")
+
+
+def _processes(get_resource: GetResource) -> int:
+    """Return the processes on each node: by default, one for each GPU."""
+    return int(get_resource("processes") or max(1, _gpus(get_resource) // _nodes(get_resource)))

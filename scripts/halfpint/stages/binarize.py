@@ -1,0 +1,61 @@
+"""Quantize each student to 8 or 4 bits, both after the fine-tune and without it.
+
+The command is in `cli.binarize`.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from halfpint.formats import layout
+from halfpint.formats.variants import FP32, Variant, variant_for, variants_for
+from halfpint.pipeline.corpus_stats import CorpusStats
+from halfpint.pipeline.job import Stage
+from halfpint.pipeline.plan import Plan
+from halfpint.pipeline.resources import Allocation, Resources
+from halfpint.pipeline.sample_run import Cost, SampleRun, measure_command
+from halfpint.stages.train import StudentJob
+
+
+@dataclass(frozen=True)
+class Binarize(StudentJob):
+    variant: Variant
+
+    targets = ("binarize",)
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        variants = variants_for(["ptq", "int"], plan.config.quantize.bits)
+        return [cls(plan, name, variant) for variant in variants for name in plan.config.students]
+
+    @property
+    def rule(self) -> str:
+        return self.variant.rule
+
+    @property
+    def output(self) -> Path:
+        return layout.model(self.student, self.variant)
+
+    @property
+    def model(self) -> Path:
+        """Return the fp32 file that is quantized."""
+        if self.variant.method == "ptq":
+            return layout.model(self.student, FP32)
+        bits = self.variant.bits or 8
+        has_shortlist = self.config.shortlist_of(self.student, bits)
+        return layout.model(
+            self.student, variant_for("shortlisted" if has_shortlist else "qat", bits)
+        )
+
+    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        return self.decoding_resources(stats, allocation)
+
+    def estimate(self, sample: SampleRun) -> Cost:
+        # An untrained model's shortlist says nothing of the real one's size, so it is left out.
+        variant = FP32 if self.variant.method == "ptq" else variant_for("qat", self.variant.bits)
+        files = ["--model", layout.model(self.student, variant), "--output", self.output]
+        cost = measure_command("binarize", "--bits", self.variant.bits, *files, output=self.output)
+        return cost._replace(model_bytes=round(cost.disk_bytes))
+
+
+STAGE = Stage([Binarize], revision=1)

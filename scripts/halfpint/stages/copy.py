@@ -1,0 +1,140 @@
+"""Copy the models that the config names into the run's folder, so that it is self-contained.
+
+The command is in `cli.copy`.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from halfpint.config.preflight import Preflight, language_mismatch
+from halfpint.config.teachers import HalfpintTeacher
+from halfpint.formats import layout
+from halfpint.formats.layout import Role
+from halfpint.formats.variants import GIVEN
+from halfpint.pipeline.corpus_stats import CorpusStats
+from halfpint.pipeline.job import Job, Stage
+from halfpint.pipeline.plan import Plan
+from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
+from halfpint.pipeline.sample_run import Cost, SampleRun, measure_command
+from halfpint.stages.corpus import DATA_TRIAL
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.logging import warn
+
+
+class CopyJob(Job):
+    trial = DATA_TRIAL
+
+    @property
+    @abstractmethod
+    def key(self) -> str:
+        """Return the config key that names the model."""
+
+    @property
+    @abstractmethod
+    def original(self) -> Path | None:
+        """Return the path at that key, if there is one."""
+
+    @property
+    def options(self) -> str | None:
+        return None
+
+    @property
+    def checksum(self) -> str:
+        return self.plan.model_checksums[self.key]
+
+    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        return Resources(BASE_BYTES + (4 * self.original.stat().st_size if self.original else 0))
+
+    def estimate(self, sample: SampleRun) -> Cost:
+        options = ["--model", self.original, *filter(None, [self.options]), "--output", self.output]
+        return measure_command("copy", *options, output=self.output)
+
+
+class CopyVocab(CopyJob):
+    rule = "copy_vocab"
+    targets = ("vocab",)
+    key, options = "vocab.from", "--vocabulary"
+    output = layout.VOCABULARY
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        return [cls(plan)] if plan.config.vocab.from_model else []
+
+    @property
+    def original(self) -> Path | None:
+        return self.config.vocab.from_model
+
+
+@dataclass(frozen=True)
+class CopyTeacher(CopyJob):
+    role: Role
+
+    rule = "copy_teacher"
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        return [job for role in plan.config.teachers if (job := cls(plan, role)).original]
+
+    @property
+    def key(self) -> str:
+        return f"{self.role}.path"
+
+    @property
+    def original(self) -> Path | None:
+        teacher = self.config.teachers[self.role]
+        return teacher.path if isinstance(teacher, HalfpintTeacher) else None
+
+    @property
+    def output(self) -> Path:
+        return layout.copied_teacher(self.role)
+
+
+@dataclass(frozen=True)
+class CopyStart(CopyJob):
+    """This job copies the model that a student starts from."""
+
+    student: str
+
+    rule = GIVEN.rule
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        return [job for name in plan.config.students if (job := cls(plan, name)).original]
+
+    @property
+    def key(self) -> str:
+        return f"students.{self.student}.init_from"
+
+    @property
+    def original(self) -> Path | None:
+        return self.config.students[self.student].init_from
+
+    @property
+    def output(self) -> Path:
+        return layout.model(self.student, GIVEN)
+
+
+def preflight(preflight: Preflight) -> None:
+    """Load `vocab.from` and each `init_from`, and check that a student's start fits it."""
+    config = preflight.config
+    if path := config.vocab.from_model:
+        # Only the vocabulary is used, so another model with the same one reruns nothing.
+        vocabulary = preflight.load_model(CopyVocab.key, path).vocabulary
+        preflight.model_checksums[CopyVocab.key] = vocabulary.sha256
+    for name, student in config.students.items():
+        if not student.init_from:
+            continue
+        key = f"students.{name}.init_from"
+        model = preflight.load_model(key, student.init_from)
+        if mismatch := language_mismatch(model, config.languages):
+            warn(f"{key}: {student.init_from} {mismatch}. Training has to teach it the new pair.")
+        if keys := student.model.differences(model.architecture):
+            raise HalfpintError(
+                f"students.{name}.model: {student.init_from} has another {', '.join(keys)}, "
+                "and a student keeps the shape of its init_from. Remove model."
+            )
+
+
+STAGE = Stage([CopyVocab, CopyTeacher, CopyStart], preflight=preflight)

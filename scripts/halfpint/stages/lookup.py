@@ -1,0 +1,50 @@
+"""Find the closest training pair for each test sentence. Run it in a run's folder.
+
+The report scores these matches as a translation-memory baseline.
+
+example:
+  halfpint lookup --tests heldout
+"""
+
+from pathlib import Path
+
+from halfpint.cli.arguments import command_parser, positive
+from halfpint.formats import layout
+from halfpint.pipeline.corpus_stats import CorpusStats
+from halfpint.pipeline.job import Job, Stage
+from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
+from halfpint.pipeline.sample_run import Cost, SampleRun, measure_command
+from halfpint.stages.corpus import DATA_TRIAL, reading_seconds, sample_pairs
+
+COMPARISONS_PER_SECOND = 5e6
+
+
+class LookUpTests(Job):
+    rule = "look_up_tests"
+    trial = DATA_TRIAL
+
+    @property
+    def output(self) -> Path:
+        return layout.tm_matches(self.config.data.test_names[0])
+
+    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        comparisons = stats.test_lines * len(self.config.data.test_names) * stats.pairs
+        seconds = 2 * reading_seconds(self.plan) + comparisons / COMPARISONS_PER_SECOND
+        return Resources(BASE_BYTES, seconds)
+
+    def estimate(self, sample: SampleRun) -> Cost:
+        cost = measure_command("lookup", "--tests", *self.config.data.test_names)
+        return cost.scaled(sample.stats.pairs / sample_pairs())
+
+
+def main(argv: list[str]) -> None:
+    from halfpint.metrics.tm_baseline import look_up_tests
+
+    parser = command_parser(__name__, __doc__)
+    parser.add_argument("--tests", nargs="+", required=True, metavar="NAME")
+    parser.add_argument("--threads", type=positive, default=1, metavar="N")
+    args = parser.parse_args(argv)
+    look_up_tests(args.tests, Path(), args.threads)
+
+
+STAGE = Stage([LookUpTests], revision=1)

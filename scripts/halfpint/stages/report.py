@@ -1,0 +1,192 @@
+"""Score the translations, and write report/summary.json and .md. Run it in a run's folder.
+
+example:
+  halfpint report --settings '{"name": "demo", "languages": {"source": "en", "target": "de"},
+      "systems": [["student", "fp32", "fp32"]], "tests": ["heldout"]}'
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+from halfpint import __version__
+from halfpint.cli.arguments import add_settings, command_parser
+from halfpint.config.data import Languages
+from halfpint.config.section import Section
+from halfpint.formats import layout
+from halfpint.formats.layout import ExportTarget, Role
+from halfpint.formats.model_file import ModelFile
+from halfpint.formats.variants import Bits
+from halfpint.pipeline.corpus_stats import CorpusStats
+from halfpint.pipeline.job import Job, Stage
+from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
+from halfpint.pipeline.sample_run import Cost, SampleRun, help_cost, validation_sources
+from halfpint.report.markdown import render
+from halfpint.report.summary import FORMAT_VERSION, Summary
+from halfpint.stages.corpus import DATA_TRIAL
+from halfpint.stages.translate import systems
+from halfpint.utils.files import read_json, read_lines, write_json, write_lines
+from halfpint.utils.timing import seconds_of
+
+
+class ReportSettings(Section):
+    name: str
+    languages: Languages
+    systems: list[tuple[str, str, str]]
+    """Each is a student, a model variant and a dtype."""
+    tests: list[str]
+    teachers: list[Role] = []
+    distilled: list[Role] = []
+    shortlisted: list[str] = []
+    shortlisted_4bit: list[str] = []
+    exports: list[tuple[str, ExportTarget]] = []
+
+
+class WriteReport(Job):
+    rule = "write_report"
+    targets = ("evaluate", "all")
+    output = layout.SUMMARY_JSON
+    trial = DATA_TRIAL
+
+    @property
+    def settings(self) -> ReportSettings:
+        config = self.config
+        return ReportSettings(
+            name=config.name,
+            languages=config.languages,
+            systems=list(systems(self.plan)),
+            tests=config.data.test_names,
+            teachers=list(config.teachers),
+            distilled=config.distilled_roles,
+            shortlisted=config.shortlisted(8),
+            shortlisted_4bit=config.shortlisted(4),
+            exports=config.exports,
+        )
+
+    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        return Resources(BASE_BYTES)
+
+    def estimate(self, sample: SampleRun) -> Cost:
+        startup = help_cost("report")
+        return startup._replace(seconds=startup.seconds + scoring_seconds(sample))
+
+
+@cache
+def scoring_seconds(sample: SampleRun) -> float:
+    """Predict the time to compute BLEU and chrF for every system on every test set."""
+    from halfpint.metrics.scoring import Scorer
+
+    config, lines = sample.plan.config, validation_sources()
+    per_line = seconds_of(lambda: Scorer(lines, config.languages.target).scores(lines)) / len(lines)
+    return (
+        per_line * sample.stats.test_lines * len(config.data.test_names) * len(systems(sample.plan))
+    )
+
+
+def summarize(settings: ReportSettings, folder: Path) -> Summary:
+    """Return every system's quality, size and speed. Paths are relative to the run's folder."""
+    from halfpint.metrics.scoring import Scorer
+
+    scorers = {
+        test: Scorer([*read_lines(folder / layout.test_reference(test))], settings.languages.target)
+        for test in settings.tests
+    }
+
+    def score(translation: Callable[[str], Path]) -> Summary:
+        return {
+            test: scorer.scores(list(read_lines(folder / translation(test))))
+            | {"translation": str(translation(test)), "reference": str(layout.test_reference(test))}
+            for test, scorer in scorers.items()
+        }
+
+    def shortlist_checks(students: list[str], bits: Bits) -> Summary:
+        return {name: read_json(folder / layout.shortlist_check(name, bits)) for name in students}
+
+    rows = [
+        _student_row(folder, *system) | {"tests": score(partial(layout.translation, *system))}
+        for system in settings.systems
+    ]
+    cards = {role: read_json(folder / layout.teacher_card(role)) for role in settings.teachers}
+    teacher_rows = [
+        _teacher_row(folder, card) | {"tests": score(layout.teacher_translation)}
+        for role, card in cards.items()
+        if role == "teacher"
+    ]
+    distilled = {
+        role: read_json(folder / layout.distilled_counts(role)) for role in settings.distilled
+    }
+    cleaning = read_json(folder / layout.CLEANING)
+
+    notes = [f"{test}: {caveat}" for test, scorer in scorers.items() for caveat in scorer.caveats()]
+    for counts in (cleaning, *distilled.values()):
+        notes += counts.pop("warnings")
+    if cleaning["generated"]:
+        notes.append(
+            "The corpus is generated from a small grammar: its scores say nothing of real text."
+        )
+    if any(row["emulates_bf16"] for row in rows):
+        notes.append(
+            "bf16 ran without bf16 instructions: the rounding is the same, "
+            "and the matrix multiplications were done in fp32."
+        )
+    return {
+        "format_version": FORMAT_VERSION,
+        "halfpint": __version__,
+        "name": settings.name,
+        "languages": settings.languages.model_dump(),
+        "training_pairs": cleaning["kept"],
+        "generated_corpus": cleaning["generated"],
+        "cpu": ", ".join(sorted({row["cpu"] for row in rows})),
+        "kernel": ", ".join(sorted({row["kernel"] for row in rows})),
+        "notes": notes,
+        "teachers": cards,
+        "distilled": distilled,
+        "shortlists": shortlist_checks(settings.shortlisted, 8),
+        "shortlists_4bit": shortlist_checks(settings.shortlisted_4bit, 4),
+        "exports": [
+            {"student": student, "target": target, "folder": str(layout.exported(student, target))}
+            for student, target in settings.exports
+        ],
+        "systems": teacher_rows + rows,
+    }
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    add_settings(parser, ReportSettings)
+    summary = summarize(parser.parse_args(argv).settings, Path())
+    write_json(layout.SUMMARY_JSON, summary)
+    write_lines(layout.SUMMARY_MARKDOWN, render(summary))
+
+
+def _teacher_row(folder: Path, card: Summary) -> Summary:
+    return {
+        "student": "teacher",
+        "stage": "teacher",
+        "dtype": card["dtype"],
+        "model": card["model"] or str(layout.teacher_card("teacher")),
+        "parameters": card["parameters"],
+        "bytes": card["bytes"],
+        "shortlist_bytes": 0,
+        **{key: card[key] for key in ("selected_update", "revision", "licence")},
+        **read_json(folder / layout.TEACHER_TIMING),
+    }
+
+
+def _student_row(folder: Path, student: str, variant: str, dtype: str) -> Summary:
+    path = layout.model(student, variant)
+    model = ModelFile.load(folder / path)
+    return {
+        "student": student,
+        "stage": variant,
+        "dtype": dtype,
+        "model": str(path),
+        "parameters": model.architecture.parameters,
+        "bytes": (folder / path).stat().st_size,
+        "shortlist_bytes": model.shortlist_bytes,
+        "selected_update": model.selected_update,
+        **read_json(folder / layout.timing(student, variant, dtype)),
+    }
+
+
+STAGE = Stage([WriteReport], revision=1)

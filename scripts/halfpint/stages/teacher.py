@@ -1,0 +1,307 @@
+"""Describe, fine-tune, test or time a teacher. Run it in a run's folder; `describe` comes first.
+
+example:
+  halfpint teacher describe --settings '{"languages": {"source": "en", "target": "de"},
+      "teacher": {"kind": "huggingface", "name": "google-t5/t5-small"}}'
+"""
+
+import time
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from halfpint.cli.arguments import add_settings, command_parser, positive
+from halfpint.config.defaults import pretrained_recipe
+from halfpint.config.preflight import Preflight
+from halfpint.config.teachers import TeacherSettings
+from halfpint.config.training import TrainSettings
+from halfpint.formats import layout
+from halfpint.formats.layout import Role
+from halfpint.formats.model_file import ModelFile
+from halfpint.pipeline.corpus_stats import CorpusStats
+from halfpint.pipeline.job import Job, Stage
+from halfpint.pipeline.plan import Plan
+from halfpint.pipeline.resources import TORCH_BYTES, Allocation, Resources
+from halfpint.pipeline.sample_run import (
+    Cost,
+    SampleRun,
+    Trial,
+    seconds_once_trained,
+    validation_sources,
+)
+from halfpint.stages import train
+from halfpint.stages.corpus import weights_file
+from halfpint.teachers.base import TeacherKind
+from halfpint.teachers.halfpint_model import HalfpintModel
+from halfpint.teachers.huggingface import HuggingFaceKind
+from halfpint.teachers.kinds import configured_teachers, teacher_kind
+from halfpint.teachers.speed import Speed, probe_speed, time_teacher
+from halfpint.utils.files import partial_path, read_lines, sorted_json, write_json, write_lines
+from halfpint.utils.hardware import peak_memory_mb
+from halfpint.utils.iterables import batched
+from halfpint.utils.logging import info
+from halfpint.utils.timing import seconds_of
+
+DECODING_THREADS = 4
+
+
+@dataclass(frozen=True)
+class TeacherJob(Job):
+    """A teacher job works with the teacher or with the back-translation model."""
+
+    role: Role
+
+    @property
+    def kind(self) -> TeacherKind[Any]:
+        return configured_teachers(self.config)[self.role]
+
+    @property
+    def teacher_settings(self) -> TeacherSettings:
+        return self.kind.settings
+
+    @property
+    def model_file(self) -> Path | None:
+        return self.kind.model_file
+
+    @property
+    def teacher_files(self) -> list[Path]:
+        """Return the files to wait for. The card stands for a fine-tuned model's folder."""
+        return [layout.teacher_card(self.role), *filter(None, [self.model_file])]
+
+    @property
+    def decoding_options(self) -> str:
+        engine = self.plan.engine if self.model_file else "auto"
+        return f"--engine {engine} --beam {self.config.beam(self.role)}"
+
+    @property
+    def identity(self) -> str:
+        """Return what the teacher's card depends on, with checksums in place of paths."""
+        teacher = self.kind.identity(self.plan.model_checksums)
+        seed = self.config.seed if self.kind.is_finetuned else None
+        return sorted_json([teacher, self.config.languages.model_dump(), seed, STAGE.revision])
+
+    @property
+    def trial(self) -> Trial:
+        return Trial("translate_shard", self.role)  # One trial loads the teacher for all its jobs.
+
+    def decoding_resources(
+        self, lines: float, stats: CorpusStats, allocation: Allocation
+    ) -> Resources:
+        """Return what it takes to load the teacher and translate so many lines."""
+        if self.kind.is_trained:
+            parameters = TrainTeacher(self.plan, self.role).architecture(stats).parameters
+        else:
+            parameters = self.kind.parameters()
+        operations = 2 * parameters * self.config.beam(self.role) * lines * stats.sentence_tokens
+        memory = TORCH_BYTES + 15 * parameters + 100 * lines
+        return Resources(memory, allocation.seconds_for(operations))
+
+
+@dataclass(frozen=True)
+class TrainTeacher(train.TrainingJob):
+    """This job trains a teacher of kind `train` from scratch, with the train stage's command."""
+
+    role: Role
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        teachers = configured_teachers(plan.config)
+        return [cls(plan, role) for role, kind in teachers.items() if kind.is_trained]
+
+    @property
+    def rule(self) -> str:
+        return f"train_{self.role}"
+
+    @property
+    def output(self) -> Path:
+        return layout.trained_teacher(self.role)
+
+    @property
+    def checkpoint(self) -> Path:
+        return layout.teacher_checkpoint(self.role)
+
+    @property
+    def trial(self) -> Trial:
+        return Trial(self.rule, self.role)
+
+    @property
+    def settings(self) -> TrainSettings:
+        teacher = configured_teachers(self.config)[self.role].config
+        return TrainSettings(
+            revision=train.STAGE.revision,
+            seed=self.config.seed,
+            role=self.role,
+            languages=self.config.languages_of(self.role),
+            model=teacher.model,
+            train=teacher.train,
+        )
+
+
+class DescribeTeacher(TeacherJob):
+    """This job loads a teacher early, so that a wrong name or language shows at once."""
+
+    rule = "describe_teacher"
+    targets = ("teacher",)
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        teachers = configured_teachers(plan.config)
+        return [cls(plan, role) for role, kind in teachers.items() if not kind.is_finetuned]
+
+    @classmethod
+    def is_local(cls, plan: Plan) -> bool:
+        return all(kind.describes_quickly for kind in configured_teachers(plan.config).values())
+
+    @property
+    def output(self) -> Path:
+        return layout.teacher_card(self.role)
+
+    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        return self.decoding_resources(0, stats, allocation)
+
+    def estimate(self, sample: SampleRun) -> Cost:
+        profile = profile_teacher(sample, self.role)
+        return Cost(profile.startup_seconds, profile.memory_mb)
+
+
+class FinetuneTeacher(TeacherJob):
+    """This job fine-tunes a pretrained teacher on the parallel corpus, and describes the result."""
+
+    rule = "finetune_teacher"
+    targets = ("teacher",)
+    threads, uses_gpu = train.THREADS, True
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        teachers = configured_teachers(plan.config)
+        return [cls(plan, role) for role, kind in teachers.items() if kind.is_finetuned]
+
+    @property
+    def output(self) -> Path:
+        return layout.teacher_card(self.role)
+
+    @property
+    def checkpoint(self) -> Path:
+        return layout.teacher_checkpoint(self.role)
+
+    @property
+    def weights(self) -> list[Path]:
+        return weights_file(self.plan)
+
+    @property
+    def trial(self) -> Trial:
+        return Trial(self.rule, self.role)
+
+    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        parameters = self.kind.parameters()
+        operations = 12 * parameters * stats.weighted_pairs * stats.sentence_tokens
+        memory = (TORCH_BYTES + 40 * parameters) * allocation.processes
+        return Resources(memory, allocation.seconds_for(operations))
+
+    def estimate(self, sample: SampleRun) -> Cost:
+        from halfpint.teachers.huggingface.finetuning import VALIDATION_PAIRS, build_trainer
+        from halfpint.teachers.huggingface.model import load_original
+        from halfpint.training.distributed import DistributedContext
+        from halfpint.training.timing import extrapolate_training, trial_training
+
+        kind, stats = HuggingFaceKind(self.teacher_settings), sample.stats
+        assert kind.config.train
+        model, card = load_original(kind.config, kind.settings.languages)
+        model.to_device(sample.threads, gpu=True)
+        startup_seconds = time.process_time()
+        lines = validation_sources(reverse=self.role == "back_translation")
+        tokens = sum(map(len, model.source_ids(lines))) / len(lines) * stats.weighted_pairs
+        recipe = pretrained_recipe(kind.config.train, round(tokens), model.max_positions)
+        valid_lines = min(stats.valid_lines, VALIDATION_PAIRS)
+        validation_seconds = probe_speed(model, lines, 1).seconds_for(valid_lines, valid_lines)
+
+        training = trial_training(recipe, card.parameters, model.inner.device)
+        kind.config = kind.config.model_copy(update={"train": training})
+        seconds, checkpoint_bytes = extrapolate_training(
+            build_trainer(kind, model, card, Path(), self.checkpoint, DistributedContext()),
+            recipe,
+            validation_seconds=validation_seconds,
+            validates_start=True,
+            gpus=sample.gpus,
+            budget_seconds=train.trial_seconds(self.plan),
+        )
+        return Cost(startup_seconds + seconds, peak_memory_mb(), checkpoint_bytes + card.bytes)
+
+
+class TeacherProfile(NamedTuple):
+    startup_seconds: float  # Mostly imports, which every job pays for.
+    speed: Speed
+    threads: int
+    memory_mb: float
+
+
+@cache
+def profile_teacher(sample: SampleRun, role: Role) -> TeacherProfile:
+    """Load a teacher in the sample run, and measure how fast it translates."""
+    config = sample.plan.config
+    kind, beam, reverse = configured_teachers(config)[role], config.beam(role), role != "teacher"
+    kind.describe(Path()).save(Path(), role)
+    teacher = kind.load(Path(), sample.threads, gpu=True)
+    startup_seconds, lines = time.process_time(), validation_sources(reverse=reverse)
+
+    def time_decoding(model: ModelFile) -> float:
+        model.save(path := partial_path(Path("teacher")))
+        untrained = HalfpintModel(path, "auto", sample.threads, gpu=True)
+        return seconds_of(lambda: untrained.n_best(lines, beam))
+
+    if kind.is_trained:
+        model = ModelFile.load(layout.trained_teacher(role))
+        per_line = seconds_once_trained(model, time_decoding, reverse=reverse) / len(lines)
+        # A single line uses one thread, and shares its batch with no other.
+        speed = Speed(2 * sample.threads * per_line, per_line)
+    else:
+        speed = probe_speed(teacher, lines, beam)
+    return TeacherProfile(startup_seconds, speed, teacher.threads, teacher.peak_memory_mb())
+
+
+def preflight(preflight: Preflight) -> None:
+    for kind in configured_teachers(preflight.config).values():
+        kind.preflight(preflight)
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    actions = parser.add_subparsers(dest="action", required=True)
+    describe = actions.add_parser(
+        "describe", help="check it, fine-tune it if asked, and write its card"
+    )
+    translate = actions.add_parser("translate", help="translate a test set")
+    translate.add_argument("--input", type=Path, required=True, metavar="FILE")
+    measure = actions.add_parser("time", help="measure throughput and latency on one CPU thread")
+    measure.add_argument("--input", type=Path, nargs="+", required=True, metavar="FILE")
+    measure.add_argument("--latency-sentences", type=positive, default=200, metavar="N")
+    for action in (describe, translate, measure):
+        add_settings(action, TeacherSettings)
+    for action in (describe, translate):
+        action.add_argument("--threads", type=positive, default=1, metavar="N")
+    for action in (translate, measure):
+        action.add_argument("--engine", default="auto", help="for a halfpint model")
+        action.add_argument("--beam", type=positive, default=1, metavar="N")
+        action.add_argument("--output", type=Path, required=True, metavar="FILE")
+    args = parser.parse_args(argv)
+
+    kind = teacher_kind(args.settings)
+    if args.action == "describe":
+        card = kind.prepare(Path(), args.threads)
+        card.save(Path(), kind.role)
+        info(f"{kind.role}: {card.name}")
+    elif args.action == "translate":
+        teacher = kind.load(Path(), args.threads, gpu=True, engine=args.engine)
+        chunks = batched(read_lines(args.input), kind.chunk_lines)
+        n_best_lists = chain.from_iterable(teacher.n_best(chunk, args.beam) for chunk in chunks)
+        write_lines(args.output, (best for best, *_ in n_best_lists))
+    else:
+        teacher = kind.load(Path(), 1, gpu=False, engine=args.engine)
+        lines = list(islice(filter(None, chain(*map(read_lines, args.input))), kind.timed_lines))
+        latency_sentences = min(args.latency_sentences, kind.timed_lines // 4)
+        write_json(args.output, time_teacher(teacher, lines, args.beam, latency_sentences))
+
+
+STAGE = Stage([TrainTeacher, FinetuneTeacher, DescribeTeacher], revision=1, preflight=preflight)

@@ -1,0 +1,343 @@
+"""Train a model, or fine-tune one for quantization to 8 or 4 bits. Run it in a run's folder.
+
+example:
+  halfpint train --settings '{"languages": {"source": "en", "target": "de"}}' \\
+      --checkpoint checkpoints/trial.safetensors --output trial.safetensors
+"""
+
+import time
+from abc import abstractmethod
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from halfpint.cli.arguments import add_settings, command_parser, positive
+from halfpint.config import defaults
+from halfpint.config.defaults import Recipe
+from halfpint.config.preflight import Preflight
+from halfpint.config.training import Model, TrainSettings
+from halfpint.formats import layout
+from halfpint.formats.architecture import Architecture
+from halfpint.formats.model_file import ModelFile
+from halfpint.formats.variants import BASELINE, FP32, QAT4, QAT8, Variant, variants_for
+from halfpint.pipeline.corpus_stats import CorpusStats
+from halfpint.pipeline.job import Job, Stage
+from halfpint.pipeline.plan import Plan
+from halfpint.pipeline.resources import BASE_BYTES, TORCH_BYTES, Allocation, Resources
+from halfpint.pipeline.sample_run import (
+    Cost,
+    SampleRun,
+    Trial,
+    seconds_once_trained,
+    size_of,
+    validation_sources,
+)
+from halfpint.stages.mix import MixCorpus
+from halfpint.stages.vocab import vocab_size
+from halfpint.teachers.kinds import configured_teachers
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.hardware import peak_memory_mb
+from halfpint.utils.timing import seconds_of
+
+THREADS = 8
+SHUFFLE_BYTES_PER_PAIR = 90
+SELF_DISTILLATION_WEIGHT = 0.5  # Of the fp32 student's distributions, in the 4-bit fine-tune.
+ALL_TRIALS_SECONDS = 16  # `halfpint estimate` spends this long on all trainings' timed updates.
+
+
+class TrainingJob(Job):
+    """A training job runs this stage's command. By default it starts from random weights.
+
+    Its checkpoint is no output of the rule, since Snakemake would delete that before a resume.
+    """
+
+    threads, uses_gpu = THREADS, True
+
+    @property
+    @abstractmethod
+    def settings(self) -> TrainSettings: ...
+
+    @property
+    def data_folder(self) -> Path:
+        return layout.ENCODED
+
+    @property
+    def start(self) -> Path | None:
+        """Return the model whose weights the training starts from."""
+        return None
+
+    @property
+    def teacher(self) -> Path | None:
+        """Return the model for word-level distillation."""
+        return None
+
+    @property
+    def data(self) -> list[Path]:
+        names = layout.ENCODED_FILES if self.data_folder == layout.ENCODED else layout.MIXED_FILES
+        return [self.data_folder / name for name in names]
+
+    @property
+    def options(self) -> list[str | Path]:
+        data = None if self.data_folder == layout.ENCODED else self.data_folder
+        paths = {"--start": self.start, "--data": data, "--teacher": self.teacher}
+        return [word for option, path in paths.items() if path for word in (option, path)]
+
+    def data_size(self, stats: CorpusStats) -> tuple[float, int]:
+        """Predict the pairs in one copy of the training data, and the number of copies."""
+        return stats.weighted_pairs, 1
+
+    def architecture(self, stats: CorpusStats) -> Architecture:
+        return defaults.architecture_for(self.settings, vocab_size(self.plan, stats), stats.pairs)
+
+    def recipe(self, stats: CorpusStats) -> Recipe:
+        target_tokens = round(self.data_size(stats)[0] * stats.sentence_tokens)
+        return defaults.recipe_for(self.settings, self.architecture(stats).width, target_tokens)
+
+    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        architecture, recipe = self.architecture(stats), self.recipe(stats)
+        pairs, copies = self.data_size(stats)
+        memory = (
+            TORCH_BYTES
+            + 60 * architecture.parameters
+            + SHUFFLE_BYTES_PER_PAIR * pairs * copies
+            + _activation_bytes(architecture, recipe, 2 * recipe.batch_tokens)
+        )
+        operations = 6 * architecture.parameters * recipe.updates * recipe.batch_tokens
+        return Resources(memory * allocation.processes, allocation.seconds_for(operations))
+
+    def estimate(self, sample: SampleRun) -> Cost:
+        from halfpint.training import devices
+        from halfpint.training.distributed import DistributedContext
+        from halfpint.training.run import build_trainer
+        from halfpint.training.timing import extrapolate_training, trial_training
+
+        startup_seconds, stats, device = time.process_time(), sample.stats, devices.choose_device()
+        devices.configure_process(device, sample.threads)
+        architecture, recipe = self.architecture(stats), self.recipe(stats)
+        # The real run's shape and recipe are pinned, as the sample's size would give others.
+        shape = {k: v for k, v in asdict(architecture).items() if k in Model.model_fields}
+        training = trial_training(recipe, architecture.parameters, device)
+        finetune = self.settings.finetune and training
+        settings = self.settings.model_copy(
+            update={"model": Model(**shape), "train": training, "finetune": finetune}
+        )
+        started = time.perf_counter()
+        files = Path(), self.start, Path("unused"), self.data_folder, self.teacher
+        model, trainer = build_trainer(settings, *files, device=device, ranks=DistributedContext())
+        startup_seconds += time.perf_counter() - started
+        model.save(self.output)
+
+        validation_seconds = seconds_once_trained(
+            model,
+            lambda model: seconds_of(lambda: trainer.validator(model.tensors)),
+            reverse=settings.role == "back_translation",
+        )
+        seconds, checkpoint_bytes = extrapolate_training(
+            trainer,
+            recipe,
+            validation_seconds=validation_seconds * stats.valid_lines / len(validation_sources()),
+            validates_start=self.start is not None,
+            gpus=sample.gpus,
+            budget_seconds=trial_seconds(self.plan),
+        )
+        pairs, copies = self.data_size(stats)
+        unmeasured_bytes = (
+            SHUFFLE_BYTES_PER_PAIR * pairs * copies
+            + _activation_bytes(architecture, recipe, recipe.batch_tokens)
+            - _activation_bytes(architecture, recipe, trainer.recipe.batch_tokens)
+        )
+        return Cost(
+            seconds=startup_seconds + seconds,
+            memory_mb=peak_memory_mb() + unmeasured_bytes / 1e6,
+            disk_bytes=checkpoint_bytes + size_of(self.output),
+            model_bytes=size_of(self.output),
+        )
+
+
+@dataclass(frozen=True)
+class TrainStudent(TrainingJob):
+    """This job trains a student in fp32, or its baseline, which learns from no teacher."""
+
+    student: str
+    variant: Variant = FP32
+
+    targets = ("student",)
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        students = plan.config.students
+        baselines = [cls(plan, name, BASELINE) for name in students if students[name].baseline]
+        return [cls(plan, name) for name in students] + baselines
+
+    @property
+    def rule(self) -> str:
+        return self.variant.rule
+
+    @property
+    def output(self) -> Path:
+        return layout.model(self.student, self.variant)
+
+    @property
+    def checkpoint(self) -> Path:
+        return layout.checkpoint(self.student, self.variant)
+
+    @property
+    def trial(self) -> Trial:
+        return Trial(self.rule, self.student)
+
+    @property
+    def mix(self) -> MixCorpus:
+        """Return the job that would mix this training's data. Fine-tunes share the fp32 one's."""
+        return MixCorpus(
+            self.plan, self.student, str(BASELINE if self.variant == BASELINE else FP32)
+        )
+
+    @property
+    def data_folder(self) -> Path:
+        return self.mix.output if self.mix.is_needed else layout.ENCODED
+
+    @property
+    def vocabulary(self) -> Path:
+        return self.mix.vocabulary
+
+    @property
+    def start(self) -> Path | None:
+        return self.mix.start
+
+    @property
+    def teacher(self) -> Path | None:
+        if not self.settings.word_level:
+            return None
+        return configured_teachers(self.config)["teacher"].model_file
+
+    @property
+    def settings(self) -> TrainSettings:
+        student, is_baseline = self.config.students[self.student], self.variant == BASELINE
+        return TrainSettings(
+            revision=STAGE.revision,
+            seed=self.config.seed,
+            languages=self.config.languages,
+            model=student.model,
+            train=student.baseline_training if is_baseline else student.train,
+            adapting=bool(student.init_from),
+            word_level=0 if is_baseline else self.config.distill.word_level,
+        )
+
+    def data_size(self, stats: CorpusStats) -> tuple[float, int]:
+        return self.mix.size(stats)
+
+    def architecture(self, stats: CorpusStats) -> Architecture:
+        init_from = self.config.students[self.student].init_from
+        return ModelFile.load(init_from).architecture if init_from else super().architecture(stats)
+
+
+class FinetuneStudent(TrainStudent):
+    """This job continues the fp32 student's training with fake quantization."""
+
+    targets = ("finetune",)
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        variants = variants_for(["qat"], plan.config.quantize.bits)
+        return [cls(plan, name, variant) for variant in variants for name in plan.config.students]
+
+    @property
+    def start(self) -> Path:
+        return layout.model(self.student, FP32)
+
+    @property
+    def teacher(self) -> Path | None:
+        return self.start if self.variant == QAT4 else super().teacher
+
+    @property
+    def settings(self) -> TrainSettings:
+        changes: dict[str, object] = {"adapting": False, "finetune": self.config.finetune}
+        if self.variant == QAT4:
+            changes |= {"bits": 4, "word_level": SELF_DISTILLATION_WEIGHT}
+        if self.variant == QAT8 and "bergamot" in self.config.targets_of(self.student):
+            changes["scales"] = "tensor"
+        return super().settings.model_copy(update=changes)
+
+
+@dataclass(frozen=True)
+class StudentJob(Job):
+    """A student job reads a trained student. The later stages' jobs derive from this."""
+
+    student: str
+
+    @property
+    def trial(self) -> Trial:
+        return Trial("translate_test_set", self.student)  # One trial times them all.
+
+    def decoding_resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        """Return what it takes to load the student and translate a test set a few times."""
+        parameters = TrainStudent(self.plan, self.student).architecture(stats).parameters
+        lines = 4 * max(stats.test_lines, 1_000)
+        operations = 2 * parameters * self.config.evaluate.beam * lines * stats.sentence_tokens
+        return Resources(2 * BASE_BYTES + 30 * parameters, allocation.seconds_for(operations))
+
+
+def training_checkpoints(plan: Plan) -> list[Path]:
+    """Return the checkpoint of every training in the run: teachers', then each student's."""
+    teachers, students = configured_teachers(plan.config), plan.config.students
+    roles = [role for role, kind in teachers.items() if kind.is_trained or kind.is_finetuned]
+    variants = [FP32, *variants_for(["qat"], plan.config.quantize.bits), BASELINE]
+    return [*map(layout.teacher_checkpoint, roles)] + [
+        layout.checkpoint(name, variant)
+        for name, student in students.items()
+        for variant in variants
+        if student.baseline or variant != BASELINE
+    ]
+
+
+def trial_seconds(plan: Plan) -> float:
+    """Return how long `halfpint estimate` may time one training's updates."""
+    return ALL_TRIALS_SECONDS / len(training_checkpoints(plan))
+
+
+def preflight(preflight: Preflight) -> None:
+    """Check that word-level distillation has one vocabulary for the teacher and each student."""
+    if not preflight.config.distill.word_level:
+        return
+    vocabularies = {key: model.vocabulary.sha256 for key, model in preflight.models.items()}
+    run_vocabulary = vocabularies.get("vocab.from", "learned")
+    teacher_vocabulary = vocabularies.get("teacher.path", run_vocabulary)
+    for name, student in preflight.config.students.items():
+        if vocabularies.get(f"students.{name}.init_from", run_vocabulary) == teacher_vocabulary:
+            continue
+        if student.init_from:
+            origin = "keeps the vocabulary of its init_from"
+            remedy = "Use a teacher with that vocabulary (one of kind train follows vocab.from)"
+        else:
+            origin, remedy = "has the run's vocabulary", "Point vocab.from at the teacher's file"
+        raise HalfpintError(
+            "distill.word_level: it compares distributions over one vocabulary, but student "
+            f"{name} {origin}, and the teacher has another. {remedy}, or remove this key."
+        )
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    add_settings(parser, TrainSettings)
+    parser.add_argument("--start", type=Path, metavar="FILE", help="default: random weights")
+    parser.add_argument(
+        "--data", type=Path, default=layout.ENCODED, metavar="DIR", help="tokenized pairs"
+    )
+    parser.add_argument("--teacher", type=Path, metavar="FILE", help="for word-level distillation")
+    parser.add_argument("--checkpoint", type=Path, required=True, metavar="FILE")
+    parser.add_argument("--output", type=Path, required=True, metavar="FILE")
+    parser.add_argument("--threads", type=positive, default=1, metavar="N")
+    args = parser.parse_args(argv)
+    from halfpint.training.run import train  # Snakemake imports this module, and needs no torch.
+
+    train(folder=Path(), **vars(args))
+
+
+def _activation_bytes(architecture: Architecture, recipe: Recipe, batch_tokens: int) -> int:
+    """Return the memory of one micro-batch's activations."""
+    tokens = min(batch_tokens, recipe.micro_batch_tokens)
+    layers = architecture.encoder_layers + 2 * architecture.decoder_layers
+    return 4 * tokens * layers * (16 * architecture.width + 2 * architecture.feed_forward)
+
+
+STAGE = Stage([TrainStudent, FinetuneStudent], revision=1, preflight=preflight)

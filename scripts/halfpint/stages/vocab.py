@@ -1,0 +1,96 @@
+"""Learn the subword vocabulary, vocab.spm, from the cleaned corpus. Run it in a run's folder.
+
+example:
+  halfpint vocab --settings '{"seed": 1, "vocab": {"size": 8000}}'
+"""
+
+from pathlib import Path
+from typing import Self
+
+from halfpint.cli.arguments import add_settings, command_parser
+from halfpint.config import defaults
+from halfpint.config.data import Vocab
+from halfpint.config.section import Section
+from halfpint.data.vocabulary import (
+    MAX_RUNNING_CHARACTERS,
+    SIZE_MULTIPLE,
+    build_vocabulary,
+    learn_vocabulary,
+)
+from halfpint.formats import layout
+from halfpint.formats.model_file import ModelFile
+from halfpint.formats.vocabulary import Vocabulary
+from halfpint.pipeline.corpus_stats import CorpusStats, text_bytes
+from halfpint.pipeline.job import Job, Stage
+from halfpint.pipeline.plan import Plan
+from halfpint.pipeline.resources import BASE_BYTES, TEXT_BYTES_PER_SECOND, Allocation, Resources
+from halfpint.pipeline.sample_run import Cost, SampleRun, measure_command
+from halfpint.stages.corpus import DATA_TRIAL, reading_seconds, sample_pairs
+from halfpint.utils.files import read_tsv, write_bytes
+
+LONG_LINE_BYTES = 200
+
+
+class VocabSettings(Section):
+    seed: int
+    vocab: Vocab
+
+
+class LearnVocab(Job):
+    rule = "learn_vocab"
+    targets = ("vocab",)
+    output = layout.VOCABULARY
+    trial = DATA_TRIAL
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        return [] if plan.config.vocab.from_model else [cls(plan)]
+
+    @property
+    def settings(self) -> VocabSettings:
+        return VocabSettings(seed=self.config.seed, vocab=self.config.vocab)
+
+    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        sampled = min(
+            text_bytes(self.config.data), self.config.vocab.sample_lines * LONG_LINE_BYTES
+        )
+        return Resources(
+            BASE_BYTES + 2 * sampled + 30 * min(sampled, MAX_RUNNING_CHARACTERS),
+            reading_seconds(self.plan) + 10 * sampled / TEXT_BYTES_PER_SECOND,
+        )
+
+    def estimate(self, sample: SampleRun) -> Cost:
+        stats, size = sample.stats, vocab_size(self.plan, sample.stats)
+        vocab = self.config.vocab.model_copy(update={"size": size})
+        settings = VocabSettings(seed=self.config.seed, vocab=vocab)
+        cost = measure_command("vocab", "--settings", settings, output=self.output)
+        lines = [side for pair in read_tsv(layout.TRAIN_PAIRS) for side in pair]
+        if (learned_size := len(Vocabulary(self.output.read_bytes()))) < size:
+            if sample_pairs() < stats.pairs:  # The whole corpus will fill the vocabulary.
+                write_bytes(self.output, learn_vocabulary(lines, size, fill=True).serialized)
+            else:
+                sample.save_stats(stats._replace(vocab_size=learned_size))
+
+        corpus_lines = 2 * stats.pairs + stats.source_lines + stats.target_lines
+        max_lines = MAX_RUNNING_CHARACTERS * len(lines) / sum(map(len, lines))
+        factor = max(1, min(corpus_lines, vocab.sample_lines, max_lines) / len(lines))
+        return Cost(cost.scaled(factor).seconds, cost.memory_mb * factor, cost.disk_bytes)
+
+
+def vocab_size(plan: Plan, stats: CorpusStats) -> int:
+    """Return the size that the run's vocabulary will have."""
+    vocab = plan.config.vocab
+    if vocab.from_model:
+        return len(ModelFile.load(vocab.from_model).vocabulary)
+    size = stats.vocab_size or vocab.size or defaults.vocab_size(stats.pairs)
+    return size - size % SIZE_MULTIPLE
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser(__name__, __doc__)
+    add_settings(parser, VocabSettings)
+    settings = parser.parse_args(argv).settings
+    build_vocabulary(settings.vocab, settings.seed, Path())
+
+
+STAGE = Stage([LearnVocab], revision=1)

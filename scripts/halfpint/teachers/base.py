@@ -1,0 +1,104 @@
+"""Define what every kind of teacher provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+
+from pydantic import BaseModel
+
+from halfpint.config.preflight import Preflight
+from halfpint.config.teachers import TeacherSettings
+from halfpint.formats import layout
+from halfpint.utils.files import read_json, write_json
+from halfpint.utils.hardware import peak_memory_mb
+
+ASSUMED_PARAMETERS = 600_000_000
+
+TeacherConfig = TypeVar("TeacherConfig")
+
+
+class Card(BaseModel):
+    """A card identifies a teacher in the report. It has no absolute path, so a run can move."""
+
+    kind: str
+    name: str
+    revision: str | None = None  # Its commit on the hub, or a command's label.
+    sha256: str | None = None  # Of its file or folder.
+    direction: str | None = None  # The prefix or the codes that tell it the language pair.
+    licence: str | None = None
+    dtype: str = "unknown"
+    model: str | None = None  # Its file or folder, if the run's folder holds one.
+    parameters: int = 0
+    bytes: int = 0
+    selected_update: int = 0
+
+    def save(self, folder: Path, role: str) -> None:
+        write_json(folder / layout.teacher_card(role), self.model_dump())
+
+    @classmethod
+    def load(cls, folder: Path, role: str) -> Self:
+        return cls.model_validate(read_json(folder / layout.teacher_card(role)))
+
+
+class Teacher(ABC):
+    """A teacher is loaded, and ready to translate."""
+
+    engine: str
+    kernel: str
+    threads: int  # How many of the job's threads it uses.
+
+    @abstractmethod
+    def n_best(self, lines: Sequence[str], beam: int) -> list[list[str]]:
+        """Return at least one normalized translation of each line, best first."""
+
+    def peak_memory_mb(self) -> float:
+        return peak_memory_mb()
+
+
+class TeacherKind(ABC, Generic[TeacherConfig]):
+    """A kind tells the workflow about a teacher without loading it, so it imports no torch."""
+
+    chunk_lines: ClassVar[int]  # Lines per request: about a minute's work, which a kill loses.
+    timed_lines: ClassVar[int]  # How many lines it can afford to be timed on.
+    describes_quickly: ClassVar[bool] = True  # Whether `describe` may run on a login node.
+    is_trained: ClassVar[bool] = False  # Whether the workflow trains it from scratch.
+
+    def __init__(self, settings: TeacherSettings) -> None:
+        self.settings, self.role = settings, settings.role
+        self.config = cast(TeacherConfig, settings.teacher)
+
+    @property
+    def is_finetuned(self) -> bool:
+        return False
+
+    @property
+    def model_file(self) -> Path | None:
+        """Return the teacher's halfpint model file in the run's folder, if it has one."""
+        return None
+
+    def parameters(self) -> int:
+        """Return the model's size, from which its jobs' resources follow."""
+        return ASSUMED_PARAMETERS
+
+    def identity(self, checksums: Mapping[str, str]) -> dict[str, Any]:
+        """Return the settings that tell teachers apart. Paths are left out, so files can move."""
+        return self.settings.teacher.model_dump(
+            mode="json", exclude_defaults=True, exclude={"beam", "path", "folder"}
+        )
+
+    @abstractmethod
+    def preflight(self, preflight: Preflight) -> None:
+        """Refuse, before any job starts, a teacher that cannot work."""
+
+    @abstractmethod
+    def describe(self, folder: Path) -> Card:
+        """Check that the teacher can translate the language pair, and return its card."""
+
+    def prepare(self, folder: Path, threads: int) -> Card:
+        """Fine-tune the teacher if it `is_finetuned`, and return its card."""
+        return self.describe(folder)
+
+    @abstractmethod
+    def load(self, folder: Path, threads: int, *, gpu: bool, engine: str = "auto") -> Teacher:
+        """Load the teacher whose card is in `folder`. With `gpu`, HALFPINT_DEVICE decides where."""

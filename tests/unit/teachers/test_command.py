@@ -1,0 +1,43 @@
+"""Test a program as a teacher."""
+
+import pytest
+
+from halfpint import HalfpintError
+from halfpint.config.teachers import CommandTeacher
+from halfpint.teachers.command import Program
+from programs import python_command
+
+
+def program(run):
+    return Program(CommandTeacher(kind="command", run=run), "teacher")
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("sys.exit(3)", ["status 3"]),
+        ("print('one')", ["given 2 lines, and wrote 1"]),
+        ("print('loading', 'one', 'two', sep='\\n')", ["given 2 lines, and wrote 3"]),
+        ("pass", ["wrote 0"]),
+        ("sys.stdout.buffer.write(b'T\\xfcr\\nzwei\\n')", ["not UTF-8"]),
+    ],
+)
+def test_a_failing_program_is_an_error_that_shows_its_stderr(code, words):
+    with pytest.raises(HalfpintError) as error:
+        program(python_command(f"print('no' + ' licence', file=sys.stderr)\n{code}")).n_best(
+            ["a", "b"], 1
+        )
+    for word in ["teacher.run", "\n  no licence", *words]:
+        assert word in str(error.value)
+
+
+def test_a_programs_output_as_windows_writes_it_is_the_same_and_blanks_stay_aligned():
+    output = "\ufeffTu\u0308r\teins\r\nzwei\u2028drei\rvier".encode()
+    teacher = program(python_command(f"sys.stdout.buffer.write({output})"))
+    assert teacher.n_best(["a", "", "b"], 1) == [["Tür eins"], [""], ["zwei drei vier"]]
+
+
+def test_a_program_that_answers_as_it_reads_cannot_deadlock_and_text_stays_text(tmp_path):
+    lines = [f"$(touch {tmp_path}/pwned) {n} " + "long " * 20 + "line" for n in range(5_000)]
+    assert program("cat").n_best(lines, 1) == [[line] for line in lines]
+    assert not (tmp_path / "pwned").exists()
