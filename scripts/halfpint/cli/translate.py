@@ -1,4 +1,4 @@
-"""Translate UTF-8 text, one line out for each line in.
+"""Translate UTF-8 text, writing one output line for each input line.
 
 example:
   echo 'A dog runs.' | halfpint translate --model model.int8.safetensors
@@ -26,7 +26,7 @@ def main(argv: list[str]) -> None:
         "--output-type",
         choices=["text", "json"],
         default="text",
-        help='json is {"translation", "score"} a line',
+        help='json writes {"translation", "score"} per line',
     )
     parser.add_argument(
         "--n-best", action="store_true", help='write json, with the whole beam under "n_best"'
@@ -40,29 +40,29 @@ def main(argv: list[str]) -> None:
         args.model, args.dtype, args.engine, args.threads, shortlist=not args.no_shortlist
     )
     protect_model(args.model, args.output)
-    translator.engine(args.beam)  # Refuse a beam that it cannot serve before any input is read.
+    translator.engine(args.beam)  # Reject an unsupported beam size before any input is read.
     if args.engine == "auto" and not native.is_built():
         info(f"translating with PyTorch: {native.HOW_TO_BUILD}")
 
-    def answers(lines: list[str]) -> Iterable[str]:
+    def output_lines(lines: list[str]) -> Iterable[str]:
         request = (lines, args.batch_size, args.beam)
         if args.n_best:
-            lists = (list(map(_entry, own)) for own in translator.translate_n_best(*request))
-            entries = (own[0] | {"n_best": own} for own in lists)
+            n_bests = (map(_to_json, n_best) for n_best in translator.translate_n_best(*request))
+            records = (best | {"n_best": [best, *others]} for best, *others in n_bests)
         elif args.output_type == "json":
-            entries = (_entry(one) for one in translator.translate_with_scores(*request))
+            records = (_to_json(best) for best in translator.translate_with_scores(*request))
         else:
             return translator.translate(*request)
-        return (json.dumps(entry, ensure_ascii=False) for entry in entries)
+        return (json.dumps(record, ensure_ascii=False) for record in records)
 
     with (
         args.input.open("rb") if args.input else nullcontext(sys.stdin.buffer) as source,
         atomic_write(args.output) if args.output else nullcontext(sys.stdout.buffer) as sink,
     ):
         for lines in arriving_lines(source.fileno(), str(args.input or "stdin")):
-            sink.write("".join(f"{answer}\n" for answer in answers(lines)).encode())
+            sink.write("".join(f"{line}\n" for line in output_lines(lines)).encode())
             sink.flush()
 
 
-def _entry(translation: Translation) -> dict[str, object]:
+def _to_json(translation: Translation) -> dict[str, object]:
     return {"translation": translation.text, "score": round(translation.score, 6)}

@@ -1,4 +1,7 @@
-"""Lines in, translations out. Validation calls it too, so a model is chosen on what users get."""
+"""Translate lines of text: split them into sentences, mask spans, search, unmask, and rejoin.
+
+Validation uses this code too, so that a checkpoint is selected on the output that users get.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,25 +10,30 @@ from typing import NamedTuple
 
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.vocabulary import EOS
-from halfpint.inference.attempts import attempts
-from halfpint.inference.engine import Engine, Hypothesis, Ids
-from halfpint.inference.preprocessing import protected_characters, sentences_of
-from halfpint.inference.span_alignment import Placing, place_spans
-from halfpint.text.loops import is_terse, without_loops
-from halfpint.text.masking import Draft, Mask, is_sound, locate
+from halfpint.inference.engine import Engine, Hypothesis
+from halfpint.inference.preprocessing import preprocess_line, protected_characters
+from halfpint.inference.span_alignment import SpanAligner
+from halfpint.text import unmasking
+from halfpint.text.loops import has_repeated_tokens, is_very_short, remove_repetitions
+from halfpint.text.masking import MaskedSentence, candidate_maskings
 from halfpint.text.normalize import normalize
-from halfpint.text.restoring import restore, without_markup
-from halfpint.text.sentences import Sentence, bare_code, join_sentences
-from halfpint.text.spans import is_plain
+from halfpint.text.sentences import Sentence, join_sentences, short_language_code
 
 
 class Translation(NamedTuple):
+    """`score` is the mean log-probability per token, or 0 for a line that was passed through."""
+
     text: str
-    score: float  # Mean log-probability per piece; 0 for a line that was passed through.
+    score: float
+
+
+NBest = list[Translation]  # The best translation comes first.
 
 
 @dataclass(frozen=True)
 class LineTranslator:
+    """Wrap an engine, which maps token ids to token ids, in all pre- and post-processing."""
+
     engine: Engine
     model: ModelFile
     batch_size: int
@@ -33,123 +41,114 @@ class LineTranslator:
     scores: bool = False
 
     def texts(self, lines: Iterable[str]) -> list[str]:
-        return [own[0].text for own in self.n_best(lines)]
+        return [n_best[0].text for n_best in self.n_best(lines)]
 
-    def n_best(self, lines: Iterable[str]) -> list[list[Translation]]:
-        """Distinct, and best first. Entry n of a line joins entry n of each of its sentences."""
-        texts = list(lines)
-        return self.engine.share_out(
-            texts, self.batch_size, lambda batch: self._lines([texts[index] for index in batch])
-        )
+    def n_best(self, lines: Iterable[str]) -> list[NBest]:
+        """Return each line's distinct translations. The engine may run batches on its threads."""
+        sources = list(lines)
 
-    def _lines(self, lines: list[str]) -> list[list[Translation]]:
-        split = [
-            sentences_of(line, self.model.source_language, self.model.vocabulary) for line in lines
-        ]
-        found = iter(self._translated([own for line in split for own in line if own.text]))
-        return [_joined(line, own, found) for line, own in zip(lines, split, strict=True)]
+        def translate_batch(indices: list[int]) -> list[NBest]:
+            language, vocabulary = self.model.source_language, self.model.vocabulary
+            split = {i: preprocess_line(sources[i], language, vocabulary) for i in indices}
+            sentences = [sentence for i in indices for sentence in split[i] if sentence.text]
+            n_bests = iter(self._translate_sentences(sentences))
+            return [_join_line(sources[i], split[i], n_bests) for i in indices]
 
-    def _translated(self, sentences: list[Sentence]) -> list[list[Translation]]:
-        """Each round is one search, for the next form of all the sentences that are left."""
-        vocabulary = self.model.vocabulary
-        forms = {
-            index: attempts(own, vocabulary) for index, own in enumerate(sentences) if own.spans
-        }
-        plain = [own.text for own in sentences if not own.spans]
-        outputs: dict[str, list[Translation]] = {}  # By the text that was searched.
-        found: dict[int, list[Translation]] = {}
-        unsound: dict[int, Mask] = {}
-        while forms or (plain and not outputs):
-            masks = {index: left.pop(0) for index, left in forms.items()}
-            asked = dict.fromkeys([*plain, *(mask.text for mask in masks.values())])
-            texts = [text for text in asked if text not in outputs]
-            outputs |= zip(texts, self._search(texts), strict=True)
-            found |= {index: self._sound(mask, outputs[mask.text]) for index, mask in masks.items()}
-            unsound |= {
-                index: masks[index] for index in forms if not (found[index] or forms[index])
-            }
-            forms = {index: left for index, left in forms.items() if left and not found[index]}
-        if unsound:
-            best = [(mask, outputs[mask.text][0]) for mask in unsound.values()]
-            found |= zip(unsound, ([own] for own in self._placed(best)), strict=True)
+        return self.engine.share_out(sources, self.batch_size, translate_batch)
+
+    def _translate_sentences(self, sentences: list[Sentence]) -> list[NBest]:
+        """Return an n-best list per sentence, from its first masking that gives a valid one.
+
+        Each round is one batched search, for the next masking of every sentence that still fails.
+        """
+        with_spans = [i for i, sentence in enumerate(sentences) if sentence.spans]
+        untried = {i: candidate_maskings(sentences[i], self.model.vocabulary) for i in with_spans}
+        plain = [sentence.text for sentence in sentences if not sentence.spans]
+        searched: dict[str, NBest] = {}  # The key is the model's input.
+        restored: dict[int, NBest] = {}
+        failed: dict[int, MaskedSentence] = {}
+        while untried or (plain and not searched):
+            current = {i: maskings.pop(0) for i, maskings in untried.items()}
+            inputs = dict.fromkeys([*plain, *(masked.text for masked in current.values())])
+            searched |= self._search([text for text in inputs if text not in searched])
+            for i, masked in current.items():
+                restored[i] = list(self._restore_valid(masked, searched[masked.text]))
+                if not restored[i] and not untried[i]:
+                    failed[i] = masked
+            untried = {i: rest for i, rest in untried.items() if rest and not restored[i]}
+        if failed:
+            best = [(masked, searched[masked.text][0]) for masked in failed.values()]
+            restored |= zip(failed, self._align_spans(best), strict=True)
         return [
-            found[index] if own.spans else _unmarked(outputs[own.text], own.text)
-            for index, own in enumerate(sentences)
+            restored.get(i) or _strip_markup(searched[sentence.text], sentence.text)
+            for i, sentence in enumerate(sentences)
         ]
 
-    def _sound(self, mask: Mask, outputs: list[Translation]) -> list[Translation]:
-        drafts = [(self._draft(mask, text), score) for text, score in outputs]
-        return [
-            Translation(restore(mask.sentence, draft), score)
-            for draft, score in drafts
-            if is_sound(mask, draft)
+    def _restore_valid(self, masked: MaskedSentence, n_best: NBest) -> Iterator[Translation]:
+        """Yield, with their spans restored, the hypotheses in which every mask came through."""
+        for text, score in n_best:
+            if unmasking.is_valid(masked.sentence, aligned := self._locate_masks(masked, text)):
+                yield Translation(unmasking.restore_spans(masked.sentence, aligned), score)
+
+    def _align_spans(self, failures: list[tuple[MaskedSentence, Translation]]) -> Iterator[NBest]:
+        """Yield each invalid hypothesis, as a 1-best list, with its missing spans reinserted."""
+        aligners = [
+            SpanAligner(masked, self._locate_masks(masked, best.text), self.model.vocabulary)
+            for masked, best in failures
         ]
+        pairs = [pair for aligner in aligners for pair in aligner.pairs_to_score()]
+        sources, targets = [source for source, _ in pairs], [target for _, target in pairs]
+        scores = iter(self.engine.log_probabilities(sources, targets, batch_size=self.batch_size))
+        for (masked, best), aligner in zip(failures, aligners, strict=True):
+            text = unmasking.restore_spans(masked.sentence, aligner.align(scores))
+            yield [Translation(text, best.score)]
 
-    def _placed(self, outputs: list[tuple[Mask, Translation]]) -> Iterator[Translation]:
-        vocabulary = self.model.vocabulary
-        placings = [Placing(mask, self._draft(mask, own.text), vocabulary) for mask, own in outputs]
-        score = partial(self.engine.log_probabilities, batch_size=self.batch_size)
-        for (mask, output), draft in zip(outputs, place_spans(placings, score), strict=True):
-            yield Translation(restore(mask.sentence, draft), output.score)
+    def _locate_masks(self, masked: MaskedSentence, hypothesis: str) -> unmasking.AlignedHypothesis:
+        unseen = protected_characters(masked.sentence.text, self.model.vocabulary)
+        return unmasking.locate_masks(masked, hypothesis, unseen)
 
-    def _draft(self, mask: Mask, text: str) -> Draft:
-        return locate(mask, text, protected_characters(mask.sentence.text, self.model.vocabulary))
-
-    def _search(self, texts: list[str]) -> list[list[Translation]]:
+    def _search(self, texts: list[str]) -> dict[str, NBest]:
+        """Run greedy or beam search, and map each text to its detokenized n-best list."""
         sources = [[*self.model.vocabulary.encode(text), EOS] for text in texts]
-        lists: Iterable[Sequence[Hypothesis]]
+        n_bests: Iterable[Sequence[Hypothesis]]
         if self.beam > 1:
-            lists = self.engine.n_best(sources, batch_size=self.batch_size, beam=self.beam)
+            n_bests = self.engine.n_best(sources, batch_size=self.batch_size, beam=self.beam)
         else:
-            search = partial(self.engine.translate, batch_size=self.batch_size, beam=1)
-            lists = zip(search(sources, scores=self.scores))
-        return [
-            [self._decoded(hypothesis, text) for hypothesis in own]
-            for text, own in zip(texts, lists, strict=True)
-        ]
+            greedy = partial(self.engine.translate, batch_size=self.batch_size, beam=1)
+            n_bests = zip(greedy(sources, scores=self.scores))
+        return {
+            text: [self._detokenize(hypothesis, text) for hypothesis in n_best]
+            for text, n_best in zip(texts, n_bests, strict=True)
+        }
 
-    def _decoded(self, hypothesis: Hypothesis, source: str) -> Translation:
+    def _detokenize(self, hypothesis: Hypothesis, source: str) -> Translation:
+        """Return the hypothesis as text with no repetitions, or the source if no text is left."""
         # Byte pieces can spell a newline, or half a character, which decodes as U+FFFD.
         text = normalize(self.model.vocabulary.decode(hypothesis.ids).replace("\ufffd", ""))
-        if is_terse(source) or _may_loop(hypothesis.ids):
-            text = without_loops(text, source, bare_code(self.model.target_language))
+        if is_very_short(source) or has_repeated_tokens(hypothesis.ids):
+            text = remove_repetitions(text, source, short_language_code(self.model.target_language))
         return Translation(text or source, hypothesis.score)
 
 
-def _may_loop(ids: Ids) -> bool:
-    """The search in the text is slow. In a loop, a stretch of pieces begins a third time."""
-    if len(ids) - len(set(ids)) < 2:
-        return False
-    last: dict[int, int] = {}
-    for place, piece in enumerate(ids):
-        if (
-            piece in last
-            and ids[last[piece] : place + 1] == ids[place : 2 * place - last[piece] + 1]
-        ):
-            return True
-        last[piece] = place
-    return False
+def _strip_markup(n_best: NBest, source: str) -> NBest:
+    """Delete hallucinated markup from the translations of a source that has no spans."""
+    return [Translation(unmasking.strip_markup(text) or source, score) for text, score in n_best]
 
 
-def _unmarked(outputs: list[Translation], source: str) -> list[Translation]:
-    return [
-        own if is_plain(own.text) else Translation(without_markup(own.text) or source, own.score)
-        for own in outputs
-    ]
+def _join_line(line: str, sentences: list[Sentence], n_bests: Iterator[NBest]) -> NBest:
+    """Return a line's n-best list, whose entry n joins entry n of each of its sentences.
 
-
-def _joined(
-    line: str, sentences: list[Sentence], translated: Iterator[list[Translation]]
-) -> list[Translation]:
-    found = [next(translated) if sentence.text else [] for sentence in sentences]
-    if not any(found):
+    This consumes one item of `n_bests` for each sentence that has text.
+    """
+    lists = [next(n_bests) if sentence.text else [] for sentence in sentences]
+    if not any(lists):
         return [Translation(" ".join(line.splitlines()), 0.0)]
-    if len(found) == len(found[0]) == 1 and not (sentences[0].before or sentences[0].after):
-        return found[0]
-    by_text: dict[str, Translation] = {}  # Different pieces can spell the same text.
-    for rank in range(max(map(len, found))):
-        chosen = [own[min(rank, len(own) - 1)] if own else None for own in found]
-        text = join_sentences(sentences, [own.text if own else "" for own in chosen])
-        scores = [own.score for own in chosen if own]
+    if len(lists) == len(lists[0]) == 1 and not (sentences[0].prefix or sentences[0].suffix):
+        return lists[0]
+    by_text: dict[str, Translation] = {}  # Different tokens can spell the same text.
+    for n in range(max(map(len, lists))):
+        parts = [n_best[min(n, len(n_best) - 1)] if n_best else None for n_best in lists]
+        text = join_sentences(sentences, [part.text if part else "" for part in parts])
+        scores = [part.score for part in parts if part]
         by_text.setdefault(text, Translation(text, sum(scores) / len(scores)))
     return list(by_text.values())

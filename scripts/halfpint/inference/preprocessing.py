@@ -1,41 +1,41 @@
-"""From a user's line to sentences in the form that a model knows."""
+"""Turn a user's line into sentences that look like the model's training data."""
 
 from functools import partial
 
 from halfpint.formats.vocabulary import Vocabulary
 from halfpint.text.normalize import has_letters, normalize
 from halfpint.text.sentences import Sentence, split_sentences
-from halfpint.text.spans import is_plain, with_letters_unescaped
-from halfpint.text.truecasing import recased, with_known_capitals
+from halfpint.text.spans import is_plain, unescape_letters
+from halfpint.text.truecasing import lowercase_unseen_capitals, truecase
 
 MAX_SENTENCE_PIECES = 200
-MAX_PIECES_A_CHARACTER = 5  # Its four bytes, and the start of a word.
-APOSTROPHE = "’"  # If it is unseen, it must not tear its word apart, so it becomes a plain one.
+MAX_TOKENS_PER_CHARACTER = 5  # Four byte pieces, and the word-boundary piece.
+APOSTROPHE = "’"  # If the vocabulary lacks it, it becomes `'`: as a span it would split its word.
 
 
-def sentences_of(line: str, language: str, vocabulary: Vocabulary) -> list[Sentence]:
+def preprocess_line(line: str, language: str, vocabulary: Vocabulary) -> list[Sentence]:
+    """Normalize a line, split it into sentences, find their spans, and truecase them."""
     if not has_letters(line):
-        return []  # Given `***` or `42`, a model invents a sentence.
-    line = with_letters_unescaped(normalize(line))
+        return []  # From `***` or `42`, a model hallucinates a sentence.
+    line = unescape_letters(normalize(line))
     if vocabulary.unseen(line):
-        line = with_known_capitals(line, vocabulary)
+        line = lowercase_unseen_capitals(line, vocabulary)
     elif is_plain(line) and not _is_too_long(line, vocabulary):
-        return [recased(Sentence(line, []), vocabulary)]
+        return [truecase(Sentence(line, []), vocabulary)]
     too_long = partial(_is_too_long, vocabulary=vocabulary)
     sentences = split_sentences(line, language, protected_characters(line, vocabulary), too_long)
     if APOSTROPHE in vocabulary.unseen(line):
         sentences = [
-            own.with_prose(lambda text: text.replace(APOSTROPHE, "'")) for own in sentences
+            part.with_prose(lambda gap: gap.replace(APOSTROPHE, "'")) for part in sentences
         ]
-    return [recased(sentence, vocabulary) for sentence in sentences]
+    return [truecase(sentence, vocabulary) for sentence in sentences]
 
 
 def protected_characters(text: str, vocabulary: Vocabulary) -> set[str]:
+    """Return the text's out-of-vocabulary characters, which are copied and not translated."""
     return vocabulary.unseen(text) - {APOSTROPHE}
 
 
 def _is_too_long(text: str, vocabulary: Vocabulary) -> bool:
-    most = len(text) + 1 if text.isascii() else MAX_PIECES_A_CHARACTER * len(text)
-    if most <= MAX_SENTENCE_PIECES:
-        return False
-    return len(vocabulary.encode(text)) > MAX_SENTENCE_PIECES
+    max_tokens = len(text) + 1 if text.isascii() else MAX_TOKENS_PER_CHARACTER * len(text)
+    return max_tokens > MAX_SENTENCE_PIECES and len(vocabulary.encode(text)) > MAX_SENTENCE_PIECES

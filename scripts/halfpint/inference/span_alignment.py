@@ -1,143 +1,123 @@
-"""Finding a place for each span that a model lost, or never saw.
+"""Reinsert the spans that a model dropped or never saw, using word alignment by occlusion.
 
-Any engine can tell what a source word became: without that word, its translation is less likely.
+A source word aligns to the hypothesis word that loses most log-probability when that source word
+is deleted, which any engine can compute. If `Press <b>Save</b> now.` comes back with no tags, as
+`Jetzt Speichern drücken.`, deleting `Save` costs `Speichern` most, so the tags go around that.
 """
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import accumulate
 
 from halfpint.formats.vocabulary import EOS, Vocabulary
 from halfpint.inference.engine import Ids
-from halfpint.text.masking import Draft, Mask, Place
-from halfpint.text.spans import UNSPACED, WORDLESS, tag_partners
+from halfpint.text.masking import MaskedSentence
+from halfpint.text.spans import NON_WORD, UNSPACED, pair_tags
+from halfpint.text.unmasking import AlignedHypothesis, Range
 
-MIN_INFLUENCE = 3  # In nats, for a word to count as the translation of a stand-in.
-
-Scorer = Callable[[list[Ids], list[Ids]], list[list[float]]]
+MIN_ALIGNMENT_SCORE = 3  # In nats, for a word to count as the translation of a mask.
 
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}]+(?:['’.,:][^\W{UNSPACED}]+)*")
 
 
-class Placing:
-    """One sentence's. It asks its `questions`, and makes the `draft` whole from their answers."""
+class SpanAligner:
+    """Align one sentence's missing spans: score `pairs_to_score`, then pass that to `align`."""
 
-    def __init__(self, mask: Mask, draft: Draft, vocabulary: Vocabulary) -> None:
-        self._sentence, self._mask, self._vocabulary = mask.sentence, mask, vocabulary
-        self._draft = _keeping_translated_numbers(mask, draft)
-        self._target = vocabulary.encode(draft.text)
-        self._words = [word.span() for word in _WORD.finditer(mask.text)]
-        self._lost = [index for index, place in enumerate(self._draft.places) if not place]
-        near = {
-            word
-            for index in self._lost
-            for word in (self._own(index), self._neighbour(index)[1])
-            if word
-        }
-        self._asked = sorted(near) if self._target else []
-        self._influence: dict[Place, dict[Place, float]] = {}
+    def __init__(
+        self, masked: MaskedSentence, aligned: AlignedHypothesis, vocabulary: Vocabulary
+    ) -> None:
+        self._masked, self._aligned, self._vocabulary = masked, aligned, vocabulary
+        self._spans, self._ranges = masked.sentence.spans, list(aligned.ranges)
+        # An extra number may translate a word, as `12` does `twelve`, unless it repeats a mask.
+        masks, extra = tuple(mask.text for mask in masked.masks if mask.text), aligned.spurious
+        self._spurious = [s for s in extra if s.kind != "number" or s.text.startswith(masks)]
+        self._target_ids = vocabulary.encode(aligned.text)
+        self._source_words = [word.span() for word in _WORD.finditer(masked.text)]
+        self._target_words = [word.span() for word in _WORD.finditer(aligned.text)]
+        self._mask_ranges = [mask.range if mask.text else None for mask in masked.masks]
+        self._missing = [index for index, offsets in enumerate(self._ranges) if not offsets]
+        words = {self._mask_ranges[index] for index in self._missing}
+        words |= {self._anchor(index)[0] for index in self._missing}
+        self._occluded = sorted(filter(None, words)) if self._target_ids else []
+        self._links: dict[Range | None, tuple[Range, float]] = {}  # To a target word, with a score.
 
-    def questions(self) -> Iterator[tuple[Ids, Ids]]:
-        """The translation, after the whole source and after the source less a word."""
-        text = self._mask.text
-        for start, end in [(0, 0), *self._asked] if self._asked else []:
+    def pairs_to_score(self) -> Iterator[tuple[Ids, Ids]]:
+        """Yield the hypothesis with the full source, then with each occluded word deleted."""
+        text = self._masked.text
+        for start, end in [(0, 0), *self._occluded] if self._occluded else []:
             source = self._vocabulary.encode(" ".join(f"{text[:start]} {text[end:]}".split()))
-            yield [*source, EOS], [*self._target, EOS]
+            yield [*source, EOS], [*self._target_ids, EOS]
 
-    def draft(self, answers: Iterator[list[float]]) -> Draft:
-        if self._asked:
-            self._weigh(next(answers), [next(answers) for _ in self._asked])
-        places, spans = list(self._draft.places), self._sentence.spans
-        for index in self._lost:
-            if spans[index].kind not in WORDLESS:
-                places[index] = self._rendering(index, places)
-        for index in self._lost:
-            if not places[index]:
-                point = self._beside_a_neighbour(index, places)
-                places[index] = point, point
-        for ordered in (
-            [index for index, span in enumerate(spans) if span.kind == "tag"],
-            [index for index, span in enumerate(spans) if span.is_positional],
-        ):
-            in_turn = sorted(filter(None, (places[index] for index in ordered)))
-            for index, place in zip(ordered, in_turn, strict=True):
-                places[index] = place
-        return self._draft._replace(places=places)
+    def align(self, log_probs: Iterator[list[float]]) -> AlignedHypothesis:
+        """Give every span a range. This consumes one item of `log_probs` per pair to score."""
+        if self._occluded:
+            self._link_words(next(log_probs), [next(log_probs) for _ in self._occluded])
+        ranges, spans = self._ranges, self._spans
+        for index in self._missing:
+            if spans[index].kind not in NON_WORD:
+                ranges[index] = self._translated_mask(index)
+        for index in self._missing:
+            ranges[index] = ranges[index] or self._insertion_point(index)
+        # Tags keep the source's order among themselves, and so do `%s` and `%d`.
+        tags = [index for index, span in enumerate(spans) if span.kind == "tag"]
+        positional = [index for index, span in enumerate(spans) if span.is_positional]
+        for group in (tags, positional):
+            in_order = sorted(filter(None, (ranges[index] for index in group)))
+            for index, offsets in zip(group, in_order, strict=True):
+                ranges[index] = offsets
+        return self._aligned._replace(ranges=ranges, spurious=self._spurious)
 
-    def _own(self, index: int) -> Place | None:
-        stand_in = self._mask.stand_ins[index]
-        return (stand_in.start, stand_in.end) if stand_in.text else None
+    def _anchor(self, index: int) -> tuple[Range | None, bool]:
+        """Return the source word that a span goes beside, and whether it goes before that word.
 
-    def _neighbour(self, index: int) -> tuple[bool, Place | None]:
-        """Whether a span goes before a word or after it, and which. At an end, it stays there."""
-        span, source = self._sentence.spans[index], self._sentence.text
-        own = self._mask.stand_ins[index]
-        before = max((word for word in self._words if word[1] <= own.start), default=None)
-        after = min((word for word in self._words if word[0] >= own.end), default=None)
-        if (partner := tag_partners(self._sentence.spans).get(index)) is not None:
-            leads = partner > index
-        elif span.kind in WORDLESS:
-            leads = source[span.start - 1 : span.start] in ("", " ")
+        The word is None for a span that stays at the start (True) or end (False) of the sentence.
+        """
+        span, mask = self._spans[index], self._masked.masks[index]
+        source = self._masked.sentence.text
+        left = max((word for word in self._source_words if word[1] <= mask.start), default=None)
+        right = min((word for word in self._source_words if word[0] >= mask.end), default=None)
+        if (partner := pair_tags(self._spans).get(index)) is not None:
+            goes_before = partner > index
+        elif span.kind in NON_WORD:
+            goes_before = span.neighbours(source)[0] in ("", " ")
         else:
-            leads = bool(_WORD.match(source[span.end :].lstrip()))
-        leads = bool(after) and (leads or not before)
-        at_an_end = span.kind not in WORDLESS and not (before and after)
-        return leads, None if at_an_end else after if leads else before
+            goes_before = bool(_WORD.match(source[span.end :].lstrip()))
+        goes_before = bool(right) and (goes_before or not left)
+        if span.kind not in NON_WORD and not (left and right):
+            return None, goes_before
+        return right if goes_before else left, goes_before
 
-    def _weigh(self, whole: list[float], each: list[list[float]]) -> None:
-        decode, text = self._vocabulary.decode, self._draft.text
-        lengths = (len(decode(self._target[: count + 1])) for count in range(len(self._target)))
-        ends = list(accumulate(lengths, max))  # Of each piece, in the text.
-        pieces_of = {
-            word.span(): slice(bisect_right(ends, word.start()), bisect_left(ends, word.end()) + 1)
-            for word in _WORD.finditer(text)
-        }
-        for asked, without in zip(self._asked, each, strict=True):
-            self._influence[asked] = {
-                word: sum(whole[pieces]) - sum(without[pieces])
-                for word, pieces in pieces_of.items()
-            }
+    def _link_words(self, baseline: list[float], occluded: list[list[float]]) -> None:
+        """Link each occluded word to the target word that loses most log-probability without it."""
+        ids, decode = self._target_ids, self._vocabulary.decode
+        token_ends = list(accumulate((len(decode(ids[: i + 1])) for i in range(len(ids))), max))
+        for source_word, log_probs in zip(self._occluded, occluded, strict=True):
+            drops = {}
+            for start, end in self._target_words:
+                tokens = slice(bisect_right(token_ends, start), bisect_left(token_ends, end) + 1)
+                drops[start, end] = sum(baseline[tokens]) - sum(log_probs[tokens])
+            if drops:
+                self._links[source_word] = max(drops.items(), key=lambda link: link[1])
 
-    def _translation_of(self, word: Place | None) -> Place | None:
-        influence = self._influence.get(word) if word else None
-        return max(influence, key=influence.__getitem__) if influence else None
+    def _translated_mask(self, index: int) -> Range | None:
+        """Return the unclaimed word that translates a span's mask, as `zwei` does `2`, if any."""
+        word, score = self._links.get(self._mask_ranges[index], ((0, 0), 0))
+        return word if score > MIN_ALIGNMENT_SCORE and not self._claims_on(word) else None
 
-    def _rendering(self, index: int, places: list[Place | None]) -> Place | None:
-        """The word that the model wrote for a stand-in, as `zwei` for `2`."""
-        own = self._own(index)
-        if not (own and (word := self._translation_of(own))) or self._covering(word, places):
-            return None
-        return word if self._influence[own][word] > MIN_INFLUENCE else None
+    def _insertion_point(self, index: int) -> Range:
+        """Return the empty range beside the translation of a span's anchor, outside other spans."""
+        anchor, goes_before = self._anchor(index)
+        word = (self._target_words or [(0, 0)])[0 if goes_before else -1]
+        if anchor:
+            word, _ = self._links.get(anchor, ((0, 0), 0))
+            if anchor in self._mask_ranges:  # The anchor is a mask, whose range may be known.
+                word = self._ranges[self._mask_ranges.index(anchor)] or word
+        starts, ends = zip(word, *self._claims_on(word), strict=True)
+        point = min(starts) if goes_before else max(ends)
+        return point, point
 
-    def _beside_a_neighbour(self, index: int, places: list[Place | None]) -> int:
-        leads, neighbour = self._neighbour(index)
-        if neighbour:
-            stands_in = (own for other, own in enumerate(places) if self._own(other) == neighbour)
-            anchor = next(stands_in, None) or self._translation_of(neighbour) or (0, 0)
-        else:
-            words = [word.span() for word in _WORD.finditer(self._draft.text)] or [(0, 0)]
-            anchor = words[0 if leads else -1]
-        return (self._covering(anchor, places) or anchor)[0 if leads else 1]
-
-    def _covering(self, word: Place, places: list[Place | None]) -> Place | None:
-        """The word, grown over all that is spoken for and overlaps it, if anything does."""
-        taken = [*filter(None, places), *((own.start, own.end) for own in self._draft.strays)]
-        overlapping = [(start, end) for start, end in taken if start < word[1] and word[0] < end]
-        if not overlapping:
-            return None
-        starts, ends = zip(word, *overlapping, strict=True)
-        return min(starts), max(ends)
-
-
-def place_spans(placings: Sequence[Placing], score: Scorer) -> list[Draft]:
-    questions = [question for placing in placings for question in placing.questions()]
-    answers = iter(score([source for source, _ in questions], [target for _, target in questions]))
-    return [placing.draft(answers) for placing in placings]
-
-
-def _keeping_translated_numbers(mask: Mask, draft: Draft) -> Draft:
-    """A stray number may translate a word, as `12` does `twelve`, unless it echoes a stand-in."""
-    given = tuple(own.text for own in mask.stand_ins if own.text)
-    strays = [own for own in draft.strays if own.kind != "number" or own.text.startswith(given)]
-    return draft._replace(strays=strays)
+    def _claims_on(self, word: Range) -> list[Range]:
+        """Return the ranges of the aligned and spurious spans that overlap a target word."""
+        claimed = [*filter(None, self._ranges), *(span.range for span in self._spurious)]
+        return [(start, end) for start, end in claimed if start < word[1] and word[0] < end]

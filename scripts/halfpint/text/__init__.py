@@ -1,1 +1,1 @@
-"""Text handling that needs no model. It stays quick to import."""
+"""Pre- and post-process text for translation. This needs no engine, and stays quick to import."""

@@ -1,4 +1,4 @@
-"""Cutting a stream of text into lines. Only LF ends one."""
+"""Split a stream of text into lines. Only LF ends a line, and a CR before it is dropped."""
 
 import codecs
 import os
@@ -10,18 +10,18 @@ from halfpint.utils.errors import HalfpintError
 MAX_LINE_CHARACTERS = 1_000_000
 CHUNK_BYTES = 1 << 17
 
-# Decoding with `errors=MARK_ERRORS` puts UNDECODABLE, which valid text never holds, for bad bytes.
+# `errors=MARK_ERRORS` decodes invalid bytes as UNDECODABLE, which valid text never contains.
 UNDECODABLE = "\udcff"
 MARK_ERRORS = "halfpint-mark"
 codecs.register_error(MARK_ERRORS, lambda error: (UNDECODABLE, error.end))
 
 
 def split_lines(chunks: Iterable[str], origin: str) -> Iterator[list[str]]:
-    """The lines that each chunk completes, so that none waits for more input."""
+    """Yield the lines that each chunk completes, so that no line waits for more input."""
     unfinished, count = "", 0
     for chunk in chunks:
         *lines, unfinished = (unfinished + chunk).split("\n")
-        # Chunks are shorter than the limit, so only a line that began earlier can pass it.
+        # Chunks are shorter than the limit, so only a line that began earlier can exceed it.
         if len(lines[0] if lines else unfinished) > MAX_LINE_CHARACTERS:
             raise HalfpintError(
                 f"{origin}, line {count + 1}: longer than {MAX_LINE_CHARACTERS:,} characters. "
@@ -34,14 +34,14 @@ def split_lines(chunks: Iterable[str], origin: str) -> Iterator[list[str]]:
 
 
 def arriving_lines(descriptor: int, origin: str) -> Iterator[list[str]]:
-    """UTF-8 lines as they come: thousands at a time from a file, one from a waiting pipe."""
+    """Yield UTF-8 lines as they arrive: thousands at a time from a file, one from a slow pipe."""
     chunks = iter(partial(os.read, descriptor, CHUNK_BYTES), b"")
     count = 0
     for lines in split_lines(codecs.iterdecode(chunks, "utf-8-sig", MARK_ERRORS), origin):
-        sound = next((index for index, line in enumerate(lines) if UNDECODABLE in line), len(lines))
-        yield lines[:sound]
-        count += sound
-        if sound < len(lines):
+        valid = next((index for index, line in enumerate(lines) if UNDECODABLE in line), len(lines))
+        yield lines[:valid]
+        count += valid
+        if valid < len(lines):
             raise HalfpintError(
                 f"{origin}, line {count + 1}: not valid UTF-8. Convert the text first, as with "
                 "`iconv -f latin1 -t utf-8`."

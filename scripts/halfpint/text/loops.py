@@ -1,51 +1,62 @@
-"""A small model repeats itself on text that is unlike its corpus."""
+"""Detect and remove the repetitions that a small model produces on out-of-domain text."""
 
 import re
-from collections.abc import Iterator
 
 from halfpint.text.spans import LETTER
 
-TERSE_WORDS = 2
-STEM_LETTERS = 4
+MAX_SHORT_WORDS = 2
+MIN_STEM_LETTERS = 4
+# These languages double words on purpose, as in Turkish `güle güle` and French `nous nous`.
+REDUPLICATING = frozenset("az bn fr hi id ko ms sw ta tl tr ur vi".split())  # noqa: SIM905
 
-# These double words on purpose, as Turkish does in `güle güle`, and French in `nous nous`.
-DOUBLING = frozenset("az bn fr hi id ko ms sw ta tl tr ur vi".split())  # noqa: SIM905
-
-# Words three times in a row, or short words and syllables four times: `die, die die` is German.
-_LOOP = re.compile(
+# A phrase must occur three times in a row, a short word or syllable four: `die, die die` is German.
+_REPETITION = re.compile(
     r"\b([^\W\d_][^\d<>{}%⟦]{3,80}?)(?:[ ,-]+\1\b){2,}|([^\W\d_]{2,12}?)(?:[ ,-]*\2){3,}"
 )
-_REPEAT = re.compile(r"([^\W\d_].{0,80}?)(?:[ ,-]*\1){2}")
-_WORD = re.compile(rf"(?<![\w-]){LETTER}{{{STEM_LETTERS},}}(?![\w-])")
+_SOURCE_REPETITION = re.compile(r"([^\W\d_].{0,80}?)(?:[ ,-]*\1){2}")
+_WORD = re.compile(rf"(?<![\w-]){LETTER}{{{MIN_STEM_LETTERS},}}(?![\w-])")
 
 
-def has_loop(translation: str, source: str) -> bool:
-    return bool(_LOOP.search(translation)) and not _REPEAT.search(source.lower())
+def has_loop(hypothesis: str, source: str) -> bool:
+    """Return whether the hypothesis repeats itself although the source does not."""
+    return bool(_REPETITION.search(hypothesis)) and not _SOURCE_REPETITION.search(source.lower())
 
 
-def without_loops(translation: str, source: str, language: str) -> str:
-    """A source that repeats itself may have a translation that does."""
-    if has_loop(translation, source):
-        translation = _LOOP.sub(lambda loop: loop[1] or loop[2], translation)
-    if is_terse(source) and language not in DOUBLING and not next(_doublings(source), None):
-        while doubling := next(_doublings(translation), None):
-            translation = translation[: doubling[0]] + translation[doubling[1] :]
-    return translation
+def remove_repetitions(hypothesis: str, source: str, language: str) -> str:
+    """Collapse repeated phrases, and for a very short source also repeated word stems."""
+    if has_loop(hypothesis, source):
+        hypothesis = _REPETITION.sub(lambda match: match[1] or match[2], hypothesis)
+    if is_very_short(source) and language not in REDUPLICATING and not _find_repeated_stem(source):
+        while excess := _find_repeated_stem(hypothesis):
+            hypothesis = hypothesis[: excess[0]] + hypothesis[excess[1] :]
+    return hypothesis
 
 
-def is_terse(source: str) -> bool:
-    return source.count(" ") < TERSE_WORDS and len(source) < 20 * TERSE_WORDS
+def is_very_short(source: str) -> bool:
+    return source.count(" ") < MAX_SHORT_WORDS and len(source) < 20 * MAX_SHORT_WORDS
 
 
-def _doublings(text: str) -> Iterator[tuple[int, int]]:
-    """What follows a word, up to its last echo. One distant echo is idiom: `nach und nach`."""
+def has_repeated_tokens(ids: list[int]) -> bool:
+    """Return whether an n-gram starts a third time in a row. It spares the slow test on text."""
+    if len(ids) - len(set(ids)) < 2:
+        return False
+    last_seen: dict[int, int] = {}
+    for index, token in enumerate(ids):
+        start = last_seen.get(token)
+        if start is not None and ids[start : index + 1] == ids[index : 2 * index - start + 1]:
+            return True
+        last_seen[token] = index
+    return False
+
+
+def _find_repeated_stem(text: str) -> tuple[int, int] | None:
+    """Return the range from the end of the first repeated word to the end of its last repeat."""
     words = list(_WORD.finditer(text))
     for index, word in enumerate(words):
         stem = word[0].lower()
-        echoes = [
-            own
-            for own in words[index + 1 :]
-            if own[0].lower().startswith(stem) and len(own[0]) <= len(stem) + 2
-        ]
-        if len(echoes) > 1 or (echoes and echoes[0].start() == word.end() + 1):
-            yield word.end(), echoes[-1].end()
+        same_stem = (later for later in words[index + 1 :] if later[0].lower().startswith(stem))
+        repeats = [later for later in same_stem if len(later[0]) <= len(stem) + 2]
+        # A single repeat must be adjacent, because `nach und nach` is an idiom.
+        if len(repeats) > 1 or (repeats and repeats[0].start() == word.end() + 1):
+            return word.end(), repeats[-1].end()
+    return None

@@ -1,126 +1,80 @@
-"""Giving a model stand-ins for a sentence's spans, and finding them in what it wrote."""
+"""Mask a sentence's spans for the model, in several ways that are tried until one works.
 
-import re
-from collections.abc import Sequence, Set
+A span's mask is what the model sees in its place. `Send <b>%s</b> 2 of 417 files.` is tried as:
+
+    Send <b>%s</b> 2 of 417 files.    unchanged, for a model that can copy
+    Send ⟦0⟧⟦1⟧⟦2⟧ 2 of 417 files.    with the vocabulary's placeholder pieces
+    Send ⟦0⟧⟦1⟧⟦2⟧ 2 of ⟦3⟧ files.    with placeholder pieces for long numbers too
+    Send 2 of files.                  with empty masks: `span_alignment` reinserts the spans
+
+A model file does not record which of these its model has learned, so `unmasking` checks each.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from halfpint.text.numbers import is_garbled, is_rewritten, numbers_in
+from halfpint.formats.vocabulary import PLACEHOLDERS, Vocabulary
 from halfpint.text.sentences import Sentence
-from halfpint.text.spans import MARKUP, Span, find_spans, tag_partners
+from halfpint.text.spans import NON_WORD, Span
+from halfpint.text.spans import find_markup as find_markup
 
-Place = tuple[int, int]  # In a translation: what a span replaces, which may be nothing.
-
-MAX_RANGE_GAP = 8  # Characters between the two numbers of `3 to 4`.
-
-_PERCENTAGE = re.compile(r"%\d+")  # Qt's placeholder, and Turkish for 50%.
+MAX_MASK_CHARACTERS = 300  # For all of a sentence's masks together. No model copies more.
+BRACKET_PAIRS = ('""', "''", "`'", "``", "“”", "‘’", "„“", "«»", "»«", "()", "[]", "<>")
 
 
-class Mask(NamedTuple):
-    """A sentence as the model gets it, and each span's stand-in there. That may be empty."""
+class MaskedSentence(NamedTuple):
+    """`text` is the model's input for `sentence`. In it, `masks[i]` replaces span `i`."""
 
     sentence: Sentence
     text: str
-    stand_ins: list[Span]
+    masks: list[Span]
 
 
-class Draft(NamedTuple):
-    """A translation of a mask, and where each stand-in is in it."""
-
-    text: str
-    places: list[Place | None]
-    strays: list[Span]  # What looks like a stand-in, and is none.
-    rewritten: Set[int] = frozenset()  # The spans that stay as the model wrote them.
-
-
-def masked(sentence: Sentence, stand_ins: Sequence[str]) -> Mask:
-    text, placed = "", []
-    *gaps, rest = sentence.gaps
-    for gap, span, stand_in in zip(gaps, sentence.spans, stand_ins, strict=True):
-        text = _extended(text, gap)
-        placed.append(Span(len(text), len(text) + len(stand_in), stand_in, span.kind))
-        text += stand_in
-    return Mask(sentence, _extended(text, rest).rstrip(), placed)
+def masked(sentence: Sentence, mask_texts: Sequence[str]) -> MaskedSentence:
+    """Replace each span with its mask. An empty mask leaves no double space behind."""
+    text, masks = sentence.gaps[0].lstrip(), []
+    for span, mask, gap in zip(sentence.spans, mask_texts, sentence.gaps[1:], strict=True):
+        masks.append(Span(len(text), len(text) + len(mask), mask, span.kind))
+        text += mask
+        text += gap.lstrip() if text[-1:] in ("", " ") else gap
+    return MaskedSentence(sentence, text.rstrip(), masks)
 
 
-def locate(mask: Mask, translation: str, unseen: Set[str]) -> Draft:
-    free, places = find_spans(translation, unseen), list[Place | None]()
-    for stand_in in mask.stand_ins:
-        found = next((span for span in free if span.text == stand_in.text), None)
-        places.append(found and (found.start, found.end))
-        if found:
-            free.remove(found)
-    if not free:
-        return Draft(translation, places, [])
+def candidate_maskings(sentence: Sentence, vocabulary: Vocabulary) -> list[MaskedSentence]:
+    """Return the distinct maskings to try, in order. The last one works with any model."""
 
-    has_percentages = any(_PERCENTAGE.fullmatch(span.text) for span in mask.sentence.spans)
-    markup = [span for span in free if is_markup(span) or (has_percentages and span.kind in MARKUP)]
-    numbers = [
-        Span(*number.span(), number[0], "number").moved(span.start)
-        for span in free
-        if span not in markup and span.kind != "name"
-        for number in numbers_in(span.text)
+    def with_placeholders(keep: Callable[[Span], bool]) -> tuple[str, ...]:
+        pieces = iter(PLACEHOLDERS)
+        return tuple(span.text if keep(span) else next(pieces, "") for span in sentence.spans)
+
+    candidates = [tuple(span.text for span in sentence.spans)]
+    if vocabulary.has_placeholders:
+        candidates.append(with_placeholders(keep=lambda span: span.kind == "number"))
+        candidates.append(with_placeholders(keep=_is_small_number))
+    # Text that a model cannot copy derails it, so the fallback leaves the spans out.
+    widened = _widen_spans_to_brackets(sentence)
+    fallback = tuple(span.text if _is_small_number(span) else "" for span in widened.spans)
+    maskings = [
+        masked(sentence, masks)
+        for masks in dict.fromkeys(candidates)
+        if masks != fallback and all(masks) and sum(map(len, masks)) <= MAX_MASK_CHARACTERS
     ]
-    lost = [
-        index
-        for index, own in enumerate(mask.stand_ins)
-        if own.kind == "number"
-        and own.text == mask.sentence.spans[index].text
-        and not places[index]
-    ]
-    rewritten = set()
-    for index in lost:
-        if run := _rewriting(mask.stand_ins[index].text, numbers, translation):
-            places[index] = run[0].start, run[-1].end
-            numbers = [number for number in numbers if number not in run]
-            rewritten.add(index)
-    match [index for index in lost if index not in rewritten], numbers:
-        case [index], [copy] if is_garbled(
-            mask.stand_ins[index].text, copy.text, translation[copy.end :]
-        ):
-            whole = next(span for span in free if span.start <= copy.start < span.end)
-            alone = len(numbers_in(whole.text)) == 1
-            places[index], numbers = whole[:2] if alone else copy[:2], []
-    return Draft(translation, places, markup + numbers, rewritten)
+    return [*maskings, masked(widened, fallback)]
 
 
-def is_markup(span: Span) -> bool:
-    return span.kind in MARKUP and not _PERCENTAGE.fullmatch(span.text)
+def _is_small_number(span: Span) -> bool:
+    """Return whether a span is one or two digits, which shape the grammar and so stay visible."""
+    return span.text.isdigit() and len(span.text) <= 2
 
 
-def is_sound(mask: Mask, draft: Draft) -> bool:
-    """Whether each span is there once, in an order that a program can take."""
-    if draft.strays or None in draft.places:
-        return False
-    spans, opened = mask.sentence.spans, list[int]()
-    partners = tag_partners(spans)
-    order = sorted(range(len(spans)), key=lambda index: draft.places[index] or ())
-    for index in filter(partners.__contains__, order):
-        if partners[index] > index:
-            opened.append(index)
-        elif not opened or opened.pop() != partners[index]:
-            return False
-    positional = [index for index in order if spans[index].is_positional]
-    return positional == sorted(positional)
-
-
-def _extended(text: str, gap: str) -> str:
-    return text + (gap.lstrip() if text[-1:] in ("", " ") else gap)
-
-
-def _rewriting(number: str, written: list[Span], translation: str) -> list[Span]:
-    count = len(numbers_in(number))
-    for first in range(len(written) - count + 1):
-        run = written[first : first + count]
-        text, following = translation[run[0].start : run[-1].end], translation[run[-1].end :]
-        between = len(text) - sum(len(own.text) for own in run)
-        if (
-            between <= MAX_RANGE_GAP
-            and not find_markup(text)
-            and is_rewritten(number, text, following)
-        ):
-            return run
-    return []
-
-
-def find_markup(text: str) -> list[Span]:
-    return list(filter(is_markup, find_spans(text)))
+def _widen_spans_to_brackets(sentence: Sentence) -> Sentence:
+    """Extend each span over quotes or brackets that hold nothing else, as in `"%s"`."""
+    gaps, spans = sentence.gaps, list[Span]()
+    for span, before, after in zip(sentence.spans, gaps, gaps[1:], strict=False):
+        start = span.start - (len(before) - len(before.rstrip())) - 1
+        end = span.end + (len(after) - len(after.lstrip())) + 1
+        enclosed = before.rstrip()[-1:] + after.lstrip()[:1] in BRACKET_PAIRS
+        if enclosed and span.kind not in NON_WORD and (not spans or spans[-1].end <= start):
+            span = Span(start, end, sentence.text[start:end], span.kind)
+        spans.append(span)
+    return sentence._replace(spans=spans)

@@ -1,4 +1,4 @@
-"""Cutting a line into the sentences that a model gets, and joining their translations."""
+"""Split a line into the sentences that the model translates, and join their translations."""
 
 import re
 from bisect import bisect_left
@@ -10,32 +10,34 @@ from typing import NamedTuple
 from sentencex import segment
 
 from halfpint.text.normalize import has_letters
-from halfpint.text.spans import UNSPACED, WORDLESS, Span, find_spans, tag_partners
+from halfpint.text.spans import NON_WORD, UNSPACED, Span, find_spans, pair_tags
 
-# These write an ordinal with a full stop, as in `im 3. Stock`.
+# These languages write an ordinal with a full stop, as in `im 3. Stock`.
 DOTTED_ORDINALS = frozenset("bs cs da de et fi hr hu is lv nb nn no pl sk sl sr tr".split())  # noqa: SIM905
-PERCENT_FIRST = ("tr", "eu", "ku")  # These write `%50`.
-WINDOW = 4_000  # Characters at a time: the time that sentencex takes grows with their square.
-MAX_SPANS = 24  # In a sentence. The work of placing them grows with their square.
-SELF_SPACING = tuple("。！？」』")
+PERCENT_FIRST = ("tr", "eu", "ku")  # These languages write `%50`.
+WINDOW = 4_000  # Characters per call to sentencex, whose time is quadratic in them.
+MAX_SPANS = 24  # Per sentence. The cost of aligning them is quadratic.
+FULL_WIDTH_ENDS = tuple("。！？」』")  # No space follows these.
 
 _ORDINAL = re.compile(r"(?<![\d.,:])\d{1,3}\. $")
-_MAY_GO_ON = re.compile(r"""(?:\b\w{1,3}\.|\.\.|[…"'”’»)]) $""")
-_BLOCK = re.compile(r"</?(?:p|br|hr|div|li|[uod]l|d[td]|t[rdh]|h[1-6]|title)[\s/>]|\\n", re.I)
+_AMBIGUOUS_END = re.compile(r"""(?:\b\w{1,3}\.|\.\.|[…"'”’»)]) $""")
+_BLOCK_TAG = re.compile(r"</?(?:p|br|hr|div|li|[uod]l|d[td]|t[rdh]|h[1-6]|title)[\s/>]|\\n", re.I)
 _ENDS_UNSPACED = re.compile(f"[{UNSPACED}\u3000-\u303f\uff00-\uffef][”’]?$")
-# Where to cut a sentence that is too long, best first.
-_BREAKS = [re.compile(own) for own in (r"[.!?] |[。！？]", r"[,;:] |[，；、]", " ", ".")]
+# A sentence that is too long is cut at the first of these that it has.
+_BREAKS = [re.compile(regex) for regex in (r"[.!?] |[。！？]", r"[,;:] |[，；、]", " ", ".")]
 
 
 class Sentence(NamedTuple):
-    text: str  # For the model. It is empty if there is nothing to translate.
+    """A `Sentence` is one input for the model. Its prose is its text outside its spans."""
+
+    text: str  # It is empty if there is nothing to translate.
     spans: list[Span]
-    before: str = ""  # Copied, as is `after`: tags at the edges, and the space that follows.
-    after: str = ""
+    prefix: str = ""  # These two are copied around the translation: outer tags, and spaces.
+    suffix: str = ""
 
     @property
     def gaps(self) -> list[str]:
-        """The text before each span, and after the last."""
+        """Return the text before each span, and the text after the last."""
         edges = [0, *(edge for span in self.spans for edge in span[:2]), len(self.text)]
         return [self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
@@ -43,12 +45,12 @@ class Sentence(NamedTuple):
     def prose(self) -> str:
         return " ".join(self.gaps)
 
-    def with_prose(self, change: Callable[[str], str]) -> "Sentence":
-        """With all changed but its spans."""
-        text, *gaps = map(change, self.gaps)
+    def with_prose(self, transform: Callable[[str], str]) -> "Sentence":
+        """Return the sentence with `transform` applied to each gap, and its spans unchanged."""
+        text, *gaps = map(transform, self.gaps)
         spans = []
         for span, gap in zip(self.spans, gaps, strict=True):
-            spans.append(span.moved(len(text) - span.start))
+            spans.append(span.shift(len(text) - span.start))
             text += span.text + gap
         return self._replace(text=text, spans=spans)
 
@@ -56,116 +58,119 @@ class Sentence(NamedTuple):
 def split_sentences(
     line: str, language: str, unseen: Set[str], too_long: Callable[[str], bool]
 ) -> list[Sentence]:
-    """Of a normalized line. Put end to end, with their edges, they are that line."""
-    spans, code = find_spans(line, unseen), bare_code(language)
-    cuts = {cut for cut in _boundaries(line, code) if _ends_sentence(line, cut, code)}
+    """Split a normalized line, losing no text, at sentence ends, block tags and length limits."""
+    spans, code = find_spans(line, unseen), short_language_code(language)
     if code in PERCENT_FIRST:
-        spans = list(map(_without_percent_sign, spans))
+        spans = list(map(_percentage_as_number, spans))
     starts = [span.start for span in spans]
 
-    def is_free(cut: int) -> bool:
-        before = bisect_left(starts, cut)
-        return not before or spans[before - 1].end <= cut
+    def is_outside_spans(cut: int) -> bool:
+        spans_before = bisect_left(starts, cut)
+        return not spans_before or spans[spans_before - 1].end <= cut
 
-    def sentences(start: int, end: int) -> Iterator[Sentence]:
-        own = spans[bisect_left(starts, start) : bisect_left(starts, end)]
-        sentence = _peeled(line[start:end], [span.moved(-start) for span in own])
-        crowded = len(sentence.spans) > MAX_SPANS or too_long(sentence.prose)
-        if crowded and (cut := _middle_break(line, start, end, is_free)):
-            yield from sentences(start, cut)
-            yield from sentences(cut, end)
+    def split_to_fit(start: int, end: int) -> Iterator[Sentence]:
+        inside = spans[bisect_left(starts, start) : bisect_left(starts, end)]
+        sentence = _strip_outer_tags(line[start:end], [span.shift(-start) for span in inside])
+        must_split = len(sentence.spans) > MAX_SPANS or too_long(sentence.prose)
+        if must_split and (cut := _break_near_middle(line, start, end, is_outside_spans)):
+            yield from split_to_fit(start, cut)
+            yield from split_to_fit(cut, end)
         else:
             yield sentence
 
-    cuts |= {span.start for span in spans if span.kind == "tag" and _BLOCK.match(span.text)}
-    edges = sorted({0, *filter(is_free, cuts), len(line)})
-    return [sentence for start, end in pairwise(edges) for sentence in sentences(start, end)]
+    cuts = {cut for cut in _candidate_boundaries(line, code) if _ends_sentence(line, cut, code)}
+    cuts |= {span.start for span in spans if span.kind == "tag" and _BLOCK_TAG.match(span.text)}
+    edges = sorted({0, *filter(is_outside_spans, cuts), len(line)})
+    return [sentence for start, end in pairwise(edges) for sentence in split_to_fit(start, end)]
 
 
 def join_sentences(sentences: Iterable[Sentence], translations: Iterable[str]) -> str:
+    """Join translations with their prefixes and suffixes, spaced as the target script needs."""
     parts = []
     for sentence, translation in zip(sentences, translations, strict=True):
-        after = sentence.after
-        if translation.endswith(SELF_SPACING):
-            after = after.rstrip()
-        elif not after and _ENDS_UNSPACED.search(sentence.text[-2:]):
-            after = "" if _ENDS_UNSPACED.search(translation[-2:]) else " "
-        if after[:1] in ("?", "!", "."):  # The model does not know it, and so did not see it.
+        suffix = sentence.suffix
+        if translation.endswith(FULL_WIDTH_ENDS):
+            suffix = suffix.rstrip()
+        elif not suffix and _ENDS_UNSPACED.search(sentence.text[-2:]):
+            suffix = "" if _ENDS_UNSPACED.search(translation[-2:]) else " "
+        if suffix[:1] in ("?", "!", "."):  # It is out of vocabulary, so the model did not see it.
             translation = translation.removesuffix(".")
-        parts += [sentence.before, translation, after]
+        parts += [sentence.prefix, translation, suffix]
     return "".join(parts).strip()
 
 
 @cache
-def bare_code(language: str) -> str:
-    code = re.split("[-_]", language)[0].lower()
-    if len(code) == 2:
+def short_language_code(language: str) -> str:
+    """Return `de` for `de-AT` or `deu_Latn`, loading the slow language tables only if needed."""
+    if len(code := re.split("[-_]", language)[0].lower()) == 2:
         return code
     from halfpint.utils.languages import base_language
 
     return base_language(language)
 
 
-def _boundaries(line: str, code: str) -> Iterator[int]:
+def _candidate_boundaries(line: str, code: str) -> Iterator[int]:
+    """Yield the offsets at which sentencex ends a sentence, working one window at a time."""
     start = 0
     while start < len(line):
         *ends, _ = accumulate(map(len, segment(code, line[start : start + WINDOW]) or [""]))
         yield from (start + end for end in ends)
-        more = start + WINDOW < len(line)
-        start += ends[-1] if more and ends and ends[-1] else WINDOW
+        start += ends[-1] if start + WINDOW < len(line) and ends and ends[-1] else WINDOW
 
 
 def _ends_sentence(line: str, cut: int, code: str) -> bool:
-    """sentencex also cuts in `file.Name`, after an ordinal, and after unknown abbreviations."""
+    """Return False for sentencex's cuts in `file.Name`, or after an ordinal or abbreviation."""
     before, after = line[max(0, cut - 6) : cut], line[cut : cut + 2]
     if before[-1:].isascii() and before[-1:] != " " and after[:1] != "<":
         return False
     if code in DOTTED_ORDINALS and _ORDINAL.search(before):
         return False
-    return not (after.islower() and after[0].islower() and _MAY_GO_ON.search(before))
+    return not (after.islower() and after[0].islower() and _AMBIGUOUS_END.search(before))
 
 
-def _without_percent_sign(span: Span) -> Span:
+def _percentage_as_number(span: Span) -> Span:
+    """Turn the placeholder `%50` into the number `50`, and return any other span unchanged."""
     if span.text[0] == "%" and span.text[1:2].isdigit() and span.text[-1].isdigit():
         return Span(span.start + 1, span.end, span.text[1:], "number")
     return span
 
 
-def _middle_break(line: str, start: int, end: int, is_free: Callable[[int], bool]) -> int | None:
-    margin = (end - start) // 5
-    for pattern, keep_off in (*((own, margin) for own in _BREAKS), (_BREAKS[-1], 0)):
-        found = (
-            match.end() for match in pattern.finditer(line, start + keep_off, end - keep_off - 1)
-        )
-        if cuts := list(filter(is_free, found)):
+def _break_near_middle(line: str, start: int, end: int, allow: Callable[[int], bool]) -> int | None:
+    """Return the best allowed cut in the middle three fifths, or else the most central one."""
+    fifth = (end - start) // 5
+    for pattern, margin in (*((pattern, fifth) for pattern in _BREAKS), (_BREAKS[-1], 0)):
+        matches = pattern.finditer(line, start + margin, end - margin - 1)
+        if cuts := [match.end() for match in matches if allow(match.end())]:
             return min(cuts, key=lambda cut: abs(2 * cut - start - end))
     return None
 
 
-def _peeled(text: str, spans: list[Span]) -> Sentence:
-    """A tag at an edge stays there, unless it pairs with one inside, whose words may move."""
+def _strip_outer_tags(text: str, spans: list[Span]) -> Sentence:
+    """Return a sentence whose leading and trailing tags and symbols are its prefix and suffix."""
     if not has_letters(Sentence(text, spans).prose):
-        return Sentence("", [], before=text)
-    first, last, start, end = 0, len(spans), 0, len(text)
-    while (
-        first < last
-        and spans[first].kind in WORDLESS
-        and not text[start : spans[first].start].strip()
-    ):
-        start, first = spans[first].end, first + 1
-    while (
-        first < last
-        and spans[last - 1].kind in WORDLESS
-        and not text[spans[last - 1].end : end].strip()
-    ):
-        end, last = spans[last - 1].start, last - 1
-    partners = tag_partners(spans)
-    inner = [partners[index] for index in range(first, last) if index in partners]
-    if (lowest := min(inner, default=first)) < first:
+        return Sentence("", [], prefix=text)
+    first, last, start, end = (
+        0,
+        len(spans),
+        0,
+        len(text),
+    )  # Keep spans[first:last], text[start:end].
+    for span in spans:
+        if span.kind not in NON_WORD or text[start : span.start].strip():
+            break
+        start, first = span.end, first + 1
+    for span in reversed(spans[first:]):
+        if span.kind not in NON_WORD or text[span.end : end].strip():
+            break
+        end, last = span.start, last - 1
+    # A tag that pairs with an inner one is kept, because the words between them may move.
+    partners = pair_tags(spans)
+    needed = [partners[index] for index in range(first, last) if index in partners]
+    if (lowest := min(needed, default=first)) < first:
         start, first = spans[lowest].start, lowest
-    if (highest := max(inner, default=-1)) >= last:
+    if (highest := max(needed, default=-1)) >= last:
         end, last = spans[highest].end, highest + 1
     core = text[start:end].strip()
     start = text.index(core, start)
-    own = [span.moved(-start) for span in spans[first:last]]
-    return Sentence(core, own, text[:start], text[start + len(core) :])
+    inner_spans = [span.shift(-start) for span in spans[first:last]]
+    return Sentence(core, inner_spans, text[:start], text[start + len(core) :])

@@ -1,26 +1,30 @@
-"""The parts of a text that a translation has to keep as they are."""
+"""Find the spans of a text: the parts that a translation must copy unchanged.
+
+A span is a tag (`<b>`), a placeholder piece of the vocabulary (`⟦0⟧`), a link, a program's
+placeholder (`%s`, `{city}`), a name (a code such as `MP3`, or a word with out-of-vocabulary
+characters), a number, or a symbol (any other out-of-vocabulary character, such as an emoji).
+"""
 
 import re
 from collections.abc import Iterator, Set
 from html import unescape
-from typing import Literal, NamedTuple, cast
+from typing import Literal, NamedTuple, cast, get_args
 
-from halfpint.text.numbers import DIGITS
+from halfpint.text.numbers import NUMBER
 
-# A piece is one of the vocabulary's placeholders. A name or a sign has characters that the
-# vocabulary lacks, or is a code such as `MP3`.
-Kind = Literal["tag", "piece", "link", "placeholder", "name", "number", "sign"]
-WORDLESS: tuple[Kind, ...] = ("tag", "sign")  # The sentence is whole without them.
-MARKUP: tuple[Kind, ...] = ("tag", "piece", "link", "placeholder")  # One too many does harm.
+Kind = Literal["tag", "piece", "link", "placeholder", "name", "number", "symbol"]  # By priority.
+NON_WORD: tuple[Kind, ...] = ("tag", "symbol")  # A sentence is grammatical without these.
+MARKUP: tuple[Kind, ...] = ("tag", "piece", "link", "placeholder")  # An extra one does harm.
 
+# These scripts, such as Thai, kana and Han, put no spaces between words. LETTER excludes them.
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
-LETTER = rf"[^\W\d_{UNSPACED}]"  # Of a script that sets its words apart.
+LETTER = rf"[^\W\d_{UNSPACED}]"
 _ALPHANUMERIC = rf"[^\W{UNSPACED}]"
 _IN_LINK = rf"[^\s<>\"“”«»()\[\]{UNSPACED}\u3000-\u303f\uff00-\uffef]"
 _LINK_PART = rf"(?:{_IN_LINK}|\({_IN_LINK}*+\)|\[{_IN_LINK}*+\])"
 _LINK_END = r"(?<![.,;:!?'’])"
 _IN_TAG = r"""(?:="[^"]{0,2000}+"|='[^']{0,2000}+'|[^<>])"""
-_KINDS: dict[Kind, list[str]] = {
+_PATTERNS: dict[Kind, list[str]] = {
     "tag": [
         rf"</?(?:[A-Za-z][\w:.-]*+|\d+)(?:(?=[\s=]){_IN_TAG}{{0,2000}}+)?/?>",
         r"<!--.{0,2000}?-->",
@@ -40,107 +44,129 @@ _KINDS: dict[Kind, list[str]] = {
         r"[$#%]?\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\}",
         r"%[A-Z_]{3,}+%",
         r"(?<!\d)%(?:\d+\$|\(\w+\)|<\w+>)?[-+#']*+[\d*]*+(?:\.[\d*]+)?(?:hh|ll|[hlLzj])?[A-Za-z@]",
-        r"%[sd](?![A-Za-z])",  # After a digit too, but not in `50%discount`.
+        r"%[sd](?![A-Za-z])",  # These may follow a digit, but not in `50%discount`.
         r"%%|%\d+|\$[A-Za-z_][A-Za-z_0-9]*|&#?[A-Za-z0-9]{2,32};",
     ],
     "name": [rf"(?<!{_ALPHANUMERIC})[A-Za-z_]++\d[A-Za-z0-9_]*"],
-    "number": [rf"(?:(?<![^\s(=])[-−+]?\.?)?(?:{DIGITS})"],
+    "number": [rf"(?:(?<![^\s(=])[-−+]?\.?)?(?:{NUMBER})"],
 }
-_SPAN = re.compile("|".join(f"(?P<{kind}>{'|'.join(own)})" for kind, own in _KINDS.items()))
-# Most text is this, and has neither a span nor a second sentence. It is quick to tell.
+_SPAN = re.compile("|".join(f"(?P<{kind}>{'|'.join(forms)})" for kind, forms in _PATTERNS.items()))
 _PLAIN = re.compile(r"""[A-Za-z ,'"()\xc0-\u0373\u0386-\u052f‘-„-]*+[.!?:]?""")
-_TOKEN = re.compile(rf"{_ALPHANUMERIC}+|\S")
-_GLUE = re.compile(r"[-.,:/_=]?")
-_UNNUMBERED = re.compile(r"%[^$({<%]*[A-Za-z@]")
+_WORD_OR_SYMBOL = re.compile(rf"{_ALPHANUMERIC}+|\S")
+_CONNECTOR = re.compile(r"[-.,:/_=]?")
+_POSITIONAL = re.compile(r"%[^$({<%]*[A-Za-z@]")
 _TAG_NAME = re.compile(r"[<\[](/?)([\w:.-]+)")
 
 
 class Span(NamedTuple):
+    """A `Span` is a part of a text that must be copied, with its character offsets."""
+
     start: int
     end: int
     text: str
     kind: Kind
 
-    def moved(self, by: int) -> "Span":
-        return Span(self.start + by, self.end + by, self.text, self.kind)
+    @property
+    def range(self) -> tuple[int, int]:
+        return self.start, self.end
 
     @property
     def is_positional(self) -> bool:
-        """Whether a program tells it from others by its turn, as with printf's `%s`."""
-        return self.kind == "placeholder" and bool(_UNNUMBERED.search(self.text))
+        """Return whether a program identifies it by its order, as printf does `%s`."""
+        return self.kind == "placeholder" and bool(_POSITIONAL.search(self.text))
+
+    @property
+    def may_be_percentage(self) -> bool:
+        """Return whether it is like `%50`, which is a placeholder in Qt but 50% in Turkish."""
+        return self.text[:1] == "%" and self.text[1:].isdecimal()
+
+    def shift(self, offset: int) -> "Span":
+        return Span(self.start + offset, self.end + offset, self.text, self.kind)
+
+    def neighbours(self, text: str) -> tuple[str, str]:
+        """Return the characters just before and after the span. At an edge, one is empty."""
+        return text[self.start - 1 : self.start], text[self.end : self.end + 1]
+
+    def would_absorb(self, following: str) -> bool:
+        """Return whether `following`, appended with no space, would be parsed as part of it."""
+        match = _SPAN.match(self.text + following)
+        return bool(match and match.end() > len(self.text))
 
 
 def is_plain(text: str) -> bool:
+    """Return whether the text is clearly one sentence with no span. This is the fast path."""
     return bool(_PLAIN.fullmatch(text))
 
 
 def find_spans(text: str, unseen: Set[str] = frozenset()) -> list[Span]:
-    """In order. `unseen` are characters that the model does not know."""
+    """Return the text's spans in order. `unseen` holds the out-of-vocabulary characters."""
     if not unseen and is_plain(text):
         return []
     spans: list[Span] = []
-    for span in _every_span(text, unseen):
-        if spans and _belong_together(spans[-1], span, text):
-            first = spans.pop()
-            kind = min(first.kind, span.kind, key=[*_KINDS, "sign"].index)
-            span = Span(first.start, span.end, "", kind)
+    for span in _unmerged_spans(text, unseen):
+        if spans and _should_merge(spans[-1], span, text):
+            previous = spans.pop()
+            kind = min(previous.kind, span.kind, key=get_args(Kind).index)
+            span = Span(previous.start, span.end, "", kind)  # The text is sliced once, below.
         spans.append(span)
     return [Span(start, end, text[start:end], kind) for start, end, _, kind in spans]
 
 
-def with_letters_unescaped(text: str) -> str:
-    """`&eacute;` and `&apos;` are parts of their words. Tags and links stay as they are."""
+def find_markup(text: str) -> list[Span]:
+    """Return the text's tags, links and placeholders, except those that may be percentages."""
+    return [span for span in find_spans(text) if span.kind in MARKUP and not span.may_be_percentage]
 
-    def unescaped(found: re.Match[str]) -> str:
-        character = unescape(found[0]) if found[0][0] == "&" else ""
-        in_word = character in ("'", "’") and text[found.end() : found.end() + 1].isalpha()
-        return character if character.isalpha() or in_word else found[0]
 
-    return _SPAN.sub(unescaped, text) if "&" in text else text
+def unescape_letters(text: str) -> str:
+    """Decode entities that are part of a word, such as `&eacute;`, but none in a tag or link."""
+
+    def decode(match: re.Match[str]) -> str:
+        character = unescape(match[0]) if match[0][0] == "&" else ""
+        in_word = character in ("'", "’") and text[match.end() : match.end() + 1].isalpha()
+        return character if character.isalpha() or in_word else match[0]
+
+    return _SPAN.sub(decode, text) if "&" in text else text
 
 
 def is_placeholder(text: str) -> bool:
-    found = _SPAN.fullmatch(text)
-    return bool(found and found.lastgroup == "placeholder" and text[0] != "&" and "\\" not in text)
+    """Return whether the whole text is one placeholder, and neither an entity nor escaped."""
+    match = _SPAN.fullmatch(text)
+    return bool(match and match.lastgroup == "placeholder" and text[0] != "&" and "\\" not in text)
 
 
-def runs_on(span: Span, following: str) -> bool:
-    """Whether this text, set right after it, would be read as a part of it."""
-    found = _SPAN.match(span.text + following)
-    return bool(found and found.end() > len(span.text))
-
-
-def tag_partners(spans: list[Span]) -> dict[int, int]:
-    """The index of each opening tag's closing tag, and the reverse."""
-    partners, opened = {}, dict[str, list[int]]()
+def pair_tags(spans: list[Span]) -> dict[int, int]:
+    """Map the index of each opening tag to that of its closing tag, and the reverse."""
+    partners, open_by_name = {}, dict[str, list[int]]()
     for index, span in enumerate(spans):
         if span.kind == "tag" and (tag := _TAG_NAME.match(span.text)):
-            waiting = opened.setdefault(tag[2].lower(), [])
-            if tag[1] and waiting:
-                partners[index] = waiting.pop()
+            is_closing, open_tags = bool(tag[1]), open_by_name.setdefault(tag[2].lower(), [])
+            if is_closing and open_tags:
+                partners[index] = open_tags.pop()
                 partners[partners[index]] = index
-            elif not (tag[1] or span.text.endswith("/>")):
-                waiting.append(index)
+            elif not (is_closing or span.text.endswith("/>")):
+                open_tags.append(index)
     return partners
 
 
-def _every_span(text: str, unseen: Set[str]) -> Iterator[Span]:
-    def with_unseen(start: int, end: int) -> Iterator[Span]:
-        for token in _TOKEN.finditer(text, start, end) if unseen else ():
-            if not unseen.isdisjoint(token[0]):
-                yield Span(*token.span(), token[0], "name" if token[0].isalnum() else "sign")
+def _unmerged_spans(text: str, unseen: Set[str]) -> Iterator[Span]:
+    """Yield the matches of the patterns, and the out-of-vocabulary words and symbols between."""
 
-    done = 0
-    for found in _SPAN.finditer(text):
-        yield from with_unseen(done, found.start())
-        yield Span(*found.span(), found[0], cast(Kind, found.lastgroup))
-        done = found.end()
-    yield from with_unseen(done, len(text))
+    def unseen_spans(start: int, end: int) -> Iterator[Span]:
+        for word in _WORD_OR_SYMBOL.finditer(text, start, end) if unseen else ():
+            if not unseen.isdisjoint(word[0]):
+                yield Span(*word.span(), word[0], "name" if word[0].isalnum() else "symbol")
+
+    position = 0
+    for match in _SPAN.finditer(text):
+        yield from unseen_spans(position, match.start())
+        yield Span(*match.span(), match[0], cast(Kind, match.lastgroup))
+        position = match.end()
+    yield from unseen_spans(position, len(text))
 
 
-def _belong_together(first: Span, second: Span, text: str) -> bool:
-    """As in `%s:%d`, `2024-05-01` or an emoji with its skin tone."""
+def _should_merge(first: Span, second: Span, text: str) -> bool:
+    """Return whether two spans form one, as in `%s:%d`, `2024-05-01` or an emoji's skin tone."""
     kinds, gap = {first.kind, second.kind}, text[first.end : second.start]
     if kinds & {"tag", "piece"}:
         return False
-    return not gap if "sign" in kinds else bool(_GLUE.fullmatch(gap))
+    return not gap if "symbol" in kinds else bool(_CONNECTOR.fullmatch(gap))

@@ -1,4 +1,4 @@
-"""Text in capitals is unknown pieces to a model, so each word gets the case that it usually has."""
+"""Truecase text in all caps or title case, which a model would see as rare tokens."""
 
 import re
 
@@ -6,57 +6,61 @@ from halfpint.formats.vocabulary import Vocabulary
 from halfpint.text.sentences import Sentence
 from halfpint.text.spans import LETTER, find_spans
 
-MIN_SHOUTED_LETTERS = 5  # Fewer may be an abbreviation.
-MIN_TITLE_WORDS = 4  # Fewer may be a name.
-COMMON_PIECES = 2  # A word of more is rare.
-# In nats. A common word owes its capital to the starts of sentences. A rare one may be a name.
-COMMON_WORD_BONUS, NAME_DOUBT = 3, 3
+MIN_ALL_CAPS_LETTERS = 5  # A shorter word may be an abbreviation.
+MIN_TITLE_WORDS = 4  # Fewer capitalized words may be a name.
+MAX_COMMON_WORD_TOKENS = 2  # A word with more tokens is rare.
+LOWERCASE_BONUS = 3  # In nats. A common word owes its capitalized form to sentence starts.
+NAME_BONUS = 3  # In nats. A rare word in a title may be a name.
 
 _WORD = re.compile(rf"{LETTER}+(?:['’]{LETTER}+)?")
-_ANY_WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
-_SMALL_WORD = re.compile(r"(?:^| )[a-z]")
-_TURKISH = str.maketrans("Iİ", "ıi")
+_WORD_IN_ANY_SCRIPT = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
+_LOWERCASE_WORD = re.compile(r"(?:^| )[a-z]")
+_TURKISH_LOWERCASE = str.maketrans("Iİ", "ıi")
 
 
-def recased(sentence: Sentence, vocabulary: Vocabulary) -> Sentence:
-    if not sentence.spans and _SMALL_WORD.search(sentence.text):
+def truecase(sentence: Sentence, vocabulary: Vocabulary) -> Sentence:
+    """Give each word its likeliest case, if the sentence is in all caps or title case."""
+    if not sentence.spans and _LOWERCASE_WORD.search(sentence.text):
         return sentence
-    words = _ANY_WORD.findall(sentence.prose)
+    words = _WORD_IN_ANY_SCRIPT.findall(sentence.prose)
     letters = "".join(words)
-    shouted = all(map(str.isupper, filter(str.isalpha, letters)))
-    titled = len(words) >= MIN_TITLE_WORDS and all(word[0].isupper() for word in words)
-    if not (titled or (shouted and (len(words) > 1 or len(letters) >= MIN_SHOUTED_LETTERS))):
+    all_caps = all(map(str.isupper, filter(str.isalpha, letters)))
+    title_case = len(words) >= MIN_TITLE_WORDS and all(word[0].isupper() for word in words)
+    if not (title_case or (all_caps and (len(words) > 1 or len(letters) >= MIN_ALL_CAPS_LETTERS))):
         return sentence
-    if shouted and len(vocabulary.encode(" ".join(words))) <= len(words) + 1:
-        return sentence  # The corpus has these words in capitals.
+    if all_caps and len(vocabulary.encode(" ".join(words))) <= len(words) + 1:
+        return sentence  # The corpus has these words in all caps.
 
-    def usual(word: re.Match[str]) -> str:
-        if not shouted and len(word[0]) > 1 and word[0].isupper():
-            return word[0]
-        return _usual_form(word[0], vocabulary, doubt=0 if shouted else NAME_DOUBT)
+    def recase(word: re.Match[str]) -> str:
+        if not all_caps and len(word[0]) > 1 and word[0].isupper():
+            return word[0]  # It is an abbreviation in a title.
+        return _likeliest_case(word[0], vocabulary, name_bonus=0 if all_caps else NAME_BONUS)
 
-    changed = sentence.with_prose(lambda prose: _WORD.sub(usual, prose))
-    first = sentence.text[:1]
-    return changed if vocabulary.unseen(first) else changed._replace(text=first + changed.text[1:])
-
-
-def with_known_capitals(line: str, vocabulary: Vocabulary) -> str:
-    """A common word is not to be kept as a name, just because the corpus lacked its capital."""
-
-    def known(word: re.Match[str]) -> str:
-        small = word[0].lower()
-        mends = vocabulary.unseen(word[0]) and not vocabulary.unseen(small)
-        return small if mends and len(vocabulary.encode(small)) <= COMMON_PIECES else word[0]
-
-    whole = recased(Sentence(line, find_spans(line)), vocabulary)
-    return whole.with_prose(lambda prose: _WORD.sub(known, prose)).text
+    recased = sentence.with_prose(lambda gap: _WORD.sub(recase, gap))
+    first = sentence.text[:1]  # The sentence keeps its capital, if the vocabulary has that.
+    return recased if vocabulary.unseen(first) else recased._replace(text=first + recased.text[1:])
 
 
-def _usual_form(word: str, vocabulary: Vocabulary, doubt: float) -> str:
-    small = max(word.lower(), word.translate(_TURKISH).lower(), key=vocabulary.likelihood)
-    odds = {form: vocabulary.likelihood(form) for form in (small, word[0] + small[1:], word)}
-    if len(vocabulary.encode(small)) == 1:
-        odds[small] += COMMON_WORD_BONUS
+def lowercase_unseen_capitals(line: str, vocabulary: Vocabulary) -> str:
+    """Lowercase common words whose capitals the vocabulary lacks, or they would become spans."""
+
+    def recase(word: re.Match[str]) -> str:
+        lower = word[0].lower()
+        helps = vocabulary.unseen(word[0]) and not vocabulary.unseen(lower)
+        return (
+            lower if helps and len(vocabulary.encode(lower)) <= MAX_COMMON_WORD_TOKENS else word[0]
+        )
+
+    truecased = truecase(Sentence(line, find_spans(line)), vocabulary)
+    return truecased.with_prose(lambda gap: _WORD.sub(recase, gap)).text
+
+
+def _likeliest_case(word: str, vocabulary: Vocabulary, name_bonus: float) -> str:
+    """Return the lowercase, capitalized or unchanged word, by unigram log-probability."""
+    lower = max(word.lower(), word.translate(_TURKISH_LOWERCASE).lower(), key=vocabulary.likelihood)
+    scores = {form: vocabulary.likelihood(form) for form in (lower, word[0] + lower[1:], word)}
+    if len(vocabulary.encode(lower)) == 1:
+        scores[lower] += LOWERCASE_BONUS
     else:
-        odds[word] += doubt
-    return max((form for form in odds if len(form) == len(word)), key=odds.__getitem__)
+        scores[word] += name_bonus
+    return max((form for form in scores if len(form) == len(word)), key=scores.__getitem__)

@@ -1,1 +1,1 @@
-"""Small helpers that know nothing of translation."""
+"""Provide small helpers that know nothing about translation."""

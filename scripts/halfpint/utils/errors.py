@@ -1,5 +1,5 @@
-"""The exception that commands show as a message, with no traceback."""
+"""Define the exception that commands print as a message, with no traceback."""
 
 
 class HalfpintError(Exception):
-    """A fault that the user can mend. Its message names the culprit and the remedy."""
+    """Report an error that the user can fix. The message names the cause and the remedy."""

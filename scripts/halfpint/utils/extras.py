@@ -1,12 +1,12 @@
-"""The heavy libraries that only some users need."""
+"""Check for optional dependencies: heavy libraries that only some users need."""
 
 from importlib.util import find_spec
 
 from halfpint.utils.errors import HalfpintError
 
 
-def require_extra(asker: str, module: str, extra: str) -> None:
+def require_extra(feature: str, module: str, extra: str) -> None:
+    """Raise unless `module` is installed. `feature` names the setting or file that needs it."""
     if not find_spec(module):
-        raise HalfpintError(
-            f"{asker}: this needs {module}. Run pip install {module}, or install halfpint[{extra}]."
-        )
+        remedy = f"Run pip install {module}, or install halfpint[{extra}]."
+        raise HalfpintError(f"{feature}: this needs {module}. {remedy}")

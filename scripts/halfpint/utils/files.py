@@ -1,4 +1,4 @@
-"""Files that are whole or absent, and the same bytes every time."""
+"""Read files, and write them atomically and with reproducible bytes."""
 
 import gzip
 import hashlib
@@ -16,16 +16,13 @@ GZIP_LEVEL = 3
 
 
 def partial_path(path: Path) -> Path:
-    """A name beside `path` for this process alone, which `remove_partial_files` will find."""
+    """Return this process's temporary name for `path`, which `remove_partial_files` matches."""
     return path.with_name(f".{path.name}.{os.getpid()}{_PARTIAL_SUFFIX}")
 
 
 @contextmanager
 def atomic_write(path: Path, old: Path | None = None) -> Iterator[IO[bytes]]:
-    """Write under a temporary name, and rename only once everything is on disk.
-
-    What `path` held until then moves to `old`.
-    """
+    """Write to a temporary file, and rename it once synced. The previous file moves to `old`."""
     if str(path.parent) in ("/dev", "/dev/fd") or (path.exists() and not path.is_file()):
         # A rename would replace /dev/null, a pipe, or the file behind /dev/stdout.
         with path.open("ab") as stream:
@@ -52,6 +49,7 @@ def atomic_write(path: Path, old: Path | None = None) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def scratch_folder(beside: Path) -> Iterator[Path]:
+    """Yield a temporary folder next to `beside`, and delete it afterwards."""
     partial = partial_path(beside)
     partial.mkdir(parents=True)
     try:
@@ -62,7 +60,7 @@ def scratch_folder(beside: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """A folder to fill, which replaces `path` only once it is whole."""
+    """Yield a temporary folder that replaces `path` if the block succeeds."""
     with scratch_folder(path) as partial:
         yield partial
         shutil.rmtree(path, ignore_errors=True)
@@ -70,7 +68,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 
 
 def remove_partial_files(folder: Path) -> None:
-    """What killed writers left behind."""
+    """Delete the temporary files and folders that killed processes left under `folder`."""
     for path in list(folder.rglob(f".*{_PARTIAL_SUFFIX}")):
         if path.is_dir():
             shutil.rmtree(path)
@@ -89,14 +87,13 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
         if path.suffix != ".gz":
             stream.writelines(f"{line}\n".encode() for line in lines)
             return
-        # gzip would store the name and the time.
-        packed = gzip.GzipFile("", "wb", GZIP_LEVEL, stream, mtime=0)
-        with io.TextIOWrapper(packed, encoding="utf-8", newline="\n") as text:
+        gzipped = gzip.GzipFile("", "wb", GZIP_LEVEL, stream, mtime=0)  # Store no name or time.
+        with io.TextIOWrapper(gzipped, encoding="utf-8", newline="\n") as text:
             text.writelines(f"{line}\n" for line in lines)
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    """Stream a file that `write_lines` wrote. Users' files go through `data.reading`."""
+    """Yield the lines of a file that `write_lines` wrote. Users' files need `halfpint.data`."""
     opener = gzip.open if path.suffix == ".gz" else open
     with opener(path, "rt", encoding="utf-8", newline="\n") as text:
         for line in text:
@@ -116,9 +113,9 @@ def read_json(path: Path) -> Any:
 
 
 def read_json_lines(path: Path) -> list[Any]:
-    """Of a file that is appended to: it may be missing, or end in half a line."""
-    whole_lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
-    return list(map(json.loads, whole_lines))
+    """Return the records of an append-only file, which may be missing or end in half a line."""
+    complete_lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    return list(map(json.loads, complete_lines))
 
 
 def sha256_of(path: Path) -> str:
@@ -126,13 +123,14 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def sha256_of_folder(folder: Path, of_file: Callable[[Path], str] = sha256_of) -> str:
-    """Of the visible files that lie directly in it."""
-    files = {path.name: of_file(path) for path in folder.glob("[!.]*") if path.is_file()}
+def sha256_of_folder(folder: Path, hash_file: Callable[[Path], str] = sha256_of) -> str:
+    """Hash the names and contents of a folder's files, skipping hidden ones and subfolders."""
+    files = {path.name: hash_file(path) for path in folder.glob("[!.]*") if path.is_file()}
     return hashlib.sha256(sorted_json(files).encode()).hexdigest()
 
 
 def read_tsv(path: Path, *, reverse: bool = False) -> Iterator[tuple[str, ...]]:
+    """Yield each line's fields, in reverse order if `reverse` is set."""
     return (tuple(line.split("\t")[:: -1 if reverse else 1]) for line in read_lines(path))
 
 

@@ -1,4 +1,4 @@
-"""What this process may use of the machine."""
+"""Report the cores, CPU features and device available to this process, and its memory use."""
 
 import os
 import platform
@@ -11,13 +11,13 @@ from halfpint.utils.errors import HalfpintError
 
 
 def available_cores() -> int:
-    """The cores that affinity (`taskset`, SLURM) and any cgroup quota leave to this process."""
+    """Return the number of cores that affinity (`taskset`, SLURM) and cgroup quotas allow."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return max(1, min([cores or 1, *cgroup_quotas()]))
 
 
 def cgroup_quotas(root: Path = Path("/")) -> Iterator[int]:
-    """The CPU quotas, in whole cores, of this process's control groups and their parents."""
+    """Yield the CPU quotas, in whole cores, of this process's cgroups and their ancestors."""
     for membership in _read(root / "proc/self/cgroup").splitlines():
         _, controllers, group = membership.split(":", 2)
         if controllers and "cpu" not in controllers.split(","):
@@ -25,19 +25,17 @@ def cgroup_quotas(root: Path = Path("/")) -> Iterator[int]:
         relative = Path(group.lstrip("/"))
         for ancestor in (relative, *relative.parents):
             folder = root / "sys/fs/cgroup" / controllers / ancestor
-            version_1 = (
-                f"{_read(folder / 'cpu.cfs_quota_us')} {_read(folder / 'cpu.cfs_period_us')}"
-            )
-            match (_read(folder / "cpu.max") or version_1).split():
+            cgroup_v1 = [_read(folder / f"cpu.cfs_{name}_us") for name in ("quota", "period")]
+            match (_read(folder / "cpu.max") or " ".join(cgroup_v1)).split():
                 case [quota, period] if quota.isdigit():
                     yield int(quota) // int(period)
 
 
 def requested_device() -> str:
-    wanted = os.environ.get("HALFPINT_DEVICE") or "auto"
-    if wanted not in ("auto", "cpu", "cuda"):
-        raise HalfpintError(f"HALFPINT_DEVICE={wanted} is unknown. Use auto, cpu or cuda.")
-    return wanted
+    device = os.environ.get("HALFPINT_DEVICE") or "auto"
+    if device not in ("auto", "cpu", "cuda"):
+        raise HalfpintError(f"HALFPINT_DEVICE={device} is unknown. Use auto, cpu or cuda.")
+    return device
 
 
 def cpu_name() -> str:
@@ -49,13 +47,12 @@ def cpu_has_bf16() -> bool:
 
 
 def peak_memory_mb(*, children: bool = False) -> float:
-    """The peak resident memory of this process, or of its largest child, in units of 10^6 bytes."""
+    """Return the peak resident memory of this process, or of its largest child, in 10^6 bytes."""
     # On Linux, getrusage also counts the memory of the program that this one replaced.
     if not children and (high_water := _proc_field("self/status", "VmHWM")):
         return int(high_water.split()[0]) * 1024 / 1e6
-    return max_rss_mb(
-        resource.getrusage(resource.RUSAGE_CHILDREN if children else resource.RUSAGE_SELF)
-    )
+    who = resource.RUSAGE_CHILDREN if children else resource.RUSAGE_SELF
+    return max_rss_mb(resource.getrusage(who))
 
 
 def max_rss_mb(usage: resource.struct_rusage) -> float:
@@ -71,7 +68,7 @@ def _proc_field(file: str, name: str) -> str:
 
 
 def _read(path: Path) -> str:
-    """A Linux status file, or nothing where the system lacks it."""
+    """Return the text of a Linux status file, or an empty string if it cannot be read."""
     try:
         return path.read_text()
     except OSError:

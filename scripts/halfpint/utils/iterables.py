@@ -1,4 +1,4 @@
-"""Helpers for streams that are too long to hold in memory."""
+"""Batch and sample streams that are too long to hold in memory."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -15,7 +15,7 @@ def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 
 
 def reservoir_sample(items: Iterable[Item], size: int, seed: int) -> list[Item]:
-    """A reservoir: every item has the same chance, wherever it stands."""
+    """Return a uniform random sample of up to `size` items, in one pass over them."""
     random = Random(seed)
     reservoir: list[Item] = []
     for index, item in enumerate(items):

@@ -1,4 +1,4 @@
-"""Telling when two codes, such as `de`, `de-AT` and `deu_Latn`, mean one language."""
+"""Match language codes, such as `de`, `de-AT` and `deu_Latn`, that name the same language."""
 
 import re
 from collections.abc import Collection
@@ -8,76 +8,67 @@ from langcodes import Language, standardize_tag
 
 
 def base_language(code: str) -> str:
-    """The shortest code of the language alone. A code that no table lists stands for itself."""
-    tag = _tag(code)
+    """Return the shortest code, with no script or region. An unknown code is only lowercased."""
+    tag = _parse(code)
     base = tag.language if tag and tag.language else code.lower()
-    return "no" if base == "nb" else base  # Models say either, and mean Bokmål.
+    return "no" if base == "nb" else base  # Models use either code for Bokmål.
 
 
 def matching_code(wanted: str, offered: Collection[str]) -> str | None:
-    """The one offered code that means `wanted`, if there is just one."""
+    """Return the offered code that means `wanted`, or None if none or several do."""
     if wanted in offered:
         return wanted
-    # Serbian in Cyrillic is no answer to `sr-Latn`.
-    kin = [code for code in _kin(wanted, offered) if len(_stated_scripts(code, wanted)) < 2]
-    for closer in (script_of, _tag):
-        if len(kin) > 1:
-            kin = [code for code in kin if closer(code) == closer(wanted)]
-    return kin[0] if len(kin) == 1 else None
+    # Serbian in Cyrillic does not match `sr-Latn`.
+    codes = [code for code in _same_language(wanted, offered) if not _scripts_clash(code, wanted)]
+    for tie_breaker in (script_of, _parse):
+        if len(codes) > 1:
+            codes = [code for code in codes if tie_breaker(code) == tie_breaker(wanted)]
+    return codes[0] if len(codes) == 1 else None
 
 
 def fitting_code(wanted: str, offered: Collection[str]) -> str | None:
-    """The closest code that says nothing against `wanted`: `de-AT` fits `de`, but not `de-CH`."""
-    own = _tag(wanted)
+    """Return the closest code that is compatible with `wanted`: `de-AT` fits `de`, not `de-CH`."""
+    wanted_tag = _parse(wanted)
 
     def fits(code: str) -> bool:
-        other = _tag(code)
-        if not (
-            own and other and (own.script or own.territory) and (other.script or other.territory)
-        ):
-            return True
-        regions = {own.territory, other.territory} - {None}
-        return len(regions) < 2 and script_of(code) == script_of(wanted)
+        tags = [tag for tag in (wanted_tag, _parse(code)) if tag and (tag.script or tag.territory)]
+        regions = {tag.territory for tag in tags} - {None}
+        return len(tags) < 2 or (len(regions) < 2 and script_of(code) == script_of(wanted))
 
     def distance(code: str) -> tuple[bool, ...]:
-        other = _tag(code)
-        usual = own and other and own.maximize() == other.maximize()
-        return (
-            code.lower() != wanted.lower(),
-            other != own,
-            not usual,
-            script_of(code) != script_of(wanted),
-        )
+        tag, same_script = _parse(code), script_of(code) == script_of(wanted)
+        same_defaults = wanted_tag and tag and wanted_tag.maximize() == tag.maximize()
+        return code.lower() != wanted.lower(), tag != wanted_tag, not same_defaults, not same_script
 
-    return min(filter(fits, _kin(wanted, offered)), key=distance, default=None)
+    return min(filter(fits, _same_language(wanted, offered)), key=distance, default=None)
 
 
 def near_codes(wanted: str, offered: Collection[str]) -> list[str]:
-    if kin := _kin(wanted, offered):
-        return kin
+    """Return codes to suggest: those of the same language, or else the five spelled most alike."""
 
     def distance(code: str) -> tuple[bool, float]:
         first, second = (name.lower().partition("_")[0] for name in (wanted, code))
         return code[0] != wanted[0].lower(), -SequenceMatcher(None, first, second).ratio()
 
-    return sorted(sorted(offered), key=distance)[:5]
+    return _same_language(wanted, offered) or sorted(sorted(offered), key=distance)[:5]
 
 
-def _kin(wanted: str, offered: Collection[str]) -> list[str]:
+def script_of(code: str) -> str | None:
+    """Return the script that a code names, or else its language's usual script."""
+    return tag.maximize().script if (tag := _parse(code)) else None
+
+
+def _same_language(wanted: str, offered: Collection[str]) -> list[str]:
     return sorted(code for code in offered if base_language(code) == base_language(wanted))
 
 
-def _tag(code: str) -> Language | None:
+def _parse(code: str) -> Language | None:
     try:
         return Language.get(standardize_tag(code, macro=True))
     except ValueError:
         return None
 
 
-def _stated_scripts(*codes: str) -> set[str]:
-    return {script.lower() for code in codes for script in re.findall(r"[-_]([A-Za-z]{4})\b", code)}
-
-
-def script_of(code: str) -> str | None:
-    tag = _tag(code)
-    return tag.maximize().script if tag else None
+def _scripts_clash(first: str, second: str) -> bool:
+    """Return whether two codes explicitly name different scripts."""
+    return len(set(map(str.lower, re.findall(r"[-_]([A-Za-z]{4})\b", f"{first} {second}")))) > 1

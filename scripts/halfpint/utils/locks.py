@@ -1,4 +1,4 @@
-"""File locks, which the kernel releases however their process ends."""
+"""Lock files with flock, which the kernel releases however the process ends."""
 
 import fcntl
 from pathlib import Path
@@ -9,30 +9,27 @@ from halfpint.utils.logging import info
 
 
 def acquire_lock(path: Path, *, wait: bool) -> IO[bytes]:
-    """Hold a lock until the returned file closes or the process dies, however it dies."""
+    """Lock `path` until the returned file closes. If it is held, wait or raise BlockingIOError."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    holder = path.open("ab")
+    file = path.open("ab")
     try:
-        fcntl.flock(holder, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-    except BlockingIOError:
-        holder.close()
-        raise
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
     except OSError as error:
-        holder.close()
+        file.close()
+        if isinstance(error, BlockingIOError):
+            raise
         raise HalfpintError(
             f"cannot lock {path}: {error.strerror}. Run in a folder whose file system has flock."
         ) from None
-    return holder
+    return file
 
 
 def is_locked(path: Path) -> bool:
     try:
         with path.open("rb") as probe:
             fcntl.flock(probe, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except FileNotFoundError:
-        return False
-    except BlockingIOError:
-        return True
+    except (FileNotFoundError, BlockingIOError) as error:
+        return isinstance(error, BlockingIOError)
     return False
 
 
@@ -41,7 +38,7 @@ def lock_file(path: Path) -> Path:
 
 
 def exclusive_write_lock(path: Path) -> IO[bytes]:
-    """A job can outlive its Snakemake. The next one waits for it, and finds the work done."""
+    """Lock `path` for writing, after waiting for any job that outlived its Snakemake run."""
     try:
         return acquire_lock(lock_file(path), wait=False)
     except BlockingIOError:

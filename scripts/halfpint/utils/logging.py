@@ -1,4 +1,4 @@
-"""How halfpint talks to its user. Everything goes to stderr: stdout is for results."""
+"""Log messages to stderr, because stdout is for results."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""How far a long job is. It leaves that beside its checkpoint, where `halfpint status` looks."""
+"""Track a long job's progress, and save it beside the checkpoint for `halfpint status`."""
 
 import time
 from datetime import timedelta
@@ -13,6 +13,8 @@ def progress_file(checkpoint: Path) -> Path:
 
 
 class Progress(NamedTuple):
+    """A job has finished `done` of `total` units, such as updates or lines."""
+
     unit: str
     done: int
     total: int
@@ -35,17 +37,18 @@ class Progress(NamedTuple):
 
 
 class ProgressMeter:
-    """Judges the time left by the work of this process alone."""
+    """Estimate the time left from this process's throughput, ignoring work before a resume."""
 
     def __init__(self, unit: str, total: int) -> None:
         self._unit, self._total = unit, total
-        self._started, self._worked = time.monotonic(), 0
+        self._started, self._processed = time.monotonic(), 0
 
     def advance(self, amount: int, done: int) -> Progress:
-        self._worked += amount
-        each = (time.monotonic() - self._started) / self._worked
+        """Record `amount` more units, which bring the job's count to `done`."""
+        self._processed += amount
+        seconds_per_unit = (time.monotonic() - self._started) / self._processed
         total = max(self._total, done)
-        return Progress(self._unit, done, total, each * (total - done))
+        return Progress(self._unit, done, total, seconds_per_unit * (total - done))
 
 
 def format_duration(seconds: float) -> str:

@@ -1,15 +1,10 @@
-"""Tables for a terminal."""
+"""Format tables for a terminal."""
 
 from collections.abc import Container, Sequence
 
 
 def format_table(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> str:
+    """Pad the cells into columns. Columns whose index is in `right` are right-aligned."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = (
-        "  ".join(
-            cell.rjust(widths[column]) if column in right else cell.ljust(widths[column])
-            for column, cell in enumerate(row)
-        )
-        for row in rows
-    )
-    return "\n".join(map(str.rstrip, lines))
+    specs = [f"{'>' if i in right else '<'}{width}" for i, width in enumerate(widths)]
+    return "\n".join("  ".join(map(format, row, specs)).rstrip() for row in rows)

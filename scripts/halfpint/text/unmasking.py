@@ -1,0 +1,179 @@
+"""Find the masks in a hypothesis, check them, and put the source's spans in their place.
+
+`Send %s to <b>Ann</b>.` may be masked as `Send ⟦0⟧ to ⟦1⟧Ann⟦2⟧.`, and translated as
+`⟦0⟧ an ⟦1⟧ Ann ⟦2⟧ senden.` `locate_masks` finds the three pieces, `is_valid` accepts their
+order, and `restore_spans` returns `%s an <b>Ann</b> senden.`, with the spaces fixed.
+"""
+
+import re
+import unicodedata
+from collections.abc import Set
+from typing import NamedTuple
+
+from halfpint.text.masking import MaskedSentence
+from halfpint.text.numbers import find_numbers, is_garbled, is_reformatted
+from halfpint.text.sentences import Sentence
+from halfpint.text.spans import MARKUP, NON_WORD, UNSPACED, Span, find_markup, find_spans, pair_tags
+
+Range = tuple[int, int]  # Start and end offsets in a text. An empty range is an insertion point.
+
+MAX_NUMBER_GAP = 8  # Characters between the two numbers of `3 to 4`.
+_DELETE = -1  # In an edit, this replaces the index of a span.
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+_HANGUL = re.compile("[가-힣]")  # Korean attaches its particles to any word.
+
+
+class AlignedHypothesis(NamedTuple):
+    """Source span `i` belongs at `ranges[i]` in `text`. That is None if its mask is missing."""
+
+    text: str
+    ranges: list[Range | None]
+    spurious: list[Span]  # Markup and numbers in `text` that match no source span.
+    reformatted: Set[int] = frozenset()  # Indices of the numbers that stay as the model wrote them.
+
+
+def locate_masks(masked: MaskedSentence, hypothesis: str, unseen: Set[str]) -> AlignedHypothesis:
+    """Match each mask to its exact copy, or a number to a reformatted or garbled copy."""
+    unmatched = find_spans(hypothesis, unseen)
+    ranges = [_pop_exact_copy(mask, unmatched) for mask in masked.masks]
+    if not unmatched:
+        return AlignedHypothesis(hypothesis, ranges, [])
+    markup, numbers = _split_markup_and_numbers(unmatched, masked.sentence)
+
+    reformatted, missing = set(), []
+    for index, (span, mask) in enumerate(zip(masked.sentence.spans, masked.masks, strict=True)):
+        if span.kind == "number" and mask.text == span.text and not ranges[index]:
+            ranges[index] = _pop_reformatted_copy(span.text, numbers, hypothesis)
+            if ranges[index]:
+                reformatted.add(index)
+            else:
+                missing.append(index)
+
+    if len(missing) == len(numbers) == 1:  # With more, a garbled copy would be ambiguous.
+        index, copy = missing[0], numbers[0]
+        if is_garbled(masked.masks[index].text, copy.text, hypothesis[copy.end :]):
+            outer = next(span for span in unmatched if span.start <= copy.start < span.end)
+            # If the copy is all of its span's digits, a minus sign or a unit is replaced with it.
+            ranges[index] = outer.range if len(find_numbers(outer.text)) == 1 else copy.range
+            numbers = []
+    return AlignedHypothesis(hypothesis, ranges, markup + numbers, reformatted)
+
+
+def is_valid(sentence: Sentence, aligned: AlignedHypothesis) -> bool:
+    """Return whether each span occurs once, tags nest, and `%s` and `%d` keep their order."""
+    if aligned.spurious or None in aligned.ranges:
+        return False
+    partners, open_tags = pair_tags(sentence.spans), list[int]()
+    order = sorted(range(len(sentence.spans)), key=lambda index: aligned.ranges[index] or ())
+    for index in filter(partners.__contains__, order):
+        if partners[index] > index:
+            open_tags.append(index)
+        elif not open_tags or open_tags.pop() != partners[index]:
+            return False
+    positional = [index for index in order if sentence.spans[index].is_positional]
+    return positional == sorted(positional)
+
+
+def restore_spans(sentence: Sentence, aligned: AlignedHypothesis) -> str:
+    """Write each source span over its range, and delete spurious spans. No ranges may overlap."""
+    edits = [(span.range, _DELETE) for span in aligned.spurious]
+    edits += [(offsets, index) for index, offsets in enumerate(aligned.ranges) if offsets]
+    edits.sort()
+    starts = [*(start for (start, _), _ in edits), len(aligned.text)]
+    text = aligned.text[: starts[0]]
+    for ((start, end), index), next_start in zip(edits, starts[1:], strict=True):
+        after = aligned.text[end:next_start]
+        if index == _DELETE:
+            text = (text.rstrip() if after.startswith(tuple(".,;:!?")) else text) + after
+        elif index in aligned.reformatted:
+            text += aligned.text[start:next_start]
+        elif (span := sentence.spans[index]).kind in NON_WORD:
+            text = _join_non_word(text, span, after, sentence.text)
+        else:
+            text = _join_word(text, span, after, sentence.text, inserted=start == end)
+    return " ".join(text.split())
+
+
+def strip_markup(hypothesis: str) -> str:
+    """Delete all markup. A model that was trained on markup can hallucinate some."""
+    if not (markup := find_markup(hypothesis)):
+        return hypothesis
+    return restore_spans(Sentence("", []), AlignedHypothesis(hypothesis, [], markup))
+
+
+def _pop_exact_copy(mask: Span, candidates: list[Span]) -> Range | None:
+    """Remove the first candidate that has the mask's text, and return its range."""
+    texts = [span.text for span in candidates]
+    return candidates.pop(texts.index(mask.text)).range if mask.text in texts else None
+
+
+def _split_markup_and_numbers(spans: list[Span], source: Sentence) -> tuple[list[Span], list[Span]]:
+    """Return the markup among a hypothesis's spans, and each single number in the others."""
+    percent_is_markup = any(span.may_be_percentage for span in source.spans)
+    markup, numbers = [], []
+    for span in spans:
+        if span.kind in MARKUP and (percent_is_markup or not span.may_be_percentage):
+            markup.append(span)
+        elif span.kind != "name":
+            for match in find_numbers(span.text):
+                numbers.append(Span(*match.span(), match[0], "number").shift(span.start))
+    return markup, numbers
+
+
+def _pop_reformatted_copy(number: str, candidates: list[Span], hypothesis: str) -> Range | None:
+    """Remove the first run of candidates that has the number's value, and return its range."""
+    count = len(find_numbers(number))  # `3-4` takes a run of two.
+    for first in range(len(candidates) - count + 1):
+        run = candidates[first : first + count]
+        start, end = run[0].start, run[-1].end
+        copy, gap = hypothesis[start:end], end - start - sum(len(span.text) for span in run)
+        is_contiguous = gap <= MAX_NUMBER_GAP and not find_markup(copy)
+        if is_contiguous and is_reformatted(number, copy, hypothesis[end:]):
+            del candidates[first : first + count]
+            return start, end
+    return None
+
+
+def _join_non_word(before: str, span: Span, after: str, source: str) -> str:
+    """Join the three parts, so that a tag or symbol touches a word where it did in `source`."""
+    left, right = span.neighbours(source)
+    is_closing = span.text.startswith(("</", "[/"))
+    if left.strip() and (is_closing or not right.isalnum()):  # Attach it to the word before.
+        if before.endswith(" ") and after[:1].isalnum():
+            after = f" {after}"
+        before = before.rstrip()
+    elif right.strip() and not is_closing:  # Attach it to the word after.
+        if after.startswith(" "):
+            before += " "
+        after = after.lstrip()
+    if left == " " and _is_word_character(before[-1:]):
+        before += " "
+    if right == " " and _starts_new_word(after):
+        after = f" {after}"
+    return before + span.text + after
+
+
+def _join_word(before: str, span: Span, after: str, source: str, *, inserted: bool) -> str:
+    """Join the three parts with spaces, except where the span had an affix in `source` too."""
+    (left, right), last = span.neighbours(source), before[-1:]
+    has_prefix = not inserted and left.isalpha() and last.isalpha()
+    has_suffix = not inserted and right.isalpha() and after[:1].isalpha()
+    follows_symbol = last != left and last in tuple(".,%$}")
+    follows_bracket = inserted and left == " " and last in tuple("\"'”’»)]/")
+    if (_is_word_character(last) and not has_prefix) or follows_symbol or follows_bracket:
+        before += " "
+    if span.kind == "link" and not right and after == ".":  # A user might copy it with the link.
+        after = ""
+    if (_starts_new_word(after) and not has_suffix) or span.would_absorb(after[:8]):
+        after = f" {after}"
+    return before + span.text + after
+
+
+def _is_word_character(character: str) -> bool:
+    """Return whether it is a letter, mark or digit of a script that puts spaces between words."""
+    is_spaced = bool(character) and not _UNSPACED.match(character)
+    return is_spaced and unicodedata.category(character)[0] in "LMN"
+
+
+def _starts_new_word(text: str) -> bool:
+    return _is_word_character(text[:1]) and not _HANGUL.match(text)
