@@ -1,3 +1,5 @@
+"""Provide what many tests share: the command, generated text, and small random models."""
+
 import os
 import subprocess
 import sys
@@ -20,14 +22,16 @@ DTYPES = ["fp32", "bf16", "int8"]
 DECODERS = ["ssru", "attention"]
 
 
-def environment(**changes):
+def environment(**overrides):
+    """Return the environment for a subprocess, without the developer's halfpint settings."""
     # PYTHONUNBUFFERED would hide output that a user only sees when a job ends.
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(("HALFPINT", "PYTHONUNBUF"))}
-    # Tests run side by side, and PyTorch's threads would spin on each other's cores.
-    return kept | {"HALFPINT_DEVICE": "cpu", "OMP_WAIT_POLICY": "PASSIVE"} | changes
+    base = {k: v for k, v in os.environ.items() if not k.startswith(("HALFPINT", "PYTHONUNBUF"))}
+    # Tests run in parallel, and PyTorch's threads would spin on each other's cores.
+    return base | {"HALFPINT_DEVICE": "cpu", "OMP_WAIT_POLICY": "PASSIVE"} | overrides
 
 
 def halfpint(*arguments, stdin="", cwd=None, **variables):
+    """Run the installed command, and return the finished process with its output decoded."""
     result = subprocess.run(
         [BIN / "halfpint", *map(str, arguments)],
         input=stdin.encode() if isinstance(stdin, str) else stdin,
@@ -41,6 +45,7 @@ def halfpint(*arguments, stdin="", cwd=None, **variables):
 
 
 def assert_one_clear_line(result, *words):
+    """Assert that the command failed with one line on stderr, which contains all `words`."""
     assert result.returncode != 0
     assert len(result.stderr.splitlines()) == 1, result.stderr
     for word in words:
@@ -48,7 +53,7 @@ def assert_one_clear_line(result, *words):
 
 
 def pairs(count):
-    """Distinct generated pairs."""
+    """Return up to `count` distinct sentence pairs from the demo's grammar."""
     return list(dict.fromkeys(grammar.generate(2 * count)))[:count]
 
 
@@ -57,7 +62,7 @@ def sentences(count):
 
 
 def write_corpus(folder, name, corpus):
-    """Writes both sides, and returns their entry for a config."""
+    """Write a file for each side of the corpus, and return the config entry that names them."""
     folder.mkdir(parents=True, exist_ok=True)
     files = {"source": folder / f"{name}.en", "target": folder / f"{name}.de"}
     for side, path in enumerate(files.values()):
@@ -70,24 +75,26 @@ def vocabulary():
     return learn_vocabulary([side for pair in pairs(300) for side in pair], 400)
 
 
-def random_model(decoder="ssru", *, width=32, heads=2, feed_forward=48, favour=None, **changes):
-    """Biases and norms are random too. `favour` maps pieces to their output bias."""
-    shape = Architecture(len(vocabulary()), width, heads, feed_forward, 2, 2, decoder, **changes)
+def random_model(decoder="ssru", *, width=32, heads=2, feed_forward=48, favour=None, **options):
+    """Return an fp32 model whose tensors are all random. `favour` maps pieces to output biases."""
+    architecture = Architecture(
+        len(vocabulary()), width, heads, feed_forward, 2, 2, decoder, **options
+    )
     random = np.random.default_rng(0)
     tensors = {}
-    for name, size in shape.shapes().items():
-        deviation = size[1] ** -0.5 if len(size) == 2 else 0.1
+    for name, shape in architecture.shapes().items():
+        deviation = shape[1] ** -0.5 if len(shape) == 2 else 0.1
         mean = 1.0 if name.endswith("norm.weight") else 0.0
-        tensors[name] = random.normal(mean, deviation, size).astype(np.float32)
-    ids = {vocabulary().piece(index): index for index in range(shape.vocab_size)}
+        tensors[name] = random.normal(mean, deviation, shape).astype(np.float32)
+    ids = {vocabulary().piece(index): index for index in range(architecture.vocab_size)}
     for piece, bias in (favour or {}).items():
         tensors["embedding.bias"][ids[piece]] = bias
-    return ModelFile("fp32", shape, vocabulary(), "en", "de", tensors)
+    return ModelFile("fp32", architecture, vocabulary(), "en", "de", tensors)
 
 
 def sparser(model, by=1.5):
-    """With most ReLU outputs zero, as in a trained model."""
-    lowered = {name: own - by for name, own in model.tensors.items() if "expand.bias" in name}
+    """Lower the feed-forward biases, so that most ReLU outputs are zero, as after training."""
+    lowered = {name: bias - by for name, bias in model.tensors.items() if "expand.bias" in name}
     return replace(model, tensors=model.tensors | lowered)
 
 
@@ -97,6 +104,7 @@ def random_shortlist(entries=1500, first=10):
 
 
 def random_ids(count, seed=0, longest=20):
+    """Return `count` sequences of fewer than `longest` random token ids, each followed by EOS."""
     random = np.random.default_rng(seed)
     lengths = random.integers(0, longest, count)
     return [[*random.integers(2, len(vocabulary()), length).tolist(), 0] for length in lengths]

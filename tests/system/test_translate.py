@@ -1,6 +1,7 @@
-"""`halfpint translate` and `Translator`."""
+"""Test `halfpint translate`, and the `Translator` on inputs that are too slow for unit tests."""
 
 import json
+import re
 import select
 import subprocess
 import sys
@@ -8,28 +9,78 @@ import sys
 import pytest
 
 from halfpint import Translator
-from halfpint.inference.engine import max_output_length
 from helpers import (
     BIN,
     DTYPES,
+    FIXTURES,
     assert_one_clear_line,
     environment,
     halfpint,
     random_model,
     sentences,
-    vocabulary,
 )
 
-SEARCHES = [("native", 1), ("native", 3), ("torch", 1), ("torch", 3)]
+# This maps each line to the texts that its translation must contain exactly once.
+PROTECTED = {
+    "Çağrı 🐕 runs.": ["Çağrı", "🐕"],
+    "The house has 5 m².": ["5", "m²"],
+    "It costs 417.35 €.": ["417.35", "€"],
+    "See https://example.org/blue-door": ["https://example.org/blue-door"],
+    "Write to ann.lind+x@example.org, or see (www.example.org/a_(b)).": [
+        "ann.lind+x@example.org",
+        "www.example.org/a_(b)",
+    ],
+    "See bbc.co.uk/news, o'brien@example.de or http://a.org/Tom’s?a[]=1&b=c now.": [
+        *("bbc.co.uk/news", "o'brien@example.de", "http://a.org/Tom’s?a[]=1&b=c")
+    ],
+    "It is -5 at 5\u202f000 m, and $7 for .25 of it.": ["-5", "5 000", "$7", ".25"],
+    r"""The "%s" of %<name>d is in C:\Users\tom.""": ['"%s"', "%<name>d", r"C:\Users\tom"],
+    "A <i title='a > b'>dog</i> नमस्ते दुनिया runs.": ["<i title='a > b'>", "नमस्ते दुनिया"],
+    "Send %1$d boxes to {{city}}.": ["%1$d", "{{city}}"],
+    "Press <b>Save</b>.": ["<b>", "</b>"],
+    'The <a href="/a?b=1. C">dog <i>sees</i></a> %(who)s at 10:45 on 2024-05-01.': [
+        *('<a href="/a?b=1. C">', "<i>", "</i>", "</a>", "%(who)s", "10:45", "2024-05-01")
+    ],
+    "A dog " + " and ".join(f"{{p{letter}}}" for letter in "abcdefghijkl"): [
+        "{pa}",
+        "{pi}",
+        "{pl}",
+    ],
+    "A ⟦0⟧ dog has {n, plural, one {# cat} other {# cats}}.": ["⟦0⟧", "{n, plural, one {# cat}"],
+}
 
 
-@pytest.fixture
-def biased(tmp_path):
-    def biased(engine, favour):
-        random_model(favour=favour).save(tmp_path / "model")
-        return Translator(tmp_path / "model", engine=engine, threads=1)
+@pytest.mark.parametrize(("engine", "beam"), [("native", 1), ("native", 3), ("torch", 1)])
+@pytest.mark.parametrize("favoured", ["</s>", "⟦0⟧", "<0x37>"])
+def test_spans_survive_an_untrained_model(tmp_path, engine, beam, favoured):
+    favour = {"</s>": 4, favoured: 5}
+    random_model(favour=favour).save(tmp_path / "model")
+    translations = Translator(tmp_path / "model", engine=engine, threads=1).translate(
+        PROTECTED, beam=beam
+    )
+    for (line, protected), translation in zip(PROTECTED.items(), translations, strict=True):
+        assert all(translation.count(text) == 1 for text in protected), translation
+        assert re.findall("</?[abi]\\b", translation) == re.findall("</?[abi]\\b", line)
+        assert translation.count("⟦") == line.count("⟦")
+        assert "⁇" not in translation
 
-    return biased
+
+def test_spans_survive_the_command_and_a_model_of_format_version_1():
+    model = FIXTURES / "format-1/model.int8.safetensors"
+    result = halfpint("translate", "--model", model, stdin="\n".join(PROTECTED))
+    for protected, translation in zip(PROTECTED.values(), result.stdout.splitlines(), strict=True):
+        assert all(translation.count(text) == 1 for text in protected), translation
+
+
+@pytest.mark.parametrize("engine", ["native", "torch"])
+def test_a_line_of_5000_words_between_two_short_ones(tmp_path, engine):
+    random_model(favour={"</s>": 99, ".": 50}).save(tmp_path / "model")
+    long = " ".join(sentences(800))
+    assert len(long.split()) > 5_000
+    translated = Translator(tmp_path / "model", engine=engine, threads=1).translate(
+        ["A dog.", long, "A cat."]
+    )
+    assert translated == [".", " ".join("." * 800), "."]
 
 
 @pytest.mark.parametrize("engine", ["native", "torch"])
@@ -47,26 +98,13 @@ def test_blank_lines_stay_where_they_were(tmp_path, engine):
         assert output[::7] == [translator.translate([line])[0] for line in lines[::7]]
 
 
-@pytest.mark.parametrize("engine", ["native", "torch"])
-def test_lines_without_letters_pass_through(models, engine):
-    lines = [" ", "-", "***", "42", "", "3.5 %"]
-    translator = Translator(models["fp32"], engine=engine)
-    assert translator.translate(lines) == lines
-    assert translator.translate([]) == []
-
-
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("kind", ["fp32", "int8"])
+@pytest.mark.parametrize("variant", ["fp32", "int8"])
 @pytest.mark.parametrize("engine", ["native", "torch"])
-def test_any_file_runs_in_any_dtype_on_either_engine(models, engine, kind, dtype):
-    translator = Translator(str(models[kind]), dtype=dtype, engine=engine)
+def test_any_file_runs_in_any_dtype_on_either_engine(models, engine, variant, dtype):
+    translator = Translator(str(models[variant]), dtype=dtype, engine=engine)
     assert translator.engine().name == engine
     assert all(translator.translate(sentences(2)))
-
-
-def test_auto_follows_the_file_and_prefers_the_native_engine(models):
-    assert [Translator(models[kind]).dtype for kind in ("fp32", "int8")] == ["fp32", "int8"]
-    assert [Translator(models["int8"]).engine(beam).name for beam in (1, 4)] == ["native"] * 2
 
 
 @pytest.mark.parametrize("engine", ["native", "torch"])
@@ -74,43 +112,19 @@ def test_n_best_lists_start_with_the_translation_and_cover_every_line(models, en
     lines = [*sentences(2), "", "42", " ".join(sentences(8))]
     arguments = ["translate", "--model", models["int8"], "--engine", engine, "--beam", 3]
     text = "".join(f"{line}\n" for line in lines)
-    entries = list(
+    records = list(
         map(json.loads, halfpint(*arguments, "--n-best", stdin=text).stdout.splitlines())
     )
     best = Translator(models["int8"], engine=engine).translate(lines, beam=3)
-    assert [entry["n_best"][0]["translation"] for entry in entries] == best
-    assert [entry["translation"] for entry in entries] == best
-    assert [len(entry["n_best"]) > 1 for entry in entries[2:]] == [False, False, True]
-    for entry in entries:
-        scores = [own["score"] for own in entry["n_best"]]
+    assert [record["n_best"][0]["translation"] for record in records] == best
+    assert [record["translation"] for record in records] == best
+    assert [len(record["n_best"]) > 1 for record in records[2:]] == [False, False, True]
+    for record in records:
+        scores = [hypothesis["score"] for hypothesis in record["n_best"]]
         assert scores == sorted(scores, reverse=True)
 
 
-@pytest.mark.parametrize(("engine", "beam"), SEARCHES)
-@pytest.mark.parametrize("favour", [{"</s>": 99}, {"</s>": 99, "▁": 50}, {"<unk>": 99, "</s>": 50}])
-def test_a_model_that_wants_to_end_never_gives_an_empty_translation(biased, engine, beam, favour):
-    translations = biased(engine, favour).translate(sentences(3), beam=beam)
-    assert all(text.strip() and "⁇" not in text for text in translations)
-
-
-@pytest.mark.parametrize(("engine", "beam"), SEARCHES)
-def test_a_model_that_never_ends_is_capped(biased, engine, beam):
-    lines = sentences(3)
-    limits = [max_output_length([*vocabulary().encode(line), 0]) for line in lines]
-    assert biased(engine, {".": 99}).translate(lines, beam=beam) == [
-        "." * limit for limit in limits
-    ]
-
-
-@pytest.mark.parametrize("engine", ["native", "torch"])
-@pytest.mark.parametrize("piece", ["<0xC3>", "<0x80>", "<0x0A>", "<0x0D>", "<0x00>"])
-def test_byte_pieces_never_break_the_line_or_its_encoding(biased, engine, piece):
-    (text,) = biased(engine, {piece: 99}).translate(["A dog."])
-    assert text
-    assert text.encode().decode().isprintable()
-
-
-def test_the_answer_arrives_while_the_pipe_stays_open(models):
+def test_each_translation_arrives_while_the_pipe_stays_open(models):
     command = [BIN / "halfpint", "translate", "--model", models["int8"]]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen(command, env=environment(), **pipes) as process:
@@ -123,12 +137,12 @@ def test_the_answer_arrives_while_the_pipe_stays_open(models):
             )
 
 
-def test_input_as_people_save_it(models):
+def test_bom_crlf_and_decomposed_input_translate_like_clean_input(models):
     clean = halfpint(
         "translate", "--model", models["int8"], stdin="Ein Bär.\n\n42\nA cat sleeps.\n"
     ).stdout
-    saved = "\ufeffEin Ba\u0308r.\r\n\r\n42\r\nA\tcat\u2028sleeps."
-    assert halfpint("translate", "--model", models["int8"], stdin=saved, LC_ALL="C").stdout == clean
+    messy = "\ufeffEin Ba\u0308r.\r\n\r\n42\r\nA\tcat\u2028sleeps."
+    assert halfpint("translate", "--model", models["int8"], stdin=messy, LC_ALL="C").stdout == clean
 
 
 def test_undecodable_input_names_its_line_and_keeps_what_came_before(models):

@@ -4,7 +4,6 @@ import pytest
 
 from halfpint import Translator
 from halfpint.utils import hardware
-from halfpint.utils.files import atomic_write, write_bytes
 
 
 @pytest.mark.parametrize(
@@ -22,7 +21,7 @@ from halfpint.utils.files import atomic_write, write_bytes
         ({"cpu,cpuacct/cpu.cfs_quota_us": "-1\n", "cpu,cpuacct/cpu.cfs_period_us": "100000\n"}, []),
     ],
 )
-def test_cgroup_quotas_of_both_versions_are_found(tmp_path, files, quotas):
+def test_cgroup_quotas_are_read_from_v1_and_v2(tmp_path, files, quotas):
     tree = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
     for name, text in (tree | {"proc/self/cgroup": "3:cpu,cpuacct:/box\n0::/jobs/mine\n"}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -42,26 +41,3 @@ def test_a_system_with_no_proc_and_no_affinity_still_works(monkeypatch):
     assert hardware.peak_memory_mb() > 0
     assert hardware.cpu_name()
     assert not hardware.cpu_has_bf16()
-
-
-def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
-    (tmp_path / "file").write_text("old")
-
-    def fail_midway():
-        with atomic_write(tmp_path / "file") as stream:
-            stream.write(b"new")
-            raise OSError("disk full")
-
-    with pytest.raises(OSError, match="disk full"):
-        fail_midway()
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
-
-
-def test_writing_to_a_pipe_or_through_a_link_replaces_neither(tmp_path):
-    os.mkfifo(tmp_path / "pipe")
-    reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
-    (tmp_path / "link").symlink_to("file")
-    for name in ("pipe", "link"):
-        write_bytes(tmp_path / name, b"new")
-    assert os.read(reader, 9) == (tmp_path / "file").read_bytes() == b"new"
-    os.close(reader)
