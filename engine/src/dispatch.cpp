@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/entry_points.h"
+
 #if defined(HALFPINT_NEON) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
@@ -20,30 +22,30 @@ namespace {
 #ifdef HALFPINT_X86
 void add_x86_kernels(std::vector<Kernel>& kernels) {
   if (!CPU_HAS("avx2") || !CPU_HAS("fma")) return;
-  const RowOps* rows = &avx2::kRowOps;
-  Int8Ops int8{kUnsignedOffset, avx2::round_to_int8_and_spill, avx2::multiply_int8};
-  kernels.push_back({"avx2", rows, avx2::multiply_fp32, int8, nullptr});
+  const RowOps* row_ops = &avx2::kRowOps;
+  Int8Ops int8{kUnsignedOffset, avx2::quantize_row_split_outliers, avx2::gemm_int8};
+  kernels.push_back({"avx2", row_ops, avx2::gemm_fp32, int8, nullptr});
 #ifdef HALFPINT_AVX512
   if (!CPU_HAS("avx512f") || !CPU_HAS("avx512bw")) return;
-  int8.multiply = avx512::multiply_int8;
-  kernels.push_back({"avx512-bw", rows, avx512::multiply_fp32, int8, nullptr});
+  int8.gemm = avx512::gemm_int8;
+  kernels.push_back({"avx512-bw", row_ops, avx512::gemm_fp32, int8, nullptr});
 
   if (!CPU_HAS("avx512vnni")) return;
-  int8 = {kUnsignedOffset, avx2::round_to_int8, avx512::multiply_int8_vnni, 0.25f};
-  kernels.push_back({"avx512-vnni", rows, avx512::multiply_fp32, int8, nullptr});
+  int8 = {kUnsignedOffset, avx2::quantize_row, avx512::gemm_int8_vnni, 0.25f};
+  kernels.push_back({"avx512-vnni", row_ops, avx512::gemm_fp32, int8, nullptr});
 
   if (!CPU_HAS("avx512bf16")) return;
   // AMD's bf16 instruction does twice the work of an fp32 one in the same time. Intel's does not.
   kernels.insert(kernels.end() - (CPU_IS("amd") ? 0 : 1),
-                 {"avx512-bf16", rows, avx512::multiply_fp32, int8, avx512::multiply_bf16});
+                 {"avx512-bf16", row_ops, avx512::gemm_fp32, int8, avx512::gemm_bf16});
 #endif
 }
 #endif
 
 #ifdef HALFPINT_NEON
-bool has_dot_products() {
+bool has_dotprod() {
 #if defined(__APPLE__)
-  return true;  // Every Arm Mac has them.
+  return true;  // Every Arm Mac has the dot-product instructions.
 #elif defined(__linux__)
   return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
 #else
@@ -55,15 +57,15 @@ bool has_dot_products() {
 }  // namespace
 
 std::vector<Kernel> supported_kernels() {
-  const RowOps* rows = &portable::kRowOps;
-  Int8Ops int8{0, portable::round_to_int8, portable::multiply_int8};
-  std::vector<Kernel> kernels{{"portable", rows, portable::multiply_fp32, int8, nullptr}};
+  const RowOps* row_ops = &portable::kRowOps;
+  Int8Ops int8{0, portable::quantize_row, portable::gemm_int8};
+  std::vector<Kernel> kernels{{"portable", row_ops, portable::gemm_fp32, int8, nullptr}};
 #ifdef HALFPINT_X86
   add_x86_kernels(kernels);
 #endif
 #ifdef HALFPINT_NEON
-  int8 = {0, portable::round_to_int8, neon::multiply_int8, 0.25f};
-  if (has_dot_products()) kernels.push_back({"neon", rows, neon::multiply_fp32, int8, nullptr});
+  int8 = {0, portable::quantize_row, neon::gemm_int8, 0.25f};
+  if (has_dotprod()) kernels.push_back({"neon", row_ops, neon::gemm_fp32, int8, nullptr});
 #endif
   std::reverse(kernels.begin(), kernels.end());
   return kernels;

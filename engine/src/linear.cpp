@@ -7,18 +7,18 @@
 namespace halfpint {
 namespace {
 
-constexpr float kSparseFloatsBelow = 0.3f;
+constexpr float kFloatSparseThreshold = 0.3f;
 
-using Four = Vector<uint32_t, 4 * kWordBytes>;
+using FourWords = Vector<uint32_t, 4 * kWordBytes>;
 
-// Moves `words` words of four rows to their columns in a panel.
+// Transposes the first `words` words of four matrix rows into four columns of a panel.
 void interleave(const uint32_t* const (&rows)[4], size_t words, uint32_t* columns) {
   size_t word = 0;
   for (; word + 4 <= words; word += 4) {
-    const auto low = [](Four a, Four b) { return Four{a[0], b[0], a[1], b[1]}; };
-    const auto high = [](Four a, Four b) { return Four{a[2], b[2], a[3], b[3]}; };
-    const Four a = load<Four>(rows[0] + word), b = load<Four>(rows[1] + word);
-    const Four c = load<Four>(rows[2] + word), d = load<Four>(rows[3] + word);
+    const auto low = [](FourWords a, FourWords b) { return FourWords{a[0], b[0], a[1], b[1]}; };
+    const auto high = [](FourWords a, FourWords b) { return FourWords{a[2], b[2], a[3], b[3]}; };
+    const FourWords a = load<FourWords>(rows[0] + word), b = load<FourWords>(rows[1] + word);
+    const FourWords c = load<FourWords>(rows[2] + word), d = load<FourWords>(rows[3] + word);
     store(low(low(a, c), low(b, d)), columns + word * kPanelOutputs);
     store(high(low(a, c), low(b, d)), columns + (word + 1) * kPanelOutputs);
     store(low(high(a, c), high(b, d)), columns + (word + 2) * kPanelOutputs);
@@ -31,69 +31,69 @@ void interleave(const uint32_t* const (&rows)[4], size_t words, uint32_t* column
 }  // namespace
 
 template <class Value>
-Value* Operand::make_room(Buffer<Value>& values, size_t stride) {
+Value* QuantizedInput::reserve(Buffer<Value>& values, size_t stride) {
   grow(values, count() * stride);
   values_ = values.data();
   stride_ = stride * sizeof(Value);
   return values.data();
 }
 
-void Operand::assign(const Rows& x) {
-  const Kernel& kernel = arithmetic_.kernel;
-  const size_t rows = x.count(), stride = x.stride(), width = arithmetic_.padded(x.width());
-  facts_.resize(rows);
-  words_ = width / arithmetic_.per_word();
+void QuantizedInput::assign(const Activations& x) {
+  const Kernel& kernel = backend_.kernel;
+  const size_t rows = x.count(), stride = x.stride(), width = backend_.padded(x.width());
+  row_params_.resize(rows);
+  words_ = width / backend_.values_per_word();
   sparse_ = false;
 
-  if (arithmetic_.dtype == Dtype::int8) {
-    int8_t* integers = make_room(integers_, stride);
-    grow(spills_, rows * width / kWordBytes);
-    Spill* spills = spills_.data();
+  if (backend_.dtype == Dtype::int8) {
+    int8_t* integers = reserve(int8_, stride);
+    grow(outliers_, rows * width / kWordBytes);
+    SparseWord* outliers = outliers_.data();
     for (size_t row = 0; row < rows; ++row) {
-      facts_[row] = kernel.int8.round(x[row], width, integers + row * stride, spills);
-      spills += facts_[row].spills_end - facts_[row].spills;
+      row_params_[row] = kernel.int8.quantize(x[row], width, integers + row * stride, outliers);
+      outliers += row_params_[row].sparse_end - row_params_[row].sparse_begin;
     }
-  } else if (arithmetic_.storage() == Dtype::bf16) {
-    kernel.rows->narrow_to_bf16(x[0], rows * stride, make_room(halves_, stride));
-  } else if (arithmetic_.dtype == Dtype::bf16) {
-    kernel.rows->round_to_bf16(x[0], rows * stride, make_room(floats_, stride));
+  } else if (backend_.storage() == Dtype::bf16) {
+    kernel.row_ops->narrow_to_bf16(x[0], rows * stride, reserve(bf16_, stride));
+  } else if (backend_.dtype == Dtype::bf16) {
+    kernel.row_ops->round_to_bf16(x[0], rows * stride, reserve(bf16_as_floats_, stride));
   } else {
     values_ = x[0];
     stride_ = stride * sizeof(float);
   }
 }
 
-void Operand::skip_zeros() {
-  const auto word_of = [&](size_t row) {
+void QuantizedInput::sparsify() {
+  const auto word_reader = [&](size_t row) {
     const char* first = static_cast<const char*>(values_) + row * stride_;
     return [first](size_t word) { return load<int32_t>(first + word * kWordBytes); };
   };
   const size_t words = words_;
-  size_t used = 0;
+  size_t nonzero = 0;
   for (size_t row = 0; row < count(); ++row) {
-    const auto at = word_of(row);
-    uint32_t own = 0;
-    for (size_t word = 0; word < words; ++word) own += at(word) != 0;
-    used += own;
+    const auto word_at = word_reader(row);
+    uint32_t row_nonzero = 0;
+    for (size_t word = 0; word < words; ++word) row_nonzero += word_at(word) != 0;
+    nonzero += row_nonzero;
   }
-  const bool integers = arithmetic_.dtype == Dtype::int8;
-  const float limit = integers ? arithmetic_.kernel.int8.sparse_below : kSparseFloatsBelow;
-  sparse_ = float(used) < limit * float(count() * words);
+  const bool is_int8 = backend_.dtype == Dtype::int8;
+  const float threshold = is_int8 ? backend_.kernel.int8.sparse_threshold : kFloatSparseThreshold;
+  sparse_ = float(nonzero) < threshold * float(count() * words);
   if (!sparse_) return;
 
-  grow(used_words_, 2 * used + 1);  // Only a word that is in use can have a spill.
-  Spill* next = used_words_.data();
+  grow(nonzero_words_, 2 * nonzero + 1);  // Only a nonzero word can have an outlier.
+  SparseWord* next = nonzero_words_.data();
   for (size_t row = 0; row < count(); ++row) {
-    RowFacts& facts = facts_[row];
-    const Spill* first = next;
-    if (integers) next = std::copy(facts.spills, facts.spills_end, next);
-    const auto at = word_of(row);
+    RowQuantParams& params = row_params_[row];
+    const SparseWord* first = next;
+    if (is_int8) next = std::copy(params.sparse_begin, params.sparse_end, next);
+    const auto word_at = word_reader(row);
     for (uint32_t word = 0; word < words; ++word) {
-      const int32_t inputs = at(word);
+      const int32_t inputs = word_at(word);
       *next = {word, inputs};
       next += inputs != 0;  // A branch here could not be predicted.
     }
-    facts.spills = first, facts.spills_end = next;
+    params.sparse_begin = first, params.sparse_end = next;
   }
 }
 
@@ -106,12 +106,12 @@ Linear::Linear(const Matrix& matrix, const Ids& outputs) : outputs_(outputs.size
 }
 
 template <class RowOf>
-void Linear::pack(const Matrix& matrix, RowOf row_of, float padding) {
+void Linear::pack(const Matrix& matrix, RowOf row_of, float padding_bias) {
   const size_t padded = round_up(outputs_, kOutputMultiple);
   words_ = matrix.words();
   packed_.resize(padded * words_);
   scales_.assign(padded, 0);
-  bias_.assign(padded, padding);
+  bias_.assign(padded, padding_bias);
   for (size_t output = 0; output < outputs_; ++output) {
     scales_[output] = matrix.scale(row_of(output));
     bias_[output] = matrix.bias(row_of(output));
@@ -126,17 +126,16 @@ void Linear::pack(const Matrix& matrix, RowOf row_of, float padding) {
   }
 }
 
-void Linear::apply(const Operand& x, Rows& results, float floor) const {
+void Linear::apply(const QuantizedInput& x, Activations& results, float clamp_min) const {
   results.resize(x.count(), outputs_);
-  apply(x, {0, x.count(), results[0], results.stride()}, floor);
+  apply(x, {0, x.count(), results[0], results.stride()}, clamp_min);
 }
 
-void Linear::apply(const Operand& x, const Block& block, float floor) const {
-  const char* inputs = static_cast<const char*>(x.values_) + block.first * x.stride_;
-  x.arithmetic_.multiply()({inputs, x.stride_, x.facts_.data() + block.first, block.count,
-                            x.sparse_, reinterpret_cast<const char*>(packed_.data()), words_,
-                            padded_outputs(), scales_.data(), bias_.data(), floor, block.results,
-                            block.stride});
+void Linear::apply(const QuantizedInput& x, const RowRange& rows, float clamp_min) const {
+  const char* inputs = static_cast<const char*>(x.values_) + rows.first * x.stride_;
+  x.backend_.gemm()({inputs, x.stride_, x.row_params_.data() + rows.first, rows.count, x.sparse_,
+                     reinterpret_cast<const char*>(packed_.data()), words_, padded_outputs(),
+                     scales_.data(), bias_.data(), clamp_min, rows.results, rows.stride});
 }
 
 }  // namespace halfpint

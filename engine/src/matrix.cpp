@@ -6,7 +6,7 @@
 
 namespace halfpint {
 
-static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a word's first input is its lowest");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words must be little-endian");
 
 template <class Use>
 void Matrix::with_storage(Use use) const {
@@ -21,11 +21,11 @@ void Matrix::with_storage(Use use) const {
 }
 
 Matrix::Matrix(const MatrixView& view, const float* scales, const float* bias,
-               const Arithmetic& arithmetic)
-    : storage_(arithmetic.storage()),
-      offset_(arithmetic.kernel.int8.weight_offset),
+               const Backend& backend)
+    : storage_(backend.storage()),
+      offset_(backend.kernel.int8.weight_offset),
       inputs_(view.inputs),
-      words_(arithmetic.padded(inputs_) / arithmetic.per_word()),
+      words_(backend.padded(inputs_) / backend.values_per_word()),
       values_(view.outputs * words_),
       scales_(scales, scales + view.outputs),
       bias_(view.outputs) {
@@ -33,7 +33,7 @@ Matrix::Matrix(const MatrixView& view, const float* scales, const float* bias,
     throw std::invalid_argument("int8 needs 8-bit matrices");
   if (bias) bias_.assign(bias, bias + view.outputs);
 
-  const size_t inputs = inputs_, padded = arithmetic.padded(inputs);
+  const size_t inputs = inputs_, padded = backend.padded(inputs);
   with_storage([&](auto encode, auto) {
     using Stored = decltype(encode(0));
     const auto fill = [&](const auto* weights) {

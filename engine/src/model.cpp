@@ -8,10 +8,10 @@
 namespace halfpint {
 namespace {
 
-constexpr size_t kTabulatedPositions = 256;
-constexpr size_t kMostInputs = 32768;  // An int32 holds the sum of this many products of bytes.
+constexpr size_t kPrecomputedPositions = 256;
+constexpr size_t kMaxInputs = 32768;  // An int32 can hold a dot product of this many bytes.
 
-void add_position(size_t position, size_t width, float* row) {
+void add_sinusoids(size_t position, size_t width, float* row) {
   const size_t half = width / 2;
   for (size_t i = 0; i < half; ++i) {
     const double angle = double(position) * std::pow(10000.0, -double(i) / double(half - 1));
@@ -20,88 +20,90 @@ void add_position(size_t position, size_t width, float* row) {
   }
 }
 
+// Builds packed layers from the tensors with the given name prefix.
 struct Loader {
   const TensorSource& tensors;
-  const Architecture& shape;
-  const Arithmetic& arithmetic;
+  const Architecture& arch;
+  const Backend& backend;
 
   Matrix matrix(const std::string& name, size_t outputs, size_t inputs, bool biased = true) const {
     return {tensors.matrix(name + ".weight", outputs, inputs),
             tensors.vector(name + ".scale", outputs),
-            biased ? tensors.vector(name + ".bias", outputs) : nullptr, arithmetic};
+            biased ? tensors.vector(name + ".bias", outputs) : nullptr, backend};
   }
 
-  Linear square(const std::string& name, bool biased = true) const {
-    return Linear(matrix(name, shape.width, shape.width, biased));
+  Linear projection(const std::string& name, bool biased = true) const {
+    return Linear(matrix(name, arch.width, arch.width, biased));
   }
 
-  Norm norm(const std::string& block) const {
-    const float* gain = tensors.vector(block + ".norm.weight", shape.width);
-    const float* bias = tensors.vector(block + ".norm.bias", shape.width);
-    return {{gain, gain + shape.width}, {bias, bias + shape.width}};
+  Norm norm(const std::string& sublayer) const {
+    const float* gain = tensors.vector(sublayer + ".norm.weight", arch.width);
+    const float* bias = tensors.vector(sublayer + ".norm.bias", arch.width);
+    return {{gain, gain + arch.width}, {bias, bias + arch.width}};
   }
 
-  Attention attention(const std::string& block) const {
-    return {square(block + ".query"), square(block + ".key"), square(block + ".value"),
-            square(block + ".output"), norm(block)};
+  Attention attention(const std::string& sublayer) const {
+    return {projection(sublayer + ".query"), projection(sublayer + ".key"),
+            projection(sublayer + ".value"), projection(sublayer + ".output"), norm(sublayer)};
   }
 
-  std::variant<Ssru, Attention> history(const std::string& block) const {
-    if (shape.ssru)
-      return Ssru{square(block + ".candidate", false), square(block + ".gate"), norm(block)};
-    return attention(block);
+  std::variant<Ssru, Attention> history(const std::string& sublayer) const {
+    if (arch.ssru)
+      return Ssru{projection(sublayer + ".candidate", false), projection(sublayer + ".gate"),
+                  norm(sublayer)};
+    return attention(sublayer);
   }
 
-  FeedForward feed_forward(const std::string& block) const {
-    return {Linear(matrix(block + ".expand", shape.feed_forward, shape.width)),
-            Linear(matrix(block + ".contract", shape.width, shape.feed_forward)), norm(block)};
+  FeedForward feed_forward(const std::string& sublayer) const {
+    return {Linear(matrix(sublayer + ".expand", arch.feed_forward, arch.width)),
+            Linear(matrix(sublayer + ".contract", arch.width, arch.feed_forward)), norm(sublayer)};
   }
 };
 
 }  // namespace
 
-Model::Model(const Architecture& architecture, const Arithmetic& chosen,
-             const TensorSource& tensors, std::optional<Shortlist> lists)
-    : shape(architecture), arithmetic(chosen), shortlist(std::move(lists)) {
-  if (shape.vocab_size < 3 || shape.width < 4 || shape.width % 2 || !shape.heads ||
-      shape.width % shape.heads || !shape.feed_forward ||
-      std::max(shape.width, shape.feed_forward) > kMostInputs)
+Model::Model(const Architecture& arch, const Backend& backend, const TensorSource& tensors,
+             std::optional<Shortlist> lexical_shortlist)
+    : arch(arch), backend(backend), shortlist(std::move(lexical_shortlist)) {
+  if (arch.vocab_size < 3 || arch.width < 4 || arch.width % 2 || !arch.heads ||
+      arch.width % arch.heads || !arch.feed_forward ||
+      std::max(arch.width, arch.feed_forward) > kMaxInputs)
     throw std::invalid_argument("impossible architecture");
 
-  const Loader load{tensors, shape, arithmetic};
-  embedding = load.matrix("embedding", shape.vocab_size, shape.width);
-  Ids pieces(shape.vocab_size);
+  const Loader load{tensors, arch, backend};
+  embedding = load.matrix("embedding", arch.vocab_size, arch.width);
+  Ids pieces(arch.vocab_size);
   std::iota(pieces.begin(), pieces.end(), 0);
   vocabulary = {embedding, std::move(pieces)};
   if (shortlist) common = {embedding, shortlist->common()};
 
-  for (size_t layer = 0; layer < shape.encoder_layers; ++layer) {
+  for (size_t layer = 0; layer < arch.encoder_layers; ++layer) {
     const std::string prefix = "encoder." + std::to_string(layer);
     encoder.push_back(
         {load.attention(prefix + ".attention"), load.feed_forward(prefix + ".feed_forward")});
   }
-  for (size_t layer = 0; layer < shape.decoder_layers; ++layer) {
+  for (size_t layer = 0; layer < arch.decoder_layers; ++layer) {
     const std::string prefix = "decoder." + std::to_string(layer);
     decoder.push_back({load.history(prefix + ".history"), load.attention(prefix + ".context"),
                        load.feed_forward(prefix + ".feed_forward")});
   }
 
-  positions_.resize_zeroed(kTabulatedPositions, shape.width);
-  for (size_t position = 0; position < kTabulatedPositions; ++position)
-    add_position(position, shape.width, positions_[position]);
+  positions_.resize_zeroed(kPrecomputedPositions, arch.width);
+  for (size_t position = 0; position < kPrecomputedPositions; ++position)
+    add_sinusoids(position, arch.width, positions_[position]);
 }
 
-void Model::embed(int32_t piece, size_t position, float* row) const {
-  if (piece == kNoPiece)
-    std::fill_n(row, shape.width, 0.0f);
+void Model::embed(int32_t token, size_t position, float* row) const {
+  if (token == kNoToken)
+    std::fill_n(row, arch.width, 0.0f);
   else
-    embedding.copy_row(static_cast<size_t>(piece), row);
-  const float factor = static_cast<float>(std::sqrt(double(shape.width)));
-  for (size_t i = 0; i < shape.width; ++i) row[i] *= factor;
+    embedding.copy_row(static_cast<size_t>(token), row);
+  const float embedding_scale = static_cast<float>(std::sqrt(double(arch.width)));
+  for (size_t i = 0; i < arch.width; ++i) row[i] *= embedding_scale;
 
-  if (position >= kTabulatedPositions) return add_position(position, shape.width, row);
+  if (position >= kPrecomputedPositions) return add_sinusoids(position, arch.width, row);
   const float* sinusoids = positions_[position];
-  for (size_t i = 0; i < shape.width; ++i) row[i] += sinusoids[i];
+  for (size_t i = 0; i < arch.width; ++i) row[i] += sinusoids[i];
 }
 
 }  // namespace halfpint

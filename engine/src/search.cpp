@@ -3,81 +3,85 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "forward_pass.h"
+
 namespace halfpint {
 namespace {
 
-// Steps until every sentence has left the batch. `choose(cursor, logits)` sets the cursor's
-// piece, and returns whether its sentence goes on.
-template <class Choose>
-void decode(Batch& batch, size_t sentences, Choose choose) {
-  std::vector<Cursor> cursors;
+// Runs decoder steps until every sentence has finished. `next_token(hyp, logits)` sets the
+// hypothesis's last token, and returns whether its sentence continues.
+template <class NextToken>
+void decode(ForwardPass& forward, size_t sentences, NextToken next_token) {
+  ActiveList active;
   for (size_t sentence = 0; sentence < sentences; ++sentence)
-    cursors.push_back({sentence, sentence});
-  while (!cursors.empty()) {
-    Rows& logits = batch.step(cursors);
+    active.push_back({sentence, sentence});
+  while (!active.empty()) {
+    Activations& logits = forward.step(active);
     size_t kept = 0;
-    for (size_t row = 0; row < cursors.size(); ++row)
-      if (choose(cursors[row], logits[row])) cursors[kept++] = cursors[row];
-    cursors.resize(kept);
+    for (size_t row = 0; row < active.size(); ++row)
+      if (next_token(active[row], logits[row])) active[kept++] = active[row];
+    active.resize(kept);
   }
 }
 
 }  // namespace
 
-void check(const Model& model, const std::vector<Ids>& sentences, size_t count) {
+void check_ids(const Model& model, const std::vector<Ids>& sentences, size_t count) {
   if (sentences.size() != count) throw std::invalid_argument("the lists differ in length");
   for (const Ids& ids : sentences) {
     if (ids.empty()) throw std::invalid_argument("a sentence has no ids, not even end-of-sentence");
     for (const int32_t id : ids)
-      if (id < 0 || static_cast<size_t>(id) >= model.shape.vocab_size)
+      if (id < 0 || static_cast<size_t>(id) >= model.arch.vocab_size)
         throw std::invalid_argument("an id is outside the vocabulary");
   }
 }
 
-void forbid_pieces(float* logits, bool first_step) {
+void mask_forbidden_tokens(float* logits, bool first_step) {
   logits[kUnknown] = -INFINITY;
-  if (first_step) logits[kEndOfSentence] = -INFINITY;
+  if (first_step) logits[kEos] = -INFINITY;
 }
 
 std::vector<Hypothesis> greedy(const Model& model, const std::vector<Ids>& sources,
-                               const std::vector<size_t>& limits, bool scores, const Poll& poll) {
-  check(model, sources, limits.size());
-  std::vector<Hypothesis> hypotheses(sources.size());
+                               const std::vector<size_t>& max_lengths, bool scores,
+                               const Poll& poll) {
+  check_ids(model, sources, max_lengths.size());
+  std::vector<Hypothesis> results(sources.size());
 
-  Batch batch(model, sources, sources.size(), poll);
-  decode(batch, sources.size(), [&](Cursor& cursor, float* logits) {
-    auto& [ids, score] = hypotheses[cursor.sentence];
-    const float normalizer = scores ? batch.output().log_sum_exp(cursor.sentence, logits) : NAN;
-    forbid_pieces(logits, ids.empty());
-    const auto best = batch.output().best(cursor.sentence, logits);
-    cursor.previous = best.piece;
-    ids.push_back(cursor.previous);
-    score += best.logit - normalizer;
+  ForwardPass forward(model, sources, sources.size(), poll);
+  decode(forward, sources.size(), [&](ActiveHypothesis& hyp, float* logits) {
+    auto& [ids, score] = results[hyp.sentence];
+    const float log_normalizer = scores ? forward.output().log_sum_exp(hyp.sentence, logits) : NAN;
+    mask_forbidden_tokens(logits, ids.empty());
+    const auto best = forward.output().best(hyp.sentence, logits);
+    hyp.last_token = best.token;
+    ids.push_back(hyp.last_token);
+    score += best.logit - log_normalizer;
 
-    const bool ended = cursor.previous == kEndOfSentence;
-    if (!ended && ids.size() < limits[cursor.sentence]) return true;
+    const bool ended = hyp.last_token == kEos;
+    if (!ended && ids.size() < max_lengths[hyp.sentence]) return true;
     score /= double(ids.size());
     if (ended) ids.pop_back();
     return false;
   });
-  return hypotheses;
+  return results;
 }
 
 std::vector<std::vector<float>> log_probabilities(const Model& model,
                                                   const std::vector<Ids>& sources,
                                                   const std::vector<Ids>& targets,
                                                   const Poll& poll) {
-  check(model, sources, targets.size());
-  check(model, targets, sources.size());
+  check_ids(model, sources, targets.size());
+  check_ids(model, targets, sources.size());
   std::vector<std::vector<float>> results(sources.size());
 
-  Batch batch(model, sources, sources.size(), poll, /*use_shortlist=*/false);
-  decode(batch, sources.size(), [&](Cursor& cursor, float* logits) {
-    const Ids& target = targets[cursor.sentence];
-    std::vector<float>& own = results[cursor.sentence];
-    cursor.previous = target[own.size()];
-    own.push_back(logits[cursor.previous] - batch.output().log_sum_exp(cursor.sentence, logits));
-    return own.size() < target.size();
+  ForwardPass forward(model, sources, sources.size(), poll, /*use_shortlist=*/false);
+  decode(forward, sources.size(), [&](ActiveHypothesis& hyp, float* logits) {
+    const Ids& target = targets[hyp.sentence];
+    std::vector<float>& log_probs = results[hyp.sentence];
+    hyp.last_token = target[log_probs.size()];
+    log_probs.push_back(logits[hyp.last_token] -
+                        forward.output().log_sum_exp(hyp.sentence, logits));
+    return log_probs.size() < target.size();
   });
   return results;
 }

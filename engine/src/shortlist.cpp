@@ -22,23 +22,23 @@ Shortlist::Shortlist(size_t vocab_size, size_t first, std::vector<uint32_t> offs
     throw std::invalid_argument("the shortlist does not fit the vocabulary");
   common_.resize(round_up(vocab_size, 64) / 64);
   for (size_t piece = 0; piece < first; ++piece) insert(piece, common_);
-  allow(kEndOfSentence, common_);
+  allow_translations(kEos, common_);
 }
 
-Ids Shortlist::own(const Ids& source) const {
-  Set set(common_.size());
+Ids Shortlist::extra_pieces(const Ids& source) const {
+  Bitset set(common_.size());
   for (const int32_t piece : source)
-    if (piece != kEndOfSentence) allow(piece, set);
+    if (piece != kEos) allow_translations(piece, set);
   for (size_t i = 0; i < set.size(); ++i) set[i] &= ~common_[i];
-  return members(set);
+  return to_ids(set);
 }
 
-void Shortlist::allow(int32_t piece, Set& set) const {
+void Shortlist::allow_translations(int32_t piece, Bitset& set) const {
   insert(piece, set);
   for (size_t i = offsets_[piece]; i < offsets_[piece + 1]; ++i) insert(targets_[i], set);
 }
 
-Ids Shortlist::members(const Set& set) {
+Ids Shortlist::to_ids(const Bitset& set) {
   Ids pieces;
   for (size_t i = 0; i < set.size(); ++i)
     for (uint64_t bits = set[i]; bits; bits &= bits - 1)

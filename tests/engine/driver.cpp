@@ -1,8 +1,9 @@
-// Runs the engine with no Python, for another CPU under an emulator.
+// Runs the engine without Python, so that an emulator can test a build for another CPU.
 //
 // Usage: driver FOLDER DTYPE VOCAB WIDTH HEADS FEED_FORWARD LAYERS DECODER
-// FOLDER has a file of raw values for each tensor. Stdin has sentences of ids, one a line. For each
-// kernel it prints a line: its name, and the log-probabilities of each sentence, given itself.
+// FOLDER has one file of raw values per tensor. Stdin has one sentence of ids per line. For each
+// kernel, the driver prints one line: the kernel's name, then the token log-probabilities of each
+// sentence, with itself as the source.
 #include <cstdio>
 #include <deque>
 #include <fstream>
@@ -15,9 +16,9 @@
 
 using namespace halfpint;
 
-class Folder : public TensorSource {
+class TensorFolder : public TensorSource {
  public:
-  explicit Folder(std::string path) : path_(std::move(path)) {}
+  explicit TensorFolder(std::string path) : path_(std::move(path)) {}
 
   MatrixView matrix(const std::string& name, size_t outputs, size_t inputs) const override {
     return {nullptr, reinterpret_cast<const int8_t*>(read(name)), outputs, inputs};
@@ -37,10 +38,10 @@ class Folder : public TensorSource {
   mutable std::deque<std::vector<char>> files_;
 };
 
-int main(int count, char** values) {
-  const std::vector<std::string> arguments(values, values + count);
+int main(int argc, char** argv) {
+  const std::vector<std::string> arguments(argv, argv + argc);
   const auto size = [&](size_t index) -> size_t { return std::stoul(arguments.at(index)); };
-  const Architecture shape{
+  const Architecture architecture{
       size(3), size(4), size(5), size(6), size(7), size(7), arguments.at(8) == "ssru", false};
   const Dtype dtype = arguments[2] == "int8"   ? Dtype::int8
                       : arguments[2] == "bf16" ? Dtype::bf16
@@ -52,10 +53,10 @@ int main(int count, char** values) {
     sentences.emplace_back(std::istream_iterator<int32_t>(ids), std::istream_iterator<int32_t>());
   }
   for (const Kernel& kernel : supported_kernels()) {
-    const Model model(shape, {dtype, kernel}, Folder(arguments[1]), std::nullopt);
+    const Model model(architecture, {dtype, kernel}, TensorFolder(arguments[1]), std::nullopt);
     std::printf("%s", kernel.name);
-    for (const auto& own : log_probabilities(model, sentences, sentences, [] {}))
-      for (const float value : own) std::printf(" %.9g", value);
+    for (const auto& log_probs : log_probabilities(model, sentences, sentences, [] {}))
+      for (const float value : log_probs) std::printf(" %.9g", value);
     std::printf("\n");
   }
 }

@@ -1,4 +1,4 @@
-// Memory that starts on a cache line.
+// Provides buffers that are aligned to a cache line.
 #pragma once
 
 #include <algorithm>
@@ -27,8 +27,8 @@ struct CacheAligned {
   }
   void deallocate(T* memory, size_t) { ::operator delete(memory, kAlignment); }
   template <class Other>
-  void construct(Other* place) {  // Growing a buffer does not fill it.
-    new (place) Other;
+  void construct(Other* address) {  // Default-initializes, so that resize() writes no zeros.
+    new (address) Other;
   }
   bool operator==(const CacheAligned&) const { return true; }
   bool operator!=(const CacheAligned&) const { return false; }
@@ -37,6 +37,7 @@ struct CacheAligned {
 template <class T>
 using Buffer = std::vector<T, CacheAligned<T>>;
 
+// Makes `buffer` hold at least `size` elements. If it has to grow, its contents are lost.
 template <class T>
 void grow(Buffer<T>& buffer, size_t size) {
   if (buffer.size() >= size) return;
@@ -44,11 +45,11 @@ void grow(Buffer<T>& buffer, size_t size) {
   buffer.resize(size);
 }
 
-// One row of floats for each token, padded so that a product can write whole tiles. A product's
-// input must have zeros there, as its results do.
-class Rows {
+// Holds one row of floats per token, padded so that a GEMM can write whole tiles. The padding of a
+// GEMM's input must be zero, as that of its output is.
+class Activations {
  public:
-  // The values are then undefined. It never gives memory back.
+  // Leaves the values undefined, and never frees memory.
   void resize(size_t count, size_t width) {
     count_ = count;
     width_ = width;

@@ -6,7 +6,7 @@
 
 namespace halfpint {
 
-// The kernels that this CPU can run, best first.
+// Returns the kernels that this CPU can run, fastest first.
 std::vector<Kernel> supported_kernels();
 
 }  // namespace halfpint

@@ -1,7 +1,8 @@
-// The arithmetic that is built once for each instruction set, and picked at run time.
+// Defines the interface of a kernel: the arithmetic that is compiled once for each instruction set,
+// and picked at run time.
 //
 // Kernel sources are compiled with their instruction set's flags, so this header holds plain data
-// only: the linker could give an inline function built there to a CPU that cannot run it.
+// only. Otherwise the linker could pick a copy of an inline function that this CPU cannot run.
 #pragma once
 
 #include <cstddef>
@@ -9,116 +10,92 @@
 
 namespace halfpint {
 
-// A word is four bytes: one float, two bf16 values or four 8-bit integers, from successive inputs.
-// A packed matrix is a series of panels. Each holds word 0 of 16 outputs, then word 1, and so on.
+// A word is four bytes: one float, two bf16 values or four int8 values, from successive inputs. A
+// packed matrix is a series of panels. A panel holds word 0 of 16 outputs, then word 1, and so on.
 constexpr size_t kWordBytes = 4;
 constexpr size_t kPanelOutputs = 16;
-constexpr size_t kOutputMultiple = 64;  // The widest tile. Outputs are padded to it with zeros.
+constexpr size_t kOutputMultiple = 64;  // The widest GEMM tile. Outputs are zero-padded to it.
 constexpr size_t kInt8InputMultiple = 32;
 
-// x86 multiplies unsigned by signed bytes, so its kernels get every weight with this added.
+// x86 multiplies unsigned by signed bytes, so its kernels get this added to every int8 weight.
 constexpr int kUnsignedOffset = 128;
 
-// A word of inputs that was taken out of its row, and is multiplied after it: one that could
-// saturate (see avx2.cpp), or any that is not zero in a sparse row.
-struct Spill {
+// One word of an input row, with its index. The GEMM adds these after the row's dense part. They
+// are the outliers that could saturate (see avx2.cpp), or all the nonzero words of a sparse row.
+struct SparseWord {
   uint32_t word;
   int32_t inputs;
 };
 
-// What a product needs to know of an input row, beside its values.
-struct RowFacts {
+// What the GEMM needs to know about a quantized input row, besides its values.
+struct RowQuantParams {
   float scale = 1;
-  int32_t start = 0;  // Of each sum. It cancels the weights' offset.
-  const Spill* spills = nullptr;
-  const Spill* spills_end = nullptr;
+  int32_t compensation = 0;  // The accumulators' initial value, which cancels kUnsignedOffset.
+  const SparseWord* sparse_begin = nullptr;
+  const SparseWord* sparse_end = nullptr;
 };
 
-// results[r][o] = max(floor, (inputs[r] · weights[o]) × (facts[r].scale × scales[o]) + bias[o])
-struct Product {
+// The arguments of one GEMM, which computes for each row r and output o:
+//   results[r][o] = max(clamp_min, (inputs[r] · weights[o]) × (row_params[r].scale × scales[o])
+//                                  + bias[o])
+struct GemmArgs {
   const char* inputs;
   size_t input_stride;  // In bytes.
-  const RowFacts* facts;
+  const RowQuantParams* row_params;
   size_t rows;
-  bool sparse;  // The rows are all in their spills.
+  bool sparse;  // If true, only each row's sparse words are multiplied.
   const char* weights;
   size_t words;
   size_t outputs;
   const float* scales;
   const float* bias;
-  float floor;
+  float clamp_min;
   float* results;
   size_t result_stride;
 };
 
-// `width` is a multiple of kInt8InputMultiple, and `spills` has room for one a word.
-using RoundToInt8 = RowFacts (*)(const float* x, size_t width, int8_t* integers, Spill* spills);
-using Multiply = void (*)(const Product&);
+// Quantizes the row `x` into `q`. `width` is a multiple of kInt8InputMultiple, and `outliers` has
+// room for every word of the row.
+using QuantizeRowFn = RowQuantParams(const float* x, size_t width, int8_t* q, SparseWord* outliers);
+using GemmFn = void(const GemmArgs&);
 
-// The keys and values that one query attends to: a row of each for every token.
-struct Memory {
+// The keys and values that one query attends to: one row of each per token.
+struct KVView {
   const float* const* keys;
   const float* const* values;
   size_t length;
 };
 
-// Everything between the products, for one token. Every kernel gives the same bits.
-// Rows are padded to a multiple of kOutputMultiple.
+// The operations between the GEMMs, each on one token's row. Every kernel gives the same bits. Rows
+// are padded to a multiple of kOutputMultiple.
 struct RowOps {
   void (*round_to_bf16)(const float* x, size_t width, float* rounded);
   void (*narrow_to_bf16)(const float* x, size_t width, uint16_t* rounded);
   void (*swish)(float* x, size_t width);
-  void (*add_and_norm)(float* x, const float* change, const float* gain, const float* bias,
+  void (*add_and_norm)(float* x, const float* sublayer_output, const float* gain, const float* bias,
                        size_t width);
-  // Advances `state`, and overwrites `candidate` with the block's output.
+  // Runs one SSRU step: updates `state`, and overwrites `candidate` with the sublayer's output.
   void (*ssru)(float* candidate, const float* gate, float* state, size_t width);
-  // `scores` is scratch space for `4 * memory.length` floats.
-  void (*attend)(const float* query, const Memory& memory, size_t heads, size_t head_width,
-                 float* scores, float* mixed);
-  size_t (*argmax)(const float* x, size_t width);  // The lowest index among equals.
+  // Computes multi-head attention for one query. `scores` is scratch for `4 * kv.length` floats.
+  void (*attend)(const float* query, const KVView& kv, size_t heads, size_t head_width,
+                 float* scores, float* attended);
+  size_t (*argmax)(const float* x, size_t width);  // A tie goes to the lowest index.
   float (*log_sum_exp)(const float* x, size_t width);
 };
 
 struct Int8Ops {
   int weight_offset;
-  RoundToInt8 round;
-  Multiply multiply;
-  float sparse_below = 0.7f;  // The share of words in use under which skipping the others pays.
+  QuantizeRowFn* quantize;
+  GemmFn* gemm;
+  float sparse_threshold = 0.7f;  // The sparse GEMM is faster below this share of nonzero words.
 };
 
 struct Kernel {
   const char* name;
-  const RowOps* rows;
-  Multiply fp32;
+  const RowOps* row_ops;
+  GemmFn* fp32;
   Int8Ops int8;
-  Multiply bf16;  // Null without bf16 instructions.
+  GemmFn* bf16;  // Null without bf16 instructions.
 };
-
-namespace portable {
-extern const RowOps kRowOps;
-RowFacts round_to_int8(const float*, size_t, int8_t*, Spill*);
-void multiply_fp32(const Product&);
-void multiply_int8(const Product&);
-}  // namespace portable
-
-namespace neon {
-void multiply_fp32(const Product&);
-void multiply_int8(const Product&);
-}  // namespace neon
-
-namespace avx2 {
-extern const RowOps kRowOps;
-RowFacts round_to_int8(const float*, size_t, int8_t*, Spill*);
-RowFacts round_to_int8_and_spill(const float*, size_t, int8_t*, Spill*);
-void multiply_fp32(const Product&);
-void multiply_int8(const Product&);
-}  // namespace avx2
-
-namespace avx512 {
-void multiply_fp32(const Product&);
-void multiply_int8(const Product&);
-void multiply_int8_vnni(const Product&);
-void multiply_bf16(const Product&);
-}  // namespace avx512
 
 }  // namespace halfpint

@@ -1,4 +1,5 @@
-// The weight products: matrices packed once for the kernel, and inputs rounded for the dtype.
+// Defines the linear layer: its weights are packed once for the kernel, and its input is quantized
+// to the dtype.
 #pragma once
 
 #include <cmath>
@@ -7,37 +8,38 @@
 
 namespace halfpint {
 
-// Rows rounded for a product. Several matrices can share them.
-class Operand {
+// Holds activations in the GEMM's input format. Several layers can share one quantization.
+class QuantizedInput {
  public:
-  explicit Operand(const Arithmetic& arithmetic) : arithmetic_(arithmetic) {}
+  explicit QuantizedInput(const Backend& backend) : backend_(backend) {}
 
-  // In fp32 nothing is copied, so `x` must stay as it is until the last product.
-  void assign(const Rows& x);
-  // After a ReLU, most of a trained model's inputs are zero. Skipping those changes no sum.
-  void skip_zeros();
-  size_t count() const { return facts_.size(); }
+  // Quantizes `x`. In fp32 nothing is copied, so `x` must not change until the last GEMM.
+  void assign(const Activations& x);
+  // Switches to the sparse GEMM if enough inputs are zero, as most are after the ReLU of a trained
+  // model. Skipping zeros changes no sum.
+  void sparsify();
+  size_t count() const { return row_params_.size(); }
 
  private:
   friend class Linear;
 
   template <class Value>
-  Value* make_room(Buffer<Value>& values, size_t stride);
+  Value* reserve(Buffer<Value>& values, size_t stride);
 
-  const Arithmetic& arithmetic_;
+  const Backend& backend_;
   const void* values_ = nullptr;
   size_t stride_ = 0;  // In bytes.
   size_t words_ = 0;
   bool sparse_ = false;
-  std::vector<RowFacts> facts_;
-  Buffer<float> floats_;
-  Buffer<uint16_t> halves_;
-  Buffer<int8_t> integers_;
-  Buffer<Spill> spills_, used_words_;
+  std::vector<RowQuantParams> row_params_;
+  Buffer<float> bf16_as_floats_;
+  Buffer<uint16_t> bf16_;
+  Buffer<int8_t> int8_;
+  Buffer<SparseWord> outliers_, nonzero_words_;
 };
 
-// Some of an operand's rows, and the place for their results.
-struct Block {
+// A range of input rows, and where to write their results.
+struct RowRange {
   size_t first, count;
   float* results;
   size_t stride;
@@ -47,18 +49,18 @@ class Linear {
  public:
   Linear() = default;
   explicit Linear(const Matrix& matrix);
-  // Some of an output layer's rows. Its padding gives minus infinity, which no search picks.
+  // Keeps only the given rows of an output layer. Padding yields -inf, which no search picks.
   Linear(const Matrix& matrix, const Ids& outputs);
 
-  // No result is below `floor`, so 0 makes a ReLU.
-  void apply(const Operand& x, Rows& results, float floor = -INFINITY) const;
-  void apply(const Operand& x, const Block& block, float floor = -INFINITY) const;
+  // Computes max(clamp_min, x · Wᵀ + bias), so a `clamp_min` of 0 fuses a ReLU.
+  void apply(const QuantizedInput& x, Activations& results, float clamp_min = -INFINITY) const;
+  void apply(const QuantizedInput& x, const RowRange& rows, float clamp_min = -INFINITY) const;
 
   size_t padded_outputs() const { return scales_.size(); }
 
  private:
   template <class RowOf>
-  void pack(const Matrix& matrix, RowOf row_of, float padding);
+  void pack(const Matrix& matrix, RowOf row_of, float padding_bias);
 
   size_t outputs_ = 0, words_ = 0;
   Buffer<uint32_t> packed_;

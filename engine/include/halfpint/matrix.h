@@ -1,4 +1,4 @@
-// Weights in the form that an arithmetic stores them in, one row for each output.
+// Holds weight matrices in a backend's storage type, with one row per output.
 #pragma once
 
 #include "halfpint/buffer.h"
@@ -9,23 +9,25 @@ using Ids = std::vector<int32_t>;
 
 enum class Dtype { fp32, bf16, int8 };
 
-// A dtype on a kernel. Without bf16 instructions, values rounded to bf16 are stored as floats.
-struct Arithmetic {
+// A backend is a dtype on a kernel. Without bf16 instructions, bf16 values are stored as floats.
+struct Backend {
   Dtype dtype;
   Kernel kernel;
 
   Dtype storage() const { return dtype == Dtype::bf16 && !kernel.bf16 ? Dtype::fp32 : dtype; }
-  size_t per_word() const { return dtype == Dtype::int8 ? 4 : storage() == Dtype::bf16 ? 2 : 1; }
-  size_t padded(size_t inputs) const {
-    return round_up(inputs, dtype == Dtype::int8 ? kInt8InputMultiple : per_word());
+  size_t values_per_word() const {
+    return dtype == Dtype::int8 ? 4 : storage() == Dtype::bf16 ? 2 : 1;
   }
-  Multiply multiply() const {
-    if (dtype == Dtype::int8) return kernel.int8.multiply;
+  size_t padded(size_t inputs) const {
+    return round_up(inputs, dtype == Dtype::int8 ? kInt8InputMultiple : values_per_word());
+  }
+  GemmFn* gemm() const {
+    if (dtype == Dtype::int8) return kernel.int8.gemm;
     return storage() == Dtype::bf16 ? kernel.bf16 : kernel.fp32;
   }
 };
 
-// A matrix's values as the caller holds them: (outputs, inputs), and one of the two pointers.
+// A view of the caller's (outputs, inputs) matrix. Exactly one of the two pointers is set.
 struct MatrixView {
   const float* floats;
   const int8_t* integers;
@@ -35,8 +37,8 @@ struct MatrixView {
 class Matrix {
  public:
   Matrix() = default;
-  // `bias` may be null. The values must be exact in the arithmetic's storage.
-  Matrix(const MatrixView& view, const float* scales, const float* bias, const Arithmetic&);
+  // `bias` may be null. The backend's storage type must represent the values exactly.
+  Matrix(const MatrixView& view, const float* scales, const float* bias, const Backend&);
 
   size_t outputs() const { return scales_.size(); }
   size_t words() const { return words_; }
@@ -44,7 +46,7 @@ class Matrix {
   float scale(size_t output) const { return scales_[output]; }
   float bias(size_t output) const { return bias_[output]; }
 
-  // One output's weights, times its scale: the matrix as an embedding table.
+  // Writes one dequantized row to `row`. This is the embedding lookup.
   void copy_row(size_t output, float* row) const;
 
  private:

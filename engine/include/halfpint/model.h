@@ -1,4 +1,4 @@
-// A model's weights, ready for one arithmetic. Nothing changes them, so threads can share them.
+// Holds a model's weights, packed for one backend. They never change, so threads can share them.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,7 @@ struct Architecture {
   bool ssru, swish;
 };
 
-// Named tensors. Both calls throw unless the tensor exists and has the given shape.
+// Looks up tensors by name. Both methods throw unless the tensor exists and has the given shape.
 class TensorSource {
  public:
   virtual ~TensorSource() = default;
@@ -48,16 +48,16 @@ struct EncoderLayer {
 };
 
 struct DecoderLayer {
-  std::variant<Ssru, Attention> history;
-  Attention context;
+  std::variant<Ssru, Attention> history;  // Over the target so far: an SSRU or self-attention.
+  Attention context;                      // Cross-attention over the source.
   FeedForward feed_forward;
 };
 
-// Some pieces, in ascending order, and their part of the output layer.
-struct Choices {
-  Choices() = default;
-  Choices(const Matrix& embedding, Ids chosen)
-      : pieces(std::move(chosen)), layer(embedding, pieces) {}
+// A subset of the vocabulary, in ascending order, with its rows of the output layer.
+struct VocabSubset {
+  VocabSubset() = default;
+  VocabSubset(const Matrix& embedding, Ids piece_ids)
+      : pieces(std::move(piece_ids)), layer(embedding, pieces) {}
 
   Ids pieces;
   Linear layer;
@@ -65,23 +65,24 @@ struct Choices {
 
 class Model {
  public:
-  Model(const Architecture& shape, const Arithmetic& arithmetic, const TensorSource& tensors,
+  Model(const Architecture& arch, const Backend& backend, const TensorSource& tensors,
         std::optional<Shortlist> shortlist);
 
-  // A token's input vector. Before the first target piece, `piece` is kNoPiece.
-  void embed(int32_t piece, size_t position, float* row) const;
-  static constexpr int32_t kNoPiece = -1;
+  // Writes a token's scaled embedding plus its positional encoding to `row`. At the first decoder
+  // step, `token` is kNoToken, whose embedding is zero.
+  void embed(int32_t token, size_t position, float* row) const;
+  static constexpr int32_t kNoToken = -1;
 
-  Architecture shape;
-  Arithmetic arithmetic;
+  Architecture arch;
+  Backend backend;
   Matrix embedding;
-  Choices vocabulary, common;  // Every piece, and those that the shortlist always allows.
+  VocabSubset vocabulary, common;  // All pieces, and those that the shortlist always allows.
   std::vector<EncoderLayer> encoder;
   std::vector<DecoderLayer> decoder;
   std::optional<Shortlist> shortlist;
 
  private:
-  Rows positions_;
+  Activations positions_;
 };
 
 }  // namespace halfpint

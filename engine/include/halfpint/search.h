@@ -1,32 +1,32 @@
-// The decoding loops. They check their arguments, and keep no state between calls.
+// Declares the decoding loops. They validate their arguments, and keep no state between calls.
 #pragma once
 
+#include <functional>
 #include <utility>
 
-#include "halfpint/batch.h"
+#include "halfpint/model.h"
 
 namespace halfpint {
 
-// Throws unless there are `count` sentences, each of ids that the model has.
-void check(const Model& model, const std::vector<Ids>& sentences, size_t count);
+// A callback that runs after each layer. It may throw to cancel the search.
+using Poll = std::function<void()>;
 
-// No translation holds the unknown piece, and none is empty.
-void forbid_pieces(float* logits, bool first_step);
-
-// The pieces without the end-of-sentence, and the mean log-probability per piece with it.
+// The token ids without EOS, and the mean log-probability per token, EOS included.
 using Hypothesis = std::pair<Ids, double>;
 
-// A sentence stops after `limits[sentence]` pieces. Without `scores`, every score is NaN.
+// Returns each sentence's greedy translation, of at most `max_lengths[sentence]` tokens. Unless
+// `scores` is set, every score is NaN.
 std::vector<Hypothesis> greedy(const Model& model, const std::vector<Ids>& sources,
-                               const std::vector<size_t>& limits, bool scores, const Poll& poll);
+                               const std::vector<size_t>& max_lengths, bool scores,
+                               const Poll& poll);
 
-// Each sentence's finished hypotheses, at most `width` of them, in the order in which they ended.
+// Returns at most `beam_size` hypotheses per sentence, in the order in which they finished.
 std::vector<std::vector<Hypothesis>> beam_search(const Model& model,
                                                  const std::vector<Ids>& sources,
-                                                 const std::vector<size_t>& limits, size_t width,
-                                                 const Poll& poll);
+                                                 const std::vector<size_t>& max_lengths,
+                                                 size_t beam_size, const Poll& poll);
 
-// The log-probability of each piece of each target, over the whole vocabulary.
+// Force-decodes the targets, and returns each token's log-probability, with no shortlist.
 std::vector<std::vector<float>> log_probabilities(const Model& model,
                                                   const std::vector<Ids>& sources,
                                                   const std::vector<Ids>& targets,

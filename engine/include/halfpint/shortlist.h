@@ -1,33 +1,35 @@
-// The pieces that a sentence's translation may hold. `shortlist.py` is the reference.
+// Restricts a sentence's output vocabulary to a lexical shortlist. `formats/shortlist.py` is the
+// reference implementation.
 #pragma once
 
 #include "halfpint/matrix.h"
 
 namespace halfpint {
 
-constexpr int32_t kEndOfSentence = 0, kUnknown = 1;
+constexpr int32_t kEos = 0, kUnknown = 1;
 
 class Shortlist {
  public:
-  // Throws unless the lists fit the vocabulary.
+  // Throws unless the arrays fit the vocabulary. Ids below `first` are always allowed.
   Shortlist(size_t vocab_size, size_t first, std::vector<uint32_t> offsets,
             std::vector<uint16_t> targets);
 
-  // What every source allows, as each ends in end-of-sentence. It is in ascending order, so
-  // end-of-sentence and unknown keep their ids as their places.
-  Ids common() const { return members(common_); }
-  // What this source allows beyond that, in ascending order.
-  Ids own(const Ids& source) const;
+  // Returns the pieces that every source allows, as every source ends in EOS. They are in ascending
+  // order, so the logits of EOS and <unk> keep their ids as their indices.
+  Ids common() const { return to_ids(common_); }
+  // Returns the further pieces that `source` allows, in ascending order.
+  Ids extra_pieces(const Ids& source) const;
 
  private:
-  using Set = std::vector<uint64_t>;  // A bit for each piece.
+  using Bitset = std::vector<uint64_t>;  // One bit per piece.
 
-  void allow(int32_t piece, Set& set) const;
-  static Ids members(const Set& set);
+  // Adds a source piece and its listed translations to `set`.
+  void allow_translations(int32_t piece, Bitset& set) const;
+  static Ids to_ids(const Bitset& set);
 
   std::vector<uint32_t> offsets_;
   std::vector<uint16_t> targets_;
-  Set common_;
+  Bitset common_;
 };
 
 }  // namespace halfpint

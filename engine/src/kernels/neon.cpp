@@ -1,7 +1,7 @@
-// For Arm CPUs with dot products: Apple's, and Graviton from its second generation.
+// Implements the GEMM for Arm CPUs with dot-product instructions: Apple's, and Graviton 2 or later.
 #include <arm_neon.h>
 
-#include "tiles.h"
+#include "gemm.h"
 
 namespace halfpint::neon {
 namespace {
@@ -9,26 +9,26 @@ namespace {
 using Words = Vector<int32_t, 16>;
 
 struct Fp32 {
-  using Sums = float32x4_t;
+  using Accumulator = float32x4_t;
   using Scalar = float;
   static constexpr size_t kTileRows = 8;
-  static Sums add(Sums sums, Words weights, Words input) {
+  static Accumulator multiply_add(Accumulator sums, Words weights, Words input) {
     return vfmaq_f32(sums, (float32x4_t)weights, (float32x4_t)input);
   }
 };
 
 struct Int8 {
-  using Sums = int32x4_t;
+  using Accumulator = int32x4_t;
   using Scalar = int32_t;
   static constexpr size_t kTileRows = 8;
-  static Sums add(Sums sums, Words weights, Words input) {
+  static Accumulator multiply_add(Accumulator sums, Words weights, Words input) {
     return vdotq_s32(sums, (int8x16_t)weights, (int8x16_t)input);
   }
 };
 
 }  // namespace
 
-void multiply_fp32(const Product& product) { multiply<Fp32>(product); }
-void multiply_int8(const Product& product) { multiply<Int8>(product); }
+void gemm_fp32(const GemmArgs& args) { gemm<Fp32>(args); }
+void gemm_int8(const GemmArgs& args) { gemm<Int8>(args); }
 
 }  // namespace halfpint::neon

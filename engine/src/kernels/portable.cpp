@@ -1,5 +1,5 @@
-// For any CPU: the compiler's generic 16-byte vectors, which become SSE2 or NEON.
-#include "rows.h"
+// Implements the kernel for any CPU, on generic 16-byte vectors, which compile to SSE2 or NEON.
+#include "row_ops.h"
 
 namespace halfpint::portable {
 namespace {
@@ -11,16 +11,16 @@ using Shorts = Vector<int16_t, 16>;
 using UnsignedShorts = Vector<uint16_t, 16>;
 
 struct Fp32 {
-  using Sums = Floats;
+  using Accumulator = Floats;
   using Scalar = float;
   static constexpr size_t kTileRows = 4;
-  static Sums add(Sums sums, Words weights, Words input) {
+  static Accumulator multiply_add(Accumulator sums, Words weights, Words input) {
     return sums + (Floats)weights * (Floats)input;
   }
 };
 
 struct Int8 {
-  using Sums = Words;
+  using Accumulator = Words;
   using Scalar = int32_t;
   static constexpr size_t kTileRows = 3;
 
@@ -28,7 +28,7 @@ struct Int8 {
   static Shorts high_bytes(Words words) { return (Shorts)words >> 8; }
 
   // Two products of at most 127² fit in 16 bits.
-  static Sums add(Sums sums, Words weights, Words input) {
+  static Accumulator multiply_add(Accumulator sums, Words weights, Words input) {
     const Shorts pairs =
         low_bytes(weights) * low_bytes(input) + high_bytes(weights) * high_bytes(input);
     return sums + ((Words)((UnsignedWords)pairs << 16) >> 16) + ((Words)pairs >> 16);
@@ -37,18 +37,18 @@ struct Int8 {
 
 }  // namespace
 
-RowFacts round_to_int8(const float* __restrict x, size_t width, int8_t* __restrict integers,
-                       Spill*) {
-  const float largest = int8_range(x, width);
+RowQuantParams quantize_row(const float* __restrict x, size_t width, int8_t* __restrict integers,
+                            SparseWord*) {
+  const float max_abs = abs_max(x, width);
   for (size_t i = 0; i < width; ++i) {
-    const float shifted = x[i] * 127.0f / largest + kRounder;
+    const float shifted = x[i] * 127.0f / max_abs + kRoundingBias;
     integers[i] = static_cast<int8_t>(load<int32_t>(&shifted));
   }
-  return {largest / 127.0f};
+  return {max_abs / 127.0f};
 }
 
-const RowOps kRowOps = kOwnRowOps;
-void multiply_fp32(const Product& product) { multiply<Fp32>(product); }
-void multiply_int8(const Product& product) { multiply<Int8>(product); }
+const RowOps kRowOps = kLocalRowOps;
+void gemm_fp32(const GemmArgs& args) { gemm<Fp32>(args); }
+void gemm_int8(const GemmArgs& args) { gemm<Int8>(args); }
 
 }  // namespace halfpint::portable

@@ -1,10 +1,10 @@
-// The compiler's own vectors, which become the instructions of whatever a source is built for.
+// Wraps the compiler's vector extension, which compiles to each source's instruction set.
 #pragma once
 
 #include <cstring>
 
 namespace halfpint {
-namespace {  // Internal linkage: each kernel has its own copy, built for its own instructions.
+namespace {  // Internal linkage gives each kernel a copy compiled for its instruction set.
 
 template <class Scalar, size_t kBytes>
 struct VectorOf {

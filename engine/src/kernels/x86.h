@@ -1,4 +1,4 @@
-// x86 intrinsics: the real ones, or SIMDe's, with which any CPU can test every kernel.
+// Includes the x86 intrinsics, or SIMDe's emulation of them, with which any CPU can test a kernel.
 #pragma once
 
 #ifdef HALFPINT_SIMDE
@@ -12,9 +12,10 @@
 #include <immintrin.h>
 #endif
 
-// Left to itself, the compiler regroups integer sums, or copies each from register to register.
-template <class Sums>
-static inline Sums add_in_place(Sums sums, Sums more) {
+// Returns sums + more. Without the assembly, the compiler regroups integer sums, or copies each
+// accumulator from register to register.
+template <class Accumulator>
+static inline Accumulator add_in_place(Accumulator sums, Accumulator more) {
 #ifdef HALFPINT_SIMDE
   return sums + more;
 #else

@@ -1,0 +1,28 @@
+// Declares the functions that each kernel source defines. dispatch.cpp assembles them into kernels.
+#pragma once
+
+#include "halfpint/kernel.h"
+
+namespace halfpint {
+
+namespace portable {
+extern const RowOps kRowOps;
+QuantizeRowFn quantize_row;
+GemmFn gemm_fp32, gemm_int8;
+}  // namespace portable
+
+namespace neon {
+GemmFn gemm_fp32, gemm_int8;
+}
+
+namespace avx2 {
+extern const RowOps kRowOps;
+QuantizeRowFn quantize_row, quantize_row_split_outliers;
+GemmFn gemm_fp32, gemm_int8;
+}  // namespace avx2
+
+namespace avx512 {
+GemmFn gemm_fp32, gemm_int8, gemm_int8_vnni, gemm_bf16;
+}
+
+}  // namespace halfpint
