@@ -1,4 +1,4 @@
-"""The engine, cross-compiled for 64-bit Arm and run under qemu. `make test-native` runs these."""
+"""Test the engine cross-compiled for 64-bit Arm, under qemu. `make test-native` runs these."""
 
 import subprocess
 
@@ -26,34 +26,39 @@ def driver():
     ).joinpath("driver")
 
 
-def by_kernel(driver, cpu, model, dtype, folder):
+def run_driver(driver, cpu, model, dtype, folder):
+    """Run the driver on an emulated `cpu`, and return each kernel's token log-probabilities."""
     for name, tensor in model.tensors.items():
         tensor.tofile(folder / name)
-    shape = model.architecture
-    sizes = shape.vocab_size, shape.width, shape.heads, shape.feed_forward, shape.encoder_layers
+    arch = model.architecture
+    sizes = arch.vocab_size, arch.width, arch.heads, arch.feed_forward, arch.encoder_layers
     output = subprocess.check_output(
-        ["qemu-aarch64", "-cpu", cpu, driver, folder, dtype, *map(str, sizes), shape.decoder],
+        ["qemu-aarch64", "-cpu", cpu, driver, folder, dtype, *map(str, sizes), arch.decoder],
         input="\n".join(" ".join(map(str, ids)) for ids in SENTENCES),
         text=True,
     )
-    return {name: np.array(own, float) for name, *own in map(str.split, output.splitlines())}
+    return {
+        name: np.array(log_probs, float) for name, *log_probs in map(str.split, output.splitlines())
+    }
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize(("decoder", "width", "inner"), [("ssru", 64, 128), ("attention", 22, 37)])
-def test_neon_matches_the_reference(driver, tmp_path, decoder, width, inner, dtype):
-    model = random_model(decoder, width=width, feed_forward=inner)
+@pytest.mark.parametrize(
+    ("decoder", "width", "feed_forward"), [("ssru", 64, 128), ("attention", 22, 37)]
+)
+def test_neon_matches_the_reference(driver, tmp_path, decoder, width, feed_forward, dtype):
+    model = random_model(decoder, width=width, feed_forward=feed_forward)
     model = (sparser(model) if decoder == "attention" else model).binarized()
-    found = by_kernel(driver, "neoverse-n1", model, dtype, tmp_path)
-    assert list(found) == ["neon", "portable"]
+    by_kernel = run_driver(driver, "neoverse-n1", model, dtype, tmp_path)
+    assert list(by_kernel) == ["neon", "portable"]
     expected = TorchEngine(model, dtype, 1).log_probabilities(SENTENCES, SENTENCES, batch_size=32)
-    for own in found.values():
-        errors = np.abs(own - np.concatenate(expected))
+    for log_probs in by_kernel.values():
+        errors = np.abs(log_probs - np.concatenate(expected))
         assert errors.max() < (1e-4 if dtype == "fp32" else 0.1)
         assert np.median(errors) < 1e-5
-    assert dtype != "int8" or found["neon"].tolist() == found["portable"].tolist()
+    assert dtype != "int8" or by_kernel["neon"].tolist() == by_kernel["portable"].tolist()
 
 
-def test_a_cpu_without_dot_products_gets_the_portable_kernel(driver, tmp_path):
-    found = by_kernel(driver, "cortex-a53", random_model().binarized(), "int8", tmp_path)
-    assert list(found) == ["portable"]
+def test_a_cpu_without_dotprod_gets_the_portable_kernel(driver, tmp_path):
+    by_kernel = run_driver(driver, "cortex-a53", random_model().binarized(), "int8", tmp_path)
+    assert list(by_kernel) == ["portable"]

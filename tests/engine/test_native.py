@@ -1,4 +1,4 @@
-"""The native engine against the reference, on every kernel: the CPU's own, and through SIMDe."""
+"""Compare the native engine with the PyTorch one, on every real and emulated kernel."""
 
 from dataclasses import replace
 from random import Random
@@ -20,8 +20,8 @@ from helpers import (
     sparser,
 )
 
-REAL = native.extension()  # A failed build fails these tests: they are never skipped.
-EMULATED = ["avx512-bf16", "avx512-vnni", "avx512-bw", "avx2"]
+REAL_MODULE = native.load_extension()  # A failed build fails these tests: they are never skipped.
+EMULATED_KERNELS = ["avx512-bf16", "avx512-vnni", "avx512-bw", "avx2"]
 SHAPES = {
     "even": {"width": 64, "heads": 2, "feed_forward": 128},
     "odd": {"width": 22, "heads": 2, "feed_forward": 37},
@@ -29,27 +29,29 @@ SHAPES = {
 
 
 @pytest.fixture(scope="session")
-def emulated():
+def simde_module():
     return builds.module(simde=True)
 
 
-@pytest.fixture(params=[*REAL.kernels(), *(f"simde:{name}" for name in EMULATED)])
+@pytest.fixture(params=[*REAL_MODULE.kernels(), *(f"simde:{name}" for name in EMULATED_KERNELS)])
 def kernel(request, monkeypatch):
+    """Force each kernel in turn: this CPU's real ones, then every x86 kernel through SIMDe."""
     name = request.param.removeprefix("simde:")
     if name != request.param:
-        module = request.getfixturevalue("emulated")
-        monkeypatch.setattr(native, "extension", lambda: module)
+        module = request.getfixturevalue("simde_module")
+        monkeypatch.setattr(native, "load_extension", lambda: module)
     monkeypatch.setenv("HALFPINT_KERNEL", name)
     return name
 
 
-def scores(engine, count=13, longest=20):
+def random_log_probs(engine, count=13, longest=20):
+    """Return the token log-probabilities of `count` random sentence pairs, as one array."""
     sources, targets = random_ids(count, 1, longest), random_ids(count, 2, longest)
     return np.concatenate(engine.log_probabilities(sources, targets, batch_size=count))
 
 
 def portable_engine(model, monkeypatch):
-    monkeypatch.setattr(native, "extension", lambda: REAL)
+    monkeypatch.setattr(native, "load_extension", lambda: REAL_MODULE)
     monkeypatch.setenv("HALFPINT_KERNEL", "portable")
     return NativeEngine(model, "int8", 1)
 
@@ -63,8 +65,10 @@ def test_log_probabilities_match_the_reference(kernel, decoder, shape, binarized
     engine = NativeEngine(model, dtype, 1)
     assert engine.kernel == kernel
     assert engine.emulates_bf16 == (dtype == "bf16" and kernel != "avx512-bf16")
-    errors = np.abs(scores(engine, 25, 8) - scores(TorchEngine(model, dtype, 1), 25, 8))
-    # A last bit can tip an input's rounding, so a few rounded sentences differ a little more.
+    errors = np.abs(
+        random_log_probs(engine, 25, 8) - random_log_probs(TorchEngine(model, dtype, 1), 25, 8)
+    )
+    # A last-bit difference can change how an input is quantized, so a few sentences differ more.
     assert errors.max() < (1e-4 if dtype == "fp32" else 0.1)
     assert np.median(errors) < 1e-5
 
@@ -72,54 +76,58 @@ def test_log_probabilities_match_the_reference(kernel, decoder, shape, binarized
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_long_sentences_match_the_reference(decoder):
     model = random_model(decoder)
-    found, expected = (
-        scores(engine(model, "fp32", 1), 4, 600) for engine in (NativeEngine, TorchEngine)
+    actual, expected = (
+        random_log_probs(engine(model, "fp32", 1), 4, 600) for engine in (NativeEngine, TorchEngine)
     )
-    assert np.abs(found - expected).max() < 1e-4
+    assert np.abs(actual - expected).max() < 1e-4
 
 
 @pytest.mark.parametrize(("heads", "head_width"), [(1, 64), (3, 2), (5, 44), (8, 32)])
 def test_any_number_and_width_of_heads_matches_the_reference(heads, head_width):
     model = random_model("attention", width=heads * head_width, heads=heads)
-    found, expected = (scores(engine(model, "fp32", 1)) for engine in (NativeEngine, TorchEngine))
-    assert np.abs(found - expected).max() < 1e-4
+    actual, expected = (
+        random_log_probs(engine(model, "fp32", 1)) for engine in (NativeEngine, TorchEngine)
+    )
+    assert np.abs(actual - expected).max() < 1e-4
 
 
 def test_swish_matches_the_reference(kernel):
     model = random_model(**SHAPES["odd"], activation="swish")
-    found = scores(NativeEngine(model, "fp32", 1))
-    assert np.abs(found - scores(TorchEngine(model, "fp32", 1))).max() < 1e-4
+    actual = random_log_probs(NativeEngine(model, "fp32", 1))
+    assert np.abs(actual - random_log_probs(TorchEngine(model, "fp32", 1))).max() < 1e-4
     assert (
-        np.abs(found - scores(NativeEngine(random_model(**SHAPES["odd"]), "fp32", 1))).max() > 0.1
+        np.abs(
+            actual - random_log_probs(NativeEngine(random_model(**SHAPES["odd"]), "fp32", 1))
+        ).max()
+        > 0.1
     )
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_a_shortlist_that_allows_everything_changes_no_bit(kernel, dtype):
     model = random_model(**SHAPES["odd"])
-    listed = replace(model, shortlist=random_shortlist(first=model.architecture.vocab_size))
-    found, expected = (
-        NativeEngine(own, dtype, 1).translate(
+    shortlisted = replace(model, shortlist=random_shortlist(first=model.architecture.vocab_size))
+    actual, expected = (
+        NativeEngine(variant, dtype, 1).translate(
             random_ids(3, 0, 5), batch_size=3, beam=1, scores=True
         )
-        for own in (listed, model)
+        for variant in (shortlisted, model)
     )
-    assert found == expected
+    assert actual == expected
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_int8_gives_the_same_bits_on_every_kernel(kernel, shape, monkeypatch):
     model = random_model(**SHAPES[shape])
-    found = scores(NativeEngine(model, "int8", 1))
-    assert found.tolist() == scores(portable_engine(model, monkeypatch)).tolist()
+    actual = random_log_probs(NativeEngine(model, "int8", 1))
+    assert actual.tolist() == random_log_probs(portable_engine(model, monkeypatch)).tolist()
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize(
-    "by", [0.55, 0.65, 1, 1.5, 99]
-)  # Around each kernel's threshold, and past it.
-def test_skipping_zeros_changes_no_bit(kernel, dtype, by):
-    model = sparser(random_model(width=22, feed_forward=150), by)
+# These shifts put the sparsity around each kernel's threshold, and far past it.
+@pytest.mark.parametrize("bias_shift", [0.55, 0.65, 1, 1.5, 99])
+def test_the_sparse_gemm_changes_no_bit(kernel, dtype, bias_shift):
+    model = sparser(random_model(width=22, feed_forward=150), bias_shift)
     engine, ids = NativeEngine(model, dtype, 1), random_ids(6, 1, 5)
     alone, together = (engine.log_probabilities(ids, ids, batch_size=size) for size in (1, 6))
     assert alone == together
@@ -127,12 +135,12 @@ def test_skipping_zeros_changes_no_bit(kernel, dtype, by):
     assert np.median(np.abs(np.concatenate(alone) - np.concatenate(expected))) < 1e-5
 
 
-@pytest.mark.parametrize("seconds", [127, 2, 1, 0, -127])
-def test_int8_sums_do_not_saturate_at_127(kernel, seconds):
-    # The last norm outputs its bias, so weights of ±127 meet pairs of ±(127, seconds).
+@pytest.mark.parametrize("second_input", [127, 2, 1, 0, -127])
+def test_int8_sums_do_not_saturate_at_127(kernel, second_input):
+    # The last norm outputs its bias, so weights of ±127 meet pairs of ±(127, second_input).
     model, random = random_model(width=64), np.random.default_rng(0)
     signs = np.repeat(random.choice([-1, 1], 16), 4)
-    inputs = signs * np.tile([1, seconds / 127], 32)
+    inputs = signs * np.tile([1, second_input / 127], 32)
     weights = np.repeat(random.choice([-1, 1], (model.architecture.vocab_size, 16)), 4, axis=1)
     weights[:2] = signs, -signs
     model.tensors["decoder.1.feed_forward.norm.weight"][:] = 0
@@ -141,8 +149,8 @@ def test_int8_sums_do_not_saturate_at_127(kernel, seconds):
     model.tensors["embedding.bias"][:] = 0
     logits = weights @ inputs / 16
     engine = NativeEngine(model, "int8", 1)
-    (found,) = engine.log_probabilities([[0]], [list(range(len(weights)))], batch_size=1)
-    assert found == pytest.approx(logits - np.log(np.exp(logits).sum()), abs=1e-5)
+    (actual,) = engine.log_probabilities([[0]], [list(range(len(weights)))], batch_size=1)
+    assert actual == pytest.approx(logits - np.log(np.exp(logits).sum()), abs=1e-5)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -154,20 +162,20 @@ def test_batch_order_and_threads_change_nothing(kernel, decoder, dtype):
     order = Random(0).sample(range(30), 30)
     for threads, batch_size in [(1, 30), (3, 7)]:
         engine = NativeEngine(model, dtype, threads)
-        found = engine.translate(
+        actual = engine.translate(
             [sources[i] for i in order], batch_size=batch_size, beam=1, scores=True
         )
-        assert found == [alone[i] for i in order]
+        assert actual == [alone[i] for i in order]
 
 
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_greedy_search_matches_the_reference(decoder):
     model, sources = random_model(decoder, favour={"</s>": 2.5}), random_ids(40, longest=8)
-    found, expected = (
+    actual, expected = (
         engine(model, "fp32", 1).translate(sources, batch_size=16, beam=1, scores=True)
         for engine in (NativeEngine, TorchEngine)
     )
-    same = [(a.score, b.score) for a, b in zip(found, expected, strict=True) if a.ids == b.ids]
+    same = [(a.score, b.score) for a, b in zip(actual, expected, strict=True) if a.ids == b.ids]
     assert len(same) >= 39
     assert all(a == pytest.approx(b, abs=1e-4) for a, b in same)
 
@@ -176,13 +184,14 @@ def test_greedy_search_matches_the_reference(decoder):
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_n_best_lists_match_the_reference(decoder, beam):
     model, sources = random_model(decoder, favour={"</s>": 2.5}), random_ids(30, longest=8)
-    found, expected = (
+    actual, expected = (
         engine(model, "fp32", 1).n_best(sources, batch_size=16, beam=beam)
         for engine in (NativeEngine, TorchEngine)
     )
-    assert {len(own) for own in found} == {beam}
+    assert {len(n_best) for n_best in actual} == {beam}
     scored = [
-        [{tuple(ids): score for ids, score in own} for own in lists] for lists in (found, expected)
+        [{tuple(ids): score for ids, score in n_best} for n_best in lists]
+        for lists in (actual, expected)
     ]
     assert sum(a == pytest.approx(b, abs=1e-4) for a, b in zip(*scored, strict=True)) >= 28
 
@@ -198,9 +207,9 @@ def test_batch_order_and_threads_change_no_n_best_list(decoder, dtype):
 
 def test_a_beam_wider_than_the_vocabulary_holds_only_possible_translations():
     engine = NativeEngine(random_model(), "fp32", 1)
-    (found,) = engine.n_best([[0]], batch_size=1, beam=500)
-    assert len({tuple(ids) for ids, _ in found}) == 500
-    assert all(ids and 1 not in ids and np.isfinite(score) for ids, score in found)
+    (actual,) = engine.n_best([[0]], batch_size=1, beam=500)
+    assert len({tuple(ids) for ids, _ in actual}) == 500
+    assert all(ids and 1 not in ids and np.isfinite(score) for ids, score in actual)
 
 
 @pytest.mark.parametrize("engine", [NativeEngine, TorchEngine])
@@ -212,7 +221,7 @@ def test_an_all_zero_model_gives_no_nan_and_ties_go_to_the_lowest_id(engine, dty
     ((ids, score),) = engine(model.binarized(), dtype, 1).translate(
         [[5, 0]], batch_size=1, beam=1, scores=True
     )
-    assert ids == [2]  # Not the end at the first step, and never the unknown piece.
+    assert ids == [2]  # EOS is forbidden at the first step, and <unk> always.
     assert score == pytest.approx(-np.log(model.architecture.vocab_size))
 
 
@@ -225,8 +234,10 @@ def test_bad_ids_are_refused(ids):
         engine.log_probabilities([[0]], [ids], batch_size=1)
 
 
-def test_a_family_name_picks_its_best_kernel_and_a_missing_one_is_an_error(emulated, monkeypatch):
-    monkeypatch.setattr(native, "extension", lambda: emulated)
+def test_a_family_name_picks_its_best_kernel_and_a_missing_one_is_an_error(
+    simde_module, monkeypatch
+):
+    monkeypatch.setattr(native, "load_extension", lambda: simde_module)
     monkeypatch.setenv("HALFPINT_KERNEL", "avx512")
     assert native.choose_kernel() == "avx512-bf16"
     monkeypatch.setenv("HALFPINT_KERNEL", "neon")

@@ -1,4 +1,4 @@
-"""The native engine with damaged files, odd sizes, many callers and impatient users."""
+"""Test the native engine with damaged files, odd sizes, concurrent callers and Ctrl-C."""
 
 import gc
 import json
@@ -27,17 +27,19 @@ ODD_FLOATS = [0, 1e-45, -1e-38, 1e20, 3e38, -3e38, np.inf, np.nan]
 
 
 def mutate_header(random, header, tensors):
-    place = random.choice([header, header["architecture"], header["languages"]])
-    key = random.choice(sorted(place))
+    section = random.choice([header, header["architecture"], header["languages"]])
+    key = random.choice(sorted(section))
     if random.random() < 0.1:
-        del place[key]
+        del section[key]
     else:
-        place[key] = random.choice(ODD_VALUES)
+        section[key] = random.choice(ODD_VALUES)
 
 
 def mutate_values(random, header, tensors):
-    special = [name for name in sorted(tensors) if name.startswith(("vocabulary", "shortlist"))]
-    name = random.choice(special if random.random() < 0.4 else sorted(tensors))
+    special_names = [
+        name for name in sorted(tensors) if name.startswith(("vocabulary", "shortlist"))
+    ]
+    name = random.choice(special_names if random.random() < 0.4 else sorted(tensors))
     values = tensors[name] = tensors[name].copy()
     if values.dtype == np.float32 and random.random() < 0.7:
         values.flat[:: random.choice([1, 3, 1000])] = random.choice(ODD_FLOATS)
@@ -48,10 +50,18 @@ def mutate_values(random, header, tensors):
 
 def mutate_layout(random, header, tensors):
     name = random.choice(sorted(tensors))
-    old = tensors.pop(name)
-    forms = [old[:-1], old[:0], old.T, old[None], old.ravel()[0], old.view(np.int8), old.repeat(2)]
+    tensor = tensors.pop(name)
+    variants = [
+        tensor[:-1],
+        tensor[:0],
+        tensor.T,
+        tensor[None],
+        tensor.ravel()[0],
+        tensor.view(np.int8),
+        tensor.repeat(2),
+    ]
     if random.random() < 0.9:
-        tensors[name] = random.choice(forms)
+        tensors[name] = random.choice(variants)
 
 
 def mutate_bytes(random, path):
@@ -67,24 +77,24 @@ def test_a_mutated_file_gives_an_error_or_a_translation(tmp_path, kind, monkeypa
     model = random_model("ssru" if kind == "int8" else "attention", width=6, feed_forward=5)
     model = replace(model, shortlist=random_shortlist(300))
     (model if kind == "fp32" else model.binarized(int(kind[-1]))).save(path := tmp_path / "model")
-    sound_header, sound_tensors = model_file.FORMAT.read(path)
+    valid_header, valid_tensors = model_file.FORMAT.read(path)
     outcomes = Counter()
     for seed in range(1_000):
         random = Random(f"{kind} {seed}")
-        header, tensors = json.loads(json.dumps(sound_header)), dict(sound_tensors)
+        header, tensors = json.loads(json.dumps(valid_header)), dict(valid_tensors)
         mutation = random.choice([mutate_header, mutate_values, mutate_values, mutate_layout, None])
         if mutation:
             mutation(random, header, tensors)
-        model_file.FORMAT.write(path, header, tensors)  # With a right checksum, to get past it.
+        model_file.FORMAT.write(path, header, tensors)  # With a valid checksum, to get past it.
         if not mutation:
             mutate_bytes(random, path)
         try:
             translator = Translator(path, random.choice(DTYPES), "native", threads=1)
-            found = translator.translate(["A dog.", "é"], beam=random.choice([1, 3]))
+            translations = translator.translate(["A dog.", "é"], beam=random.choice([1, 3]))
         except HalfpintError:
             outcomes["refused"] += 1
         else:
-            assert list(map(bool, found)) == [True, True], seed
+            assert list(map(bool, translations)) == [True, True], seed
             outcomes["translated"] += 1
     assert min(outcomes["refused"], outcomes["translated"]) > 100
 
@@ -107,33 +117,35 @@ def test_a_mutated_file_gives_an_error_or_a_translation(tmp_path, kind, monkeypa
     ],
     ids=str,
 )
-def test_native_code_checks_what_python_should_have(change):
+def test_native_code_validates_its_arguments_independently_of_python(change):
     model = random_model().binarized()
     arguments = asdict(model.architecture) | {"dtype": "int8", "kernel": "portable"}
     del arguments["type"]
     with pytest.raises(ValueError, match=r"impossible|wrong type or shape|unknown|lacks|not fit"):
-        native.extension().Model(model.tensors, **{"shortlist": None} | arguments | change)
+        native.load_extension().Model(model.tensors, **{"shortlist": None} | arguments | change)
 
 
 @given(
     heads=st.integers(1, 6),
-    half_head=st.integers(2, 19),
-    inner=st.integers(1, 140),
+    half_head_width=st.integers(2, 19),
+    feed_forward=st.integers(1, 140),
     decoder=st.sampled_from(DECODERS),
     dtype=st.sampled_from(DTYPES),
     lengths=st.lists(st.integers(0, 70), min_size=1, max_size=9),
 )
 def test_odd_widths_and_lengths_match_the_reference(
-    heads, half_head, inner, decoder, dtype, lengths
+    heads, half_head_width, feed_forward, decoder, dtype, lengths
 ):
-    model = random_model(decoder, width=2 * half_head * heads, heads=heads, feed_forward=inner)
+    model = random_model(
+        decoder, width=2 * half_head_width * heads, heads=heads, feed_forward=feed_forward
+    )
     sources = [[*range(5, 5 + length), 0] for length in lengths]
     targets = random_ids(len(sources), longest=4)
-    found, expected = (
+    actual, expected = (
         np.concatenate(engine(model, dtype, 1).log_probabilities(sources, targets, batch_size=9))
         for engine in (NativeEngine, TorchEngine)
     )
-    assert np.abs(found - expected).max() < (1e-3 if dtype == "fp32" else 0.3)
+    assert np.abs(actual - expected).max() < (1e-3 if dtype == "fp32" else 0.3)
 
 
 @pytest.mark.parametrize("beam", [1, 3])
@@ -143,14 +155,14 @@ def test_one_translator_serves_many_callers(tmp_path, beam):
     shared, lines = Translator(tmp_path / "model", "int8", threads=3), sentences(24)
     expected = Translator(tmp_path / "model", "int8", threads=1).translate(lines, beam=beam)
     with ThreadPoolExecutor(6) as pool:
-        found = pool.map(lambda skip: shared.translate(lines[skip:], 1 + skip, beam), range(12))
-    assert list(found) == [expected[skip:] for skip in range(12)]
+        actual = pool.map(lambda skip: shared.translate(lines[skip:], 1 + skip, beam), range(12))
+    assert list(actual) == [expected[skip:] for skip in range(12)]
 
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_stops_native_code_in_the_middle_of_a_batch(threads, monkeypatch):
     engine = NativeEngine(random_model(favour={"</s>": -1e9}), "int8", threads)
-    monkeypatch.setattr(native, "output_limit", lambda _: 10**15)  # So it would never end.
+    monkeypatch.setattr(native, "max_output_length", lambda _: 10**15)  # So it would never end.
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     before = set(threading.enumerate())
     timer = threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
@@ -162,13 +174,13 @@ def test_ctrl_c_stops_native_code_in_the_middle_of_a_batch(threads, monkeypatch)
     assert engine.log_probabilities([[0]], [[5, 0]], batch_size=1)[0][0] < 0
 
 
-def test_dropping_a_translator_frees_its_model_and_threads_with_no_collection(models):
+def test_dropping_a_translator_frees_its_model_and_threads_without_garbage_collection(models):
     gc.disable()
     try:
         translator = Translator(models["int8"], threads=2)
         translator.translate(sentences(4))
-        held = [weakref.ref(part) for part in (translator.model, translator.engine())]
+        references = [weakref.ref(part) for part in (translator.model, translator.engine())]
         del translator
-        assert [reference() for reference in held] == [None, None]
+        assert [reference() for reference in references] == [None, None]
     finally:
         gc.enable()

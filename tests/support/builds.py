@@ -1,4 +1,4 @@
-"""Other builds of the native engine: emulated, sanitized, or for another CPU."""
+"""Make other builds of the native engine: emulated, sanitized, or for another CPU."""
 
 import os
 import subprocess
@@ -13,6 +13,7 @@ SANITIZERS = os.environ.get("TEST_SANITIZERS")  # test_sanitizers.py sets it, as
 
 
 def build(name, *options):
+    """Configure and build the project in build/NAME with these CMake options. Return the folder."""
     folder = ROOT / "build" / name
     variables = environment(PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}", LD_PRELOAD="")
     configure = ["-S", ROOT, "-B", folder, "-GNinja", "-DCMAKE_BUILD_TYPE=Tested", *options]
@@ -22,6 +23,7 @@ def build(name, *options):
 
 
 def module(*, simde):
+    """Build and import a copy of `_native`, with the sanitizers that TEST_SANITIZERS names."""
     name, flags = "simde" if simde else "real", "-O1"
     if SANITIZERS:
         name += "-" + SANITIZERS.replace(",", "-")
@@ -34,6 +36,6 @@ def module(*, simde):
         f"-Dnanobind_DIR={nanobind.cmake_dir()}",
     )
     spec = spec_from_file_location(f"{name}._native", next(folder.glob("_native*.so")))
-    built = module_from_spec(spec)
-    spec.loader.exec_module(built)
-    return built
+    extension = module_from_spec(spec)
+    spec.loader.exec_module(extension)
+    return extension

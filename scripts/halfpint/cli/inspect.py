@@ -1,4 +1,4 @@
-"""Explain a model file: what it holds, and why it has the size that it has.
+"""Show what a model file holds, and explain its size.
 
 example:
   halfpint inspect model.int8.safetensors --json
@@ -20,7 +20,7 @@ def main(argv: list[str]) -> None:
     args = parser.parse_args(argv)
 
     model = ModelFile.load(args.file)
-    facts = {
+    metadata = {
         "kind": model.kind,
         "format_version": model.format_version,
         "parameters": model.architecture.parameters,
@@ -30,34 +30,35 @@ def main(argv: list[str]) -> None:
         "architecture": asdict(model.architecture),
         "scales": model.scales,
         "selected_update": model.selected_update,
-        "explanation": _explanation(model, args.file),
+        "explanation": _explain_size(model, args.file),
     }
     if args.json:
-        print(json.dumps(facts, indent=2, ensure_ascii=False))
+        print(json.dumps(metadata, indent=2, ensure_ascii=False))
         return
-    explanation = facts.pop("explanation")
-    for key, value in facts.items():
-        print(f"{key:<17}{_readable(value)}")
+    explanation = metadata.pop("explanation")
+    for key, value in metadata.items():
+        print(f"{key:<17}{_format_value(value)}")
     print(f"\n{explanation}")
 
 
-def _explanation(model: ModelFile, path: Path) -> str:
+def _explain_size(model: ModelFile, path: Path) -> str:
+    """Return a note on whether the model is binarized, and the command that binarizes it."""
     if model.is_binarized:
         origin = "after a quantization-aware fine-tune" if model.finetuned else "with no fine-tune"
         integers = f"{model.bits}-bit integers"
         return f"Binarized {origin}: the matrices are {integers}; biases and norms are fp32."
-    small = path.with_name(f"model.{'int' if model.finetuned else 'ptq'}{model.bits}.safetensors")
-    command = shlex.join(["halfpint", "binarize", "--model", str(path), "--output", str(small)])
+    output = path.with_name(f"model.{'int' if model.finetuned else 'ptq'}{model.bits}.safetensors")
+    command = shlex.join(["halfpint", "binarize", "--model", str(path), "--output", str(output)])
     if model.kind != "fp32":
         return (
             f"This is fp32, trained for {model.bits} bits: the fine-tune prepares the weights, and "
-            f"does not shrink the file. The small, binarized file is {small.name}, which the "
+            f"does not shrink the file. The small, binarized file is {output.name}, which the "
             f"workflow makes with:\n  {command}"
         )
-    return f"This is plain fp32. To round it to 8 bits with no fine-tune:\n  {command}"
+    return f"This is plain fp32. To quantize it to 8 bits with no fine-tune:\n  {command}"
 
 
-def _readable(value: object) -> str:
+def _format_value(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key} {item}" for key, item in value.items())
     return f"{value:,}" if isinstance(value, int) else str(value)

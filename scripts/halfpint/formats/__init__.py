@@ -1,1 +1,1 @@
-"""The formats of halfpint's files. Nothing here imports torch or pydantic."""
+"""Read and write halfpint's files. Nothing here imports torch or pydantic."""

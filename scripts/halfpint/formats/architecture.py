@@ -1,4 +1,4 @@
-"""A model's shape, and the tensors that follow from it."""
+"""Define a model's architecture, and the names and shapes of its tensors."""
 
 import math
 from dataclasses import asdict, dataclass
@@ -33,7 +33,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-# Ids are stored in 16 bits, and an int32 holds the sum of 32,768 products of bytes.
+# Ids are stored in 16 bits, and an int32 can hold a dot product of 32,768 bytes.
 LIMITS = {
     "vocab_size": 65_536,
     "width": 8_192,
@@ -46,7 +46,7 @@ LIMITS = {
 
 @dataclass(frozen=True)
 class Architecture:
-    """A post-norm Transformer with one embedding table for source, target and output."""
+    """An `Architecture` describes a post-norm Transformer with all three embeddings tied."""
 
     vocab_size: int
     width: int
@@ -79,11 +79,11 @@ class Architecture:
             raise ValueError(f"width ({self.width}) must be even, and at least 4")
 
     def stored(self) -> dict[str, Any]:
-        """As models and checkpoints hold it: they name only an activation other than relu."""
+        """Return the fields as model and checkpoint headers store them, which omit relu."""
         return {key: value for key, value in asdict(self).items() if value != "relu"}
 
     def shapes(self) -> Shapes:
-        """Every parameter by name. Matrices are (outputs, inputs); nothing else has two axes."""
+        """Return each parameter's shape by name. Only matrices are 2-D: (outputs, inputs)."""
         width = self.width
 
         def linear(name: str, outputs: int = width, inputs: int = width) -> Shapes:
@@ -94,8 +94,8 @@ class Architecture:
 
         def attention(block: str) -> Shapes:
             shapes = norm(block)
-            for part in ("query", "key", "value", "output"):
-                shapes |= linear(f"{block}.{part}")
+            for projection in ("query", "key", "value", "output"):
+                shapes |= linear(f"{block}.{projection}")
             return shapes
 
         def ssru(block: str) -> Shapes:

@@ -1,4 +1,4 @@
-"""A model as it is stored: all that translation needs, in one file. See docs/model-format.md."""
+"""Load, save and quantize a model file: all that translation needs. See docs/model-format.md."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -6,8 +6,8 @@ from typing import Literal, Self, get_args
 
 import numpy as np
 
-from halfpint.formats.architecture import Architecture
-from halfpint.formats.int4 import Grid, group_count, holds_only_levels
+from halfpint.formats.architecture import Architecture, Shapes
+from halfpint.formats.int4 import Grid, group_count, has_valid_levels
 from halfpint.formats.quantize import LEVELS, Scales, quantize_per_row, quantize_per_tensor
 from halfpint.formats.shortlist import Shortlist
 from halfpint.formats.tensor_file import Format, Tensors
@@ -23,7 +23,7 @@ FORMAT = Format(
 Kind = Literal["fp32", "qat8", "int8", "qat4", "int4"]
 Bits = Literal[8, 4]
 EMBEDDING = "embedding.weight"
-UNDETERMINED = "und"  # The language of an imported model that names none.
+UNDETERMINED = "und"  # The language of an imported model that does not state one.
 
 
 def scale_name(matrix: str) -> str:
@@ -36,6 +36,8 @@ def multipliers_name(matrix: str) -> str:
 
 @dataclass(frozen=True)
 class ModelFile:
+    """A `ModelFile` is a model in memory. Kinds fp32, qat8 and qat4 all hold float weights."""
+
     kind: Kind
     architecture: Architecture
     vocabulary: Vocabulary
@@ -44,11 +46,11 @@ class ModelFile:
     tensors: Tensors
     selected_update: int = 0
     finetuned: bool = False
-    scales: Scales = "row"  # What its 8-bit matrices have, or will have, one scale for.
+    scales: Scales = "row"  # Whether int8 matrices have one scale per row or per tensor.
     shortlist: Shortlist | None = None
 
     def __post_init__(self) -> None:
-        """No model exists, to be run or saved, unless its tensors are sound."""
+        """Raise `ValueError` for an invalid model, so that none can be run or saved."""
         if self.kind not in get_args(Kind):
             raise ValueError(f"unknown kind {self.kind!r}")
         if not all(isinstance(code, str) for code in (self.source_language, self.target_language)):
@@ -59,9 +61,9 @@ class ModelFile:
             raise ValueError(f"unknown scales {self.scales!r}")
         if self.shortlist and self.shortlist.vocab_size != self.architecture.vocab_size:
             raise ValueError("the shortlist does not fit the vocabulary")
-        expected = self._layout()
-        if misfits := expected.keys() ^ self.tensors.keys():
-            raise ValueError(f"tensor {min(misfits)} is missing or unexpected")
+        expected = self._expected_tensors()
+        if mismatches := expected.keys() ^ self.tensors.keys():
+            raise ValueError(f"tensor {min(mismatches)} is missing or unexpected")
         for name, tensor in self.tensors.items():
             if (tensor.dtype.name, tensor.shape) != expected[name]:
                 raise ValueError(f"tensor {name} has the wrong type or shape")
@@ -70,8 +72,8 @@ class ModelFile:
             if tensor.dtype == np.int8 and tensor.min() < -LEVELS:
                 raise ValueError(f"tensor {name} holds -128")
         for name in self.matrices if self.bits == 4 else ():
-            levels = self.kind == "qat4" or holds_only_levels(self.tensors[name])
-            if not (levels and self.grid(name).is_sound()):
+            valid_levels = self.kind == "qat4" or has_valid_levels(self.tensors[name])
+            if not (valid_levels and self.grid(name).is_valid()):
                 raise ValueError(f"tensor {name} has a level, multiplier or scale out of range")
 
     @property
@@ -80,11 +82,11 @@ class ModelFile:
 
     @property
     def bits(self) -> Bits:
-        """What its matrices are rounded to, or will be."""
+        """Return the number of bits that the matrices are, or will be, quantized to."""
         return 4 if self.kind in ("qat4", "int4") else 8
 
     @property
-    def matrices(self) -> dict[str, tuple[int, ...]]:
+    def matrices(self) -> Shapes:
         return {name: size for name, size in self.architecture.shapes().items() if len(size) == 2}
 
     def grid(self, matrix: str) -> Grid:
@@ -92,7 +94,7 @@ class ModelFile:
 
     @property
     def format_version(self) -> int:
-        """The lowest that holds this model, so that the most releases can read its file."""
+        """Return the lowest version that can hold this model, which the most releases can read."""
         if self.bits == 4:
             return 3
         newer = self.shortlist or self.scales != "row" or self.architecture.activation != "relu"
@@ -102,7 +104,8 @@ class ModelFile:
     def shortlist_bytes(self) -> int:
         return self.shortlist.nbytes if self.shortlist else 0
 
-    def _layout(self) -> dict[str, tuple[str, tuple[int, ...]]]:
+    def _expected_tensors(self) -> dict[str, tuple[str, tuple[int, ...]]]:
+        """Return the dtype and shape of each tensor that a model of this kind must have."""
         layout = {name: ("float32", shape) for name, shape in self.architecture.shapes().items()}
         for name, (rows, inputs) in self.matrices.items():
             if self.kind == "int8":
@@ -116,49 +119,48 @@ class ModelFile:
         return layout
 
     def binarized(self, bits: Bits | None = None) -> Self:
-        """This model with rounded matrices. Biases and norms stay as they are."""
+        """Return this model with int8 or int4 matrices. Biases and norms stay in fp32."""
         if bits not in (None, self.bits):
-            plain = self.as_fp32()
-            return (plain.with_grids() if bits == 4 else plain).binarized()
+            fp32 = self.as_fp32()
+            return (fp32.with_grids() if bits == 4 else fp32).binarized()
         if self.is_binarized:
             return self
         tensors = dict(self.tensors)
         for name in self.matrices:
+            matrix = tensors[name]
             if self.kind == "qat4":
-                tensors[name] = self.grid(name).pack(tensors[name])
+                tensors[name] = self.grid(name).pack(matrix)
             elif self.scales == "row":
-                tensors[name], tensors[scale_name(name)] = quantize_per_row(tensors[name])
+                tensors[name], tensors[scale_name(name)] = quantize_per_row(matrix)
             else:
                 spare_row = UNKNOWN if name == EMBEDDING else None
-                tensors[name], tensors[scale_name(name)] = quantize_per_tensor(
-                    tensors[name], spare_row
-                )
+                tensors[name], tensors[scale_name(name)] = quantize_per_tensor(matrix, spare_row)
         return replace(self, kind="int4" if self.bits == 4 else "int8", tensors=tensors)
 
     def with_grids(self) -> Self:
-        """This fp32 model, with the 4-bit grids that fit it best. A fine-tune keeps them fixed."""
+        """Return this fp32 model as qat4, with fitted 4-bit grids, which fine-tuning keeps."""
         tensors = dict(self.tensors)
         for name in self.matrices:
             tensors[multipliers_name(name)], tensors[scale_name(name)] = Grid.fit(tensors[name])
         return replace(self, kind="qat4", tensors=tensors)
 
     def as_int8(self) -> Self:
-        """Binarized, in the form that engines compute with."""
-        small = self.binarized()
-        if small.kind == "int8":
-            return small
-        tensors = dict(small.tensors)
+        """Return this model binarized, with int4 matrices unpacked, as the engines need them."""
+        quantized = self.binarized()
+        if quantized.kind == "int8":
+            return quantized
+        tensors = dict(quantized.tensors)
         for name, (_, inputs) in self.matrices.items():
-            tensors[name] = small.grid(name).expand(tensors[name], inputs)
+            tensors[name] = quantized.grid(name).unpack(tensors[name], inputs)
             del tensors[multipliers_name(name)]
-        return replace(small, kind="int8", tensors=tensors)
+        return replace(quantized, kind="int8", tensors=tensors)
 
     def as_fp32(self) -> Self:
-        """This model as a start for more training. Integers become the floats that they mean."""
-        stored = self.as_int8().tensors if self.is_binarized else self.tensors
-        tensors = {name: stored[name] for name in self.architecture.shapes()}
+        """Return this model in plain fp32, dequantized if need be, to train further from."""
+        weights = self.as_int8().tensors if self.is_binarized else self.tensors
+        tensors = {name: weights[name] for name in self.architecture.shapes()}
         for name in self.matrices if self.is_binarized else ():
-            tensors[name] = stored[name] * stored[scale_name(name)][:, None]
+            tensors[name] = weights[name] * weights[scale_name(name)][:, None]
         return replace(self, kind="fp32", tensors=tensors, finetuned=False, scales="row")
 
     def save(self, path: Path) -> None:
@@ -184,8 +186,8 @@ class ModelFile:
         try:
             shortlist = None
             if "shortlist_first" in header:
-                lists = tensors.pop("shortlist.offsets"), tensors.pop("shortlist.targets")
-                shortlist = Shortlist(header["shortlist_first"], *lists)
+                arrays = tensors.pop("shortlist.offsets"), tensors.pop("shortlist.targets")
+                shortlist = Shortlist(header["shortlist_first"], *arrays)
             return cls(
                 kind=header["kind"],
                 architecture=Architecture(**header["architecture"]),
@@ -199,8 +201,8 @@ class ModelFile:
                 shortlist=shortlist,
             )
         except KeyError as missing:
-            raise FORMAT.damaged(path, f"it lacks {missing}") from None
+            raise FORMAT.damaged_error(path, f"it lacks {missing}") from None
         except (ValueError, TypeError) as error:
-            raise FORMAT.damaged(path, str(error)) from None
+            raise FORMAT.damaged_error(path, str(error)) from None
         except RuntimeError:
-            raise FORMAT.damaged(path, "its vocabulary is unreadable") from None
+            raise FORMAT.damaged_error(path, "its vocabulary is unreadable") from None

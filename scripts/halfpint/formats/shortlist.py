@@ -1,4 +1,4 @@
-"""A lexical shortlist: the target pieces that each source piece may be translated into."""
+"""Store a lexical shortlist: the target pieces that each source piece may translate to."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,15 +7,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-# End-of-sentence, unknown, and one piece that a translation can begin with.
-MIN_FIRST = 3
+MIN_FIRST = 3  # EOS, <unk>, and one piece that a translation can begin with.
 
 Integers = NDArray[np.integer[Any]]
 
 
 @dataclass(frozen=True, eq=False)
 class Shortlist:
-    first: int  # Ids below it are always allowed.
+    """A `Shortlist` is a sparse source-by-target table of allowed pieces, in CSR form."""
+
+    first: int  # Ids below this one are always allowed.
     offsets: NDArray[np.uint32]  # Source piece s has targets[offsets[s] : offsets[s + 1]].
     targets: NDArray[np.uint16]
 
@@ -33,11 +34,11 @@ class Shortlist:
 
     @classmethod
     def of(cls, sources: Integers, targets: Integers, vocab_size: int, first: int = 0) -> Self:
-        """From pairs of ids, in any order."""
+        """Build a shortlist from (source id, target id) pairs, in any order and with repeats."""
         keys = np.unique(sources.astype(np.int64) * vocab_size + targets)
         offsets = np.searchsorted(keys, np.arange(vocab_size + 1) * vocab_size)
-        lists = (keys % vocab_size).astype(np.uint16)
-        return cls(max(first, MIN_FIRST), offsets.astype(np.uint32), lists)
+        target_ids = (keys % vocab_size).astype(np.uint16)
+        return cls(max(first, MIN_FIRST), offsets.astype(np.uint32), target_ids)
 
     @property
     def vocab_size(self) -> int:
@@ -45,7 +46,7 @@ class Shortlist:
 
     @property
     def sources(self) -> Integers:
-        """The source piece of each of `targets`."""
+        """Return the source piece of each entry of `targets`."""
         return np.repeat(np.arange(self.vocab_size), np.diff(self.offsets))
 
     @property
@@ -58,7 +59,7 @@ class Shortlist:
         return self.of(sources, targets, self.vocab_size, max(self.first, other.first))
 
     def allowed(self, source: Sequence[int]) -> NDArray[np.bool_]:
-        """A mask over the vocabulary. The source's own pieces are in it: names get copied."""
+        """Return a mask of the allowed pieces. It includes the source's, as names get copied."""
         mask = np.arange(self.vocab_size) < self.first
         for piece in source:
             mask[self.targets[self.offsets[piece] : self.offsets[piece + 1]]] = mask[piece] = True

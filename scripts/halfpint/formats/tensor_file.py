@@ -1,4 +1,4 @@
-"""The container of models and checkpoints: safetensors, with one checksummed JSON header."""
+"""Read and write models and checkpoints: safetensors files with a checksummed JSON header."""
 
 import hashlib
 import json
@@ -20,14 +20,17 @@ Tensors = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True)
 class Format:
-    noun: str
-    key: str  # One metadata key holds it all: safetensors would write several in any order.
-    version: int
-    remedy: str
+    """A `TensorFileFormat` reads and writes one kind of file, such as a model or a checkpoint."""
+
+    noun: str  # What error messages call the file.
+    key: str  # The only metadata key: safetensors would write several in arbitrary order.
+    version: int  # The version that is written, and the newest that can be read.
+    remedy: str  # The advice that ends an error message.
 
     def write(
         self, path: Path, header: Mapping[str, Any], tensors: Tensors, old: Path | None = None
     ) -> None:
+        """Write the file atomically. If `old` is set, the previous file moves there."""
         # safetensors silently scrambles an array that is not in C order.
         tensors = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
         header = {**header, "format_version": self.version}
@@ -36,28 +39,29 @@ class Format:
             stream.write(safetensors.numpy.save(tensors, metadata={self.key: metadata}))
 
     def read(self, path: Path) -> tuple[dict[str, Any], Tensors]:
+        """Return the header and tensors. Raise `HalfpintError` if the file is unusable."""
         if not path.is_file():
             problem = "is not a file" if path.exists() else "does not exist"
             raise HalfpintError(f"{path} {problem}. Give the path of a halfpint {self.noun} file.")
         try:
-            with safe_open(path, framework="numpy") as stored:
-                header = self._header(path, stored.metadata() or {})
-                names = stored.keys()
-                tensors = {name: stored.get_tensor(name) for name in names}
+            with safe_open(path, framework="numpy") as file:
+                header = self._parse_header(path, file.metadata() or {})
+                names = file.keys()
+                tensors = {name: file.get_tensor(name) for name in names}
         except SafetensorError:
             raise HalfpintError(
                 f"{path} is cut short, damaged, or not a halfpint {self.noun} file. {self.remedy}"
             ) from None
         except (ValueError, KeyError, TypeError):
-            raise self.damaged(path, "its header is unreadable") from None
+            raise self.damaged_error(path, "its header is unreadable") from None
         if header.pop("sha256", None) != _checksum(header, tensors):
-            raise self.damaged(path, "its checksum does not match")
+            raise self.damaged_error(path, "its checksum does not match")
         return header, tensors
 
-    def damaged(self, path: Path, reason: str) -> HalfpintError:
+    def damaged_error(self, path: Path, reason: str) -> HalfpintError:
         return HalfpintError(f"{path} is damaged: {reason}. {self.remedy}")
 
-    def _header(self, path: Path, metadata: Mapping[str, str]) -> dict[str, Any]:
+    def _parse_header(self, path: Path, metadata: Mapping[str, str]) -> dict[str, Any]:
         if self.key not in metadata:
             raise HalfpintError(
                 f"{path} is a safetensors file, but not a halfpint {self.noun}. {self.remedy}"
@@ -72,7 +76,7 @@ class Format:
 
 
 def _checksum(header: Mapping[str, Any], tensors: Tensors) -> str:
-    """safetensors notices a broken layout, but not a flipped bit in a weight."""
+    """Hash the header and tensors. safetensors detects a broken layout, but not a flipped bit."""
     digest = hashlib.sha256(sorted_json(header).encode())
     for name, tensor in sorted(tensors.items()):
         digest.update(sorted_json([name, tensor.dtype.name, tensor.shape]).encode())

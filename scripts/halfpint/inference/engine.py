@@ -1,7 +1,9 @@
-"""What every engine offers: ids in, hypotheses out."""
+"""Define the `Engine` protocol, which turns token ids into hypotheses, and its shared helpers."""
 
 from collections.abc import Callable, Iterable, Sequence, Sized
 from typing import Literal, NamedTuple, Protocol, TypeVar
+
+from halfpint.utils.iterables import batched
 
 Dtype = Literal["fp32", "bf16", "int8"]
 Ids = list[int]
@@ -11,15 +13,15 @@ MAX_BEAM = 64
 
 
 class Hypothesis(NamedTuple):
-    ids: Ids  # Without the end-of-sentence.
-    score: float  # Mean log-probability per piece, end-of-sentence included; NaN if not asked for.
+    ids: Ids  # Without EOS.
+    score: float  # The mean log-probability per token, EOS included. NaN if not requested.
 
 
 class Engine(Protocol):
-    """Sources and targets end in end-of-sentence.
+    """An `Engine` decodes and scores token ids. Sources and targets end in EOS.
 
-    An engine never picks the unknown piece, never ends at the first step, and stops at
-    `output_limit`. With a shortlist, it searches and normalizes over each source's own part of it.
+    It never emits <unk>, never emits EOS first, and stops at `max_output_length`. With a shortlist,
+    it searches and normalizes over the pieces that the shortlist allows for each source.
     """
 
     @property
@@ -30,28 +32,29 @@ class Engine(Protocol):
 
     @property
     def emulates_bf16(self) -> bool:
-        """Whether bf16 was asked for, and its products are done in fp32."""
+        """Return whether the dtype is bf16, but the matrix multiplications run in fp32."""
 
     def translate(
         self, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool
-    ) -> list[Hypothesis]: ...
+    ) -> list[Hypothesis]:
+        """Return each source's best hypothesis. A `beam` of 1 is greedy search."""
 
     def n_best(
         self, sources: Sequence[Ids], *, batch_size: int, beam: int
     ) -> list[list[Hypothesis]]:
-        """For each source, the `beam` hypotheses of a beam search, best first."""
+        """Return each source's `beam` hypotheses from a beam search, best first."""
 
     def log_probabilities(
         self, sources: Sequence[Ids], targets: Sequence[Ids], *, batch_size: int
     ) -> list[list[float]]:
-        """The log-probability of each piece of each given target, with no shortlist."""
+        """Force-decode `targets`, and return each token's log-probability, with no shortlist."""
 
     def share_out(
         self, items: Sequence[Sized], batch_size: int, process: Callable[[list[int]], list[Result]]
     ) -> list[Result]:
-        """Has `process`, which may call this engine, do the items whose indices it is given.
+        """Call `process` on batches of indices into `items`, and return the results in order.
 
-        An engine with threads of its own runs it on them, so that tokenizing is parallel too.
+        An engine with a thread pool runs it there, so tokenizing is parallel. It may call `self`.
         """
 
 
@@ -60,7 +63,7 @@ def best_first(hypotheses: Iterable[Hypothesis]) -> list[Hypothesis]:
 
 
 def max_output_length(source: Ids) -> int:
-    """The most pieces that a translation may have. It depends on no other sentence."""
+    """Return the most tokens that a translation may have, whatever else is in the batch."""
     return 3 * len(source) + 8
 
 
@@ -70,9 +73,8 @@ def map_length_batches(
     process: Callable[[list[int]], list[Result]],
     mapper: Callable[..., Iterable[list[Result]]] = map,
 ) -> list[Result]:
-    """Give `process` the indices of sources of like length; return its results in input order."""
+    """Call `process` on the indices of sources of similar length, and restore the input order."""
     order = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
-    batches = [order[start : start + batch_size] for start in range(0, len(order), batch_size)]
-    results = (result for batch in mapper(process, batches) for result in batch)
+    results = (result for batch in mapper(process, batched(order, batch_size)) for result in batch)
     by_index = dict(zip(order, results, strict=True))
     return [by_index[index] for index in range(len(sources))]

@@ -1,4 +1,4 @@
-"""The C++ engine, as Python sees it. Its batches run on threads, with the GIL released."""
+"""Wrap the C++ engine. Its batches run on a thread pool, with the GIL released."""
 
 import os
 from collections.abc import Callable, Sequence, Sized
@@ -10,12 +10,12 @@ from types import ModuleType
 
 from halfpint.formats.model_file import ModelFile
 from halfpint.inference.engine import Dtype, Hypothesis, Ids, Result, best_first, max_output_length
-from halfpint.inference.thread_pool import on_threads, poll
+from halfpint.inference.thread_pool import map_on_threads, poll
 from halfpint.inference.weights import weights_for
 from halfpint.utils.errors import HalfpintError
 
 EXTENSION = "halfpint.inference._native"
-MAX_HYPOTHESES = 256  # In a batch. More are no faster, and would put off Ctrl-C.
+MAX_HYPOTHESES = 256  # Per batch. More are no faster, and would delay Ctrl-C.
 HOW_TO_BUILD = (
     "the native engine is not built. To get it, install a C++17 compiler, "
     "then install halfpint again, with pip's --force-reinstall --no-deps --no-cache-dir."
@@ -26,83 +26,79 @@ def is_built() -> bool:
     return find_spec(EXTENSION) is not None
 
 
-def choose_engine(wanted: str) -> str:
-    if wanted == "auto":
+def choose_engine(requested: str) -> str:
+    """Resolve `auto` to `native` or `torch`. Raise if `native` is requested but not built."""
+    if requested == "auto":
         return "native" if is_built() else "torch"
-    if wanted == "native" and not is_built():
+    if requested == "native" and not is_built():
         raise HalfpintError(HOW_TO_BUILD)
-    return wanted
+    return requested
 
 
-def extension() -> ModuleType:
+def load_extension() -> ModuleType:
     return import_module(EXTENSION)
 
 
 def choose_kernel() -> str:
-    """The best kernel of this CPU, or of the family that HALFPINT_KERNEL names."""
-    supported: list[str] = extension().kernels()
-    wanted = os.environ.get("HALFPINT_KERNEL") or supported[0]
+    """Return this CPU's fastest kernel, or the kernel or family that HALFPINT_KERNEL names."""
+    supported: list[str] = load_extension().kernels()
+    requested = os.environ.get("HALFPINT_KERNEL") or supported[0]
     for kernel in supported:
-        if wanted in (kernel, kernel.partition("-")[0]):
+        if requested in (kernel, kernel.partition("-")[0]):
             return kernel
     raise HalfpintError(
-        f"HALFPINT_KERNEL={wanted}: this CPU and build have no such kernel. "
+        f"HALFPINT_KERNEL={requested}: this CPU and build have no such kernel. "
         f"Unset it, or use one of: {', '.join(supported)}."
     )
 
 
 class NativeEngine:
+    """A `NativeEngine` implements the `Engine` protocol in C++."""
+
     name = "native"
 
     def __init__(self, model: ModelFile, dtype: Dtype, threads: int) -> None:
         self.kernel = choose_kernel()
         self._threads = threads
-        shape = asdict(model.architecture)
-        del shape["type"]
-        weights, own = weights_for(model, dtype), model.shortlist
-        lists = (own.first, own.offsets, own.targets) if own else None
-        self._model = extension().Model(weights, lists, dtype, self.kernel, **shape)
+        sizes = {key: value for key, value in asdict(model.architecture).items() if key != "type"}
+        weights, shortlist = weights_for(model, dtype), model.shortlist
+        arrays = (shortlist.first, shortlist.offsets, shortlist.targets) if shortlist else None
+        self._model = load_extension().Model(weights, arrays, dtype, self.kernel, **sizes)
         self.emulates_bf16: bool = self._model.emulates_bf16
 
     def translate(
         self, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool
     ) -> list[Hypothesis]:
         if beam > 1:
-            return [own[0] for own in self.n_best(sources, batch_size=batch_size, beam=beam)]
+            return [n_best[0] for n_best in self.n_best(sources, batch_size=batch_size, beam=beam)]
 
-        def search(batch: list[int]) -> list[Hypothesis]:
-            own = [sources[index] for index in batch]
-            found = self._model.greedy(
-                own, [max_output_length(source) for source in own], scores, poll
-            )
-            return list(starmap(Hypothesis, found))
+        def search(indices: list[int]) -> list[Hypothesis]:
+            batch = [sources[index] for index in indices]
+            results = self._model.greedy(batch, list(map(max_output_length, batch)), scores, poll)
+            return list(starmap(Hypothesis, results))
 
         return self.share_out(sources, batch_size, search)
 
     def n_best(
         self, sources: Sequence[Ids], *, batch_size: int, beam: int
     ) -> list[list[Hypothesis]]:
-        def search(batch: list[int]) -> list[list[Hypothesis]]:
-            own = [sources[index] for index in batch]
-            found = self._model.beam_search(
-                own, [max_output_length(source) for source in own], beam, poll
-            )
-            return [best_first(starmap(Hypothesis, hypotheses)) for hypotheses in found]
+        def search(indices: list[int]) -> list[list[Hypothesis]]:
+            batch = [sources[index] for index in indices]
+            lists = self._model.beam_search(batch, list(map(max_output_length, batch)), beam, poll)
+            return [best_first(starmap(Hypothesis, n_best)) for n_best in lists]
 
         return self.share_out(sources, min(batch_size, MAX_HYPOTHESES // beam or 1), search)
 
     def log_probabilities(
         self, sources: Sequence[Ids], targets: Sequence[Ids], *, batch_size: int
     ) -> list[list[float]]:
-        def score(batch: list[int]) -> list[list[float]]:
-            found: list[list[float]] = self._model.log_probabilities(
-                [sources[index] for index in batch], [targets[index] for index in batch], poll
-            )
-            return found
+        def score(indices: list[int]) -> list[list[float]]:
+            sides = ([side[index] for index in indices] for side in (sources, targets))
+            return list(self._model.log_probabilities(*sides, poll))
 
         return self.share_out(sources, batch_size, score)
 
     def share_out(
         self, items: Sequence[Sized], batch_size: int, process: Callable[[list[int]], list[Result]]
     ) -> list[Result]:
-        return on_threads(items, min(batch_size, MAX_HYPOTHESES), process, self._threads)
+        return map_on_threads(items, min(batch_size, MAX_HYPOTHESES), process, self._threads)

@@ -1,4 +1,4 @@
-"""Greedy and beam search. Both drop a sentence from the batch as soon as it is done."""
+"""Run greedy and beam search in PyTorch. Both drop finished sentences from the batch."""
 
 import math
 
@@ -11,82 +11,83 @@ from halfpint.models.transformer import DecoderState, Transformer
 
 
 def greedy(
-    model: Transformer, state: DecoderState, limits: list[int], scores: bool
+    model: Transformer, state: DecoderState, max_lengths: list[int], scores: bool
 ) -> list[Hypothesis]:
-    outputs: list[Ids] = [[] for _ in limits]
-    totals = [0.0 if scores else math.nan for _ in limits]
-    active = list(range(len(limits)))
+    """Return each sentence's greedy translation. Unless `scores` is set, its score is NaN."""
+    outputs: list[Ids] = [[] for _ in max_lengths]
+    log_probs = [0.0 if scores else math.nan for _ in max_lengths]
+    active = list(range(len(max_lengths)))
     previous = None
     while active:
-        values, previous = _next_pieces(model, previous, state, normalize=scores).max(dim=1)
-        going_on = []
-        for row, (piece, value) in enumerate(zip(previous.tolist(), values.tolist(), strict=True)):
+        best, previous = _next_token_scores(model, previous, state, normalize=scores).max(dim=1)
+        unfinished = []
+        for row, (token, score) in enumerate(zip(previous.tolist(), best.tolist(), strict=True)):
             sentence = active[row]
-            outputs[sentence].append(piece)
-            totals[sentence] += value
-            if piece != EOS and state.position < limits[sentence]:
-                going_on.append(row)
-        if len(going_on) < len(active):
-            active = [active[row] for row in going_on]
-            rows = torch.tensor(going_on, dtype=torch.long, device=previous.device)
-            state.keep(rows)
+            outputs[sentence].append(token)
+            log_probs[sentence] += score
+            if token != EOS and state.position < max_lengths[sentence]:
+                unfinished.append(row)
+        if len(unfinished) < len(active):
+            active = [active[row] for row in unfinished]
+            rows = torch.tensor(unfinished, dtype=torch.long, device=previous.device)
+            state.select_rows(rows)
             previous = previous[rows]
-    return [_hypothesis(ids, total) for ids, total in zip(outputs, totals, strict=True)]
+    return list(map(_hypothesis, outputs, log_probs))
 
 
 def beam_search(
-    model: Transformer, state: DecoderState, limits: list[int], beam: int
+    model: Transformer, state: DecoderState, max_lengths: list[int], beam: int
 ) -> list[list[Hypothesis]]:
-    """Each hypothesis that ends narrows its sentence's beam by one, as in Marian."""
+    """Return each sentence's n-best list. As in Marian, a finished hypothesis shrinks its beam."""
     device = state.source_mask.device
-    finished: list[list[Hypothesis]] = [[] for _ in limits]
-    prefixes: dict[int, list[Ids]] = {sentence: [[]] for sentence in range(len(limits))}
-    totals = torch.zeros(len(limits), device=device)
+    finished: list[list[Hypothesis]] = [[] for _ in max_lengths]
+    prefixes: dict[int, list[Ids]] = {sentence: [[]] for sentence in range(len(max_lengths))}
+    log_probs = torch.zeros(len(max_lengths), device=device)
     previous = None
     while prefixes:
-        candidates = totals[:, None] + _next_pieces(model, previous, state, normalize=True)
+        candidates = log_probs[:, None] + _next_token_scores(model, previous, state, normalize=True)
         best = candidates.topk(min(beam, candidates.shape[1] - 2))
-        values, pieces = best.values.tolist(), best.indices.tolist()
+        scores, tokens = best.values.tolist(), best.indices.tolist()
         survivors: dict[int, list[Ids]] = {}
-        parents, new_totals, first_row = [], [], 0
-        for sentence, own in prefixes.items():
+        parents, new_log_probs, last_tokens, first_row = [], [], [], 0
+        for sentence, sentence_prefixes in prefixes.items():
             ranked = sorted(
-                (-value, row, piece)
-                for row in range(first_row, first_row + len(own))
-                for value, piece in zip(values[row], pieces[row], strict=True)
-                if value != -math.inf  # A shortlist may allow fewer pieces than the beam has.
+                (-score, row, token)
+                for row in range(first_row, first_row + len(sentence_prefixes))
+                for score, token in zip(scores[row], tokens[row], strict=True)
+                if score != -math.inf  # A shortlist may allow fewer pieces than the beam size.
             )
-            for cost, row, piece in ranked[: beam - len(finished[sentence])]:
-                ids = [*own[row - first_row], piece]
-                if piece == EOS or len(ids) == limits[sentence]:
+            for cost, row, token in ranked[: beam - len(finished[sentence])]:
+                ids = [*sentence_prefixes[row - first_row], token]
+                if token == EOS or len(ids) == max_lengths[sentence]:
                     finished[sentence].append(_hypothesis(ids, -cost))
                 else:
                     survivors.setdefault(sentence, []).append(ids)
                     parents.append(row)
-                    new_totals.append(-cost)
-            first_row += len(own)
+                    new_log_probs.append(-cost)
+                    last_tokens.append(token)
+            first_row += len(sentence_prefixes)
         prefixes = survivors
-        state.keep(torch.tensor(parents, dtype=torch.long, device=device))
-        totals = torch.tensor(new_totals, device=device)
-        previous = torch.tensor(
-            [ids[-1] for own in prefixes.values() for ids in own], device=device
-        )
-    return [best_first(own) for own in finished]
+        state.select_rows(torch.tensor(parents, dtype=torch.long, device=device))
+        log_probs = torch.tensor(new_log_probs, device=device)
+        previous = torch.tensor(last_tokens, device=device)
+    return [best_first(hypotheses) for hypotheses in finished]
 
 
-def _next_pieces(
+def _next_token_scores(
     model: Transformer, previous: Tensor | None, state: DecoderState, *, normalize: bool
 ) -> Tensor:
-    values = model.step(previous, state)
+    """Run one step. Return logits or log-probabilities, with -inf for the forbidden tokens."""
+    scores = model.step(previous, state)
     if state.forbidden is not None:
-        values.masked_fill_(state.forbidden, -math.inf)
+        scores.masked_fill_(state.forbidden, -math.inf)
     if normalize:
-        values = values.log_softmax(dim=1)
-    values[:, UNKNOWN] = -math.inf
+        scores = scores.log_softmax(dim=1)
+    scores[:, UNKNOWN] = -math.inf
     if previous is None:
-        values[:, EOS] = -math.inf
-    return values
+        scores[:, EOS] = -math.inf
+    return scores
 
 
-def _hypothesis(ids: Ids, total: float) -> Hypothesis:
-    return Hypothesis(ids[:-1] if ids[-1] == EOS else ids, total / len(ids))
+def _hypothesis(ids: Ids, log_prob: float) -> Hypothesis:
+    return Hypothesis(ids[:-1] if ids[-1] == EOS else ids, log_prob / len(ids))

@@ -1,49 +1,44 @@
-"""Threads that share one call's batches, and that stop when their caller does."""
+"""Run one call's batches on a pool of threads, and cancel them if the caller is interrupted."""
 
 import math
 import threading
 from collections.abc import Callable, Sequence, Sized
-from functools import partial
 
 from halfpint.inference.engine import Result, map_length_batches
 
 
-class _Worker(threading.local):
-    abandoned: threading.Event | None = None  # None on a thread that is no worker.
+class _WorkerState(threading.local):
+    cancelled: threading.Event | None = None  # None on a thread that is not a pool's worker.
 
 
-class _AbandonedError(Exception):
-    """Ends a worker's batch. Nobody is left to see it."""
+_worker = _WorkerState()
 
 
-_worker = _Worker()
-
-
-def on_threads(
+def map_on_threads(
     items: Sequence[Sized],
     batch_size: int,
     process: Callable[[list[int]], list[Result]],
     threads: int,
 ) -> list[Result]:
-    """As `in_batches`. A worker that calls it starts no further threads."""
-    if threads == 1 or len(items) <= 1 or _worker.abandoned:
+    """Run `map_length_batches` on a thread pool. A call from a worker starts no further threads."""
+    if threads == 1 or len(items) <= 1 or _worker.cancelled:
         return map_length_batches(items, batch_size, process)
-    from concurrent.futures import ThreadPoolExecutor  # Slow to import, and one line needs none.
+    from concurrent.futures import ThreadPoolExecutor  # Slow to import; one line needs no pool.
 
-    # Batches never change a result, so a short input is cut finer, to occupy every thread.
+    # Batching never changes a result, so a short input gets smaller batches, to use every thread.
     batch_size = min(batch_size, math.ceil(len(items) / threads))
-    abandoned = threading.Event()
+    cancelled = threading.Event()
     pool = ThreadPoolExecutor(
-        threads, initializer=partial(setattr, _worker, "abandoned", abandoned)
+        threads, initializer=setattr, initargs=(_worker, "cancelled", cancelled)
     )
     try:
         return map_length_batches(items, batch_size, process, pool.map)
     finally:
-        abandoned.set()
+        cancelled.set()
         pool.shutdown(cancel_futures=True)
 
 
 def poll() -> None:
-    """For native code to call. On the main thread, entering it lets Python handle Ctrl-C."""
-    if _worker.abandoned and _worker.abandoned.is_set():
-        raise _AbandonedError
+    """Raise if the caller has gone. The C++ calls this, which also lets Python handle Ctrl-C."""
+    if _worker.cancelled and _worker.cancelled.is_set():
+        raise InterruptedError  # Ends this worker's batch, whose result nobody will read.

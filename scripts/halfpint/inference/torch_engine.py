@@ -1,4 +1,4 @@
-"""The `Engine` protocol on PyTorch."""
+"""Implement the `Engine` protocol in PyTorch, as the reference for the native engine."""
 
 from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
@@ -8,20 +8,16 @@ import numpy as np
 import torch
 
 from halfpint.formats.model_file import ModelFile
-from halfpint.inference.engine import (
-    Dtype,
-    Hypothesis,
-    Ids,
-    Result,
-    map_length_batches,
-    max_output_length,
-)
+from halfpint.inference import engine
+from halfpint.inference.engine import Dtype, Hypothesis, Ids, Result, map_length_batches
 from halfpint.inference.search import beam_search, greedy
 from halfpint.models.quantization import build_inference_model
 from halfpint.models.transformer import DecoderState, PaddedBatch, Transformer
 
 
 class TorchEngine:
+    """A `TorchEngine` decodes padded batches, on the CPU or a GPU."""
+
     name = "torch"
     kernel = f"pytorch-{torch.backends.cpu.get_cpu_capability().lower()}"
 
@@ -36,7 +32,7 @@ class TorchEngine:
         self, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool
     ) -> list[Hypothesis]:
         if beam > 1:
-            return [own[0] for own in self.n_best(sources, batch_size=batch_size, beam=beam)]
+            return [n_best[0] for n_best in self.n_best(sources, batch_size=batch_size, beam=beam)]
         return self._search(sources, batch_size, partial(greedy, scores=scores))
 
     def n_best(
@@ -48,20 +44,19 @@ class TorchEngine:
         self, sources: Sequence[Ids], targets: Sequence[Ids], *, batch_size: int
     ) -> list[list[float]]:
         def score(batch: list[int]) -> list[list[float]]:
-            target = self._padded(targets, batch)
-            logits = self.model.embedding(self.model(self._padded(sources, batch), target))
-            chosen = logits.log_softmax(dim=1).gather(1, target.ids[target.mask][:, None])[:, 0]
-            return [
-                part.tolist() for part in chosen.split([len(targets[index]) for index in batch])
-            ]
+            target = self._pad(targets, batch)
+            logits = self.model.embedding(self.model(self._pad(sources, batch), target))
+            log_probs = logits.log_softmax(dim=1).gather(1, target.ids[target.mask][:, None])[:, 0]
+            lengths = [len(targets[index]) for index in batch]
+            return [sentence.tolist() for sentence in log_probs.split(lengths)]
 
-        with self._inference():
+        with self._inference_mode():
             return map_length_batches(sources, batch_size, score)
 
     def share_out(
         self, items: Sequence[Sized], batch_size: int, process: Callable[[list[int]], list[Result]]
     ) -> list[Result]:
-        return process(list(range(len(items))))  # It pads, so it needs to sort by pieces itself.
+        return process(list(range(len(items))))  # To pad little, `_search` sorts all by tokens.
 
     def _search(
         self,
@@ -69,26 +64,29 @@ class TorchEngine:
         batch_size: int,
         search: Callable[[Transformer, DecoderState, list[int]], list[Result]],
     ) -> list[Result]:
+        """Encode `sources` in batches of similar length, and run `search` on each batch."""
+
         def process(batch: list[int]) -> list[Result]:
-            state = self.model.encode(self._padded(sources, batch))
+            state = self.model.encode(self._pad(sources, batch))
             if self._shortlist:
                 allowed = np.stack([self._shortlist.allowed(sources[index]) for index in batch])
                 state.forbidden = torch.from_numpy(~allowed).to(self._device)
-            return search(self.model, state, [max_output_length(sources[index]) for index in batch])
+            max_lengths = [engine.max_output_length(sources[index]) for index in batch]
+            return search(self.model, state, max_lengths)
 
-        with self._inference():
+        with self._inference_mode():
             return map_length_batches(sources, batch_size, process)
 
-    def _padded(self, sentences: Sequence[Ids], batch: list[int]) -> PaddedBatch:
+    def _pad(self, sentences: Sequence[Ids], batch: list[int]) -> PaddedBatch:
         return PaddedBatch.of([sentences[index] for index in batch], self._device)
 
     @contextmanager
-    def _inference(self) -> Iterator[None]:
-        # PyTorch's thread count is global: leave it as the calling program had it.
-        callers_threads = torch.get_num_threads()
+    def _inference_mode(self) -> Iterator[None]:
+        """Turn off gradients and autocast. Set the global thread count, and restore it after."""
+        previous_threads = torch.get_num_threads()
         torch.set_num_threads(self._threads)
         try:
             with torch.inference_mode(), torch.autocast(self._device.type, enabled=False):
                 yield
         finally:
-            torch.set_num_threads(callers_threads)
+            torch.set_num_threads(previous_threads)

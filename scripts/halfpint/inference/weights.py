@@ -1,4 +1,4 @@
-"""The numbers that an engine computes with. Both engines take them from here."""
+"""Prepare the weights and positional encodings that the engines compute with."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from halfpint.inference.engine import Dtype
 
 
 def weights_for(model: ModelFile, dtype: Dtype) -> Tensors:
-    """The model's tensors, rounded for `dtype`. Every matrix comes with a scale per row."""
+    """Return the model's tensors quantized to `dtype`, with a scale per row for every matrix."""
     if dtype == "int8" or model.is_binarized:
         return model.as_int8().tensors
     tensors = dict(model.tensors)
@@ -21,7 +21,7 @@ def weights_for(model: ModelFile, dtype: Dtype) -> Tensors:
 
 
 def positions(length: int, width: int) -> Floats:
-    """Marian's sinusoids: the sines fill the first half, and the divisor is one short of it."""
+    """Return Marian's positional encodings: all sines, then all cosines, with divisor half - 1."""
     half = width // 2
     angles = np.arange(length)[:, None] * 10000.0 ** (-np.arange(half) / (half - 1))
     return np.concatenate([np.sin(angles), np.cos(angles)], axis=1).astype(np.float32)

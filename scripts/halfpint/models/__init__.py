@@ -1,1 +1,1 @@
-"""The one model definition, in PyTorch."""
+"""Define the Transformer and its quantized layers, in PyTorch."""

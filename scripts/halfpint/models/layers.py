@@ -1,35 +1,36 @@
-"""The Transformer's blocks. Each ends as Marian's do: dropout, add the residual, normalize."""
+"""Define the Transformer's sublayers and their building blocks."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-KVCache = tuple[Tensor, ...]  # What a decoder block remembers, with the sentence as first axis.
+KVCache = tuple[Tensor, ...]  # (keys, values), or (state,) for an SSRU. The batch axis is first.
 
 
 class Packing(NamedTuple):
-    """Tokens one after another, so that no product is spent on padding. Only attention pads."""
+    """A `Packing` removes and restores padding, so that only attention spends time on it."""
 
-    sentences: int
+    batch_size: int
     length: int
-    places: Tensor  # Of the real tokens, among all `sentences * length`.
+    indices: Tensor  # Of the real tokens, among all `batch_size * length` positions.
 
     @classmethod
-    def of(cls, mask: Tensor) -> Self:
+    def from_mask(cls, mask: Tensor) -> Self:
         return cls(len(mask), mask.shape[1], mask.flatten().nonzero()[:, 0])
 
     def pack(self, x: Tensor) -> Tensor:
-        return x.flatten(0, 1).index_select(0, self.places)
+        """Return the real tokens of a padded (batch, length, width) tensor, as (tokens, width)."""
+        return x.flatten(0, 1).index_select(0, self.indices)
 
     def pad(self, x: Tensor) -> Tensor:
-        padded = x.new_zeros(self.sentences * self.length, x.shape[1])
-        return padded.index_copy_(0, self.places, x).view(self.sentences, self.length, -1)
+        padded = x.new_zeros(self.batch_size * self.length, x.shape[1])
+        return padded.index_copy_(0, self.indices, x).view(self.batch_size, self.length, -1)
 
 
 class Dropout(nn.Dropout):
-    """On a CPU, PyTorch draws a random number for each value. This cuts one draw into four."""
+    """This dropout is faster on CPUs: it splits each 64-bit random number among four values."""
 
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and self.p and x.is_cpu):
@@ -40,7 +41,7 @@ class Dropout(nn.Dropout):
 
 
 class Linear(nn.Module):
-    """Every weight product goes through here, so quantizing only has to swap this layer."""
+    """A `Linear` does every multiplication by weights, so quantizing only swaps this layer."""
 
     def __init__(self, weight: nn.Parameter, bias: nn.Parameter | None) -> None:
         super().__init__()
@@ -48,55 +49,58 @@ class Linear(nn.Module):
         self.bias = bias
 
     def operands(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The input and the matrix, as they enter the product."""
+        """Return the input and the weights to multiply. Subclasses fake-quantize them."""
         return x, self.weight
 
     def forward(self, x: Tensor) -> Tensor:
         return functional.linear(*self.operands(x), self.bias)
 
-    def rows(self, ids: Tensor) -> Tensor:
-        """The matrix as an embedding table."""
+    def embed(self, ids: Tensor) -> Tensor:
+        """Look up `ids` in the weight matrix, which also serves as an embedding table."""
         return functional.embedding(ids, self.weight)
 
 
-def linear(inputs: int, outputs: int, *, bias: bool = True) -> Linear:
-    # Xavier, not PyTorch's default, with which a small student learns far more slowly.
+def make_linear(inputs: int, outputs: int, *, bias: bool = True) -> Linear:
+    """Return a Xavier-initialized layer. With PyTorch's default, small students learn slowly."""
     weight = nn.init.xavier_uniform_(torch.empty(outputs, inputs))
     return Linear(nn.Parameter(weight), nn.Parameter(torch.zeros(outputs)) if bias else None)
 
 
-class Block(nn.Module):
+class Sublayer(nn.Module):
+    """A `Sublayer` ends as Marian's do: dropout, residual connection, layer normalization."""
+
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
         self.dropout = Dropout(dropout)
         self.norm = nn.LayerNorm(width, eps=1e-6)
 
-    def add_and_norm(self, x: Tensor, change: Tensor) -> Tensor:
-        normalized: Tensor = self.norm(x + self.dropout(change))
-        return normalized
+    def add_and_norm(self, x: Tensor, output: Tensor) -> Tensor:
+        return cast(Tensor, self.norm(x + self.dropout(output)))
 
 
-class FeedForward(Block):
-    def __init__(self, width: int, inner: int, activation: str, dropout: float) -> None:
+class FeedForward(Sublayer):
+    def __init__(self, width: int, hidden: int, activation: str, dropout: float) -> None:
         super().__init__(width, dropout)
-        self.activate = functional.silu if activation == "swish" else torch.relu_
-        self.expand = linear(width, inner)
-        self.contract = linear(inner, width)
+        self.activation = functional.silu if activation == "swish" else torch.relu_
+        self.expand = make_linear(width, hidden)
+        self.contract = make_linear(hidden, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        # On two axes a product's result is no view, and autograd lets ReLU overwrite it for free.
-        inner = self.activate(self.expand(x.flatten(0, -2)))
-        return self.add_and_norm(x, self.contract(inner).view(x.shape))
+        # With a 2-D input the layer's output is not a view, so an in-place ReLU costs no copy.
+        hidden = self.activation(self.expand(x.flatten(0, -2)))
+        return self.add_and_norm(x, self.contract(hidden).view(x.shape))
 
 
-class Attention(Block):
+class Attention(Sublayer):
+    """Multi-head `Attention` reads a `KVCache`. With a `Packing`, `x` holds no padding."""
+
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__(width, dropout)
         self.heads = heads
-        self.query = linear(width, width)
-        self.key = linear(width, width)
-        self.value = linear(width, width)
-        self.output = linear(width, width)
+        self.query = make_linear(width, width)
+        self.key = make_linear(width, width)
+        self.value = make_linear(width, width)
+        self.output = make_linear(width, width)
 
     def keys_and_values(self, x: Tensor, packing: Packing | None = None) -> KVCache:
         return self._split_heads(self.key(x), packing), self._split_heads(self.value(x), packing)
@@ -104,17 +108,17 @@ class Attention(Block):
     def forward(
         self,
         x: Tensor,
-        memory: KVCache,
+        kv: KVCache,
         mask: Tensor | None = None,
         packing: Packing | None = None,
         causal: bool = False,
     ) -> Tensor:
-        queries, (keys, values) = self._split_heads(self.query(x), packing), memory
+        queries, (keys, values) = self._split_heads(self.query(x), packing), kv
         heads = functional.scaled_dot_product_attention(
             queries, keys, values, attn_mask=mask, is_causal=causal
         )
-        mixed = heads.transpose(1, 2).flatten(2)
-        return self.add_and_norm(x, self.output(packing.pack(mixed) if packing else mixed))
+        attended = heads.transpose(1, 2).flatten(2)
+        return self.add_and_norm(x, self.output(packing.pack(attended) if packing else attended))
 
     def _split_heads(self, x: Tensor, packing: Packing | None) -> Tensor:
         x = packing.pad(x) if packing else x
@@ -122,29 +126,31 @@ class Attention(Block):
 
 
 class CausalAttention(Attention):
-    """Attention over the target so far: a whole target with no past, or one step after it."""
+    """`CausalAttention` is the decoder's self-attention over the target so far."""
 
-    def advance(self, x: Tensor, past: KVCache) -> tuple[Tensor, KVCache]:
-        memory = self.keys_and_values(x)
-        if past:
-            memory = tuple(torch.cat(both, dim=2) for both in zip(past, memory, strict=True))
-        return self(x, memory, causal=not past), memory
+    def advance(self, x: Tensor, cache: KVCache) -> tuple[Tensor, KVCache]:
+        """Return the output and the new cache, for one step, or a whole target with no cache."""
+        kv = self.keys_and_values(x)
+        if cache:
+            kv = tuple(torch.cat(parts, dim=2) for parts in zip(cache, kv, strict=True))
+        return self(x, kv, causal=not cache), kv
 
 
-class SSRU(Block):
-    """The simpler simple recurrent unit: one vector of state in place of a growing cache."""
+class SSRU(Sublayer):
+    """An `SSRU` (simpler simple recurrent unit) keeps one state vector, not a growing KV cache."""
 
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__(width, dropout)
-        self.candidate = linear(width, width, bias=False)
-        self.gate = linear(width, width)
+        self.candidate = make_linear(width, width, bias=False)
+        self.gate = make_linear(width, width)
 
-    def advance(self, x: Tensor, past: KVCache) -> tuple[Tensor, KVCache]:
-        keep = self.gate(x).float().sigmoid()
-        fresh = (1 - keep) * self.candidate(x)
-        state = past[0] if past else torch.zeros_like(fresh[:, 0])
+    def advance(self, x: Tensor, cache: KVCache) -> tuple[Tensor, KVCache]:
+        """Return the output for each position of `x`, and the last state as the new cache."""
+        forget = self.gate(x).float().sigmoid()
+        gated_input = (1 - forget) * self.candidate(x)
+        state = cache[0] if cache else torch.zeros_like(gated_input[:, 0])
         states = []
-        for keep_now, fresh_now in zip(keep.unbind(1), fresh.unbind(1), strict=True):
-            state = torch.addcmul(fresh_now, keep_now, state)
+        for forget_t, input_t in zip(forget.unbind(1), gated_input.unbind(1), strict=True):
+            state = torch.addcmul(input_t, forget_t, state)
             states.append(state)
         return self.add_and_norm(x, torch.stack(states, dim=1).relu()), (state,)

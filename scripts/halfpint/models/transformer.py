@@ -1,9 +1,9 @@
-"""The encoder-decoder. Its forward pass is Marian's, so that weights can be exchanged."""
+"""Define the encoder-decoder. Its forward pass is Marian's, so weights can be exchanged."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import torch
@@ -13,21 +13,13 @@ from torch.nn import functional
 
 from halfpint.formats.architecture import Architecture
 from halfpint.inference.weights import positions
-from halfpint.models.layers import (
-    SSRU,
-    Attention,
-    CausalAttention,
-    Dropout,
-    FeedForward,
-    KVCache,
-    Linear,
-    Packing,
-)
+from halfpint.models import layers
+from halfpint.models.layers import Attention, FeedForward, KVCache, Packing
 from halfpint.models.network import Network
 
 
 class PaddedBatch(NamedTuple):
-    """Sentences side by side. No piece stands for padding, so a mask marks the real ones."""
+    """A `PaddedBatch` holds token ids. There is no padding id, so `mask` marks the real tokens."""
 
     ids: Tensor
     mask: Tensor
@@ -43,109 +35,108 @@ class PaddedBatch(NamedTuple):
 
 @dataclass
 class DecoderState:
-    source_mask: Tensor
-    contexts: list[KVCache]  # For each layer, the source's keys and values.
-    pasts: list[KVCache]
-    position: int = 0
-    forbidden: Tensor | None = None  # For each sentence, the pieces that a shortlist leaves out.
+    """A `DecoderState` holds what the decoder needs between steps, with one row per hypothesis."""
 
-    def keep(self, rows: Tensor) -> None:
-        """Drop, repeat or reorder sentences."""
+    source_mask: Tensor
+    source_caches: list[KVCache]  # Each layer's keys and values for cross-attention.
+    target_caches: list[KVCache]  # Each layer's self-attention cache or SSRU state.
+    position: int = 0
+    forbidden: Tensor | None = None  # A mask of the pieces that are outside each row's shortlist.
+
+    def select_rows(self, rows: Tensor) -> None:
+        """Keep only `rows`, which may drop, repeat or reorder hypotheses."""
         self.source_mask = self.source_mask[rows]
         self.forbidden = None if self.forbidden is None else self.forbidden[rows]
-        self.contexts = [tuple(part[rows] for part in context) for context in self.contexts]
-        self.pasts = [tuple(part[rows] for part in past) for past in self.pasts]
+        for caches in (self.source_caches, self.target_caches):
+            caches[:] = [tuple(tensor[rows] for tensor in cache) for cache in caches]
 
 
 class EncoderLayer(nn.Module):
-    def __init__(self, shape: Architecture, dropout: float) -> None:
+    def __init__(self, arch: Architecture, dropout: float) -> None:
         super().__init__()
-        self.attention = Attention(shape.width, shape.heads, dropout)
-        self.feed_forward = FeedForward(shape.width, shape.feed_forward, shape.activation, dropout)
+        self.attention = Attention(arch.width, arch.heads, dropout)
+        self.feed_forward = FeedForward(arch.width, arch.feed_forward, arch.activation, dropout)
 
     def forward(self, x: Tensor, mask: Tensor, packing: Packing) -> Tensor:
         x = self.attention(x, self.attention.keys_and_values(x, packing), mask, packing)
-        output: Tensor = self.feed_forward(x)
-        return output
+        return cast(Tensor, self.feed_forward(x))
 
 
 class DecoderLayer(nn.Module):
-    def __init__(self, shape: Architecture, dropout: float) -> None:
+    def __init__(self, arch: Architecture, dropout: float) -> None:
         super().__init__()
-        self.history = (
-            SSRU(shape.width, dropout)
-            if shape.decoder == "ssru"
-            else CausalAttention(shape.width, shape.heads, dropout)
+        self.history = (  # Reads the target so far.
+            layers.SSRU(arch.width, dropout)
+            if arch.decoder == "ssru"
+            else layers.CausalAttention(arch.width, arch.heads, dropout)
         )
-        self.context = Attention(shape.width, shape.heads, dropout)
-        self.feed_forward = FeedForward(shape.width, shape.feed_forward, shape.activation, dropout)
+        self.context = Attention(arch.width, arch.heads, dropout)  # Cross-attention.
+        self.feed_forward = FeedForward(arch.width, arch.feed_forward, arch.activation, dropout)
 
     def forward(
-        self, x: Tensor, past: KVCache, context: KVCache, mask: Tensor
+        self, x: Tensor, target_cache: KVCache, source_cache: KVCache, mask: Tensor
     ) -> tuple[Tensor, KVCache]:
-        x, past = self.history.advance(x, past)
-        return self.feed_forward(self.context(x, context, mask)), past
+        x, target_cache = self.history.advance(x, target_cache)
+        return self.feed_forward(self.context(x, source_cache, mask)), target_cache
 
 
 class Transformer(Network):
-    def __init__(self, shape: Architecture, dropout: float = 0.0) -> None:
+    """A `Transformer` trains with `forward`, and decodes with `encode` and then `step`."""
+
+    def __init__(self, arch: Architecture, dropout: float = 0.0) -> None:
         super().__init__()
-        self.architecture = shape
-        table = torch.randn(shape.vocab_size, shape.width) / math.sqrt(shape.width)
-        # Also the output layer, whose bias it holds.
-        self.embedding = Linear(nn.Parameter(table), nn.Parameter(torch.zeros(shape.vocab_size)))
-        self.dropout = Dropout(dropout)
+        self.architecture = arch
+        table = nn.Parameter(torch.randn(arch.vocab_size, arch.width) / math.sqrt(arch.width))
+        # The embedding is also the output layer, and holds that layer's bias.
+        self.embedding = layers.Linear(table, nn.Parameter(torch.zeros(arch.vocab_size)))
+        self.dropout = layers.Dropout(dropout)
         self.encoder = nn.ModuleList(
-            EncoderLayer(shape, dropout) for _ in range(shape.encoder_layers)
+            EncoderLayer(arch, dropout) for _ in range(arch.encoder_layers)
         )
         self.decoder = nn.ModuleList(
-            DecoderLayer(shape, dropout) for _ in range(shape.decoder_layers)
+            DecoderLayer(arch, dropout) for _ in range(arch.decoder_layers)
         )
-        self._positions = torch.empty(0, shape.width)
+        self._positions = torch.empty(0, arch.width)
 
     def encode(self, source: PaddedBatch) -> DecoderState:
-        mask, packing = source.mask[:, None, None, :], Packing.of(source.mask)
-        x = packing.pack(self._add_positions(self.embedding.rows(source.ids), start=0))
+        """Run the encoder, and return the decoder's initial state."""
+        mask, packing = source.mask[:, None, None, :], Packing.from_mask(source.mask)
+        x = packing.pack(self._add_positions(self.embedding.embed(source.ids), start=0))
         for layer in self.encoder:
             x = layer(x, mask, packing)
-        contexts = [
-            layer.context.keys_and_values(x, packing)
-            for layer in self.decoder
-            if isinstance(layer, DecoderLayer)
-        ]
-        return DecoderState(mask, contexts, pasts=[() for _ in contexts])
+        decoder = cast(Sequence[DecoderLayer], self.decoder)
+        caches = [layer.context.keys_and_values(x, packing) for layer in decoder]
+        return DecoderState(mask, caches, target_caches=[() for _ in caches])
 
     def forward(self, source: PaddedBatch, target: PaddedBatch) -> Tensor:
-        """The output layer's input for each real target piece, given the pieces before it."""
-        # The first step reads a vector of zeros, not a start piece.
-        previous = functional.pad(self.embedding.rows(target.ids[:, :-1]), (0, 0, 1, 0))
-        return Packing.of(target.mask).pack(self._decode(previous, self.encode(source)))
+        """Return the decoder's output (not logits) for each real target token, teacher-forced."""
+        # The first step reads a vector of zeros, not a BOS token.
+        previous = functional.pad(self.embedding.embed(target.ids[:, :-1]), (0, 0, 1, 0))
+        return Packing.from_mask(target.mask).pack(self._decode(previous, self.encode(source)))
 
     def step(self, previous: Tensor | None, state: DecoderState) -> Tensor:
-        """The logits of each sentence's next piece. `previous` is None at the first step."""
+        """Advance `state`, and return next-token logits. `previous` is None at the first step."""
         if previous is None:
             size = (len(state.source_mask), 1, self.architecture.width)
             embedded = torch.zeros(size, device=state.source_mask.device)
         else:
-            embedded = self.embedding.rows(previous[:, None])
-        logits: Tensor = self.embedding(self._decode(embedded, state)[:, 0])
-        return logits
+            embedded = self.embedding.embed(previous[:, None])
+        return cast(Tensor, self.embedding(self._decode(embedded, state)[:, 0]))
 
     def _decode(self, embedded: Tensor, state: DecoderState) -> Tensor:
         x = self._add_positions(embedded, start=state.position)
         for index, layer in enumerate(self.decoder):
-            x, state.pasts[index] = layer(
-                x, state.pasts[index], state.contexts[index], state.source_mask
+            x, state.target_caches[index] = layer(
+                x, state.target_caches[index], state.source_caches[index], state.source_mask
             )
         state.position += x.shape[1]
         return x
 
     def _add_positions(self, embedded: Tensor, start: int) -> Tensor:
+        """Scale the embeddings, add positional encodings from `start` on, and apply dropout."""
         end, width = start + embedded.shape[1], self.architecture.width
         table = self._positions
         if len(table) < end or table.device != embedded.device:
-            table = self._positions = torch.from_numpy(positions(2 * end, width)).to(
-                embedded.device
-            )
-        x: Tensor = self.dropout(math.sqrt(width) * embedded + table[start:end])
-        return x
+            table = torch.from_numpy(positions(2 * end, width)).to(embedded.device)
+            self._positions = table
+        return cast(Tensor, self.dropout(math.sqrt(width) * embedded + table[start:end]))
