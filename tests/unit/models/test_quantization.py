@@ -41,7 +41,7 @@ def test_fake_quantization_applies_to_weights_and_inputs_but_never_the_bias():
     layer = FakeQuantLinear(parameter([[127, 0.4, 1.4], [0, 0, 0]]), parameter([0.25, 1e-4]))
     x = parameter([[0.3, 127, 2.6], [0, 0, 0]])
     y = layer(x)
-    torch.testing.assert_close(y, torch.tensor([[3.25, 1e-4], [0.25, 1e-4]]))
+    np.testing.assert_allclose(y.detach(), [[3.25, 1e-4], [0.25, 1e-4]], rtol=1.3e-6)
     y.sum().backward()
     assert layer.weight.grad.tolist() == [[0, 127, 3]] * 2
     assert x.grad.tolist() == [[127, 0, 1]] * 2
