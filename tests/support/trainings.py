@@ -1,21 +1,31 @@
-"""A tiny prepared run, and ways to train in it: in this process, or through the command."""
+"""Prepare a tiny run, and train in it, either in this process or through the command."""
 
 import json
 import re
 
+import numpy as np
+
+from halfpint.config import defaults
 from halfpint.config.data import Data, Vocab
-from halfpint.config.training import TrainSettings
+from halfpint.config.training import Training, TrainSettings
 from halfpint.data.cleaning import prepare_corpus
 from halfpint.data.vocabulary import build_vocabulary
 from halfpint.formats.model_file import ModelFile
+from halfpint.models.transformer import PaddedBatch, Transformer
 from halfpint.stages.encode import encode_corpus
+from halfpint.training.batching import CPU, Batch
+from halfpint.training.curves import read_points
 from halfpint.training.run import train
-from helpers import pairs, write_corpus
+from halfpint.training.step import TrainStep
+from helpers import pairs, random_ids, random_model, write_corpus
 
 SHAPE = {"width": 32, "heads": 2, "feed_forward": 48, "encoder_layers": 1}
+# By default these follow `updates`, which would keep a longer training from resuming.
+FIXED_SCHEDULE = {"warmup_updates": 4, "validate_every": 10, "checkpoint_every": 5}
 
 
 def prepare(folder):
+    """Fill `folder` with a cleaned corpus, its vocabulary and its encoded pairs."""
     corpus = pairs(310)
     data = Data(
         train=write_corpus(folder, "train", corpus[10:]),
@@ -27,7 +37,8 @@ def prepare(folder):
     return folder
 
 
-def settings(*, decoder="ssru", finetune=None, seed=1, model=SHAPE, **keys):
+def train_settings(*, decoder="ssru", finetune=None, seed=1, model=SHAPE, **keys):
+    """Return the fields of a `TrainSettings`. `keys` go into its `train` section."""
     length = {} if "epochs" in keys else {"updates": 5}
     return {
         "seed": seed,
@@ -38,9 +49,10 @@ def settings(*, decoder="ssru", finetune=None, seed=1, model=SHAPE, **keys):
     }
 
 
-def run(folder, name="model", **keys):
+def run_training(folder, name="model", **keys):
+    """Train in this process, and return the saved model. A fine-tune starts from `model`."""
     train(
-        TrainSettings(**settings(**keys)),
+        TrainSettings(**train_settings(**keys)),
         folder=folder,
         start=None if keys.get("finetune") is None else folder / "model",
         checkpoint=folder / f"{name}.ckpt",
@@ -50,12 +62,48 @@ def run(folder, name="model", **keys):
     return ModelFile.load(folder / name)
 
 
-def arguments(name="model", **keys):
-    """The same, for `halfpint`, in the run's folder."""
+def train_arguments(name="model", **keys):
+    """Return the arguments that make `halfpint`, in the run's folder, do as `run_training` does."""
     files = ["--checkpoint", f"{name}.ckpt", "--output", name]
-    return ["train", "--settings", json.dumps(settings(**keys)), *files]
+    return ["train", "--settings", json.dumps(train_settings(**keys)), *files]
 
 
-def validations(log):
-    found = re.findall(r"validation at update (\d+): BLEU (\S+)  loss (\S+)", log)
-    return {int(update): (float(bleu), -float(loss)) for update, bleu, loss in found}
+def validation_scores(log):
+    """Return the logged BLEU and negated loss by update, so that a greater tuple is better."""
+    matches = re.findall(r"validation at update (\d+): BLEU (\S+)  loss (\S+)", log)
+    return {int(update): (float(bleu), -float(loss)) for update, bleu, loss in matches}
+
+
+def read_curve(folder, name, metric):
+    """Return one metric of the training called `name`, by update."""
+    points = read_points(folder / f"{name}.metrics")
+    return {point["update"]: point[metric] for point in points if metric in point}
+
+
+def same_bytes(folder, first, second):
+    return (folder / first).read_bytes() == (folder / second).read_bytes()
+
+
+def inject_overflow(monkeypatch, *, at, above):
+    """Make the embedding overflow in update `at`, whenever the learning rate is above `above`."""
+    apply = TrainStep.apply
+
+    def unstable(self, update, learning_rate):
+        if update == at and learning_rate > above:
+            self.state.model.embedding.weight.data *= 1e30
+        return apply(self, update, learning_rate)
+
+    monkeypatch.setattr(TrainStep, "apply", unstable)
+
+
+def make_recipe(**keys):
+    return defaults.training_recipe(Training(**keys), 128, 10_000)
+
+
+def model_and_batch(decoder):
+    """Return a random `Transformer`, and a batch of 40 random pairs."""
+    model_file = random_model(decoder)
+    model = Transformer(model_file.architecture)
+    model.import_tensors(model_file.tensors)
+    source, target = (PaddedBatch.of(random_ids(40, seed), CPU) for seed in (1, 2))
+    return model, Batch(source, target, np.arange(40))

@@ -1,4 +1,4 @@
-"""Two real processes, through torchrun and gloo."""
+"""Test training in two real processes, through torchrun and gloo."""
 
 import re
 import subprocess
@@ -10,18 +10,19 @@ import pytest
 from halfpint.training.curves import read_points
 from helpers import BIN, environment
 from project import kill_with_children, wait_until
-from trainings import arguments, run
+from trainings import run_training, train_arguments
 
-KEYS = {"dropout": 0, "warmup_updates": 2, "validate_every": 10, "micro_batch_tokens": 100}
+COMMON_KEYS = {"dropout": 0, "warmup_updates": 2, "validate_every": 10, "micro_batch_tokens": 100}
 
 
 @contextmanager
-def launched(folder, *options, **keys):
+def started(command, cwd, **variables):
     with psutil.Popen(
-        [BIN / "halfpint", "launch", *options, BIN / "halfpint", *arguments(**KEYS | keys)],
-        cwd=folder,
-        env=environment(GLOO_SOCKET_IFNAME="lo0" if psutil.MACOS else "lo"),
-        stderr=subprocess.PIPE,
+        command,
+        cwd=cwd,
+        env=environment(**variables),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
         text=True,
     ) as process:
         try:
@@ -30,35 +31,43 @@ def launched(folder, *options, **keys):
             kill_with_children(process)
 
 
+def launched(folder, *options, **keys):
+    """Return a context manager that runs a training under `halfpint launch`."""
+    training = [BIN / "halfpint", *train_arguments(**COMMON_KEYS | keys)]
+    command = [BIN / "halfpint", "launch", *options, *training]
+    return started(command, folder, GLOO_SOCKET_IFNAME="lo0" if psutil.MACOS else "lo")
+
+
 def finish(process):
-    log = process.stderr.read()
+    """Wait for the process to succeed, and return its log."""
+    log = process.stdout.read()
     assert process.wait() == 0, log
     return log
 
 
 def assert_same_curves(folder, updates):
-    ours, alone = (read_points(folder / f"{name}.metrics") for name in ("model", "alone"))
-    assert ours[-1]["update"] == updates
-    for found, expected in zip(ours, alone, strict=True):
-        for key in found.keys() & {"loss", "gradient_norm", "validation_loss"}:
-            assert found[key] == pytest.approx(expected[key], rel=1e-3), (key, found)
+    distributed, single = (read_points(folder / f"{name}.metrics") for name in ("model", "single"))
+    assert distributed[-1]["update"] == updates
+    for actual, expected in zip(distributed, single, strict=True):
+        for key in actual.keys() & {"loss", "gradient_norm", "validation_loss"}:
+            assert actual[key] == pytest.approx(expected[key], rel=1e-3), (key, actual)
 
 
 def test_two_processes_match_one_and_resume_each_others_checkpoints(folder, capsys):
-    run(folder, "alone", updates=30, **KEYS)
-    run(folder, updates=10, **KEYS)
+    run_training(folder, "single", updates=30, **COMMON_KEYS)
+    run_training(folder, updates=10, **COMMON_KEYS)
     with launched(folder, "--processes", "2", updates=20) as process:
         log = finish(process)
     assert "2 processes of 1 threads" in log
-    assert re.findall(r"resumed from update (\d+)", log) == ["4"]  # One rank talks.
-    run(folder, updates=30, **KEYS)
+    assert re.findall(r"resumed from update (\d+)", log) == ["4"]  # Only one rank logs.
+    run_training(folder, updates=30, **COMMON_KEYS)
     assert "resumed from update 8" in capsys.readouterr().err
     assert_same_curves(folder, 30)
 
 
-def test_two_nodes_meet_through_a_folder(folder):
+def test_two_nodes_rendezvous_through_a_folder(folder):
     keys = {"updates": 10, "batch_tokens": 65, "optimizer": "adamw"}
-    run(folder, "alone", **KEYS | keys)
+    run_training(folder, "single", **COMMON_KEYS | keys)
     options = ["--processes", "1", "--nodes", "2", "--meeting", "meeting"]
     with ExitStack() as stack:
         nodes = [stack.enter_context(launched(folder, *options, **keys)) for _ in range(2)]
@@ -66,14 +75,14 @@ def test_two_nodes_meet_through_a_folder(folder):
     assert_same_curves(folder, 10)
 
 
-def test_one_ranks_death_stops_them_all_and_nothing_listens_outwards(folder):
+def test_one_ranks_death_stops_them_all_and_only_loopback_is_used(folder):
     with launched(folder, "--processes", "2", updates=10**6, checkpoint_every=2) as process:
         wait_until((folder / "model.ckpt").exists)
         ranks = sorted(process.children(), key=lambda child: child.environ()["RANK"])
-        sockets = [own for member in [process, *ranks] for own in member.net_connections()]
-        assert {own.laddr.ip for own in sockets} <= {"127.0.0.1", "::1"}
+        sockets = [socket for member in [process, *ranks] for socket in member.net_connections()]
+        assert {socket.laddr.ip for socket in sockets} <= {"127.0.0.1", "::1"}
         ranks[1].kill()
-        log = process.stderr.read()
+        log = process.stdout.read()
         assert process.wait() == 1
         assert not ranks[0].is_running()
     assert "error: rank 1 ended with status -9" in log

@@ -13,9 +13,9 @@ from halfpint.training.torchrun import launch
 
 def main(argv: list[str]) -> None:
     parser = command_parser(__name__, __doc__)
-    parser.add_argument("--processes", type=positive, required=True, metavar="N", help="a node")
-    parser.add_argument("--nodes", type=positive, default=1, metavar="N", help="each runs this")
-    parser.add_argument("--meeting", type=Path, metavar="DIR", help="a new folder that they share")
+    parser.add_argument("--processes", type=positive, required=True, metavar="N", help="per node")
+    parser.add_argument("--nodes", type=positive, default=1, metavar="N", help="run this on each")
+    parser.add_argument("--meeting", type=Path, metavar="DIR", help="new shared rendezvous folder")
     parser.add_argument("command", nargs=argparse.REMAINDER)
     args = parser.parse_args(argv)
     if not args.command:

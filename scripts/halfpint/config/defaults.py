@@ -1,4 +1,4 @@
-"""The settings that follow the corpus's size, where the config leaves them out."""
+"""Derive defaults from the corpus's size, for the settings that the config leaves out."""
 
 import math
 from dataclasses import asdict, dataclass, replace
@@ -10,12 +10,12 @@ from halfpint.formats.architecture import Architecture
 EPOCHS = 14
 TEACHER_EPOCHS = 25
 PRETRAINED_EPOCHS = 2
-UNTRAINED_FINETUNE = 300  # Its updates, for a model that came ready, through `init_from`.
+DEFAULT_FINETUNE_UPDATES = 300  # For a model from `init_from` that gets no other training.
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`config.training.Training`, with every value decided."""
+    """A `Recipe` is a `config.training.Training` section with every default filled in."""
 
     updates: int
     batch_tokens: int
@@ -31,10 +31,10 @@ class Recipe:
     validate_every: int
     checkpoint_every: int
     patience: int | None = None
-    find_rate: bool = False  # A range test then overrules `learning_rate`.
+    find_rate: bool = False  # If set, a range test overrides `learning_rate`.
 
     def fingerprint(self) -> dict[str, object]:
-        """The values that the result depends on, up to wherever patience ends it."""
+        """Return the settings that determine the weights. `patience` only ends the training."""
         values = asdict(self)
         del values["checkpoint_every"], values["patience"]
         if values.pop("find_rate"):
@@ -43,8 +43,8 @@ class Recipe:
 
 
 def vocab_size(pairs: int) -> int:
-    steps = ((10_000, 2_000), (100_000, 4_000), (500_000, 8_000), (3_000_000, 16_000))
-    return next((size for limit, size in steps if pairs < limit), 32_000)
+    sizes = {10_000: 2_000, 100_000: 4_000, 500_000: 8_000, 3_000_000: 16_000}
+    return next((size for limit, size in sizes.items() if pairs < limit), 32_000)
 
 
 def preset(pairs: int) -> str:
@@ -52,7 +52,7 @@ def preset(pairs: int) -> str:
 
 
 def teacher_model(pairs: int) -> Model:
-    """Deeper than the student, and no larger than the corpus can teach."""
+    """Return a teacher's shape: deeper than the student, but no larger than the corpus supports."""
     if pairs < 100_000:
         return Model(encoder_layers=4, decoder_layers=3, feed_forward=384, decoder="attention")
     if pairs < 500_000:
@@ -61,21 +61,20 @@ def teacher_model(pairs: int) -> Model:
 
 
 def copies(pairs: float) -> int:
-    """Enough augmented copies that a small corpus is not seen with the same changes each epoch."""
+    """Return how many augmented copies to make, so that a small corpus varies between epochs."""
     return _clamp(500_000 / pairs, 1, 8)
 
 
 def training_recipe(
-    given: Training, width: int, target_tokens: int, epochs: int = EPOCHS
+    config: Training, width: int, target_tokens: int, epochs: int = EPOCHS
 ) -> Recipe:
-    batch_tokens = given.batch_tokens or _clamp(
-        round(2 * math.sqrt(target_tokens), -2), 500, 32_000
-    )
-    updates = _given_updates(given, target_tokens, batch_tokens) or _clamp(
-        round(epochs * target_tokens / batch_tokens, -2), 600, 300_000
-    )
-    optimizer = given.optimizer or "muon"
-    # Muon's rate for `micro`; wider models, and AdamW, need lower ones.
+    """Return the recipe for a student of this width, on a corpus of `target_tokens`."""
+    default_batch_tokens = _clamp(round(2 * math.sqrt(target_tokens), -2), 500, 32_000)
+    batch_tokens = config.batch_tokens or default_batch_tokens
+    default_updates = _clamp(round(epochs * target_tokens / batch_tokens, -2), 600, 300_000)
+    updates = _configured_updates(config, target_tokens, batch_tokens) or default_updates
+    optimizer = config.optimizer or "muon"
+    # 0.004 suits Muon on the `micro` preset. Wider models and AdamW need less.
     learning_rate = 0.004 * min(1, 128 / width) * (1 if optimizer == "muon" else 0.5)
     recipe = Recipe(
         updates=updates,
@@ -92,80 +91,80 @@ def training_recipe(
         validate_every=_clamp(updates / 10, 50, 5_000),
         checkpoint_every=_clamp(updates / 50, 20, 1_000),
     )
-    return _overruled(recipe, given)
+    return _override(recipe, config)
 
 
-def teacher_recipe(given: Training, width: int, target_tokens: int) -> Recipe:
-    """A small corpus wants more passes and more regularization than a student gets."""
+def teacher_recipe(config: Training, width: int, target_tokens: int) -> Recipe:
+    """Return a teacher's recipe: on a small corpus, more epochs and more regularization."""
     if target_tokens >= 10_000_000:
-        return training_recipe(given, width, target_tokens)
-    recipe = training_recipe(given, width, target_tokens, TEACHER_EPOCHS)
-    return _overruled(replace(recipe, dropout=0.2, weight_decay=0.1), given)
+        return training_recipe(config, width, target_tokens)
+    recipe = training_recipe(config, width, target_tokens, TEACHER_EPOCHS)
+    return _override(replace(recipe, dropout=0.2, weight_decay=0.1), config)
 
 
-def adapting_recipe(given: Training, width: int, target_tokens: int) -> Recipe:
-    recipe = training_recipe(given, width, target_tokens)
-    return _overruled(replace(recipe, learning_rate=recipe.learning_rate / 4), given)
-
-
-def pretrained_recipe(given: Training, target_tokens: int, positions: int) -> Recipe:
-    """For a Hugging Face model. Its logits are large, so its passes are small."""
-    recipe = training_recipe(given, 1, target_tokens, PRETRAINED_EPOCHS)
-    gentle = replace(
+def pretrained_recipe(config: Training, target_tokens: int, positions: int) -> Recipe:
+    """Return the recipe for fine-tuning a Hugging Face model of at most `positions` tokens."""
+    recipe = training_recipe(config, 1, target_tokens, PRETRAINED_EPOCHS)
+    recipe = replace(
         recipe,
         optimizer="adamw",
         learning_rate=1e-4,
         weight_decay=0.0,
-        micro_batch_tokens=1_024,
+        micro_batch_tokens=1_024,  # Its logits are large.
         max_sentence_tokens=min(recipe.max_sentence_tokens, positions),
         checkpoint_every=recipe.validate_every,
     )
-    return _overruled(gentle, given)
+    return _override(recipe, config)
 
 
-def finetuning_recipe(given: Training, training: Recipe, target_tokens: int) -> Recipe:
-    """A short, gentle continuation of the student's own training."""
-    usual = _clamp(training.updates / 15, 1, 10_000) if training.updates else UNTRAINED_FINETUNE
-    asked = _given_updates(given, target_tokens, given.batch_tokens or training.batch_tokens)
-    updates = usual if asked is None else asked
+def finetuning_recipe(config: Training, base: Recipe, target_tokens: int) -> Recipe:
+    """Return a quantization-aware fine-tune's recipe: a short, gentle sequel to `base`."""
+    updates = _configured_updates(config, target_tokens, config.batch_tokens or base.batch_tokens)
+    if updates is None:
+        updates = _clamp(base.updates / 15, 1, 10_000) if base.updates else DEFAULT_FINETUNE_UPDATES
     recipe = replace(
-        training,
+        base,
         updates=updates,
-        learning_rate=float(f"{training.learning_rate / 40:.3g}"),
+        learning_rate=float(f"{base.learning_rate / 40:.3g}"),
         warmup_updates=updates // 10,
         validate_every=_clamp(updates / 4, 25, 1_000),
         checkpoint_every=_clamp(updates / 8, 20, 1_000),
         patience=None,
         find_rate=False,
     )
-    return _overruled(recipe, given)
+    return _override(recipe, config)
 
 
 def recipe_for(settings: TrainSettings, width: int, target_tokens: int) -> Recipe:
+    """Return the recipe for the kind of training that `settings` describes."""
     if settings.role == "teacher":
         return teacher_recipe(settings.train, width, target_tokens)
-    if settings.adapting:
-        return adapting_recipe(settings.train, width, target_tokens)
     recipe = training_recipe(settings.train, width, target_tokens)
+    if settings.adapting:  # A lower learning rate keeps a trained model from forgetting.
+        return _override(replace(recipe, learning_rate=recipe.learning_rate / 4), settings.train)
     if settings.finetune:
         return finetuning_recipe(settings.finetune, recipe, target_tokens)
     return recipe
 
 
 def architecture_for(settings: TrainSettings, vocab_size: int, pairs: int) -> Architecture:
-    """Of a model that starts from random weights."""
-    by_default = settings.role == "teacher" and settings.model == Model()
-    shape = teacher_model(pairs) if by_default else settings.model
+    """Return the architecture of a model that starts from random weights."""
+    is_default_teacher = settings.role == "teacher" and settings.model == Model()
+    shape = teacher_model(pairs) if is_default_teacher else settings.model
     return shape.architecture(vocab_size, preset(pairs))
 
 
-def _given_updates(given: Training, target_tokens: int, batch_tokens: int) -> int | None:
-    return math.ceil(given.epochs * target_tokens / batch_tokens) if given.epochs else given.updates
+def _configured_updates(config: Training, target_tokens: int, batch_tokens: int) -> int | None:
+    """Return the number of updates that the config sets, directly or in epochs, if it does."""
+    if config.epochs:
+        return math.ceil(config.epochs * target_tokens / batch_tokens)
+    return config.updates
 
 
-def _overruled(recipe: Recipe, given: Training) -> Recipe:
-    values = given.model_dump(exclude_none=True, exclude={"epochs"})
-    if given.learning_rate == "auto":
+def _override(recipe: Recipe, config: Training) -> Recipe:
+    """Return `recipe` with the values that the config sets."""
+    values = config.model_dump(exclude_none=True, exclude={"epochs"})
+    if config.learning_rate == "auto":
         values |= {"learning_rate": recipe.learning_rate, "find_rate": True}
     return replace(recipe, **values)
 

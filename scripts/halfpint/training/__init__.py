@@ -1,1 +1,1 @@
-"""One training loop, and the parts that each stage hands to it."""
+"""Train a model. Every stage uses the same loop, and passes it the parts that differ."""

@@ -1,7 +1,8 @@
-"""Which pairs each update trains on: a function of the seed and the update's number alone."""
+"""Choose and load each update's sentence pairs, from the seed and the update's number alone."""
 
 import math
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,8 @@ from halfpint.models.transformer import PaddedBatch
 from halfpint.training.distributed import DistributedContext
 from halfpint.utils.errors import HalfpintError
 
-# A larger update is made of several groups, so that its sentences do not all have one length.
-MAX_GROUP_TOKENS = 8_192
+# A larger update is made of several buckets, so that its sentences do not all have one length.
+MAX_BUCKET_TOKENS = 8_192
 SOURCE_LENGTH_JITTER = 4.0
 CPU = torch.device("cpu")
 
@@ -24,95 +25,116 @@ Indices = NDArray[np.int64]
 
 
 class Batch(NamedTuple):
+    """A `Batch` holds the padded token ids of one micro-batch."""
+
     source: PaddedBatch
     target: PaddedBatch
-    pairs: Indices  # Their numbers in the corpus.
+    indices: Indices  # The pairs' positions in the corpus.
 
-    def pinned(self) -> "Batch":
-        return self._with_each(Tensor.pin_memory)
-
-    def to(self, device: torch.device) -> "Batch":
-        return self._with_each(lambda tensor: tensor.to(device, non_blocking=True))
-
-    def _with_each(self, change: Callable[[Tensor], Tensor]) -> "Batch":
-        source, target = (PaddedBatch(*map(change, side)) for side in (self.source, self.target))
-        return Batch(source, target, self.pairs)
+    def map_tensors(self, function: Callable[[Tensor], Tensor]) -> "Batch":
+        source, target = (PaddedBatch(*map(function, side)) for side in (self.source, self.target))
+        return Batch(source, target, self.indices)
 
 
 class Batches:
-    """Each epoch cuts the corpus into groups of like length, and deals them in random order."""
+    """Cut the corpus into buckets of pairs of similar length, and shuffle them for each epoch."""
 
     def __init__(self, corpus: EncodedCorpus, recipe: Recipe, seed: int) -> None:
-        self._corpus = corpus
-        self.seed = seed
+        self._corpus, self.seed = corpus, seed
         self.micro_batch_tokens = recipe.micro_batch_tokens
-        self._longer_side = np.maximum(corpus.source_lengths, corpus.target_lengths)
-        self._usable = np.flatnonzero(self._longer_side <= recipe.max_sentence_tokens)
-        self.too_long = len(corpus) - len(self._usable)
-        self._check_budgets(recipe)
+        self._pair_lengths = np.maximum(corpus.source_lengths, corpus.target_lengths)
+        self._usable = np.flatnonzero(self._pair_lengths <= recipe.max_sentence_tokens)
+        self.overlong_pairs = len(corpus) - len(self._usable)
+        _check_token_budgets(self._pair_lengths[self._usable], recipe)
 
-        self._groups_per_update = math.ceil(recipe.batch_tokens / MAX_GROUP_TOKENS)
-        # Every epoch sorts by target length first, so the cuts fall at the same places.
+        self._buckets_per_update = math.ceil(recipe.batch_tokens / MAX_BUCKET_TOKENS)
+        # Every epoch sorts by target length first, so all epochs share their split points.
         lengths = np.sort(corpus.target_lengths[self._usable])
-        self._cuts = _cuts(lengths, recipe.batch_tokens // self._groups_per_update)
-        self.updates_per_epoch = (len(self._cuts) + 1) / self._groups_per_update
-        self._dealt: dict[int, list[Indices]] = {}  # The epoch that was last asked for.
+        self._splits = _split_points(lengths, recipe.batch_tokens // self._buckets_per_update)
+        self.updates_per_epoch = (len(self._splits) + 1) / self._buckets_per_update
+        self._epoch_cache: dict[int, list[Indices]] = {}  # Only the most recently used epoch.
 
-    def pairs(self, update: int) -> list[Indices]:
-        """The groups of an update, counted from 1."""
-        first = (update - 1) * self._groups_per_update
-        return [self._group(number) for number in range(first, first + self._groups_per_update)]
+    def buckets(self, update: int) -> list[Indices]:
+        """Return the corpus indices in each of an update's buckets. Updates count from 1."""
+        end = update * self._buckets_per_update
+        return [self._bucket(number) for number in range(end - self._buckets_per_update, end)]
 
     def target_tokens(self, update: int) -> int:
-        return sum(int(self._corpus.target_lengths[group].sum()) for group in self.pairs(update))
+        """Return the number of target tokens in an update, over all ranks."""
+        return int(self._corpus.target_lengths[np.concatenate(self.buckets(update))].sum())
 
-    def micro_batches(self, update: int, tokens: int, ranks: DistributedContext) -> Iterator[Batch]:
-        """This rank's slice of each group, in passes of at most `tokens`, or of one pair."""
-        for group in self.pairs(update):
-            if not len(own := group[ranks.own :: ranks.count]):
+    def micro_batches(self, update: int, limit: int, ranks: DistributedContext) -> Iterator[Batch]:
+        """Yield this rank's micro-batches: at most `limit` padded tokens a side, or one pair."""
+        for bucket in self.buckets(update):
+            if not len(shard := bucket[ranks.rank :: ranks.world_size]):
                 continue
-            rows = max(1, tokens // int(self._longer_side[own].max()))
-            for part in np.array_split(own, math.ceil(len(own) / rows)):
-                yield Batch(
-                    PaddedBatch.of([self._corpus.source(pair) for pair in part], CPU),
-                    PaddedBatch.of([self._corpus.target(pair) for pair in part], CPU),
-                    part,
-                )
+            max_pairs = max(1, limit // int(self._pair_lengths[shard].max()))
+            for indices in np.array_split(shard, math.ceil(len(shard) / max_pairs)):
+                source = PaddedBatch.of([self._corpus.source(index) for index in indices], CPU)
+                target = PaddedBatch.of([self._corpus.target(index) for index in indices], CPU)
+                yield Batch(source, target, indices)
 
-    def _group(self, number: int) -> Indices:
-        epoch, index = divmod(number, len(self._cuts) + 1)
-        groups = self._dealt.get(epoch) or self._deal(epoch)
-        self._dealt = {epoch: groups}
-        return groups[index]
+    def _bucket(self, number: int) -> Indices:
+        epoch, index = divmod(number, len(self._splits) + 1)
+        buckets = self._epoch_cache.get(epoch) or self._shuffled_buckets(epoch)
+        self._epoch_cache = {epoch: buckets}
+        return buckets[index]
 
-    def _deal(self, epoch: int) -> list[Indices]:
+    def _shuffled_buckets(self, epoch: int) -> list[Indices]:
+        """Sort by target length and jittered source length, cut into buckets, and shuffle those."""
         random = np.random.default_rng([self.seed, epoch])
         jitter = random.uniform(0, SOURCE_LENGTH_JITTER, len(self._usable))
-        sources = self._corpus.source_lengths[self._usable] + jitter
-        order = np.lexsort((sources, self._corpus.target_lengths[self._usable]))
-        groups = np.split(self._usable[order], self._cuts)
-        return [groups[index] for index in random.permutation(len(groups))]
+        source_lengths = self._corpus.source_lengths[self._usable] + jitter
+        order = np.lexsort((source_lengths, self._corpus.target_lengths[self._usable]))
+        buckets = np.split(self._usable[order], self._splits)
+        return [buckets[index] for index in random.permutation(len(buckets))]
 
-    def _check_budgets(self, recipe: Recipe) -> None:
-        if not len(self._usable):
+
+class PrefetchingLoader:
+    """Read and pad the next update's micro-batches on a thread, while this update computes."""
+
+    def __init__(self, sampler: Batches, device: torch.device, ranks: DistributedContext) -> None:
+        self.micro_batch_tokens = sampler.micro_batch_tokens  # Lowered when memory runs out.
+        self._sampler, self._device, self._ranks = sampler, device, ranks
+        self._thread = ThreadPoolExecutor(1)
+        self._prefetched: dict[tuple[int, int], Future[tuple[int, list[Batch]]]] = {}
+
+    def load(self, update: int) -> tuple[int, list[Batch]]:
+        """Return the update's target token count over all ranks, and this rank's micro-batches."""
+        key, next_key = (update, self.micro_batch_tokens), (update + 1, self.micro_batch_tokens)
+        future = self._prefetched.get(key) or self._thread.submit(self._read, *key)
+        self._prefetched = {next_key: self._thread.submit(self._read, *next_key)}
+        return future.result()
+
+    def _read(self, update: int, micro_batch_tokens: int) -> tuple[int, list[Batch]]:
+        batches = list(self._sampler.micro_batches(update, micro_batch_tokens, self._ranks))
+        if self._device.type == "cuda":
+            with torch.cuda.device(self._device):  # A new thread would pin through the first GPU.
+                batches = [batch.map_tensors(Tensor.pin_memory) for batch in batches]
+        return self._sampler.target_tokens(update), batches
+
+
+def _check_token_budgets(pair_lengths: NDArray[np.int32], recipe: Recipe) -> None:
+    """Raise if no pair is usable, or if the longest does not fit into a batch or micro-batch."""
+    if not len(pair_lengths):
+        raise HalfpintError(
+            f"every pair is longer than max_sentence_tokens ({recipe.max_sentence_tokens}). "
+            "Raise it, or give one sentence a line."
+        )
+    longest = int(pair_lengths.max())
+    for key in ("batch_tokens", "micro_batch_tokens"):
+        if getattr(recipe, key) < longest:
             raise HalfpintError(
-                f"every pair is longer than max_sentence_tokens ({recipe.max_sentence_tokens}). "
-                "Raise it, or give one sentence a line."
+                f"{key} is {getattr(recipe, key)}, but it counts tokens, and the longest "
+                f"sentence has {longest}. Raise it, or lower max_sentence_tokens."
             )
-        longest = int(self._longer_side[self._usable].max())
-        for key in ("batch_tokens", "micro_batch_tokens"):
-            if getattr(recipe, key) < longest:
-                raise HalfpintError(
-                    f"{key} is {getattr(recipe, key)}, but it counts tokens, and the longest "
-                    f"sentence has {longest}. Raise it, or lower max_sentence_tokens."
-                )
 
 
-def _cuts(lengths: NDArray[np.int32], budget: int) -> list[int]:
-    """Where to cut so that no group has more than `budget` tokens."""
+def _split_points(lengths: NDArray[np.int32], max_tokens: int) -> list[int]:
+    """Return the indices at which to split `lengths`, so that no part sums to over `max_tokens`."""
     ends = lengths.cumsum(dtype=np.int64)
-    cuts, used = [], 0
-    while (cut := int(np.searchsorted(ends, used + budget, side="right"))) < len(ends):
-        cuts.append(cut)
-        used = int(ends[cut - 1])
-    return cuts
+    splits, used = [], 0
+    while (split := int(np.searchsorted(ends, used + max_tokens, side="right"))) < len(ends):
+        splits.append(split)
+        used = int(ends[split - 1])
+    return splits

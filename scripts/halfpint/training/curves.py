@@ -1,4 +1,4 @@
-"""A training's losses, rates and scores: in JSON Lines, and mirrored for TensorBoard."""
+"""Record a training's losses, learning rates and scores in JSON Lines and for TensorBoard."""
 
 import json
 from pathlib import Path
@@ -10,37 +10,36 @@ from tensorboardX.summary import scalar
 from halfpint.formats import layout
 from halfpint.utils.files import read_json_lines, write_lines
 
-Point = dict[str, float]
 
-
-def read_points(folder: Path) -> list[Point]:
+def read_points(folder: Path) -> list[dict[str, float]]:
+    """Return the recorded points, each with its `update` and the metrics measured there."""
     return read_json_lines(folder / layout.CURVES)
 
 
-class Curves:
-    """Goes on after `update`. Later points are of work that was lost, or rolled back."""
+class CurveWriter:
+    """Continue the curves after `update`. Later points are dropped: that work is being redone."""
 
     def __init__(self, folder: Path, update: int) -> None:
         self._path = folder / layout.CURVES
         kept = [point for point in read_points(folder) if update and point["update"] <= update]
         write_lines(self._path, map(json.dumps, kept))
-        for old in folder.glob("events.out.tfevents.*"):
-            old.unlink()
+        for event_file in folder.glob("events.out.tfevents.*"):
+            event_file.unlink()
         self._events = EventsWriter(str(folder / "events"))
-        for point in kept:
-            self._mirror(point)
-        self._events.flush()
+        self._write_events(kept)
 
-    def add(self, update: int, **values: float) -> None:
-        point = {"update": update, **values}
-        with self._path.open("a") as lines:
-            lines.write(f"{json.dumps(point)}\n")
-        self._mirror(point)
-        self._events.flush()
+    def add(self, update: int, **metrics: float) -> None:
+        point = {"update": update, **metrics}
+        with self._path.open("a") as stream:
+            stream.write(f"{json.dumps(point)}\n")
+        self._write_events([point])
 
     def close(self) -> None:
         self._events.close()
 
-    def _mirror(self, point: Point) -> None:
-        for name in point.keys() - {"update"}:
-            self._events.write_event(Event(step=point["update"], summary=scalar(name, point[name])))
+    def _write_events(self, points: list[dict[str, float]]) -> None:
+        for point in points:
+            for name in point.keys() - {"update"}:
+                summary = scalar(name, point[name])
+                self._events.write_event(Event(step=point["update"], summary=summary))
+        self._events.flush()

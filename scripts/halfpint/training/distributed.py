@@ -1,4 +1,4 @@
-"""The processes that train one model: this one alone, or all that torchrun started."""
+"""Coordinate the ranks that train one model: this process alone, or all that torchrun started."""
 
 import io
 import os
@@ -6,65 +6,65 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stderr
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import distributed
 
 from halfpint.utils.errors import HalfpintError
 
-MEETING_VARIABLE = "HALFPINT_MEETING"  # From `halfpint launch`: a file, in place of a port.
-PATIENCE = timedelta(hours=6)  # The others wait while the leader validates.
+INIT_METHOD_VARIABLE = "HALFPINT_MEETING"  # `halfpint launch` sets a file:// URL, to need no port.
+TIMEOUT = timedelta(hours=6)  # The other ranks wait while the main rank validates.
 
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class DistributedContext:
-    own: int = 0
-    count: int = 1
+    """Run collective operations over all ranks. The default is a single process."""
+
+    rank: int = 0
+    world_size: int = 1
 
     @property
-    def leads(self) -> bool:
-        """The leader alone validates, writes and talks."""
-        return self.own == 0
+    def is_main(self) -> bool:
+        """Return whether this is rank 0, which alone validates, writes files and logs."""
+        return self.rank == 0
 
-    def sum(self, values: torch.Tensor) -> torch.Tensor:
-        if self.count > 1:
-            with together():
+    def all_reduce(self, values: torch.Tensor) -> torch.Tensor:
+        """Sum `values` over all ranks in place, and return them."""
+        if self.world_size > 1:
+            with explain_lost_rank():
                 distributed.all_reduce(values)
         return values
 
-    def by_leader(self, work: Callable[[], Result]) -> Result:
-        """The others wait, and get its result."""
-        parcel: list[Any] = [work() if self.leads else None]
-        if self.count > 1:
-            with together():
-                distributed.broadcast_object_list(parcel)
-        result: Result = parcel[0]
-        return result
+    def by_leader(self, function: Callable[[], Result]) -> Result:
+        """Call `function` on the main rank while the others wait, and return its result on all."""
+        results: list[Any] = [function() if self.is_main else None]
+        if self.world_size > 1:
+            with explain_lost_rank():
+                distributed.broadcast_object_list(results)
+        return cast(Result, results[0])
 
 
 @contextmanager
 def process_group(device: torch.device) -> Iterator[DistributedContext]:
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+    """Join torchrun's process group, if there is one, and silence stderr on all ranks but 0."""
+    if (world_size := int(os.environ.get("WORLD_SIZE", 1))) == 1:
         yield DistributedContext()
         return
-    ranks = DistributedContext(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
-    distributed.init_process_group(
-        "nccl" if device.type == "cuda" else "gloo",
-        os.environ.get(MEETING_VARIABLE),
-        PATIENCE,
-        ranks.count,
-        ranks.own,
-    )
-    with nullcontext() if ranks.leads else redirect_stderr(io.StringIO()):
+    ranks = DistributedContext(int(os.environ["RANK"]), world_size)
+    backend = "nccl" if device.type == "cuda" else "gloo"
+    init_method = os.environ.get(INIT_METHOD_VARIABLE)
+    distributed.init_process_group(backend, init_method, TIMEOUT, world_size, ranks.rank)
+    with nullcontext() if ranks.is_main else redirect_stderr(io.StringIO()):
         yield ranks
     distributed.destroy_process_group()
 
 
 @contextmanager
-def together() -> Iterator[None]:
+def explain_lost_rank() -> Iterator[None]:
+    """Turn the `RuntimeError` of a failed collective operation into a message for the user."""
     try:
         yield
     except RuntimeError as error:

@@ -1,4 +1,4 @@
-"""What training minimizes. An objective returns a batch's loss, summed over its tokens."""
+"""Compute the training loss: label-smoothed cross-entropy, and word-level distillation."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,26 +12,27 @@ from torch import Tensor
 from halfpint.models.transformer import Transformer
 from halfpint.training.batching import Batch
 
-Objective = Callable[[Batch], Tensor]
-# For each chunk of tokens: the teacher's probabilities, and their weight in each token's target.
-Lessons = Iterator[tuple[Tensor, Tensor]]
+LossFunction = Callable[[Batch], Tensor]  # It returns the loss summed over the target tokens.
+# For a chunk of tokens: the teacher's probabilities, and their weight in each token's target.
+SoftTargets = tuple[Tensor, Tensor]
 
 CHUNK_TOKENS = {"cpu": 256, "cuda": 4_096}
-TINY = torch.finfo(torch.float32).tiny
+MIN_PROBABILITY = torch.finfo(torch.float32).tiny
 
 
 @dataclass(frozen=True)
-class WordLevel:
-    """A frozen teacher with the student's vocabulary."""
+class WordLevelDistillation:
+    """Get soft targets from a frozen teacher that has the student's vocabulary."""
 
     teacher: Transformer
     weight: float
-    varied: NDArray[np.bool_]  # By pair. The teacher never learned augmented text: it is not asked.
+    skipped: NDArray[np.bool_]  # True for augmented pairs, if the teacher never saw such text.
 
-    def lessons(self, batch: Batch) -> Lessons:
+    def soft_targets(self, batch: Batch) -> Iterator[SoftTargets]:
+        """Yield the soft targets of each chunk of target tokens. Skipped pairs get weight 0."""
         mask = batch.target.mask
-        asked = torch.from_numpy(~self.varied[batch.pairs]).to(mask.device)
-        weights = self.weight * asked[:, None].expand_as(mask)[mask][:, None]
+        distilled = torch.from_numpy(~self.skipped[batch.indices]).to(mask.device)
+        weights = self.weight * distilled[:, None].expand_as(mask)[mask][:, None]
         states, size = self.teacher(batch.source, batch.target), CHUNK_TOKENS[mask.device.type]
         for chunk, weight in zip(states.split(size), weights.split(size), strict=True):
             yield self.teacher.embedding(chunk).float().softmax(dim=1), weight
@@ -39,28 +40,28 @@ class WordLevel:
 
 @dataclass(frozen=True)
 class CrossEntropy:
-    """Against the smoothed target, or against a blend of that and a teacher's distribution."""
+    """Sum a batch's loss against the smoothed labels, blended with any teacher's soft targets."""
 
     model: Transformer
     label_smoothing: float
-    word_level: WordLevel | None = None
+    distillation: WordLevelDistillation | None = None
 
     def __call__(self, batch: Batch) -> Tensor:
         output_layer = self.model.embedding
         states, weight = output_layer.operands(self.model(batch.source, batch.target))
-        targets = batch.target.ids[batch.target.mask]
-        lessons = self.word_level.lessons(batch) if self.word_level else None
-        loss: Tensor = _OutputLoss.apply(  # type: ignore[no-untyped-call]
-            states, weight, output_layer.bias, targets, self.label_smoothing, lessons
+        labels = batch.target.ids[batch.target.mask]
+        soft_targets = self.distillation.soft_targets(batch) if self.distillation else None
+        loss: Tensor = _FusedLinearCrossEntropy.apply(  # type: ignore[no-untyped-call]
+            states, weight, output_layer.bias, labels, self.label_smoothing, soft_targets
         )
         return loss
 
 
-class _OutputLoss(torch.autograd.Function):
-    """The output layer and the cross-entropy, with the gradient written out.
+class _FusedLinearCrossEntropy(torch.autograd.Function):
+    """Compute the output layer, the cross-entropy and their gradients in the forward pass.
 
-    A batch's logits are by far its largest tensor. Here only a chunk of them exists at a time,
-    and it turns into its own gradient while it is still in the cache.
+    A batch's logits are by far its largest tensor. Here only one chunk of them exists at a time,
+    and its gradient overwrites it while it is still in the cache.
     """
 
     @staticmethod
@@ -69,54 +70,50 @@ class _OutputLoss(torch.autograd.Function):
         states: Tensor,
         weight: Tensor,
         bias: Tensor,
-        targets: Tensor,
+        labels: Tensor,
         smoothing: float,
-        lessons: Lessons | None,
+        soft_targets: Iterator[SoftTargets] | None,
     ) -> Tensor:
         loss = torch.zeros((), device=states.device)
-        state_gradients = []
-        weight_gradient, bias_gradient = torch.zeros_like(weight), torch.zeros_like(bias)
+        state_grads, weight_grad, bias_grad = [], torch.zeros_like(weight), torch.zeros_like(bias)
         size = CHUNK_TOKENS[states.device.type]
-        for chunk, wanted in zip(states.split(size), targets[:, None].split(size), strict=True):
+        for chunk, label_ids in zip(states.split(size), labels[:, None].split(size), strict=True):
             logits = (chunk @ weight.T).float().add_(bias)
-            lesson = next(lessons) if lessons else None
-            share, gradient = _cross_entropy(logits, wanted, smoothing, lesson)
-            loss += share
-            state_gradients.append(gradient @ weight)
-            weight_gradient += gradient.T @ chunk
-            bias_gradient += gradient.sum(dim=0)
-        ctx.save_for_backward(
-            torch.cat(state_gradients).to(states.dtype), weight_gradient, bias_gradient
-        )
+            soft_chunk = next(soft_targets) if soft_targets else None
+            chunk_loss, logits_grad = _loss_and_gradient(logits, label_ids, smoothing, soft_chunk)
+            loss += chunk_loss
+            state_grads.append(logits_grad @ weight)
+            weight_grad += logits_grad.T @ chunk
+            bias_grad += logits_grad.sum(dim=0)
+        ctx.save_for_backward(torch.cat(state_grads).to(states.dtype), weight_grad, bias_grad)
         return loss
 
     @staticmethod
-    def backward(ctx: Any, factor: Tensor) -> tuple[Tensor | None, ...]:
-        return *(gradient * factor for gradient in ctx.saved_tensors), None, None, None
+    def backward(ctx: Any, loss_grad: Tensor) -> tuple[Tensor | None, ...]:
+        return *(grad * loss_grad for grad in ctx.saved_tensors), None, None, None
 
 
-def _cross_entropy(
-    logits: Tensor, wanted: Tensor, smoothing: float, lesson: tuple[Tensor, Tensor] | None
+def _loss_and_gradient(
+    logits: Tensor, labels: Tensor, smoothing: float, soft_targets: SoftTargets | None
 ) -> tuple[Tensor, Tensor]:
-    """The summed loss, and its gradient, which overwrites the logits.
+    """Return the summed cross-entropy and its gradient, which overwrites `logits`.
 
-    The loss is the softmax's normalizer less the target's mean logit. The gradient is the softmax
-    less the target.
+    The loss is the logits' logsumexp minus their expectation under the target distribution. The
+    gradient is the softmax minus that distribution.
     """
-    right = logits.gather(1, wanted)
-    expected = right.lerp(logits.mean(dim=1, keepdim=True), smoothing)
-    own: Tensor | float = 1.0
-    if lesson:
-        taught, weight = lesson
-        expected, own = (
-            expected.lerp((taught * logits).sum(dim=1, keepdim=True), weight),
-            1 - weight,
-        )
+    label_logit = logits.gather(1, labels)
+    expected_logit = label_logit.lerp(logits.mean(dim=1, keepdim=True), smoothing)
+    label_weight: Tensor | float = 1.0
+    if soft_targets:
+        teacher_probabilities, teacher_weight = soft_targets
+        teacher_logit = (teacher_probabilities * logits).sum(dim=1, keepdim=True)
+        expected_logit = expected_logit.lerp(teacher_logit, teacher_weight)
+        label_weight = 1 - teacher_weight
 
     gradient = torch.softmax(logits, dim=1, out=logits)
-    normalizer = right - gradient.gather(1, wanted).clamp(min=TINY).log()
-    gradient.sub_(own * smoothing / logits.shape[1])
-    gradient.scatter_(1, wanted, gradient.gather(1, wanted) - own * (1 - smoothing))
-    if lesson:
-        gradient.addcmul_(*lesson, value=-1)
-    return (normalizer - expected).sum(), gradient
+    logsumexp = label_logit - gradient.gather(1, labels).clamp(min=MIN_PROBABILITY).log()
+    gradient.sub_(label_weight * smoothing / logits.shape[1])
+    gradient.scatter_(1, labels, gradient.gather(1, labels) - label_weight * (1 - smoothing))
+    if soft_targets:
+        gradient.addcmul_(teacher_probabilities, teacher_weight, value=-1)
+    return (logsumexp - expected_logit).sum(), gradient

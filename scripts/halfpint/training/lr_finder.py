@@ -1,4 +1,4 @@
-"""`learning_rate: auto`: a short training whose rate keeps rising, until the loss does too."""
+"""Run the range test of `learning_rate: auto`: raise the learning rate until the loss diverges."""
 
 import math
 from pathlib import Path
@@ -12,57 +12,54 @@ from halfpint.utils.files import atomic_write, write_json
 from halfpint.utils.logging import info
 
 RATES = np.geomspace(1e-5, 1, 101).tolist()
-PROBE_UPDATES = 8
-PROBE_TOKENS = 256  # Of each.
-DIVERGED = 1.25  # Times the lowest loss.
-# A whole training wants a lower rate than the one at which a short one is still gaining.
-BACK_OFF = 8
+PROBE_BATCHES, PROBE_BATCH_TOKENS = 8, 256
+DIVERGENCE_FACTOR = 1.25  # The test ends when the loss is this many times its minimum.
+BACK_OFF = 8  # A full training needs a lower learning rate than the best one of this short test.
 
 
-def find_rate(updater: TrainStep, folder: Path) -> float:
-    """It leaves the model and the optimizers changed."""
-    info(f"learning_rate: auto tries up to {len(RATES)} rates")
-    # Always the same pairs, of several lengths: each update's own loss is too noisy.
+def find_learning_rate(step: TrainStep, folder: Path) -> float:
+    """Return a peak learning rate, and plot the test. The caller must reset the training state."""
+    info(f"learning_rate: auto tries up to {len(RATES)} learning rates")
+    # The loss is measured on fixed pairs of several lengths, since the training loss is too noisy.
     first = len(RATES) + 1
     probe = [
         batch
-        for update in range(first, first + PROBE_UPDATES)
-        for batch in list(updater.batches.micro_batches(update, PROBE_TOKENS, updater.ranks))[:1]
+        for update in range(first, first + PROBE_BATCHES)
+        for batch in list(step.sampler.micro_batches(update, PROBE_BATCH_TOKENS, step.ranks))[:1]
     ]
     losses: list[float] = []
-    for update, rate in enumerate(RATES, start=1):
+    for update, learning_rate in enumerate(RATES, start=1):
         try:
-            updater.apply(update, rate)
+            step.apply(update, learning_rate)
         except NotFiniteError:
             break
-        if not math.isfinite(loss := updater.mean_loss(probe)):
+        if not math.isfinite(loss := step.eval_loss(probe)):
             break
         losses.append(loss)
-        if loss > DIVERGED * min(losses):
+        if loss > DIVERGENCE_FACTOR * min(losses):
             break
     if not losses:
-        raise HalfpintError("the loss is NaN at the lowest rate, so the starting model is unsound.")
-    chosen = choose(losses)
-    updater.ranks.by_leader(lambda: _report(folder, losses, chosen))
+        raise HalfpintError(
+            "the loss is NaN at the lowest learning rate, so the starting model is invalid."
+        )
+    smoothed = np.convolve(np.pad(losses, 3, mode="edge"), np.hanning(9)[1:-1], mode="valid")
+    chosen = float(f"{RATES[int(smoothed.argmin())] / BACK_OFF:.1g}")
+    step.ranks.by_leader(lambda: _write_plot(folder / layout.RANGE_TEST, losses, chosen))
     return chosen
 
 
-def choose(losses: list[float]) -> float:
-    smoothed = np.convolve(np.pad(losses, 3, mode="edge"), np.hanning(9)[1:-1], mode="valid")
-    return float(f"{RATES[int(smoothed.argmin())] / BACK_OFF:.1g}")
-
-
-def _report(folder: Path, losses: list[float], chosen: float) -> None:
+def _write_plot(path: Path, losses: list[float], chosen: float) -> None:
+    """Plot the loss against the learning rate as SVG, and write the numbers beside it as JSON."""
     from matplotlib import rc_context  # Slow to import.
     from matplotlib.figure import Figure
 
-    rates, plot = RATES[: len(losses)], folder / layout.RANGE_TEST
-    write_json(plot.with_suffix(".json"), {"rates": rates, "losses": losses, "chosen": chosen})
+    tried = RATES[: len(losses)]
+    write_json(path.with_suffix(".json"), {"rates": tried, "losses": losses, "chosen": chosen})
     figure = Figure(figsize=(6, 4), layout="constrained")
     axes = figure.add_subplot(xscale="log", xlabel="learning rate", ylabel="loss")
-    axes.plot(rates, losses)
+    axes.plot(tried, losses)
     axes.axvline(chosen, color="black", linestyle="--", label=f"chosen: {chosen:g}")
     axes.legend()
-    with rc_context({"svg.hashsalt": ""}), atomic_write(plot) as stream:  # The same bytes twice.
+    with rc_context({"svg.hashsalt": ""}), atomic_write(path) as stream:  # Reproducible bytes.
         figure.savefig(stream, format="svg", metadata={"Date": None})
-    info(f"the range test's plot is {plot}")
+    info(f"the range test's plot is {path}")

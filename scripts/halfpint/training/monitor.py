@@ -1,75 +1,80 @@
-"""What a training shows while it runs: the progress line, its position, and its curves."""
+"""Report on a running training through its log, its progress file and its curves."""
 
-import time
+from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
 
 from halfpint.formats import layout
-from halfpint.training.curves import Curves
+from halfpint.training.curves import CurveWriter
 from halfpint.training.state import Score
 from halfpint.training.step import StepResult
 from halfpint.utils.logging import info
 from halfpint.utils.progress import ProgressMeter
 
-LINE_SECONDS = 15
-CURVE_POINTS = 1_000  # At least, and under twice as many.
+LOG_SECONDS = 15
+PROGRESS_FILE_SECONDS = 1  # Often enough for a progress bar to follow.
+CURVE_POINTS = 1_000  # A long training gets at least this many, and under twice as many.
 
 
-class _Stretch:
-    """The updates since something was last shown."""
+@dataclass
+class _Window:
+    """A `_Window` sums the loss and the target tokens of the updates since `start_time`."""
 
-    def __init__(self) -> None:
-        self._started, self._loss, self._tokens = time.monotonic(), 0.0, 0
+    start_time: float
+    loss_sum: float = 0.0
+    tokens: int = 0
 
-    def add(self, outcome: StepResult) -> None:
-        self._loss += outcome.loss * outcome.tokens
-        self._tokens += outcome.tokens
-
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self._started
-
-    @property
-    def loss(self) -> float:
-        return self._loss / self._tokens
-
-    @property
-    def speed(self) -> float:
-        return self._tokens / self.seconds
+    def add(self, result: StepResult) -> tuple[float, float]:
+        """Add an update, and return the window's per-token loss and tokens per second."""
+        self.loss_sum += result.loss * result.tokens
+        self.tokens += result.tokens
+        return self.loss_sum / self.tokens, self.tokens / (monotonic() - self.start_time)
 
 
 class Monitor:
+    """Report the main rank's updates and validations, after `done` of `total` updates."""
+
     def __init__(self, checkpoint: Path, done: int, total: int) -> None:
         self._checkpoint, self._first, self._total = checkpoint, done + 1, total
-        self._curves = Curves(layout.metrics(checkpoint), done)
-        self._pace = ProgressMeter("update", total)
-        self._line, self._point = _Stretch(), _Stretch()
+        self._curves = CurveWriter(layout.metrics(checkpoint), done)
+        self._meter = ProgressMeter("update", total)
+        self._progress_written_at = now = monotonic()
+        self._log_window, self._curve_window = _Window(now), _Window(now)
 
-    def updated(self, update: int, outcome: StepResult, rate: float) -> None:
-        line, point = self._line, self._point
-        line.add(outcome)
-        point.add(outcome)
-        position = self._pace.advance(1, update)
+    def on_update(self, update: int, result: StepResult, learning_rate: float) -> None:
+        """Write whichever is due of a curve point, the progress file and a log line."""
+        now, first_or_last = monotonic(), update in (self._first, self._total)
+        loss, throughput = self._curve_window.add(result)
         if update % max(1, self._total // CURVE_POINTS) == 0 or update == self._total:
             self._curves.add(
                 update,
-                loss=point.loss,
-                learning_rate=rate,
-                gradient_norm=outcome.gradient_norm,
-                tokens_per_second=point.speed,
+                loss=loss,
+                learning_rate=learning_rate,
+                gradient_norm=result.gradient_norm,
+                tokens_per_second=throughput,
             )
-            self._point = _Stretch()
-        if line.seconds >= LINE_SECONDS or update in (self._first, self._total):
-            position.write(self._checkpoint)
-            speed = f"{line.speed:,.0f} tokens/s"
-            info(f"{position}  loss {line.loss:.3f}  {speed}  {position.time_left}")
-            self._line = _Stretch()
+            self._curve_window = _Window(now)
+        progress = self._meter.advance(1, update)
+        if first_or_last or now - self._progress_written_at >= PROGRESS_FILE_SECONDS:
+            progress.write(self._checkpoint)
+            self._progress_written_at = now
+        loss, throughput = self._log_window.add(result)
+        if first_or_last or now - self._log_window.start_time >= LOG_SECONDS:
+            info(f"{progress}  loss {loss:.3f}  {throughput:,.0f} tokens/s  {progress.time_left}")
+            self._log_window = _Window(now)
 
-    def validated(self, update: int, score: Score, *, improved: bool) -> None:
+    def on_validation(self, update: int, score: Score, is_best: bool) -> None:
         self._curves.add(update, validation_bleu=score.bleu, validation_loss=score.loss)
-        info(
-            f"validation at update {update}: BLEU {score.bleu:.2f}  loss {score.loss:.4f}"
-            f"{'  (best so far)' if improved else ''}"
-        )
+        note = "  (best so far)" if is_best else ""
+        info(f"validation at update {update}: BLEU {score.bleu:.2f}  loss {score.loss:.4f}{note}")
 
     def close(self) -> None:
         self._curves.close()
+
+
+class SilentMonitor:
+    """Ignore every event. The ranks other than the main rank use this in place of a `Monitor`."""
+
+    def on_update(self, *_: object) -> None: ...
+    def on_validation(self, *_: object) -> None: ...
+    def close(self) -> None: ...

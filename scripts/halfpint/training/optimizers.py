@@ -1,4 +1,4 @@
-"""AdamW, Muon, and the schedule of their rate."""
+"""Build the AdamW and Muon optimizers, and schedule their learning rate."""
 
 import math
 from collections import defaultdict
@@ -11,46 +11,46 @@ from torch import Tensor, nn
 from halfpint.config.defaults import Recipe
 from halfpint.models.transformer import Transformer
 
-DECAY_SHARE = 0.6
+DECAY_FRACTION = 0.6  # The learning rate decays over this last part of the updates.
 MOMENTUM = 0.95
 NEWTON_SCHULZ_STEPS = 5
 NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.7750, 2.0315)
 
 
-def learning_rate(recipe: Recipe, update: int) -> float:
-    """A linear warm-up, a plateau, and a linear decay. Updates count from 1."""
+def scheduled_learning_rate(recipe: Recipe, update: int) -> float:
+    """Return the learning rate of an update, counted from 1: linear warm-up, plateau, decay."""
     warmup = update / max(1, recipe.warmup_updates)
-    decay = (recipe.updates - update + 1) / (DECAY_SHARE * recipe.updates)
+    decay = (recipe.updates - update + 1) / (DECAY_FRACTION * recipe.updates)
     return recipe.learning_rate * min(warmup, 1.0, decay)
 
 
 def plateau_end(updates: int) -> int:
-    """Up to this update, the rate is the same in any longer training."""
-    return math.floor((1 - DECAY_SHARE) * updates)
+    """Return the last update before the decay. Up to it, a longer training has this schedule."""
+    return math.floor((1 - DECAY_FRACTION) * updates)
 
 
 def build_optimizers(model: Transformer, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    """Muon, if chosen, takes the layers' matrices; AdamW takes the rest."""
-    table = model.embedding.weight
+    """Return AdamW alone, or Muon for the layers' matrices and AdamW for the other weights."""
+    embedding = model.embedding.weight
     if recipe.optimizer != "muon":
         return [adamw(model.parameters(), recipe)]
-    matrices = [p for p in model.parameters() if p.ndim == 2 and p is not table]
-    others = [p for p in model.parameters() if p.ndim == 1 or p is table]
+    matrices = [p for p in model.parameters() if p.ndim == 2 and p is not embedding]
+    others = [p for p in model.parameters() if p.ndim == 1 or p is embedding]
     return [adamw(others, recipe), Muon(matrices, recipe.weight_decay)]
 
 
 def adamw(parameters: Iterable[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
-    """Only matrices decay."""
-    trained = [p for p in parameters if p.requires_grad]
+    """Return AdamW for the trainable parameters, with weight decay on matrices only."""
+    trainable = [p for p in parameters if p.requires_grad]
     groups: list[dict[str, Any]] = [
-        {"params": [p for p in trained if p.ndim > 1], "weight_decay": recipe.weight_decay},
-        {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+        {"params": [p for p in trainable if p.ndim > 1], "weight_decay": recipe.weight_decay},
+        {"params": [p for p in trainable if p.ndim <= 1], "weight_decay": 0.0},
     ]
     return torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
 
 
 class Muon(torch.optim.Optimizer):
-    """Nesterov momentum, orthogonalized, and scaled so that it can share AdamW's rate.
+    """Step along the orthogonalized Nesterov momentum, scaled to share AdamW's learning rate.
 
     `torch.optim.Muon` iterates in bf16, which most CPUs emulate slowly. This one iterates in
     fp32, on all matrices of one shape at once.
@@ -72,6 +72,7 @@ class Muon(torch.optim.Optimizer):
                 matrix.sub_(direction, alpha=group["lr"] * 0.2 * math.sqrt(max(shape)))
 
     def _nesterov(self, matrix: Tensor) -> Tensor:
+        """Update the matrix's momentum, and return the gradient blended with it."""
         assert matrix.grad is not None
         state = self.state[matrix]
         if not state:
@@ -80,7 +81,7 @@ class Muon(torch.optim.Optimizer):
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
-    """Push every singular value of a stack of matrices towards 1."""
+    """Push the singular values of a stack of matrices towards 1, by Newton-Schulz iteration."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalize(matrices.mT).mT
     a, b, c = NEWTON_SCHULZ_COEFFICIENTS

@@ -1,13 +1,13 @@
-"""The stages that train: they assemble the loop's parts, and publish its best weights."""
+"""Assemble a `Trainer` for a teacher, a student or a fine-tune, and save its best model."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from halfpint.config import defaults
-from halfpint.config.defaults import Recipe
 from halfpint.config.training import TrainSettings
 from halfpint.data.dataset import EncodedCorpus
 from halfpint.formats import layout
@@ -18,12 +18,12 @@ from halfpint.models.transformer import Transformer
 from halfpint.training import devices
 from halfpint.training.batching import Batches
 from halfpint.training.distributed import DistributedContext, process_group
-from halfpint.training.losses import CrossEntropy, WordLevel
+from halfpint.training.losses import CrossEntropy, WordLevelDistillation
 from halfpint.training.optimizers import build_optimizers
 from halfpint.training.state import TrainingState
 from halfpint.training.step import TrainStep
 from halfpint.training.trainer import Trainer
-from halfpint.training.validation import Validator
+from halfpint.training.validation import validate
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import read_json, read_tsv, sha256_of
 from halfpint.utils.logging import info
@@ -40,7 +40,11 @@ def train(
     data: Path = layout.ENCODED,
     teacher: Path | None = None,
 ) -> None:
-    """Train from random weights or from `start`; for rounding, if the settings have `finetune`."""
+    """Train from the model file `start`, or from random weights, and save the best to `output`.
+
+    `folder` is the run's folder, and `data` the encoded corpus in it. With `settings.finetune` the
+    training is quantization-aware, and with a `teacher` it uses word-level distillation.
+    """
     device = devices.choose_device()
     devices.configure_process(device, threads)
     with process_group(device) as ranks:
@@ -64,15 +68,14 @@ def build_trainer(
     device: torch.device,
     ranks: DistributedContext,
 ) -> tuple[ModelFile, Trainer]:
-    """The model as it starts, and what will train it."""
+    """Return the initial model and its `Trainer`. The arguments are those of `train`."""
     torch.manual_seed(settings.seed)
     data, reverse = folder / data, settings.role == "back_translation"
     corpus = EncodedCorpus.open(data, reverse=reverse)
     mix = read_json(data / layout.MIX) if (data / layout.MIX).exists() else {}
-    initial = _initial_model(settings, folder, start, read_json(folder / layout.CLEANING)["kept"])
-    recipe = defaults.recipe_for(
-        settings, initial.architecture.width, corpus.target_tokens // mix.get("copies", 1)
-    )
+    initial = _load_start(settings, start) if start else _random_model(settings, folder)
+    tokens_per_copy = corpus.target_tokens // mix.get("copies", 1)
+    recipe = defaults.recipe_for(settings, initial.architecture.width, tokens_per_copy)
     info(", ".join(f"{key} {value}" for key, value in initial.architecture.stored().items()))
 
     model = Transformer(initial.architecture, recipe.dropout)
@@ -83,75 +86,17 @@ def build_trainer(
         make_quantization_aware(model, initial)
     model.to(device)
 
-    fingerprint = _fingerprint(settings, recipe, initial, folder, data, start)
-    fingerprint["word_level"] = teacher and settings.word_level
-    fingerprint["the teacher"] = teacher and sha256_of(teacher)
-    word_level = None
+    distillation = None
     if teacher:
-        taught_by = _teacher(teacher, initial).to(device)
-        # A student's own fp32 self has learned augmented text. Any other teacher has not.
-        varied = np.zeros(len(corpus), dtype=np.bool_)
-        if teacher != start:
-            varied = np.fromfile(data / layout.AUGMENTED, dtype=np.bool_)
-        word_level = WordLevel(taught_by, settings.word_level, varied)
-    updater = TrainStep(
-        TrainingState(model, build_optimizers(model, recipe), fingerprint),
-        Batches(corpus, recipe, settings.seed),
-        CrossEntropy(model, recipe.label_smoothing, word_level),
-        device=device,
-        bf16=devices.uses_bf16(device, recipe.precision),
-        ranks=ranks,
-    )
-    validator = Validator(
-        list(read_tsv(folder / layout.VALID_PAIRS, reverse=reverse)),
-        package=lambda tensors: replace(initial, tensors=initial.tensors | tensors),
-        dtype="int8" if settings.finetune else "fp32",
-        device=device,
-    )
-    return initial, Trainer(updater, validator, recipe, checkpoint)
+        teacher_model = _load_teacher(teacher, initial).to(device)
+        skipped = np.zeros(len(corpus), dtype=np.bool_)
+        if teacher != start:  # Only the student's fp32 model was trained on augmented text.
+            skipped = np.fromfile(data / layout.AUGMENTED, dtype=np.bool_)
+        distillation = WordLevelDistillation(teacher_model, settings.word_level, skipped)
 
-
-def _initial_model(
-    settings: TrainSettings, folder: Path, start: Path | None, pairs: int
-) -> ModelFile:
-    source, target = settings.languages.source, settings.languages.target
-    if start:
-        given = ModelFile.load(start).as_fp32()
-        if given.shortlist:
-            info("the start's shortlist is left out. With `shortlist: true`, the run extends it")
-        given = replace(given, source_language=source, target_language=target, shortlist=None)
-        if not settings.finetune:
-            return given
-        if settings.bits == 4:
-            return replace(given.with_grids(), finetuned=True)
-        return replace(given, kind="qat8", finetuned=True, scales=settings.scales or "row")
-    vocabulary = Vocabulary((folder / layout.VOCABULARY).read_bytes())
-    architecture = defaults.architecture_for(settings, len(vocabulary), pairs)
-    tensors = Transformer(architecture).export_tensors()
-    return ModelFile("fp32", architecture, vocabulary, source, target, tensors)
-
-
-def _teacher(path: Path, student: ModelFile) -> Transformer:
-    teacher = ModelFile.load(path)
-    if teacher.vocabulary.sha256 != student.vocabulary.sha256:
-        raise HalfpintError(
-            f"{path} has another vocabulary than the student, so their distributions cannot be "
-            "compared. Take the teacher's with vocab.from, or remove distill.word_level."
-        )
-    return build_inference_model(teacher.as_fp32(), "fp32")
-
-
-def _fingerprint(
-    settings: TrainSettings,
-    recipe: Recipe,
-    initial: ModelFile,
-    folder: Path,
-    data: Path,
-    start: Path | None,
-) -> dict[str, object]:
-    """Named so that the log can say what changed. A key that a checkpoint lacks counts as None."""
-    encoded = [sha256_of(data / name) for name in (layout.IDS, layout.LENGTHS)]
-    return {
+    # The log quotes these keys to explain what changed. One that a checkpoint lacks counts as None.
+    corpus_hashes = [sha256_of(data / name) for name in (layout.IDS, layout.LENGTHS)]
+    fingerprint = {
         **recipe.fingerprint(),
         **initial.architecture.stored(),
         "the scales": settings.scales,
@@ -159,7 +104,53 @@ def _fingerprint(
         "seed": settings.seed,
         "languages": settings.languages.model_dump(),
         "the stage's revision": settings.revision,
-        "the training data": [*encoded, initial.vocabulary.sha256],
+        "the training data": [*corpus_hashes, initial.vocabulary.sha256],
         "the validation data": sha256_of(folder / layout.VALID_PAIRS),
         "the starting model": start and sha256_of(start),
+        "word_level": teacher and settings.word_level,
+        "the teacher": teacher and sha256_of(teacher),
     }
+    step = TrainStep(
+        TrainingState(model, build_optimizers(model, recipe), fingerprint),
+        Batches(corpus, recipe, settings.seed),
+        CrossEntropy(model, recipe.label_smoothing, distillation),
+        device=device,
+        bf16=devices.uses_bf16(device, recipe.precision),
+        ranks=ranks,
+    )
+    pairs = list(read_tsv(folder / layout.VALID_PAIRS, reverse=reverse))
+    validator = partial(validate, pairs, initial, "int8" if settings.finetune else "fp32", device)
+    return initial, Trainer(step, validator, recipe, checkpoint)
+
+
+def _load_start(settings: TrainSettings, path: Path) -> ModelFile:
+    """Load the starting model in fp32. For a fine-tune, mark how it will be quantized."""
+    model = ModelFile.load(path).as_fp32()
+    if model.shortlist:
+        info("the start's shortlist is left out. With `shortlist: true`, the run extends it")
+    source, target = settings.languages.source, settings.languages.target
+    model = replace(model, source_language=source, target_language=target, shortlist=None)
+    if not settings.finetune:
+        return model
+    if settings.bits == 4:
+        return replace(model.with_grids(), finetuned=True)
+    return replace(model, kind="qat8", finetuned=True, scales=settings.scales or "row")
+
+
+def _random_model(settings: TrainSettings, folder: Path) -> ModelFile:
+    vocabulary = Vocabulary((folder / layout.VOCABULARY).read_bytes())
+    pairs = read_json(folder / layout.CLEANING)["kept"]
+    architecture = defaults.architecture_for(settings, len(vocabulary), pairs)
+    source, target = settings.languages.source, settings.languages.target
+    tensors = Transformer(architecture).export_tensors()
+    return ModelFile("fp32", architecture, vocabulary, source, target, tensors)
+
+
+def _load_teacher(path: Path, student: ModelFile) -> Transformer:
+    teacher = ModelFile.load(path)
+    if teacher.vocabulary.sha256 != student.vocabulary.sha256:
+        raise HalfpintError(
+            f"{path} has another vocabulary than the student, so their distributions cannot be "
+            "compared. Take the teacher's with vocab.from, or remove distill.word_level."
+        )
+    return build_inference_model(teacher.as_fp32(), "fp32")

@@ -1,6 +1,6 @@
-"""All that training must remember to go on after a kill, and its checkpoint file.
+"""Hold everything that a training needs in order to resume, and write it as a checkpoint.
 
-Batches, dropout and the rate are functions of the seed and the update, so none is stored.
+Batches, dropout and the learning rate depend only on the seed and the update, so none is stored.
 """
 
 from collections import defaultdict
@@ -14,19 +14,23 @@ import torch
 from halfpint.formats.tensor_file import Format, Tensors
 from halfpint.models.network import Network
 
-FORMAT = Format(noun="checkpoint", key="halfpint-checkpoint", version=1, remedy="")
+CHECKPOINT_FORMAT = Format(noun="checkpoint", key="halfpint-checkpoint", version=1, remedy="")
 
 
 class Score(NamedTuple):
+    """A `ValidationScore` is the BLEU and the per-token loss on the validation set."""
+
     bleu: float
     loss: float
 
-    def beats(self, other: "Score") -> bool:
-        """The loss decides where BLEU cannot: at 0, at 100, and on very short references."""
+    def is_better_than(self, other: "Score") -> bool:
+        """Compare by BLEU, then by loss: BLEU ties at 0, at 100, and on very short references."""
         return (self.bleu, -self.loss) > (other.bleu, -other.loss)
 
 
 class Best(NamedTuple):
+    """A `BestModel` holds the weights that have validated best so far."""
+
     update: int
     score: Score
     tensors: Tensors
@@ -34,65 +38,66 @@ class Best(NamedTuple):
 
 @dataclass
 class TrainingState:
+    """A `TrainingState` is the model, the optimizers and the counters that a checkpoint stores."""
+
     model: Network
     optimizers: list[torch.optim.Optimizer]
     fingerprint: dict[str, object] = field(default_factory=dict)  # What the result depends on.
     update: int = 0
     best: Best | None = None
-    longest_wait: int = 0  # The most validations in a row without a gain, before the best one.
-    failures: list[int] = field(default_factory=list)  # The updates that were rolled back from.
-    found_rate: float | None = None  # By the range test.
+    longest_stall: int = 0  # The most validations in a row without a gain, before the best one.
+    diverged_updates: list[int] = field(default_factory=list)  # Each caused a rollback.
+    range_test_learning_rate: float | None = None
 
-    def save(self, path: Path, old: Path | None = None) -> None:
-        tensors = _prefixed("model", self.model.export_tensors())
+    def save(self, path: Path, backup: Path | None = None) -> None:
+        """Write a checkpoint. The file that it replaces moves to `backup`, if that is given."""
+        tensors = _add_prefix("model/", self.model.export_tensors())
         for number, optimizer in enumerate(self.optimizers):
             for index, slots in optimizer.state_dict()["state"].items():
                 arrays = {slot: value.cpu().numpy() for slot, value in slots.items()}
-                tensors |= _prefixed(f"optimizer{number}/{index}", arrays)
+                tensors |= _add_prefix(f"optimizer{number}/{index}/", arrays)
         header: dict[str, object] = {
             "fingerprint": self.fingerprint,
             "update": self.update,
             "best": None,
-            "longest_wait": self.longest_wait,
-            "failures": self.failures,
-            "found_rate": self.found_rate,
+            "longest_wait": self.longest_stall,
+            "failures": self.diverged_updates,
+            "found_rate": self.range_test_learning_rate,
         }
         if self.best:
-            tensors |= _prefixed("best", self.best.tensors)
+            tensors |= _add_prefix("best/", self.best.tensors)
             header["best"] = {"update": self.best.update, **self.best.score._asdict()}
-        FORMAT.write(path, header, tensors, old)
+        CHECKPOINT_FORMAT.write(path, header, tensors, backup)
 
     def restore(self, header: Mapping[str, Any], tensors: Tensors) -> None:
-        self.update = header["update"]
-        self.failures, self.found_rate = header.get("failures", []), header.get("found_rate")
-        self.longest_wait, self.best = header.get("longest_wait", 0), None
-        self.model.import_tensors(_under("model", tensors))
+        """Load a checkpoint's header and tensors into this state."""
+        self.update, self.best = header["update"], None
+        self.longest_stall = header.get("longest_wait", 0)
+        self.diverged_updates = header.get("failures", [])
+        self.range_test_learning_rate = header.get("found_rate")
+        self.model.import_tensors(_extract("model/", tensors))
         for number, optimizer in enumerate(self.optimizers):
             slots: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
-            for name, value in _under(f"optimizer{number}", tensors).items():
+            for name, value in _extract(f"optimizer{number}/", tensors).items():
                 index, slot = name.split("/")
                 slots[int(index)][slot] = torch.tensor(value)
             optimizer.load_state_dict(optimizer.state_dict() | {"state": slots})
         if best := header["best"]:
-            self.best = Best(
-                best["update"], Score(best["bleu"], best["loss"]), _under("best", tensors)
-            )
+            score = Score(best["bleu"], best["loss"])
+            self.best = Best(best["update"], score, _extract("best/", tensors))
 
-    def start_again(self, weights: Tensors) -> None:
-        self.update, self.best, self.longest_wait = 0, None, 0
+    def reset(self, weights: Tensors) -> None:
+        """Go back to update 0 with these weights. The range test's result and divergences stay."""
+        self.update, self.best, self.longest_stall = 0, None, 0
         self.model.import_tensors(weights)
         for optimizer in self.optimizers:
             optimizer.state.clear()
 
 
-def _prefixed(prefix: str, tensors: Tensors) -> Tensors:
-    return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
+def _add_prefix(prefix: str, tensors: Tensors) -> Tensors:
+    return {prefix + name: tensor for name, tensor in tensors.items()}
 
 
-def _under(prefix: str, tensors: Tensors) -> Tensors:
-    start = f"{prefix}/"
-    return {
-        name.removeprefix(start): tensor
-        for name, tensor in tensors.items()
-        if name.startswith(start)
-    }
+def _extract(prefix: str, tensors: Tensors) -> Tensors:
+    """Return the tensors whose names begin with `prefix`, with the prefix removed."""
+    return {name.removeprefix(prefix): tensors[name] for name in tensors if name.startswith(prefix)}

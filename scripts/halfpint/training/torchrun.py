@@ -1,4 +1,4 @@
-"""Starting a training's processes on one node, through torchrun."""
+"""Start a training's ranks on one node, through torchrun."""
 
 import logging
 import os
@@ -10,17 +10,21 @@ from torch.distributed import run as torchrun
 from torch.distributed.elastic.multiprocessing.api import SignalException
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
-from halfpint.training.distributed import MEETING_VARIABLE
+from halfpint.training.distributed import INIT_METHOD_VARIABLE
 from halfpint.utils.errors import HalfpintError
 
 
 def launch(command: list[str], processes: int, nodes: int, meeting: Path | None) -> None:
-    """They meet through files, so no port has to be chosen, and one node opens none outwards."""
-    logging.getLogger("torch.distributed").setLevel(logging.CRITICAL)  # The ranks say what failed.
+    """Run `command` in `processes` ranks on this node, and raise if one of them fails.
+
+    The rendezvous uses files, in the folder `meeting` if there are several nodes. So no port has
+    to be chosen, and a single node listens on loopback only.
+    """
+    logging.getLogger("torch.distributed").setLevel(logging.CRITICAL)  # Ranks log their errors.
     with TemporaryDirectory() as scratch:
         folder = (meeting or Path(scratch)).absolute()
         folder.mkdir(parents=True, exist_ok=True)
-        os.environ[MEETING_VARIABLE] = f"file://{folder / 'ranks'}"
+        os.environ[INIT_METHOD_VARIABLE] = f"file://{folder / 'ranks'}"
         os.environ["TORCH_DISABLE_SHARE_RDZV_TCP_STORE"] = "1"
         options = [f"--nnodes={nodes}", f"--nproc-per-node={processes}", f"--log-dir={scratch}"]
         options += ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file"]
@@ -30,8 +34,8 @@ def launch(command: list[str], processes: int, nodes: int, meeting: Path | None)
             options += ["--local-addr=127.0.0.1"]
         try:
             torchrun.run(torchrun.parse_args([*options, "--no-python", *command]))
-        except ChildFailedError as failed:
-            rank, failure = failed.get_first_failure()
+        except ChildFailedError as error:
+            rank, failure = error.get_first_failure()
             raise HalfpintError(
                 f"rank {rank} ended with status {failure.exitcode}, so the others were stopped."
             ) from None

@@ -1,8 +1,8 @@
-"""The training loop. It does not know which stage it serves."""
+"""Run the training loop, which does not know which stage it serves."""
 
 from collections.abc import Callable
 from contextlib import closing, nullcontext
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -11,9 +11,9 @@ from halfpint.config.defaults import Recipe
 from halfpint.formats import layout
 from halfpint.formats.tensor_file import Tensors
 from halfpint.training.checkpoints import Checkpoints
-from halfpint.training.lr_finder import find_rate
-from halfpint.training.monitor import Monitor
-from halfpint.training.optimizers import learning_rate, plateau_end
+from halfpint.training.lr_finder import find_learning_rate
+from halfpint.training.monitor import Monitor, SilentMonitor
+from halfpint.training.optimizers import plateau_end, scheduled_learning_rate
 from halfpint.training.state import Best, Score
 from halfpint.training.step import NotFiniteError, TrainStep, require_finite
 from halfpint.utils.errors import HalfpintError
@@ -22,124 +22,131 @@ from halfpint.utils.logging import info, warn
 from halfpint.utils.preemption import Preemption, preempted_error, preemptible
 
 MAX_ROLLBACKS = 3
-FIRST_UPDATES = 10  # Far too high a rate fails among these, whatever the pairs.
+EARLY_UPDATES = 10  # A far too high learning rate diverges within these, whatever the batch.
 
 
 class Trainer:
+    """Train with validation, early stopping, checkpoints, and a rollback whenever NaN appears."""
+
     def __init__(
         self,
-        updater: TrainStep,
+        step: TrainStep,
         validator: Callable[[Tensors], Score],
         recipe: Recipe,
         checkpoint: Path,
     ) -> None:
-        self.updater, self.validator, self.recipe = updater, validator, recipe
-        self._state, self._ranks, self._checkpoint = updater.state, updater.ranks, checkpoint
+        self.updater, self.validator, self.recipe = step, validator, recipe
+        self._state, self._ranks, self._checkpoint = step.state, step.ranks, checkpoint
         self._checkpoints = Checkpoints(checkpoint, self._state, recipe)
+        self._monitor: Monitor | SilentMonitor = SilentMonitor()
 
     def run(self, *, validate_start: bool) -> Best:
-        """Train to the end, from a checkpoint if one fits. Return the best weights."""
+        """Resume if possible, train, and return the best model, which may be a validated start."""
         state, ranks = self._state, self._ranks
-        self._announce()
-        start = state.model.export_tensors()
-        with exclusive_write_lock(self._checkpoint) if ranks.leads else nullcontext():
-            ranks.by_leader(lambda: None)  # Nobody reads a checkpoint before the lock is held.
+        self._log_setup()
+        initial_weights = state.model.export_tensors()
+        with exclusive_write_lock(self._checkpoint) if ranks.is_main else nullcontext():
+            ranks.by_leader(lambda: None)  # A barrier: no rank reads before the lock is held.
             self._checkpoints.resume()
             if self.recipe.find_rate:
-                if not state.found_rate:
-                    state.found_rate = find_rate(self.updater, layout.metrics(self._checkpoint))
-                    state.start_again(start)
-                info(f"learning_rate: auto chose {state.found_rate:g}")
-            with preemptible() as pause:
-                while fault := self._attempt(pause, validate_start):
-                    self._roll_back(fault, start)
-            ranks.by_leader(self._checkpoints.prune)
+                if not state.range_test_learning_rate:
+                    folder = layout.metrics(self._checkpoint)
+                    state.range_test_learning_rate = find_learning_rate(self.updater, folder)
+                    state.reset(initial_weights)
+                info(f"learning_rate: auto chose {state.range_test_learning_rate:g}")
+            with preemptible() as preemption:
+                while not_finite := self._train_until_divergence(preemption, validate_start):
+                    self._roll_back(not_finite, initial_weights)
+            ranks.by_leader(self._checkpoints.delete_previous)
         assert state.best is not None, "the start or the last update was validated"
         return state.best
 
     @property
-    def _peak_rate(self) -> float:
-        chosen = self._state.found_rate or self.recipe.learning_rate
-        return float(chosen / 2 ** len(self._state.failures))
+    def _peak_learning_rate(self) -> float:
+        """Return the range test's or the recipe's learning rate, halved for each rollback."""
+        peak = self._state.range_test_learning_rate or self.recipe.learning_rate
+        return float(peak / 2 ** len(self._state.diverged_updates))
 
     @property
-    def _finished(self) -> bool:
+    def _is_finished(self) -> bool:
         patience = self.recipe.patience
-        return self._state.update >= self.recipe.updates or bool(
-            patience and self._waited >= patience
-        )
+        stops_early = patience is not None and self._stalled_validations >= patience
+        return stops_early or self._state.update >= self.recipe.updates
 
     @property
-    def _waited(self) -> int:
-        """Validations since the best one."""
+    def _stalled_validations(self) -> int:
+        """Return the number of validations since the best one."""
         best = self._state.best
         return (self._state.update - best.update) // self.recipe.validate_every if best else 0
 
-    def _announce(self) -> None:
-        updater, count = self.updater, self._ranks.count
+    def _log_setup(self) -> None:
+        step, recipe, world_size = self.updater, self.recipe, self._ranks.world_size
         parameters = sum(p.numel() for p in self._state.model.parameters())
-        arithmetic = "bf16 autocast" if updater.bf16 else "fp32"
+        precision = "bf16 autocast" if step.bf16 else "fp32"
+        processes = f"{world_size} processes of " if world_size > 1 else ""
         info(
-            f"training {parameters:,} parameters on {updater.device.type}, in {arithmetic}, with "
-            f"{f'{count} processes of ' if count > 1 else ''}{torch.get_num_threads()} threads"
+            f"training {parameters:,} parameters on {step.device.type}, in {precision}, with "
+            f"{processes}{torch.get_num_threads()} threads"
         )
-        settings = self.recipe.fingerprint() | {
-            key: asdict(self.recipe)[key] for key in ("checkpoint_every", "patience")
-        }
+        settings = recipe.fingerprint()
+        settings |= {"checkpoint_every": recipe.checkpoint_every, "patience": recipe.patience}
         info(", ".join(f"{key} {value}" for key, value in settings.items() if value is not None))
-        info(f"an epoch has {updater.batches.updates_per_epoch:,.0f} updates")
-        if too_long := updater.batches.too_long:
-            info(f"left out {too_long:,} pairs that are longer than max_sentence_tokens")
+        info(f"an epoch has {step.sampler.updates_per_epoch:,.0f} updates")
+        if overlong := step.sampler.overlong_pairs:
+            info(f"left out {overlong:,} pairs that are longer than max_sentence_tokens")
 
-    def _attempt(self, pause: Preemption, validate_start: bool) -> str | None:
-        """What became NaN, if that kept it from finishing."""
+    def _train_until_divergence(self, preemption: Preemption, validate_start: bool) -> str | None:
+        """Return None once training is finished, or else the name of what became non-finite."""
         state, recipe = self._state, self.recipe
-        leads = self._ranks.leads
-        watching = Monitor(self._checkpoint, state.update, recipe.updates) if leads else None
-        with closing(watching) if watching else nullcontext() as monitor:
+        if self._ranks.is_main:  # A new monitor drops the curves' points that were rolled back.
+            self._monitor = Monitor(self._checkpoint, state.update, recipe.updates)
+        with closing(self._monitor):
             try:
                 if validate_start and state.best is None:
-                    self._validate(monitor)
-                while not self._finished:
-                    self._advance(monitor, pause)
+                    self._validate()
+                while not self._is_finished:
+                    self._run_update(preemption)
             except NotFiniteError as error:
                 return str(error)
         if state.update < recipe.updates:
-            info(f"stopped at update {state.update}: no gain in {self._waited} validations")
+            stalled = self._stalled_validations
+            info(f"stopped at update {state.update}: no gain in {stalled} validations")
         return None
 
-    def _advance(self, monitor: Monitor | None, pause: Preemption) -> None:
+    def _run_update(self, preemption: Preemption) -> None:
+        """Run the next update, then validate and save if due. Raise if any rank is preempted."""
         state, recipe, ranks = self._state, self.recipe, self._ranks
         state.update += 1
-        rate = learning_rate(replace(recipe, learning_rate=self._peak_rate), state.update)
-        outcome = self.updater.apply(state.update, rate)
-        if monitor:
-            monitor.updated(state.update, outcome, rate)
+        schedule = replace(recipe, learning_rate=self._peak_learning_rate)
+        learning_rate = scheduled_learning_rate(schedule, state.update)
+        result = self.updater.apply(state.update, learning_rate)
+        self._monitor.on_update(state.update, result, learning_rate)
         if state.update == recipe.updates or state.update % recipe.validate_every == 0:
-            self._validate(monitor)
+            self._validate()
         if state.update == plateau_end(recipe.updates):
-            self._save(self._checkpoints.save_plateau)
-        due = ranks.sum(torch.tensor(float(pause.due), device=self.updater.device)).item()
-        if self._finished or due or state.update % recipe.checkpoint_every == 0:
-            self._save(self._checkpoints.save)
-        if due and not self._finished:
-            ranks.by_leader(pause.requeue)
+            self._save_if_finite(self._checkpoints.save_plateau)
+        flag = torch.tensor(float(preemption.due), device=self.updater.device)
+        preempted = ranks.all_reduce(flag).item()
+        if self._is_finished or preempted or state.update % recipe.checkpoint_every == 0:
+            self._save_if_finite(self._checkpoints.save)
+        if preempted and not self._is_finished:
+            ranks.by_leader(preemption.requeue)
             raise preempted_error(f"update {state.update}")
 
-    def _validate(self, monitor: Monitor | None) -> None:
+    def _validate(self) -> None:
+        """Score the current weights on the main rank, and keep them if they are the best so far."""
         state = self._state
         self._require_finite_weights()
         tensors = state.model.export_tensors()
         score = self._ranks.by_leader(lambda: self.validator(tensors))
         require_finite(score.loss, "the validation loss")
-        if improved := state.best is None or score.beats(state.best.score):
-            since = state.update - 1 - state.best.update if state.best else 0
-            state.longest_wait = max(state.longest_wait, since // self.recipe.validate_every)
+        if is_best := state.best is None or score.is_better_than(state.best.score):
+            gap = state.update - 1 - state.best.update if state.best else 0
+            state.longest_stall = max(state.longest_stall, gap // self.recipe.validate_every)
             state.best = Best(state.update, score, tensors)
-        if monitor:
-            monitor.validated(state.update, score, improved=improved)
+        self._monitor.on_validation(state.update, score, is_best)
 
-    def _save(self, save: Callable[[], None]) -> None:
+    def _save_if_finite(self, save: Callable[[], None]) -> None:
         self._require_finite_weights()
         self._ranks.by_leader(save)
 
@@ -147,38 +154,35 @@ class Trainer:
         if not all(p.isfinite().all() for p in self._state.model.parameters()):
             raise NotFiniteError("a weight")
 
-    def _roll_back(self, fault: str, start: Tensors) -> None:
+    def _roll_back(self, not_finite: str, initial_weights: Tensors) -> None:
+        """Go back to a checkpoint or to the start, at half the learning rate, or else give up."""
         state = self._state
-        problem = f"{fault} became NaN or infinite at update {state.update}"
-        failures = [*state.failures, state.update]
-        if len(failures) > MAX_ROLLBACKS or not state.update:
-            raise HalfpintError(f"{problem}; those weights were not saved. {self._diagnosis()}")
+        problem = f"{not_finite} became NaN or infinite at update {state.update}"
+        diverged_updates = [*state.diverged_updates, state.update]
+        if len(diverged_updates) > MAX_ROLLBACKS or not state.update:
+            raise HalfpintError(f"{problem}; those weights were not saved. {self._diagnose()}")
         if not self._checkpoints.roll_back():
-            state.start_again(start)
-        state.failures = failures
-        self._save(lambda: self._checkpoints.save(keep_previous=True))
+            state.reset(initial_weights)
+        state.diverged_updates = diverged_updates
+        self._save_if_finite(lambda: self._checkpoints.save(rotate=False))
         warn(
             f"{problem}. Rolled back to update {state.update}, and halved learning_rate to "
-            f"{self._peak_rate:g} (try {len(failures)} of {MAX_ROLLBACKS})."
+            f"{self._peak_learning_rate:g} (try {len(diverged_updates)} of {MAX_ROLLBACKS})."
         )
 
-    def _diagnosis(self) -> str:
-        state = self._state
+    def _diagnose(self) -> str:
+        """Return the likely cause of a divergence that rollbacks cannot fix, and the remedy."""
+        state, warmup = self._state, self.recipe.warmup_updates
         if not state.update:
-            return "Nothing has been trained yet, so the starting model is at fault. Use another."
-        tried = (
-            f"It did at updates {', '.join(map(str, state.failures))} too, while the rate was "
-            f"halved down to {self._peak_rate:g}."
-        )
-        settled = state.update > max(self.recipe.warmup_updates, FIRST_UPDATES)
-        if settled and set(state.failures) == {state.update}:
-            suspect = (
-                "One update each time points at its pairs, which another seed deals otherwise."
-            )
-        else:
-            suspect = "Most likely the rate is still too high."
+            return "Nothing has been trained yet, so the starting model is invalid. Use another."
+        cause = "Most likely the learning rate is still too high."
+        is_late = state.update > max(warmup, EARLY_UPDATES)
+        if is_late and set(state.diverged_updates) == {state.update}:
+            cause = "The same update diverged every time, so its batch is the likely cause."
+            cause += " Try another `seed`."
         precision = ", or try precision: fp32" if self.updater.bf16 else ""
         return (
-            f"{tried} {suspect} Lower learning_rate, or set it to auto; raise warmup_updates "
-            f"(now {self.recipe.warmup_updates}){precision}."
+            f"It did at updates {', '.join(map(str, state.diverged_updates))} too, while the "
+            f"learning rate was halved down to {self._peak_learning_rate:g}. {cause} Lower "
+            f"learning_rate, or set it to auto; raise warmup_updates (now {warmup}){precision}."
         )

@@ -1,6 +1,7 @@
-"""Scoring weights as users will run them: frozen, in their dtype, text in and text out."""
+"""Validate weights as users will run them: frozen, in their dtype, from text to text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 from statistics import fmean
 
 import torch
@@ -19,30 +20,20 @@ from halfpint.training.state import Score
 BATCH_SIZE = 64
 
 
-class Validator:
-    def __init__(
-        self,
-        pairs: Sequence[Record],
-        package: Callable[[Tensors], ModelFile],
-        dtype: Dtype,
-        device: torch.device,
-    ) -> None:
-        self._pairs = [pair for pair in pairs if all(pair)]
-        self._package = package
-        self._dtype: Dtype = dtype
-        self._device = device
+def validate(
+    pairs: Iterable[Record], model: ModelFile, dtype: Dtype, device: torch.device, tensors: Tensors
+) -> Score:
+    """Score `model` with `tensors` as its weights. Pairs with an empty side are left out."""
+    model = replace(model, tensors=model.tensors | tensors)
+    engine = TorchEngine(model, dtype, torch.get_num_threads(), device.type)
+    sources, references = zip(*filter(all, pairs), strict=True)
+    hypotheses = LineTranslator(engine, model, BATCH_SIZE).texts(sources)
+    bleu = Scorer(references, model.target_language).bleu(hypotheses)
 
-    def __call__(self, tensors: Tensors) -> Score:
-        model = self._package(tensors)
-        engine = TorchEngine(model, self._dtype, torch.get_num_threads(), self._device.type)
-        sources, references = zip(*self._pairs, strict=True)
-        translations = LineTranslator(engine, model, BATCH_SIZE).texts(sources)
-        bleu = Scorer(references, model.target_language).bleu(translations)
-
-        # The loss needs each pair in one piece, so an overlong one counts by its beginning.
-        source_ids, target_ids = (
-            [[*model.vocabulary.encode(line)[:MAX_SENTENCE_PIECES], EOS] for line in side]
-            for side in (sources, references)
-        )
-        scored = engine.log_probabilities(source_ids, target_ids, batch_size=BATCH_SIZE)
-        return Score(bleu, loss=-fmean(value for sentence in scored for value in sentence))
+    # The loss cannot split an overlong pair, as translating does, so it is truncated.
+    source_ids, target_ids = (
+        [[*model.vocabulary.encode(line)[:MAX_SENTENCE_PIECES], EOS] for line in side]
+        for side in (sources, references)
+    )
+    log_probs = engine.log_probabilities(source_ids, target_ids, batch_size=BATCH_SIZE)
+    return Score(bleu, loss=-fmean(value for sentence in log_probs for value in sentence))
