@@ -1,4 +1,4 @@
-"""Beam search in fp32, native against PyTorch: agreement, and speed on one thread.
+"""Compare native and PyTorch beam search in fp32: their agreement, and throughput on one thread.
 
 example:
   python benchmarks/beam.py test.en teacher/model.fp32.safetensors
@@ -6,12 +6,11 @@ example:
 The engines take turns, and a ratio compares figures of the same round.
 """
 
-import argparse
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
 from time import perf_counter
 
-from tables import print_heading, print_row, spread
+from common import make_parser, median_and_range, percent_equal, print_heading, print_row
 
 from halfpint import Translator
 from halfpint.utils.files import read_lines
@@ -19,9 +18,7 @@ from halfpint.utils.hardware import cpu_name
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = make_parser(__doc__)
     parser.add_argument("text", type=Path)
     parser.add_argument("models", type=Path, nargs="+")
     parser.add_argument("--beam", type=int, default=4)
@@ -36,17 +33,17 @@ def main() -> None:
         translators = [
             Translator(model, "fp32", engine, threads=1) for engine in ("torch", "native")
         ]
-        outputs, speeds = [], []
+        outputs, throughputs = [], []
         for translator in translators * args.rounds:
             start = perf_counter()
             outputs.append(translator.translate(lines, beam=args.beam))
-            speeds.append(words / (perf_counter() - start))
-        reference, native = speeds[0::2], speeds[1::2]
+            throughputs.append(words / (perf_counter() - start))
+        pytorch, native = throughputs[0::2], throughputs[1::2]
         print_row(
             translators[0].model.architecture.decoder,
-            f"{fmean(a == b for a, b in zip(*outputs[:2], strict=True)):.1%}",
-            *(f"{median(own):,.0f}" for own in (reference, native)),
-            spread([own / other for own, other in zip(native, reference, strict=True)]),
+            percent_equal(*outputs[:2]),
+            *(f"{median(values):,.0f}" for values in (pytorch, native)),
+            median_and_range([a / b for a, b in zip(native, pytorch, strict=True)]),
         )
 
 

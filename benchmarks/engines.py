@@ -1,15 +1,14 @@
-"""How closely the native engine agrees with the PyTorch one, and with itself.
+"""Measure how closely the native engine agrees with the PyTorch engine, and with itself.
 
 example:
   python benchmarks/engines.py results/multi30k --test flickr2016
 """
 
-import argparse
 from pathlib import Path
 from random import Random
 
 import numpy as np
-from tables import print_heading, print_row
+from common import make_parser, percent_equal, print_heading, print_row
 
 from halfpint import Translator
 from halfpint.formats import layout
@@ -18,13 +17,14 @@ from halfpint.metrics.scoring import Scorer
 from halfpint.utils.files import read_lines
 from halfpint.utils.hardware import cpu_name
 
-SYSTEMS = [("fp32", "fp32"), ("int8", "bf16"), ("int8", "int8")]  # The file, and the dtype.
+SYSTEMS = [("fp32", "fp32"), ("int8", "bf16"), ("int8", "int8")]  # A model variant, and a dtype.
 ENGINES = ["torch", "native"]
 
 Translators = dict[tuple[str, str], Translator]
 
 
 def compare_output(translators: Translators, sources: list[str], references: list[str]) -> None:
+    """Print, for each dtype, how the two engines differ in translations and log-probabilities."""
     model = translators["torch", "fp32"].model
     scorer = Scorer(references, model.target_language)
     ids = [
@@ -34,22 +34,19 @@ def compare_output(translators: Translators, sources: list[str], references: lis
         "dtype", "PyTorch BLEU", "native BLEU", "equal lines", "largest log-probability gap"
     )
     for _, dtype in SYSTEMS:
-        both = [translators[engine, dtype] for engine in ENGINES]
-        outputs = [translator.translate(sources) for translator in both]
-        equal = np.mean([first == second for first, second in zip(*outputs, strict=True)])
-        scores = [
-            np.concatenate(one.engine().log_probabilities(*ids, batch_size=32)) for one in both
-        ]
-        gap = np.abs(scores[0] - scores[1]).max()
-        print_row(
-            dtype,
-            *(f"{scorer.bleu(output):.2f}" for output in outputs),
-            f"{equal:.1%}",
-            f"{gap:.6f}",
+        pair = [translators[engine, dtype] for engine in ENGINES]
+        outputs = [translator.translate(sources) for translator in pair]
+        pytorch, native = (
+            np.concatenate(translator.engine().log_probabilities(*ids, batch_size=32))
+            for translator in pair
         )
+        bleu = [f"{scorer.bleu(output):.2f}" for output in outputs]
+        print_row(dtype, *bleu, percent_equal(*outputs), f"{np.abs(pytorch - native).max():.6f}")
 
 
 def is_invariant(model: Path, dtype: str, sources: list[str]) -> bool:
+    """Return whether hypotheses and scores are the same for any threads, batch size and order."""
+
     def output(threads: int, batch_size: int) -> dict[str, object]:
         lines = Random(batch_size).sample(sources, len(sources))
         translator = Translator(model, dtype, "native", threads)
@@ -59,9 +56,7 @@ def is_invariant(model: Path, dtype: str, sources: list[str]) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = make_parser(__doc__)
     parser.add_argument("run", type=Path, help="a finished run's folder")
     parser.add_argument("--student", default="student")
     parser.add_argument("--test", default="heldout")
@@ -69,7 +64,7 @@ def main() -> None:
 
     sources = list(read_lines(args.run / layout.test_source(args.test)))
     references = list(read_lines(args.run / layout.test_reference(args.test)))
-    models = {dtype: args.run / layout.model(args.student, stage) for stage, dtype in SYSTEMS}
+    models = {dtype: args.run / layout.model(args.student, variant) for variant, dtype in SYSTEMS}
     translators = {
         (engine, dtype): Translator(model, dtype, engine, threads=1)
         for engine in ENGINES

@@ -1,18 +1,18 @@
-"""A run's exports in the real engines, against halfpint's own translations. Needs `make peers`.
+"""Translate with a run's exports in the real engines, and compare with halfpint.
 
 example:
   python benchmarks/exchange.py results/benchmark --test flickr2016
+
+It needs `make peers`.
 """
 
-import argparse
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import peers
-from engine_alone import bare
-from tables import print_heading, print_row
+from common import make_parser, percent_equal, print_heading, print_row
+from engine_alone import translate_raw
 
 from halfpint import Translator
 from halfpint.converters.exporting import export_model
@@ -21,18 +21,18 @@ from halfpint.metrics.scoring import Scorer
 from halfpint.utils.files import read_json, read_lines
 
 
-def marian(folder: Path, lines: list[str]) -> list[str]:
+def marian_from_folder(folder: Path, lines: list[str]) -> list[str]:
     return peers.marian_translate(folder / "decoder.yml", lines)
 
 
-# For each target: the engines, the model of ours that each is given, and the dtype of both.
+# By export target: an engine's name, the model variant exported, the dtype, and how to run it.
 ENGINES = {
     "bergamot": [
         ("Bergamot", "int8", "int8", peers.bergamot),
         ("Bergamot, AVX2 forced", "int8", "int8", partial(peers.bergamot, avx2=True)),
         ("Bergamot, WebAssembly", "int8", "int8", peers.bergamot_wasm),
     ],
-    "marian": [("Marian", "fp32", "fp32", marian)],
+    "marian": [("Marian", "fp32", "fp32", marian_from_folder)],
     "ctranslate2": [
         ("CTranslate2", "fp32", "fp32", partial(peers.ctranslate2, compute_type="float32")),
         ("CTranslate2", "int8", "int8", partial(peers.ctranslate2, compute_type="int8")),
@@ -42,9 +42,7 @@ ENGINES = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = make_parser(__doc__)
     parser.add_argument("run", type=Path)
     parser.add_argument("--test", required=True)
     args = parser.parse_args()
@@ -56,17 +54,16 @@ def main() -> None:
     print_heading("student", "engine", "file", "dtype", "BLEU", "our BLEU", "equal lines")
     for export in summary["exports"]:
         student, target = export["student"], export["target"]
-        for name, stage, dtype, translate in ENGINES[target]:
+        for name, variant, dtype, translate in ENGINES[target]:
             with TemporaryDirectory() as scratch:
                 folder = args.run / export["folder"]
-                if stage == "fp32":  # The workflow may have exported only the int8 file.
+                if variant == "fp32":  # The workflow may have exported only the int8 file.
                     folder = Path(scratch)
-                    export_model(args.run / layout.model(student, stage), target, folder, [])
+                    export_model(args.run / layout.model(student, variant), target, folder, [])
                 theirs = translate(folder, lines)
-            ours = bare(Translator(args.run / layout.model(student, dtype)), lines)
-            equal = fmean(a == b for a, b in zip(ours, theirs, strict=True))
-            scores = (f"{scorer.bleu(own):.2f}" for own in (theirs, ours))
-            print_row(student, name, stage, dtype, *scores, f"{equal:.1%}")
+            ours = translate_raw(Translator(args.run / layout.model(student, dtype)), lines)
+            scores = (f"{scorer.bleu(hypotheses):.2f}" for hypotheses in (theirs, ours))
+            print_row(student, name, variant, dtype, *scores, percent_equal(ours, theirs))
 
 
 if __name__ == "__main__":

@@ -1,20 +1,20 @@
-"""Marian trains a model on a run's corpus; we import it, and both translate. Needs `make peers`.
+"""Train a Marian model on a run's corpus, import it, and compare both engines' translations.
 
 example:
   python benchmarks/importing.py results/benchmark --test flickr2016
+
+It needs `make peers`.
 """
 
-import argparse
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import peers
-from engine_alone import bare
-from tables import print_heading, print_row
+from common import make_parser, percent_equal, print_heading, print_row
+from engine_alone import translate_raw
 
 from halfpint import Translator, cli
 from halfpint.formats import layout
@@ -23,8 +23,8 @@ from halfpint.inference.engine import max_output_length
 from halfpint.metrics.scoring import Scorer
 from halfpint.utils.files import read_lines
 
-# Marian's own vocabulary, normalizer and activation: nothing of ours but the text.
-RECIPE = (
+# Marian uses its own vocabulary, normalizer and activation. Only the text comes from halfpint.
+MARIAN_OPTIONS = (
     "--type transformer --tied-embeddings-all --dim-vocabs 4000 4000 --dim-emb 128 --enc-depth 2 "
     "--dec-depth 2 --transformer-heads 4 --transformer-dim-ffn 256 --cpu-threads 1 -w 512 --tsv "
     "--mini-batch 48 --maxi-batch 100 --learn-rate 0.002 --lr-warmup 200 --clip-norm 0 --seed 1 "
@@ -32,21 +32,19 @@ RECIPE = (
 )
 
 
-def with_our_cap(decode: Callable, lines: list[str], vocabulary: Vocabulary) -> list[str]:
-    """Marian's cap is a multiple of the source's length, so each length needs a call."""
-    groups, found = defaultdict(list), {}
+def decode_with_cap(decode: Callable, lines: list[str], vocabulary: Vocabulary) -> list[str]:
+    """Decode with halfpint's length cap. Marian takes it as a factor, so each length is a call."""
+    groups, translations = defaultdict(list), {}
     for line in lines:
         source = [*vocabulary.encode(line), EOS]
         groups[(max_output_length(source) - 0.5) / len(source)].append(line)
-    for factor, own in groups.items():
-        found |= zip(own, decode("--max-length-factor", factor, lines=own), strict=True)
-    return [found[line] for line in lines]
+    for factor, group in groups.items():
+        translations |= zip(group, decode("--max-length-factor", factor, lines=group), strict=True)
+    return [translations[line] for line in lines]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = make_parser(__doc__)
     parser.add_argument("run", type=Path)
     parser.add_argument("--test", required=True)
     args = parser.parse_args()
@@ -54,22 +52,22 @@ def main() -> None:
     references = list(read_lines(args.run / layout.test_reference(args.test)))
 
     with TemporaryDirectory() as folder:
-        places = "-m", f"{folder}/model.npz", "-v", *[f"{folder}/vocab.spm"] * 2
-        peers.marian("train", *places, "-t", args.run / layout.TRAIN_PAIRS, *RECIPE.split())
+        paths = "-m", f"{folder}/model.npz", "-v", *[f"{folder}/vocab.spm"] * 2
+        peers.marian("train", *paths, "-t", args.run / layout.TRAIN_PAIRS, *MARIAN_OPTIONS.split())
         cli.main(["import", folder, "--output", f"{folder}/imported"])
         translator = Translator(f"{folder}/imported")
-        decode = partial(peers.marian, "decode", *places, "-b", 1, "--cpu-threads", 1)
+        decode = partial(peers.marian, "decode", *paths, "-b", 1, "--cpu-threads", 1)
         by_cap = {
             "Marian's": decode(lines=lines),
-            "ours": with_our_cap(decode, lines, translator.model.vocabulary),
+            "ours": decode_with_cap(decode, lines, translator.model.vocabulary),
         }
-    ours = bare(translator, lines)
+    ours = translate_raw(translator, lines)
 
     scorer = Scorer(references, translator.model.target_language)
     print_heading("Marian's length cap", "Marian's BLEU", "our BLEU", "equal lines")
     for cap, theirs in by_cap.items():
-        equal = fmean(a == b for a, b in zip(ours, theirs, strict=True))
-        print_row(cap, f"{scorer.bleu(theirs):.2f}", f"{scorer.bleu(ours):.2f}", f"{equal:.1%}")
+        scores = (f"{scorer.bleu(hypotheses):.2f}" for hypotheses in (theirs, ours))
+        print_row(cap, *scores, percent_equal(ours, theirs))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// Prints how many 8-bit operations a second one core can do: its multiply-add, on registers alone.
+// Prints how many 8-bit operations a second one core can do, by multiply-adds on registers.
 // A multiplication and an addition count as two. Build it with -O2 -march=native.
 #include <algorithm>
 #include <chrono>
@@ -6,28 +6,28 @@
 
 #if defined(__AVX512BW__)
 #include <immintrin.h>
-using Words = __m512i;
+using Vector = __m512i;
 #define WIDE(name) _mm512_##name
 #elif defined(__AVX2__)
 #include <immintrin.h>
-using Words = __m256i;
+using Vector = __m256i;
 #define WIDE(name) _mm256_##name
 #else
 #include <arm_neon.h>
-using Words = int32x4_t;
+using Vector = int32x4_t;
 #endif
 
-// Makes the compiler forget a value, so that it has to do the work again.
-inline Words forgotten(Words words) {
+// Hides a value from the optimizer, so that the work on it cannot be hoisted or removed.
+inline Vector opaque(Vector value) {
 #ifdef WIDE
-  asm volatile("" : "+v"(words));
+  asm volatile("" : "+v"(value));
 #else
-  asm volatile("" : "+w"(words));
+  asm volatile("" : "+w"(value));
 #endif
-  return words;
+  return value;
 }
 
-inline Words multiply_add(Words sums, Words a, Words b) {
+inline Vector multiply_add(Vector sums, Vector a, Vector b) {
 #if defined(__AVX512VNNI__)
   return _mm512_dpbusd_epi32(sums, a, b);
 #elif defined(WIDE)
@@ -41,14 +41,13 @@ int main() {
   constexpr int kSums = 12, kSteps = 200000;
   double shortest = 1;
   for (int round = 0; round < 500; ++round) {
-    Words sums[kSums] = {}, a = {}, b = forgotten(a);
+    Vector sums[kSums] = {}, a = {}, b = opaque(a);
     const auto start = std::chrono::steady_clock::now();
     for (int step = 0; step < kSteps; ++step)
 #pragma GCC unroll 16
-      for (int i = 0; i < kSums; ++i)
-        sums[i] = forgotten(multiply_add(sums[i], a = forgotten(a), b));
+      for (int i = 0; i < kSums; ++i) sums[i] = opaque(multiply_add(sums[i], a = opaque(a), b));
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
     shortest = std::min(shortest, time.count());
   }
-  std::printf("%.0f\n", 2.0 * sizeof(Words) * kSums * kSteps / shortest);
+  std::printf("%.0f\n", 2.0 * sizeof(Vector) * kSums * kSteps / shortest);
 }

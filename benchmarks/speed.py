@@ -1,10 +1,10 @@
-"""The native engine against Bergamot, CTranslate2 and PyTorch, on the same weights.
+"""Compare the native engine's throughput and latency with Bergamot, CTranslate2 and PyTorch.
 
 example:
   python benchmarks/speed.py test.en model.int8.safetensors --reference test.de
 
-Each engine that can run the model gets one core, text in and text out, and its fastest batch size.
-They take turns, and a ratio compares figures of the same round. Needs `make peers`.
+Each engine that can run the model gets the same weights, one core and its fastest batch size, from
+text to text. They take turns, and a ratio compares figures of the same round. Needs `make peers`.
 """
 
 import argparse
@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 
 import arithmetic
 import numpy as np
+from common import make_parser, median_and_range, print_heading, print_row
 from systems import NATIVE, System, Timing, candidates
-from tables import print_heading, print_row, spread
 
 from halfpint.data.reading import read_text
 from halfpint.data.stored import Stored
@@ -23,15 +23,17 @@ from halfpint.formats.model_file import ModelFile
 from halfpint.inference.native import choose_kernel
 from halfpint.metrics.scoring import Scorer
 from halfpint.utils.hardware import cpu_name
+from halfpint.utils.iterables import batched
 
 CALIBRATION_LINES = 500
 
 
-def joined(lines: list[str], count: int) -> list[str]:
-    return [" ".join(lines[start : start + count]) for start in range(0, len(lines), count)]
+def join_lines(lines: list[str], count: int) -> list[str]:
+    return [" ".join(group) for group in batched(lines, count)]
 
 
-def fastest(systems: list[System], lines: list[str]) -> list[System]:
+def fastest_settings(systems: list[System], lines: list[str]) -> list[System]:
+    """Time every candidate once, and return the fastest settings of each engine."""
     seconds = [system.time(lines, latency_lines=0).seconds for system in systems]
     ranked = [systems[index] for index in np.argsort(seconds)]
     names = dict.fromkeys(system.name for system in systems)
@@ -45,12 +47,13 @@ def compare(
     references: list[str] | None,
     args: argparse.Namespace,
 ) -> None:
+    """Time the systems in turns, and print a row for each."""
     timings: dict[str, list[Timing]] = {system.name: [] for system in systems}
     for _ in range(args.rounds):
         for system in systems:
             timings[system.name].append(system.time(lines, args.latency_lines))
 
-    def tokens(text: list[str]) -> int:
+    def count_tokens(text: list[str]) -> int:
         return sum(len(model.vocabulary.encode(line)) for line in text)
 
     words, ours = sum(len(line.split()) for line in lines), timings[NATIVE]
@@ -60,32 +63,33 @@ def compare(
         *("first, s", "peak MB", "output tokens", "BLEU"),
     )
     for system in systems:
-        own = timings[system.name]
-        speeds, rounds = [words / run.seconds for run in own], list(zip(own, ours, strict=True))
-        percentiles = np.median([np.percentile(run.latencies, [50, 95]) for run in own], axis=0)
+        runs = timings[system.name]
+        speeds, rounds = [words / run.seconds for run in runs], list(zip(runs, ours, strict=True))
+        p50_ratios = [median(native.latencies) / median(run.latencies) for run, native in rounds]
+        percentiles = np.median([np.percentile(run.latencies, [50, 95]) for run in runs], axis=0)
         print_row(
             system.name,
             system.batch,
             f"{median(speeds):,.0f}",
             f"{min(speeds):,.0f} to {max(speeds):,.0f}",
-            spread([run.seconds / native.seconds for run, native in rounds]),
+            median_and_range([run.seconds / native.seconds for run, native in rounds]),
             *(f"{1000 * seconds:.2f}" for seconds in percentiles),
-            spread([median(native.latencies) / median(run.latencies) for run, native in rounds]),
-            f"{median(run.first_seconds for run in own):.2f}",
-            f"{max(run.peak_bytes for run in own) / 1e6:.0f}",
-            f"{tokens(own[0].output):,}",
-            f"{scorer.bleu(own[0].output):.2f}" if scorer else "",
+            median_and_range(p50_ratios),
+            f"{median(run.first_seconds for run in runs):.2f}",
+            f"{max(run.peak_bytes for run in runs) / 1e6:.0f}",
+            f"{count_tokens(runs[0].output):,}",
+            f"{scorer.bleu(runs[0].output):.2f}" if scorer else "",
         )
-    rate = arithmetic.operations(model, lines, ours[0].output) / median(run.seconds for run in ours)
+    operations = arithmetic.count_operations(model, lines, ours[0].output)
+    rate = operations / median(run.seconds for run in ours)
     print(f"\nNative: {rate / 1e9:.0f} G operations/s, {rate / args.limit:.0%} of the limit.")
     if references:
-        print(f"Its output is {tokens(ours[0].output) / tokens(references):.2f} of the reference.")
+        length_ratio = count_tokens(ours[0].output) / count_tokens(references)
+        print(f"Its output is {length_ratio:.2f} of the reference.")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = make_parser(__doc__)
     parser.add_argument("text", type=Path)
     parser.add_argument("models", type=Path, nargs="+")
     parser.add_argument("--reference", type=Path, help="for BLEU")
@@ -99,21 +103,22 @@ def main() -> None:
 
     sentences = list(read_text(Stored(args.text), strict=True))
     references = args.reference and list(read_text(Stored(args.reference), strict=True))
-    args.limit = arithmetic.limit()
+    args.limit = arithmetic.peak_operations()
     print(f"{cpu_name()}, kernel {choose_kernel()}, limit {args.limit / 1e9:.0f} G operations/s")
     for path in args.models:
         with TemporaryDirectory() as scratch:
             model = ModelFile.load(path).binarized()
-            model.save(small := Path(scratch, "model"))
+            model.save(binarized := Path(scratch, "model"))
             systems = [
                 system
-                for system in candidates(small, sentences[:CALIBRATION_LINES], Path(scratch))
+                for system in candidates(binarized, sentences[:CALIBRATION_LINES], Path(scratch))
                 if not any(name in system.name for name in args.skip)
             ]
             for count in args.join:
                 print(f"\n## {path}, {count} a line", flush=True)
-                lines, expected = joined(sentences, count), references and joined(references, count)
-                compare(model, fastest(systems, lines), lines, expected, args)
+                lines = join_lines(sentences, count)
+                expected = references and join_lines(references, count)
+                compare(model, fastest_settings(systems, lines), lines, expected, args)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The engines that can run a model, each with the settings that are worth trying."""
+"""List the engines that can run a model, each with the settings that are worth trying."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from halfpint.converters.exporting import export_model
 from halfpint.formats.model_file import ModelFile
 
 NATIVE = "halfpint, native int8"
-SENTENCES = (8, 16, 32, 64, 128, 256)
+BATCH_SIZES = (8, 16, 32, 64, 128, 256)
 BERGAMOT_WORDS = (400, 512, 1024, 2048, 4096)  # It needs three times `max-length-break`.
 # CTranslate2 takes MKL only on Intel's CPUs unless it is told to, and packs weights only then.
 CTRANSLATE2_BACKENDS = {
@@ -28,7 +28,9 @@ CTRANSLATE2_BACKENDS = {
 
 @dataclass(frozen=True)
 class Timing:
-    first_seconds: float
+    """A `Timing` holds the measurements of one run of stopwatch.py."""
+
+    first_seconds: float  # From the start of the process to its first translation.
     seconds: float
     latencies: list[float]
     output: list[str]
@@ -37,6 +39,8 @@ class Timing:
 
 @dataclass(frozen=True)
 class System:
+    """A `System` is an engine with one choice of settings."""
+
     name: str
     batch: str
     peer: str
@@ -44,7 +48,7 @@ class System:
     variables: dict[str, str] = field(default_factory=dict)
 
     def time(self, lines: list[str], latency_lines: int) -> Timing:
-        """In a process of its own."""
+        """Measure throughput, latency and memory in a separate process."""
         python = sys.executable if self.peer == "halfpint" else peers.python(self.peer)
         job = {"peer": self.peer, "settings": self.settings, "lines": lines}
         start = perf_counter()
@@ -65,12 +69,12 @@ class System:
 
 
 def candidates(path: Path, calibration: list[str], scratch: Path) -> Iterator[System]:
-    """For a binarized model. PyTorch runs it in fp32, which is its fastest dtype."""
+    """Yield the systems that can run a binarized model. PyTorch uses fp32, its fastest dtype."""
     for name, engine, dtype in (
         (NATIVE, "native", "int8"),
         ("halfpint, PyTorch fp32", "torch", "fp32"),
     ):
-        for size in SENTENCES if engine == "native" else SENTENCES[3:5]:
+        for size in BATCH_SIZES if engine == "native" else BATCH_SIZES[3:5]:
             settings = {"model": str(path), "dtype": dtype, "engine": engine, "batch_size": size}
             yield System(name, f"{size} lines", "halfpint", settings)
 
@@ -81,14 +85,14 @@ def candidates(path: Path, calibration: list[str], scratch: Path) -> Iterator[Sy
         del exported["alignment"]  # It takes time, and the others give none.
         for words in BERGAMOT_WORDS:
             config = folder / f"{words}.yml"
-            own = {"mini-batch-words": words, "ssplit-mode": "sentence"}
-            config.write_bytes(options.yaml_lines(exported | own))
+            overrides = {"mini-batch-words": words, "ssplit-mode": "sentence"}
+            config.write_bytes(options.yaml_lines(exported | overrides))
             yield System("Bergamot", f"{words} pieces", "bergamot", {"config": str(config)})
 
     if not any(incompatibilities(shape, "ctranslate2")):
         export_model(path, "ctranslate2", folder := scratch / "ctranslate2", [])
         for backend, variables in CTRANSLATE2_BACKENDS.items():
-            for size in SENTENCES[1:]:
+            for size in BATCH_SIZES[1:]:
                 settings = {"folder": str(folder), "compute_type": "int8", "batch_size": size}
                 batch = f"{size} lines, {backend}"
                 yield System("CTranslate2 int8", batch, "ctranslate2", settings, variables)

@@ -1,14 +1,13 @@
-"""Training speed beside Sockeye: target tokens/s on the same shape, data and threads.
+"""Compare training throughput with Sockeye's: target tokens/s on the same shape, data, threads.
 
 example:
   make benchmark-training RUN=results/multi30k
 
-Both train `micro` on the run's pairs, in its pieces, with the same dropout, label smoothing and
-batch size, in fp32. Only real tokens count, not padding, and the first updates are not timed. The
-two take turns, and a ratio compares figures of the same round.
+Both train `micro` on the run's pairs, with its vocabulary and the same dropout, label smoothing
+and batch size, in fp32. Only real tokens count, not padding, and the first updates are not timed.
+The two take turns, and a ratio compares figures of the same round.
 """
 
-import argparse
 import json
 import os
 import subprocess
@@ -17,7 +16,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from tables import print_heading, print_row, spread
+from common import make_parser, median_and_range, print_heading, print_row
 
 from halfpint.data.dataset import EncodedCorpus
 from halfpint.formats import layout
@@ -77,6 +76,7 @@ def sockeye_arguments(scratch: Path, pieces: int, bucket_width: int) -> list[obj
 
 
 def write_ids_as_words(run: Path, scratch: Path) -> None:
+    """Write the encoded corpus with each id as a word, so that Sockeye sees the same tokens."""
     corpus = EncodedCorpus.open(run / layout.ENCODED)
     for side in (corpus.source, corpus.target):
         lines = [" ".join(map(str, side(pair)[:-1])) for pair in range(len(corpus))]
@@ -85,9 +85,7 @@ def write_ids_as_words(run: Path, scratch: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = make_parser(__doc__)
     parser.add_argument("run", type=Path, help="a run's folder, with its corpus encoded")
     parser.add_argument("--sockeye-python", type=Path, required=True)
     parser.add_argument("--threads", type=int, default=1)
@@ -121,9 +119,9 @@ def main() -> None:
             for name, width in BUCKET_WIDTHS.items()
         }
         for optimizer in ("muon", "adamw"):
-            own = halfpint_arguments(scratch, args.threads, optimizer)
-            systems[f"halfpint, {optimizer}"] = (sys.executable, "halfpint", own)
-        rounds = [[tokens_per_second(*own) for own in systems.values()] for _ in range(args.rounds)]
+            arguments = halfpint_arguments(scratch, args.threads, optimizer)
+            systems[f"halfpint, {optimizer}"] = (sys.executable, "halfpint", arguments)
+        rounds = [[tokens_per_second(*job) for job in systems.values()] for _ in range(args.rounds)]
 
     print(f"{cpu_name()}, {args.threads} threads, {pieces:,} pieces")
     print_heading("system", "target tokens/s", *(f"× {name}" for name in BUCKET_WIDTHS))
@@ -132,9 +130,8 @@ def main() -> None:
             [speeds[index] / speeds[peer] for speeds in rounds]
             for peer in range(len(BUCKET_WIDTHS))
         )
-        print_row(
-            system, f"{median(speeds[index] for speeds in rounds):,.0f}", *map(spread, ratios)
-        )
+        throughput = median(speeds[index] for speeds in rounds)
+        print_row(system, f"{throughput:,.0f}", *map(median_and_range, ratios))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Runs a training command in its own environment, prints its target tokens/s, and ends it.
+"""Run a training command in this process, print its target tokens/s, and end it.
 
 usage: python training_stopwatch.py halfpint|sockeye UPDATES ARGUMENTS...
 """
@@ -12,9 +12,9 @@ from typing import Any
 WARM_UP_UPDATES = 8
 
 
-def watch(owner: type, method: str, updates: int, tokens_of: Callable[[Any, Any], int]) -> None:
-    """That method does one update. The time between its calls counts too."""
-    step, ends, tokens = getattr(owner, method), [], []
+def instrument(cls: type, method: str, updates: int, tokens_of: Callable[[Any, Any], int]) -> None:
+    """Patch the method that runs one update, to time it and the gaps between its calls."""
+    step, ends, tokens = getattr(cls, method), [], []
 
     def timed(*positional: Any, **arguments: Any) -> Any:
         result = step(*positional, **arguments)
@@ -25,7 +25,7 @@ def watch(owner: type, method: str, updates: int, tokens_of: Callable[[Any, Any]
             os._exit(0)
         return result
 
-    setattr(owner, method, timed)
+    setattr(cls, method, timed)
 
 
 def main() -> None:
@@ -34,16 +34,16 @@ def main() -> None:
         from sockeye.train import main as train
         from sockeye.training import EarlyStoppingTrainer
 
-        def labels(arguments: Any, _: Any) -> int:
+        def count_labels(arguments: Any, _: Any) -> int:
             return int(arguments["batch"].labels["target_label"].count_nonzero())
 
-        watch(EarlyStoppingTrainer, "_step", int(updates), labels)
+        instrument(EarlyStoppingTrainer, "_step", int(updates), count_labels)
         train()
     else:
         from halfpint import cli
         from halfpint.training.step import TrainStep
 
-        watch(TrainStep, "apply", int(updates), lambda _, outcome: outcome.tokens)
+        instrument(TrainStep, "apply", int(updates), lambda _, result: result.tokens)
         sys.exit(cli.main())
 
 

@@ -1,4 +1,4 @@
-"""Running the other engines, from the environments that `make peers` builds."""
+"""Run the other translation engines, in the environments that `make peers` builds."""
 
 import os
 import subprocess
@@ -9,7 +9,8 @@ ENVIRONMENTS = HERE.parent.parent / "build/peers"
 
 
 def marian(*arguments: object, lines: list[str] | None = None) -> list[str]:
-    return _run([*_python("marian"), *arguments], lines or [])
+    """Run a Marian command on `lines`, and return its output's lines."""
+    return _run([*_script("marian"), *arguments], lines or [])
 
 
 def marian_translate(config: Path, lines: list[str], *options: object) -> list[str]:
@@ -17,8 +18,8 @@ def marian_translate(config: Path, lines: list[str], *options: object) -> list[s
 
 
 def bergamot(folder: Path, lines: list[str], *, avx2: bool = False) -> list[str]:
-    """`avx2` forces the kernels whose sums can saturate."""
-    return _run([*_python("bergamot"), folder], lines, {"INTGEMM_CPUID": "AVX2"} if avx2 else {})
+    """Translate with Bergamot. `avx2` forces the kernels whose sums can saturate."""
+    return _run([*_script("bergamot"), folder], lines, {"INTGEMM_CPUID": "AVX2"} if avx2 else {})
 
 
 def bergamot_wasm(folder: Path, lines: list[str]) -> list[str]:
@@ -27,14 +28,14 @@ def bergamot_wasm(folder: Path, lines: list[str]) -> list[str]:
 
 
 def ctranslate2(folder: Path, lines: list[str], compute_type: str) -> list[str]:
-    return _run([*_python("ctranslate2"), folder, compute_type], lines)
+    return _run([*_script("ctranslate2"), folder, compute_type], lines)
 
 
 def python(peer: str) -> Path:
     return ENVIRONMENTS / peer / "bin/python"
 
 
-def _python(peer: str) -> list[Path]:
+def _script(peer: str) -> list[Path]:
     return [python(peer), HERE / f"run_{peer}.py"]
 
 

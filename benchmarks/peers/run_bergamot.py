@@ -1,4 +1,4 @@
-"""Translates stdin with the export in the folder that is named."""
+"""Translate stdin with Bergamot. The argument is an export's folder."""
 
 import sys
 from importlib.util import find_spec

@@ -1,4 +1,4 @@
-"""Translates stdin with the export in the folder that is named, in a given compute type."""
+"""Translate stdin with CTranslate2. The arguments are an export's folder and a compute type."""
 
 import sys
 
@@ -12,18 +12,18 @@ def load(folder, compute_type, batch_size=32):
 
     def translate(lines):
         sources = [vocabulary.encode(line, out_type=str) for line in lines]
-        order, found = sorted(range(len(lines)), key=lambda index: -len(sources[index])), {}
-        # Batches are made here, as it would make them, so that each gets halfpint's length cap.
+        order, outputs = sorted(range(len(lines)), key=lambda index: -len(sources[index])), {}
+        # Batch here, as CTranslate2 would, so that each batch can get halfpint's length cap.
         for start in range(0, len(order), batch_size):
-            own = order[start : start + batch_size]
+            batch = order[start : start + batch_size]
             results = translator.translate_batch(
-                [sources[index] for index in own],
+                [sources[index] for index in batch],
                 beam_size=1,
                 disable_unk=True,
-                max_decoding_length=3 * (len(sources[own[0]]) + 1) + 8,
+                max_decoding_length=3 * (len(sources[batch[0]]) + 1) + 8,
             )
-            found.update(zip(own, results, strict=True))
-        return [vocabulary.decode(found[index].hypotheses[0]) for index in range(len(lines))]
+            outputs.update(zip(batch, results, strict=True))
+        return [vocabulary.decode(outputs[index].hypotheses[0]) for index in range(len(lines))]
 
     return translate
 

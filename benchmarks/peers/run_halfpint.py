@@ -1,4 +1,4 @@
-"""halfpint, in the form that the stopwatch takes any engine in."""
+"""Load halfpint through the `load` interface that stopwatch.py expects of every engine."""
 
 from functools import partial
 

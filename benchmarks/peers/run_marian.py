@@ -1,4 +1,4 @@
-"""Marian's own command line, which pymarian carries: train, decode, score or convert."""
+"""Run Marian's command line, which pymarian bundles: train, decode, score or convert."""
 
 import sys
 

@@ -7,11 +7,11 @@ const [packageFolder, exportFolder] = process.argv.slice(2);
 const file = (prefix) =>
   fs.readFileSync(path.join(exportFolder, fs.readdirSync(exportFolder).find((name) => name.startsWith(prefix))));
 
-// The package's own front end would fetch an index of models, and its worker is CommonJS in a
+// The package's front end would fetch an index of models, and its worker is CommonJS in a
 // package that claims not to be. So the worker's source is run directly.
 const script = path.resolve(packageFolder, "worker/translator-worker.js");
-const places = `__filename = ${JSON.stringify(script)}; __dirname = ${JSON.stringify(path.dirname(script))};`;
-const worker = new Worker(places + fs.readFileSync(script, "utf8"), { eval: true, stdout: true });
+const preamble = `__filename = ${JSON.stringify(script)}; __dirname = ${JSON.stringify(path.dirname(script))};`;
+const worker = new Worker(preamble + fs.readFileSync(script, "utf8"), { eval: true, stdout: true });
 
 const call = (name, ...args) =>
   new Promise((resolve, reject) => {
@@ -23,7 +23,7 @@ const call = (name, ...args) =>
   const pair = { from: "source", to: "target" };
   await call("initialize", {});
   await call("loadTranslationModel", pair, { model: file("model."), shortlist: file("lex."), vocabs: [file("vocab.")] });
-  const [answer] = await call("translate", { models: [pair], texts: [{ text: fs.readFileSync(0, "utf8"), html: false, qualityScores: false }] });
-  process.stdout.write(answer.target.text);
+  const [response] = await call("translate", { models: [pair], texts: [{ text: fs.readFileSync(0, "utf8"), html: false, qualityScores: false }] });
+  process.stdout.write(response.target.text);
   await worker.terminate();
 })();
