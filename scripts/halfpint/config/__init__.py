@@ -1,1 +1,1 @@
-"""The typed config: its schema, how it is read, and the defaults that follow the corpus."""
+"""Define the config's schema, load it from YAML, and choose defaults from the corpus size."""

@@ -1,4 +1,4 @@
-"""The ways in which a config names a corpus."""
+"""Define the ways in which a config can name a corpus."""
 
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
@@ -23,25 +23,23 @@ Format = Literal["tmx", "xliff", "po", "tsv", "csv", "xlsx", "jsonl", "parquet"]
 
 
 class TextFile(Section):
-    """A file, plain or compressed. A bare string is a path."""
+    """A file may be local or downloaded, and plain or compressed. A bare string is its path."""
 
     example = "{path: a.en}"
 
     path: Path | None = None
-    """Relative to the config's folder."""
+    """The file's path, absolute or relative to the config's folder."""
     url: str | None = Field(default=None, pattern=r"^https?://")
-    """It is downloaded once, into HALFPINT_CACHE."""
+    """The URL to download the file from. It is downloaded once, into HALFPINT_CACHE."""
     sha256: str | None = Field(default=None, pattern=r"^[0-9a-fA-F]{64}$")
-    """Of the file as it is stored. A URL needs it."""
+    """The SHA-256 checksum of the file as stored, before decompression. A URL requires it."""
     encoding: str = "utf-8"
-    """A byte-order mark overrides it."""
+    """The file's character encoding. A byte-order mark overrides it."""
 
     @model_validator(mode="before")
     @classmethod
-    def _from_string(cls, given: Any) -> Any:
-        if isinstance(given, str):
-            return {"url" if "://" in given else "path": given}
-        return given
+    def _from_string(cls, value: Any) -> Any:
+        return {"url" if "://" in value else "path": value} if isinstance(value, str) else value
 
     @classmethod
     def __get_pydantic_json_schema__(
@@ -51,15 +49,15 @@ class TextFile(Section):
 
     @field_validator("encoding")
     @classmethod
-    def _known_encoding(cls, label: str) -> str:
-        # Python's spellings too: latin-1, utf_8.
+    def _normalize_encoding(cls, label: str) -> str:
+        # Accept Python's spellings too: latin-1, utf_8.
         for spelling in (label, label.replace("_", "-"), label.replace("-", "")):
-            if found := webencodings.lookup(spelling):
-                return str(found.name)
+            if encoding := webencodings.lookup(spelling):
+                return str(encoding.name)
         raise ValueError("unknown encoding. Use a label such as utf-8, latin1 or shift_jis")
 
     @model_validator(mode="after")
-    def _one_origin(self) -> Self:
+    def _check_path_or_url(self) -> Self:
         if (self.path is None) == (self.url is None):
             raise ValueError("give either a path or a url")
         if self.url and not self.sha256:
@@ -71,20 +69,20 @@ class TextFile(Section):
         return self.path.name if self.path else PurePosixPath(urlsplit(self.url or "").path).name
 
 
-class _Files(Section):
+class _FileCorpus(Section):
     encoding: str | None = None
-    """Of each file here, unless it has its own."""
+    """The character encoding of each file here that does not set one."""
 
     @model_validator(mode="before")
     @classmethod
-    def _share_encoding(cls, given: Any) -> Any:
-        if not (isinstance(given, Mapping) and given.get("encoding")):
-            return given
-        shared = dict(given)
-        for key in given.keys() & {"source", "target", "file"}:
-            file = given[key] if isinstance(given[key], Mapping) else {"path": given[key]}
-            shared[key] = {"encoding": given["encoding"], **file}
-        return shared
+    def _pass_encoding_to_files(cls, value: Any) -> Any:
+        if not (isinstance(value, Mapping) and value.get("encoding")):
+            return value
+        corpus = dict(value)
+        for key in value.keys() & {"source", "target", "file"}:
+            file = value[key] if isinstance(value[key], Mapping) else {"path": value[key]}
+            corpus[key] = {"encoding": value["encoding"], **file}
+        return corpus
 
     @property
     def files(self) -> dict[str, TextFile]:
@@ -95,83 +93,82 @@ class _Files(Section):
         return " / ".join(file.name for file in self.files.values())
 
 
-class ParallelFiles(_Files):
-    """Two plain-text files whose lines translate each other."""
+class ParallelFiles(_FileCorpus):
+    """Two line-aligned plain-text files form a parallel corpus."""
 
     example = "{source: a.en, target: a.de} or {file: memory.tmx}"
 
     source: TextFile
-    """One sentence a line."""
+    """The source text, one sentence per line."""
     target: TextFile
-    """Its translation, line for line."""
+    """The target text, aligned with the source line by line."""
 
 
-def _source_then_target(given: Any) -> Any:
-    if isinstance(given, Mapping) and given.keys() == {"source", "target"}:
-        given = [given["source"], given["target"]]
-    if given is None:
+def _parse_columns(value: Any) -> Any:
+    """Return [source, target] columns from a list, or from a mapping with those two keys."""
+    if value is None:
         return None
-    if not (isinstance(given, list | tuple) and len(given) == 2 and given[0] != given[1]):
-        raise ValueError("give the source's and the target's, as in [English, German] or [2, 3]")
-    # `--config` gives numbers as text.
-    columns = [int(own) if str(own).isdecimal() else str(own) for own in given]
+    if isinstance(value, Mapping) and value.keys() == {"source", "target"}:
+        value = [value["source"], value["target"]]
+    if not (isinstance(value, list | tuple) and len(value) == 2 and value[0] != value[1]):
+        raise ValueError("give the source and target columns, as in [English, German] or [2, 3]")
+    # `--config` gives numbers as strings.
+    columns = [int(column) if str(column).isdecimal() else str(column) for column in value]
     if 0 in columns:
         raise ValueError("columns count from 1")
     return columns
 
 
-class BilingualFile(_Files):
-    """One file that holds both languages. What is left out here is told from the file."""
+class BilingualFile(_FileCorpus):
+    """One file holds both languages. Keys that are left out are detected from the file."""
 
-    habits = {
+    key_hints = {
         "delimiter": "Did you mean separator?",
         "quoting": "Did you mean quotes?",
         **dict.fromkeys(("source", "target"), "Beside `file`, use columns: [SOURCE, TARGET]."),
     }
 
     file: TextFile
-    """It may be a zip archive of such files."""
+    """A translation memory, table or other bilingual file, or a zip archive of them."""
     format: Format | None = None
-    """By default its name tells, or else its first characters."""
-    columns: Annotated[tuple[int | str, int | str] | None, BeforeValidator(_source_then_target)] = (
-        None
-    )
-    """The source's and the target's: headings, keys, language codes, or numbers from 1."""
+    """The file format. By default it is detected from the name, or else the first characters."""
+    columns: Annotated[tuple[int | str, int | str] | None, BeforeValidator(_parse_columns)] = None
+    """The source and target columns: headings, keys, language codes, or numbers from 1."""
     separator: str | None = Field(default=None, pattern=r'^[^"\r\n]$')
-    """The character between a table's cells."""
+    """The delimiter between a table's cells: one character, or `tab`."""
     quotes: bool | None = None
-    """Whether a table's double quotes are CSV syntax, and not text."""
+    """Whether a table's double quotes are CSV quoting, and not part of the text."""
     sheet: str | None = None
-    """Of a workbook. By default, all whose header names the languages."""
+    """The sheet of an Excel workbook. By default, all sheets whose header names the languages."""
     member: str | None = None
     """The files to read in a zip archive, as a name or a pattern such as `train.*`."""
 
     @field_validator("separator", mode="before")
     @classmethod
-    def _tab_by_name(cls, given: Any) -> Any:
-        return "\t" if given in ("tab", "\\t") else given
+    def _parse_tab(cls, value: Any) -> Any:
+        return "\t" if value in ("tab", "\\t") else value
 
 
-class Weighted(Section):
+class _WeightedCorpus(Section):
     weight: float = Field(default=1, gt=0)
-    """How often its pairs are trained on, relative to those of the other corpora."""
+    """How often this corpus's pairs are trained on (upsampled), relative to other corpora's."""
 
 
-class TrainingFiles(Weighted, ParallelFiles):
-    """Two plain-text files whose lines translate each other."""
+class TrainingFiles(_WeightedCorpus, ParallelFiles):
+    """Two line-aligned plain-text files form a parallel training corpus."""
 
 
-class TrainingFile(Weighted, BilingualFile):
-    """One file that holds both languages. What is left out here is told from the file."""
+class TrainingFile(_WeightedCorpus, BilingualFile):
+    """One file holds both languages. Keys that are left out are detected from the file."""
 
 
-class GeneratedCorpus(Weighted):
-    """Pairs from the demo's grammar."""
+class GeneratedCorpus(_WeightedCorpus):
+    """The demo's grammar generates a synthetic corpus."""
 
     generated: Literal["en-de"]
-    """Its languages."""
+    """The language pair to generate."""
     pairs: int = Field(default=20_000, ge=1, le=10_000_000)
-    """How many."""
+    """The number of sentence pairs to generate."""
 
     @property
     def files(self) -> dict[str, TextFile]:
@@ -182,23 +179,23 @@ class GeneratedCorpus(Weighted):
         return "the generated corpus"
 
 
-def _has(given: Any, key: str) -> bool:
-    return key in given if isinstance(given, Mapping) else hasattr(given, key)
+def _tag_by_key(*keys: str) -> Discriminator:
+    """Return a discriminator that picks <KEY> for the first key a corpus has, or else <files>."""
 
+    def tag(corpus: Any) -> str:
+        present = corpus if isinstance(corpus, Mapping) else dir(corpus)
+        return next((f"<{key}>" for key in keys if key in present), "<files>")
 
-def _kind_of_files(given: Any) -> str:
-    return "<file>" if _has(given, "file") else "<files>"
+    return Discriminator(tag)
 
 
 Corpus = Annotated[
     Annotated[TrainingFiles, Tag("<files>")]
     | Annotated[TrainingFile, Tag("<file>")]
     | Annotated[GeneratedCorpus, Tag("<generated>")],
-    Discriminator(
-        lambda given: "<generated>" if _has(given, "generated") else _kind_of_files(given)
-    ),
+    _tag_by_key("generated", "file"),
 ]
 EvaluationSet = Annotated[
     Annotated[ParallelFiles, Tag("<files>")] | Annotated[BilingualFile, Tag("<file>")],
-    Discriminator(_kind_of_files),
+    _tag_by_key("file"),
 ]

@@ -1,17 +1,13 @@
-"""The `languages`, `data` and `vocab` sections."""
+"""Define the `languages`, `data` and `vocab` sections."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    Field,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, field_validator, model_validator
 
 from halfpint.config.corpora import BilingualFile, Corpus, EvaluationSet, TextFile
-from halfpint.config.section import CanBeOff, Name, OneOrMore, Section, Share, refusal
+from halfpint.config.section import CanBeOff, Name, OneOrMore, Proportion, Section, key_error
 from halfpint.formats.architecture import LIMITS
 
 HELD_OUT_TEST = "heldout"
@@ -20,75 +16,75 @@ MAX_WEIGHT_RATIO = 100
 
 
 class Languages(Section):
-    """Any codes will do. The target's picks the BLEU tokenizer."""
+    """Any language codes are accepted. The target language selects the BLEU tokenizer."""
 
     example = "{source: en, target: de}"
 
     source: Name
-    """A code such as en, pt-BR or zho_Hant."""
+    """The source language, as a code such as en, pt-BR or zho_Hant."""
     target: Name
-    """The same."""
+    """The target language, as a code such as de, pt-BR or zho_Hant."""
 
     def swapped(self) -> "Languages":
         return Languages(source=self.target, target=self.source)
 
 
 class Monolingual(Section):
-    """Text in one language. A teacher translates `source`, and back-translation `target`."""
+    """Teachers translate monolingual text into synthetic training pairs."""
 
     example = "{source: [more.en]}"
 
     source: Annotated[list[TextFile], OneOrMore] = []
-    """Files in the source language."""
+    """Files in the source language, which the teacher translates for distillation."""
     target: Annotated[list[TextFile], OneOrMore] = []
-    """Files in the target language."""
+    """Files in the target language, for back-translation."""
 
 
 class Cleaning(Section):
-    """`false` switches any of these off."""
+    """These filters clean the training data. `false` switches any of them off."""
 
     example = "{max_ratio: false}"
-    switches = ("language_filter",)
+    switch_keys = ("language_filter",)
 
     max_words: Annotated[Annotated[int, Field(ge=1)] | None, CanBeOff] = 150
-    """Drop a pair with a longer side."""
+    """The maximum sentence length in words. A pair with a longer side is dropped."""
     max_ratio: Annotated[Annotated[float, Field(ge=1)] | None, CanBeOff] = 3.0
-    """Drop a pair if (longer side's words + 1) / (shorter side's + 1) is higher."""
+    """The maximum length ratio of a pair: (longer side's words + 1) / (shorter side's + 1)."""
     min_letter_share: Annotated[Annotated[float, Field(ge=0, le=1)] | None, CanBeOff] = 0.5
-    """Drop a pair if letters and marks are a smaller share of a side, spaces aside."""
+    """The minimum fraction of letters and marks among each side's non-space characters."""
     drop_copies: bool = True
-    """Drop a pair whose sides are the same but for case."""
+    """Drop untranslated pairs, whose source and target differ at most in case."""
     deduplicate: bool = True
-    """Drop repeated pairs."""
+    """Drop duplicate pairs."""
     unescape_entities: bool = True
-    """Turn `&amp;` and its like into characters, in validation and test sets too."""
+    """Unescape HTML entities such as `&amp;`, in the validation and test sets too."""
     language_filter: Literal[False, True, "mono"] = False
-    """Drop text in another language: everywhere, or in the monolingual files alone."""
+    """Drop text identified as another language: everywhere, or only in monolingual files."""
 
 
 class Data(Section):
-    """Validation and test sets are never filtered."""
+    """This section names the corpora. Validation and test sets are never filtered."""
 
     example = "{train: [{source: a.en, target: a.de}]}"
-    habits = {"dev": "Did you mean valid?", "validation": "Did you mean valid?"}
+    key_hints = {"dev": "Did you mean valid?", "validation": "Did you mean valid?"}
 
     train: Annotated[list[Corpus], OneOrMore, Field(min_length=1)]
-    """One corpus, or a list of them."""
+    """The parallel training corpus, or a list of corpora."""
     valid: EvaluationSet | None = None
-    """Held out of the training data if not given."""
+    """The validation (dev) set. By default it is held out of the training data."""
     test: dict[Name, EvaluationSet] = {}
-    """By name. If none is given, one is held out, and named `heldout`."""
+    """The test sets, by name. By default one is held out of the training data, as `heldout`."""
     mono: Monolingual = Monolingual()
-    """It is cleaned too, and sampled for the vocabulary."""
+    """The monolingual data. It is cleaned too, and sampled for the vocabulary."""
     clean: Cleaning = Cleaning()
     """The filters for training pairs and monolingual lines."""
     shards: int | None = Field(default=None, ge=1, le=MAX_SHARDS)
-    """How many jobs share cleaning and encoding. It never changes the result."""
+    """The number of parallel jobs for cleaning and encoding. It never changes the result."""
 
     @model_validator(mode="after")
-    def _weights_fit_on_a_disk(self) -> Self:
+    def _check_weight_ratio(self) -> Self:
         if max(self.weights, default=1) > MAX_WEIGHT_RATIO:
-            raise refusal(
+            raise key_error(
                 "train",
                 f"one weight is over {MAX_WEIGHT_RATIO} times another, and its pairs would be "
                 "stored that often. Bring them closer, or give a part of the lighter corpus",
@@ -97,19 +93,19 @@ class Data(Section):
 
     @field_validator("test", mode="before")
     @classmethod
-    def _named_test_sets(cls, given: Any) -> Any:
-        unnamed = isinstance(given, Mapping) and any(
-            isinstance(given.get(key), str) for key in ("source", "file")
+    def _check_test_sets_are_named(cls, value: Any) -> Any:
+        unnamed = isinstance(value, Mapping) and any(
+            isinstance(value.get(key), str) for key in ("source", "file")
         )
-        if unnamed or (given and not isinstance(given, Mapping)):
+        if unnamed or (value and not isinstance(value, Mapping)):
             raise ValueError("test sets have names. Write test: {NAME: {source: …, target: …}}")
-        return given or {}
+        return value or {}
 
     @property
     def weights(self) -> list[float]:
-        """With the lightest corpus at 1, so that no pair is left out. Empty if all are equal."""
-        given = [corpus.weight for corpus in self.train]
-        return [round(weight / min(given), 6) for weight in given] if len(set(given)) > 1 else []
+        """Return the weights with the lowest scaled to 1, so no pair is lost, or [] if equal."""
+        raw = [corpus.weight for corpus in self.train]
+        return [round(weight / min(raw), 6) for weight in raw] if len(set(raw)) > 1 else []
 
     @property
     def test_names(self) -> list[str]:
@@ -117,7 +113,7 @@ class Data(Section):
 
     @property
     def corpora(self) -> dict[str, Corpus | EvaluationSet]:
-        """All pairs, by the key that names them."""
+        """Return the training, validation and test corpora, by config key."""
         return {
             **{f"data.train[{index}]": corpus for index, corpus in enumerate(self.train)},
             **({"data.valid": self.valid} if self.valid else {}),
@@ -126,34 +122,35 @@ class Data(Section):
 
     @property
     def depends_on_languages(self) -> bool:
-        bilingual = any(isinstance(own, BilingualFile) for own in self.corpora.values())
+        """Return whether reading or filtering the corpora needs the language codes."""
+        bilingual = any(isinstance(corpus, BilingualFile) for corpus in self.corpora.values())
         return bilingual or bool(self.clean.language_filter)
 
     def files(self) -> Iterator[tuple[str, TextFile]]:
-        """Every file, with the key that names it."""
+        """Yield every data file, with its config key."""
         for key, corpus in self.corpora.items():
-            yield from ((f"{key}.{own}", file) for own, file in corpus.files.items())
+            yield from ((f"{key}.{field}", file) for field, file in corpus.files.items())
         for side, files in self.mono:
             yield from ((f"data.mono.{side}[{index}]", file) for index, file in enumerate(files))
 
 
 class Vocab(Section):
-    """One SentencePiece unigram vocabulary serves both languages."""
+    """Both languages share one subword vocabulary: a SentencePiece unigram tokenizer."""
 
     example = "{size: 8000}"
 
     from_model: Path | None = Field(default=None, alias="from")
-    """A model file, whose vocabulary is taken in place of learning one."""
+    """A model file whose vocabulary is reused, instead of learning a new one."""
     size: int | None = Field(default=None, ge=300, le=LIMITS["vocab_size"])
-    """Pieces, rounded down to a multiple of 8. By default it follows the corpus's size."""
+    """The vocabulary size, rounded down to a multiple of 8. The default follows corpus size."""
     sample_lines: int = Field(default=1_000_000, ge=100)
-    """How many lines, drawn from the whole corpus, the vocabulary is learned from."""
-    upper_case: Share = 0
-    """The share of source lines that it sees in upper case, so that such words get pieces too."""
+    """The number of lines, sampled from the whole corpus, to learn the vocabulary from."""
+    upper_case: Proportion = 0
+    """The fraction of sampled source lines to upper-case, so that such words get pieces too."""
 
     @model_validator(mode="after")
-    def _taken_or_learned(self) -> Self:
-        given = self.model_dump(exclude_defaults=True)
-        if given.pop("from", None) and given:
-            raise ValueError(f"a vocabulary from a model is taken as it is. Remove {min(given)}")
+    def _check_from_is_alone(self) -> Self:
+        keys = self.model_dump(exclude_defaults=True)
+        if keys.pop("from", None) and keys:
+            raise ValueError(f"a vocabulary from a model is taken as it is. Remove {min(keys)}")
         return self

@@ -1,13 +1,13 @@
-"""From YAML files to a checked `Config`, or to one message that says what to mend.
+"""Load YAML files into a validated `Config`, or raise one message that says what to fix.
 
-Snakemake's own reading of the files is ignored: in its YAML 1.1, Norwegian's `no` is false,
-`3e-4` is text, and the second of two equal keys wins silently.
+Snakemake's reading of the files is ignored: in its YAML 1.1, Norwegian's `no` is false, `3e-4` is
+a string, and the second of two duplicate keys wins silently.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from re import findall
 from typing import Any
 
 from pydantic import ValidationError
@@ -16,44 +16,43 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from halfpint.config.paths import anchor_paths
 from halfpint.config.schema import Config
-from halfpint.config.section import NOT_OFFERED
 from halfpint.utils.errors import HalfpintError
 
-MARIAN_HABITS = {
+# Marian options that are rejected at any depth, with the reason.
+MARIAN_KEY_HINTS = {
     "quantize_bits": (
         "a model quantized from scratch trains worse, or to NaN. halfpint trains in fp32 and then "
         "fine-tunes for 8 bits: remove this key, and keep quantize: {bits: [8]}."
     ),
     "quantize_biases": (
-        "biases stay fp32 in the 8-bit file, so rounding them saves nothing, and an all-zero bias "
-        "turns the loss to NaN. Remove this key: the fine-tune rounds weights and inputs only."
+        "biases stay fp32 in the 8-bit file, so quantizing them saves nothing, and an all-zero "
+        "bias turns the loss to NaN. Remove this key: only weights and activations are quantized."
     ),
 }
 
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Config:
-    """Later files change earlier ones, and `--config` overrides change them all."""
-    layers = [anchor_paths(read_yaml(file), file.absolute().parent) for file in files]
+    """Merge and validate config files. Later files win, and `--config` overrides win over all."""
+    merged: dict[str, Any] = {}
     origins = [str(file) for file in files]
+    for file in files:
+        merged = _merge(merged, _resolve_paths(read_yaml(file), file.absolute().parent))
     if overrides:
-        layers.append(anchor_paths(dict(overrides), Path.cwd()))
+        merged = _merge(merged, _resolve_paths(overrides, Path.cwd()))
         origins.append("--config")
-    given: dict[str, Any] = {}
-    for layer in layers:
-        given = _merged(given, layer)
 
-    problem = _marian_habit(given)
+    problem = _find_marian_key(merged)
     if problem is None:
         try:
-            return Config.model_validate(given)
-        except ValidationError as invalid:
-            problem = "\n  ".join(map(explain, invalid.errors()))
+            return Config.model_validate(merged)
+        except ValidationError as error:
+            problem = "\n  ".join(map(explain, error.errors()))
     raise HalfpintError(f"{' + '.join(origins)}: {problem}")
 
 
 def read_yaml(file: Path) -> dict[str, Any]:
+    """Return the mapping in a YAML 1.2 file, or raise an error with the line and the remedy."""
     try:
         document = YAML(typ="safe", pure=True).load(file.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -61,14 +60,11 @@ def read_yaml(file: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise HalfpintError(f"{file} is not UTF-8. Save it as UTF-8.") from None
     except MarkedYAMLError as error:
-        twice = isinstance(error, DuplicateKeyError)
-        problem = str(error.problem).partition(" with value")[0]
-        remedy = (
-            "Keep one of the two." if twice else "Check quotes, and use plain spaces, not tabs."
-        )
-        raise HalfpintError(
-            f"{file}, line {error.problem_mark.line + 1}: {problem}. {remedy}"
-        ) from None
+        line, problem = error.problem_mark.line + 1, str(error.problem).partition(" with value")[0]
+        remedy = "Check quotes, and use plain spaces, not tabs."
+        if isinstance(error, DuplicateKeyError):
+            remedy = "Keep one of the two."
+        raise HalfpintError(f"{file}, line {line}: {problem}. {remedy}") from None
     except (YAMLError, ValueError) as error:
         raise HalfpintError(f"{file} is not valid YAML: {str(error).splitlines()[0]}.") from None
     if not isinstance(document, dict):
@@ -76,50 +72,77 @@ def read_yaml(file: Path) -> dict[str, Any]:
     return document
 
 
-def _merged(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def _resolve_paths(value: Any, folder: Path, keys: tuple[str, ...] = ()) -> Any:
+    """Return a raw config, or its part under `keys`, with paths made absolute from `folder`."""
+
+    def absolute(path: str) -> str:
+        return str(folder / (Path(path).expanduser() if path.startswith("~/") else path))
+
+    match keys, value:
+        case ("teacher" | "back_translation",), {"run": _} if "folder" not in value:
+            return _resolve_paths({**value, "folder": "."}, folder, keys)
+        case _, Mapping():
+            return {key: _resolve_paths(item, folder, (*keys, key)) for key, item in value.items()}
+        case _, list():
+            return [_resolve_paths(item, folder, keys) for item in value]
+        case ("data", *_, "columns", "source" | "target"), _:
+            return value
+        case ("data", *_, "source" | "target" | "file" | "path"), str() if "://" not in value:
+            return absolute(value)
+        case ("vocab", "from") | ("students", _, "init_from"), str():
+            return absolute(value)
+        case ("teacher" | "back_translation", "path" | "folder"), str():
+            return absolute(value)
+        case ("teacher" | "back_translation", "name"), str() if value:
+            # No name on the hub starts like a path.
+            is_folder = value.startswith((".", "~/")) or (folder / value).is_dir()
+            return absolute(value) if is_folder else value
+    return value
+
+
+def _merge(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge recursively. A teacher of another kind has other keys, so it replaces the old one."""
     merged = dict(base)
     for key, value in changes.items():
         nested = isinstance(value, Mapping) and isinstance(base.get(key), dict)
-        # A teacher of another kind has other keys.
-        alike = nested and value.get("kind") in (None, base[key].get("kind"))
-        merged[key] = _merged(base[key], value) if alike else value
+        same_kind = nested and value.get("kind") in (None, base[key].get("kind"))
+        merged[key] = _merge(base[key], value) if same_kind else value
     return merged
 
 
-def _marian_habit(section: Mapping[str, Any], prefix: str = "") -> str | None:
+def _find_marian_key(section: Mapping[str, Any], prefix: str = "") -> str | None:
+    """Return the error message for the first key that is in `MARIAN_KEY_HINTS`, if any."""
     for key, value in section.items():
-        if reason := MARIAN_HABITS.get(str(key).replace("-", "_")):
-            return f"{prefix}{key}: {reason}"
-        if isinstance(value, Mapping) and (found := _marian_habit(value, f"{prefix}{key}.")):
-            return found
+        if hint := MARIAN_KEY_HINTS.get(str(key).replace("-", "_")):
+            return f"{prefix}{key}: {hint}"
+        if isinstance(value, Mapping) and (message := _find_marian_key(value, f"{prefix}{key}.")):
+            return message
     return None
 
 
 def explain(error: ErrorDetails) -> str:
-    context, given = error.get("ctx", {}), error["input"]
+    """Format a pydantic error as one line, with the dotted config key and the reason."""
+    context, value = error.get("ctx", {}), error["input"]
     parts = [*error["loc"], *([context["key"]] if "key" in context else [])]
     key = "".join(
         f"[{part}]" if isinstance(part, int) else f".{part}"
         for part in parts
-        if not str(part).startswith(("<", "["))  # pydantic's own labels
+        if not str(part).startswith(("<", "["))  # Union tags and pydantic's labels are not keys.
     ).removeprefix(".")
     match error["type"]:
         case "missing":
             reason = "is required. Add it"
-        case "refused":
+        case "key_error":
             reason = context["reason"]
         case "value_error":
             reason = str(context["error"])
         case "dict_type":
-            reason = f"expected names, each with its settings, as in {{NAME: …}}, not {given!r}"
-        case "none_required" | "too_long" if not context.get("max_length"):
-            reason = NOT_OFFERED
+            reason = f"expected names, each with its settings, as in {{NAME: …}}, not {value!r}"
         case "literal_error":
-            close = get_close_matches(
-                str(given).lower(), findall("'(.*?)'", context["expected"]), n=1
-            )
-            reason = f"must be {context['expected']}, not {given!r}"
-            reason += f". Did you mean {close[0]}?" if close else ""
+            choices = re.findall("'(.*?)'", context["expected"])
+            reason = f"must be {context['expected']}, not {value!r}"
+            if matches := get_close_matches(str(value).lower(), choices, n=1):
+                reason += f". Did you mean {matches[0]}?"
         case _:
-            reason = f"{error['msg'][0].lower()}{error['msg'][1:]}; got {given!r}"
+            reason = f"{error['msg'][0].lower()}{error['msg'][1:]}; got {value!r}"
     return f"{key}: {reason}{'' if reason.endswith(('.', '?')) else '.'}"

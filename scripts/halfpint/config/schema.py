@@ -1,4 +1,4 @@
-"""The whole config."""
+"""Define the whole config. Attribute docstrings become the JSON schema and the reference page."""
 
 from typing import Annotated, Literal, Self
 
@@ -6,182 +6,178 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from halfpint.config.data import Data, Languages, Vocab
 from halfpint.config.distillation import Distill
-from halfpint.config.section import Name, OneOrMore, Section, refusal
+from halfpint.config.section import Name, OneOrMore, Section, key_error
 from halfpint.config.shortlist import ShortlistChoice, ShortlistSizes
-from halfpint.config.teachers import NoTeacher, SearchingTeacher, Teacher
-from halfpint.config.training import Finetuning, Student, Targets, Training
+from halfpint.config.teachers import BeamSearchTeacher, NoTeacher, Teacher
+from halfpint.config.training import ExportTargets, Finetuning, Student, Training
 from halfpint.formats.layout import ExportTarget, Role
+from halfpint.formats.variants import Bits
 from halfpint.inference.engine import MAX_BEAM, Dtype
 
-# `--config` gives numbers as text.
-Bits = Annotated[
-    Literal[8, 4], BeforeValidator(lambda bits: int(bits) if bits in ("8", "4") else bits)
-]
+# `--config` gives numbers as strings.
+_Bits = Annotated[Bits, BeforeValidator(lambda bits: int(bits) if bits in ("8", "4") else bits)]
 
 
 class Quantize(Section):
-    """The sizes that each student is rounded to."""
+    """Each student is quantized to these bit widths."""
 
     example = "{bits: [8, 4]}"
 
-    bits: Annotated[list[Bits], OneOrMore] = Field(default=[8], min_length=1)
-    """Each gets a fine-tune and a binarized file."""
+    bits: Annotated[list[_Bits], OneOrMore] = Field(default=[8], min_length=1)
+    """Bits per weight. Each gets a quantization-aware fine-tune and an int8 or int4 file."""
 
     @field_validator("bits")
     @classmethod
-    def _each_once(cls, bits: list[Bits]) -> list[Bits]:
+    def _deduplicate(cls, bits: list[Bits]) -> list[Bits]:
         return sorted(set(bits), reverse=True)
 
 
 class Evaluate(Section):
-    """How the test sets are translated and timed."""
+    """These keys set how the test sets are translated, and how speed is measured."""
 
     example = "{dtypes: [int8]}"
 
     dtypes: Annotated[list[Dtype], OneOrMore] = Field(default=["bf16", "int8"], min_length=1)
-    """What the binarized files are computed in. The fp32 student always runs in fp32."""
+    """The compute precisions to evaluate quantized models in. An fp32 model runs in fp32."""
     engine: Literal["auto", "native", "torch"] = "auto"
-    """auto is native, if it is built."""
+    """The inference engine. auto is the native C++ engine if it is built, or else PyTorch."""
     beam: int = Field(default=1, ge=1, le=MAX_BEAM)
-    """1 is greedy."""
+    """The beam size. 1 is greedy search."""
     batch_size: int = Field(default=32, ge=1)
-    """Sentences translated together."""
+    """The batch size, in sentences, for translating and for measuring throughput."""
     latency_sentences: int = Field(default=200, ge=1)
-    """How many test sentences are timed one by one."""
+    """The number of test sentences that are translated one at a time to measure latency."""
 
     @field_validator("dtypes")
     @classmethod
-    def _each_once(cls, dtypes: list[Dtype]) -> list[Dtype]:
+    def _deduplicate(cls, dtypes: list[Dtype]) -> list[Dtype]:
         return list(dict.fromkeys(dtypes))
 
 
 class Gates(Section):
-    """Limits for each student's chosen model. A broken one fails the run, after its report."""
+    """Each student's selected model must keep these limits, or the run fails after its report."""
 
     example = "{max_bleu_loss: 0.5, max_bytes: 2000000}"
 
     max_bleu_loss: float | None = None
-    """Against its own fp32 model, on each test set."""
+    """The largest BLEU drop from quantization, against the fp32 student, on each test set."""
     max_teacher_bleu_loss: float | None = None
-    """Against the teacher, on each test set."""
+    """The largest BLEU drop against the teacher, on each test set."""
     max_bytes: int | None = Field(default=None, gt=0)
-    """Of the file, with any shortlist."""
+    """The largest model file size in bytes, including any shortlist."""
     max_latency_ms: float | None = Field(default=None, gt=0)
-    """The median for one sentence, on one thread."""
+    """The largest median latency in milliseconds, for one sentence on one thread."""
 
 
 class Config(Section):
-    """A halfpint run. Only `languages` and `data.train` are required."""
+    """A config describes one halfpint run. Only `languages` and `data.train` are required."""
 
-    switches = ("shortlist",)
-    habits = {
+    switch_keys = ("shortlist",)
+    key_hints = {
         key: f"It belongs to a student: students.NAME.{key}."
         for key in ("train", "model", "augment", "init_from", "baseline")
     }
 
     name: Name = "default"
-    """Results go to results/NAME/ in the working folder."""
+    """The run's name. Results go to results/NAME/ in the working folder."""
     seed: int = Field(default=1, ge=0, lt=2**32)
-    """Of everything that is drawn at random."""
+    """The random seed for the whole run."""
     languages: Languages
-    """From which, and into which."""
+    """The source and target language."""
     data: Data
-    """The corpus, and its cleaning."""
+    """The training, validation and test data, and the filters that clean it."""
     vocab: Vocab = Vocab()
-    """The word pieces."""
+    """The subword vocabulary (SentencePiece tokenizer)."""
     teacher: Teacher = NoTeacher()
-    """Translates the parallel source and data.mono.source, for the students to learn from."""
+    """The teacher for distillation. It translates the parallel source and data.mono.source."""
     back_translation: Teacher = NoTeacher()
-    """Translates data.mono.target into the source language."""
+    """The back-translation model. It translates data.mono.target into the source language."""
     distill: Distill = Distill()
-    """What students do with the teachers' output."""
+    """How the teachers' translations are selected, filtered and mixed for the students."""
     students: dict[Name, Student] = Field(default={"student": Student()}, min_length=1)
-    """By name. They share the corpus and the teachers."""
+    """The student models, by name. They share the corpus and the teachers."""
     finetune: Finetuning = Training()
-    """The quantization-aware fine-tune of every student."""
+    """The quantization-aware fine-tune (QAT) of every student."""
     quantize: Quantize = Quantize()
-    """8 bits, 4, or both."""
+    """The bit widths to quantize to: 8, 4, or both."""
     evaluate: Evaluate = Evaluate()
-    """The scores and timings of the report."""
+    """How BLEU, chrF, throughput and latency are measured for the report."""
     shortlist: ShortlistChoice = "auto"
-    """A lexical shortlist in binarized files. auto: in those that are exported to Bergamot."""
-    export: Targets = []
-    """The engines that each student is written for."""
+    """Whether quantized models get a lexical shortlist. auto: only those for Bergamot."""
+    export: ExportTargets = []
+    """The other inference engines that each student is exported to."""
     gates: Gates = Gates()
-    """Limits that fail the run."""
+    """Limits on quality, size and latency that fail the run."""
 
     @property
     def teachers(self) -> dict[Role, Teacher]:
-        both: dict[Role, Teacher] = {
-            "teacher": self.teacher,
-            "back_translation": self.back_translation,
-        }
-        return {role: teacher for role, teacher in both.items() if teacher.kind != "none"}
+        """Return the configured teachers by role, without those of kind none."""
+        roles: tuple[Role, ...] = ("teacher", "back_translation")
+        return {role: getattr(self, role) for role in roles if getattr(self, role).kind != "none"}
 
     @property
     def distilled_roles(self) -> list[Role]:
-        """The teachers whose translations have any share in the students' data."""
+        """Return the teachers whose translations make up any part of the students' data."""
         shares = self.distill.shares
-        rest = 1 - sum(shares.values())
-        return [role for role in self.teachers if shares.get(role, rest) > 0]
+        remainder = 1 - sum(shares.values())
+        return [role for role in self.teachers if shares.get(role, remainder) > 0]
 
     @property
     def exports(self) -> list[tuple[str, ExportTarget]]:
         return [(name, target) for name in self.students for target in self.targets_of(name)]
 
     def shortlisted(self, bits: int) -> list[str]:
-        asked = self.students if bits in self.quantize.bits else []
-        return [name for name in asked if self.shortlist_of(name, bits)]
+        """Return the students whose model of this bit width gets a shortlist."""
+        students = self.students if bits in self.quantize.bits else []
+        return [name for name in students if self.shortlist_of(name, bits)]
 
     def targets_of(self, student: str) -> list[ExportTarget]:
-        own = self.students[student].export
-        return sorted(set(self.export if own is None else own))
+        """Return the engines that a student is exported to."""
+        override = self.students[student].export
+        return sorted(set(self.export if override is None else override))
 
     def shortlist_of(self, student: str, bits: int) -> ShortlistSizes | None:
+        """Return the shortlist sizes for a student's model, or None if it gets no shortlist."""
         if isinstance(self.shortlist, ShortlistSizes):
             return self.shortlist
         for_bergamot = bits == 8 and "bergamot" in self.targets_of(student)
-        wanted = for_bergamot if self.shortlist == "auto" else self.shortlist
-        return ShortlistSizes() if wanted else None
+        enabled = for_bergamot if self.shortlist == "auto" else self.shortlist
+        return ShortlistSizes() if enabled else None
 
     def languages_of(self, role: Role) -> Languages:
         return self.languages if role == "teacher" else self.languages.swapped()
 
     def beam(self, role: Role) -> int:
+        """Return a teacher's beam size. A command teacher gives one hypothesis."""
         teacher = self.teachers[role]
-        if not isinstance(teacher, SearchingTeacher):
+        if not isinstance(teacher, BeamSearchTeacher):
             return 1
         return teacher.beam or (4 if role == "teacher" else 1)
 
     @model_validator(mode="after")
-    def _has_the_teachers_it_needs(self) -> Self:
-        if not self.teachers:
-            needs = [
-                f"students.{name}.baseline" for name, own in self.students.items() if own.baseline
-            ]
-            needs += [f"distill.{key}" for key in self.distill.model_dump(exclude_defaults=True)]
-            if needs:
-                raise refusal(
-                    needs[0], "it needs a teacher. Add teacher: {kind: train}, or remove it"
-                )
+    def _check_required_teachers(self) -> Self:
+        students, distill = self.students.items(), self.distill
+        keys = [f"students.{name}.baseline" for name, student in students if student.baseline]
+        keys += [f"distill.{key}" for key in distill.model_dump(exclude_defaults=True)]
+        if keys and not self.teachers:
+            raise key_error(keys[0], "it needs a teacher. Add teacher: {kind: train}, or remove it")
         if self.gates.max_teacher_bleu_loss is not None and "teacher" not in self.teachers:
-            raise refusal("gates.max_teacher_bleu_loss", "there is no teacher. Remove it")
+            raise key_error("gates.max_teacher_bleu_loss", "there is no teacher. Remove it")
         if "back_translation" in self.teachers and not self.data.mono.target:
-            raise refusal("back_translation", "it has nothing to translate. Add data.mono.target")
-        if self.distill.back_translations and "back_translation" not in self.teachers:
-            raise refusal(
+            raise key_error("back_translation", "it has nothing to translate. Add data.mono.target")
+        if distill.back_translations and "back_translation" not in self.teachers:
+            raise key_error(
                 "distill.back_translations", "there are none. Add back_translation: {kind: train}"
             )
-        if self.distill.closest_to_reference and (
-            "teacher" not in self.teachers or self.beam("teacher") == 1
-        ):
-            raise refusal(
+        has_n_best = "teacher" in self.teachers and self.beam("teacher") > 1
+        if distill.closest_to_reference and not has_n_best:
+            raise key_error(
                 "distill.closest_to_reference",
                 "it picks from an n-best list, so it needs a teacher with a beam above 1, "
                 "and a command gives none. Raise teacher.beam, or remove this key",
             )
-        if self.distill.word_level and self.teacher.kind not in ("train", "halfpint"):
-            raise refusal(
+        if distill.word_level and self.teacher.kind not in ("train", "halfpint"):
+            raise key_error(
                 "distill.word_level",
                 "it compares distributions over one vocabulary, which a teacher of kind "
                 f"{self.teacher.kind} does not share. Use kind train or halfpint, or remove it",

@@ -1,4 +1,4 @@
-"""What all parts of the config share: they are frozen, and refuse unknown keys with advice."""
+"""Define the base class of all config sections, and the field types that they share."""
 
 import unicodedata
 from collections.abc import Mapping
@@ -20,18 +20,19 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-NOT_OFFERED = "This release does not offer it: remove it."
-SWITCH_WORDS = dict.fromkeys(("true", "on", "yes"), True) | dict.fromkeys(
-    ("false", "off", "no", "none", "null"), False
-)
+# YAML 1.2 reads `on` and `off` as strings, and `--config` gives every nested value as a string.
+TRUE_WORDS = ("true", "on", "yes")
+FALSE_WORDS = ("false", "off", "no", "none", "null")
 
 
-def refusal(key: str, reason: str) -> PydanticCustomError:
-    """An error about one key of the section that is being checked."""
-    return PydanticCustomError("refused", "{reason}", {"key": key, "reason": reason})
+def key_error(key: str, reason: str) -> PydanticCustomError:
+    """Return a validation error that points at one key of the section being validated."""
+    return PydanticCustomError("key_error", "{reason}", {"key": key, "reason": reason})
 
 
 class Section(BaseModel):
+    """A section is a frozen part of the config that rejects unknown keys with a hint."""
+
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
@@ -41,67 +42,55 @@ class Section(BaseModel):
         serialize_by_alias=True,
     )
 
-    # Advice for keys that users of other tools reach for.
-    habits: ClassVar[Mapping[str, str]] = {}
-    example: ClassVar[str] = "{}"
-    switches: ClassVar[tuple[str, ...]] = ()  # Keys that take `true` as well as other values.
+    key_hints: ClassVar[Mapping[str, str]] = {}  # For unknown keys that other tools' users try.
+    example: ClassVar[str] = "{}"  # Shown when the section is not a mapping.
+    switch_keys: ClassVar[tuple[str, ...]] = ()  # Keys that take a boolean or another value.
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        if given is None:
+    def _reject_unknown_keys(cls, value: Any) -> Any:
+        if value is None:
             return {}  # A heading with nothing under it.
-        if isinstance(given, cls):
-            return given
-        if not isinstance(given, Mapping):
-            raise ValueError(f"expected keys and values, as in {cls.example}, not {given!r}")
-        for key in map(str, given):
-            if key not in cls._keys():
-                raise refusal(key, f"unknown key. {cls._advice(key)}")
-        return given
+        if isinstance(value, cls):
+            return value
+        if not isinstance(value, Mapping):
+            raise ValueError(f"expected keys and values, as in {cls.example}, not {value!r}")
+        valid_keys = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in map(str, value):
+            if key not in valid_keys:
+                raise key_error(key, f"unknown key. {cls._hint(key, valid_keys)}")
+        return value
 
     @field_validator("*", mode="before")
     @classmethod
-    def _true_is_not_1(cls, given: Any, info: ValidationInfo) -> Any:
+    def _parse_booleans(cls, value: Any, info: ValidationInfo) -> Any:
+        """Parse a switch's words, and reject `true` where pydantic would read it as 1."""
         key = str(info.field_name)
-        if key in cls.switches:
-            # YAML 1.2 reads `on` as text, and `--config` gives every nested value as text.
-            return SWITCH_WORDS.get(str(given).lower(), given)
-        if given is True and cls.model_fields[key].annotation not in (bool, bool | None):
+        if key in cls.switch_keys:
+            word = str(value).lower()
+            return True if word in TRUE_WORDS else False if word in FALSE_WORDS else value
+        if value is True and cls.model_fields[key].annotation not in (bool, bool | None):
             raise ValueError("it takes a value, not true. Give one, or remove the key")
-        return given
+        return value
 
     @classmethod
-    def _keys(cls) -> list[str]:
-        return [field.alias or name for name, field in cls.model_fields.items()]
-
-    @classmethod
-    def _advice(cls, key: str) -> str:
-        spelled = key.lower().replace("-", "_")
-        if spelled in cls.habits:
-            return cls.habits[spelled]
-        if close := get_close_matches(spelled, cls._keys(), n=1):
-            return f"Did you mean {close[0]}?"
-        keys = ", ".join(cls._keys())
-        return f"The keys here are: {keys}." if keys else NOT_OFFERED
+    def _hint(cls, unknown_key: str, valid_keys: list[str]) -> str:
+        normalized = unknown_key.lower().replace("-", "_")
+        if normalized in cls.key_hints:
+            return cls.key_hints[normalized]
+        if matches := get_close_matches(normalized, valid_keys, n=1):
+            return f"Did you mean {matches[0]}?"
+        return f"The keys here are: {', '.join(valid_keys)}."
 
 
-def _none_if_off(given: Any) -> Any:
-    # YAML 1.2 reads `off` as text, and `--config` gives every nested value as text.
-    return None if str(given).lower() in ("off", "false", "no", "null") else given
-
-
-def _switch_or_settings(given: Any) -> str:
-    return "<switch>" if isinstance(given, bool) else "<settings>"
-
-
-def as_typed(given: Any) -> Any:
-    if isinstance(given, float | date | bool):  # 1.10 would name the folder of 1.1.
+def reject_lossy_scalar(value: Any) -> Any:
+    """Reject a value whose spelling YAML has lost: the name 1.10 would become 1.1."""
+    if isinstance(value, float | date | bool):
         raise ValueError("YAML reads this as a number, a date or a truth value. Put it in quotes")
-    return given
+    return value
 
 
-def _usable_in_paths(name: str) -> str:
+def _check_path_safe(name: str) -> str:
     name = unicodedata.normalize("NFC", name)
     if not (name[:1].isalnum() and all(c.isalnum() or c in "._-" for c in name)):
         raise ValueError(
@@ -110,20 +99,23 @@ def _usable_in_paths(name: str) -> str:
     return name
 
 
-def _listed(given: Any) -> Any:
-    return [] if given is None else [given] if isinstance(given, str | int | Mapping) else given
+def _none_if_off(value: Any) -> Any:
+    return None if str(value).lower() in ("off", "false", "no", "null") else value
+
+
+def _as_list(value: Any) -> Any:
+    return [] if value is None else [value] if isinstance(value, str | int | Mapping) else value
 
 
 CanBeOff = BeforeValidator(_none_if_off, json_schema_input_type=float | Literal[False] | None)
-Name = Annotated[
-    str, Field(max_length=100), BeforeValidator(as_typed), AfterValidator(_usable_in_paths)
-]
-Share = Annotated[float, Field(ge=0, le=1)]
-OneOrMore = BeforeValidator(_listed)
+OneOrMore = BeforeValidator(_as_list)
+Proportion = Annotated[float, Field(ge=0, le=1)]
+_NameText = Annotated[str, Field(max_length=100), BeforeValidator(reject_lossy_scalar)]
+Name = Annotated[_NameText, AfterValidator(_check_path_safe)]
 
 Settings = TypeVar("Settings")
-# `true` or `false`, or the settings of what is switched on.
+# `true`, `false`, or the settings of the feature that is switched on.
 SwitchOr = Annotated[
     Annotated[bool, Tag("<switch>")] | Annotated[Settings, Tag("<settings>")],
-    Discriminator(_switch_or_settings),
+    Discriminator(lambda value: "<switch>" if isinstance(value, bool) else "<settings>"),
 ]

@@ -1,4 +1,4 @@
-"""The `teacher` and `back_translation` sections. Both name a translator, of one of these kinds."""
+"""Define the kinds of teacher that the `teacher` and `back_translation` sections can name."""
 
 import shlex
 from collections.abc import Mapping
@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
 
 from halfpint.config.data import Languages
-from halfpint.config.section import Section, as_typed, refusal
-from halfpint.config.training import Model, Training, UpdatesAtLeastOnce
+from halfpint.config.section import Section, key_error, reject_lossy_scalar
+from halfpint.config.training import Model, TeacherTraining, Training
 from halfpint.formats.layout import Role
 from halfpint.inference.engine import MAX_BEAM
 
@@ -17,10 +17,10 @@ KINDS = ("none", "train", "huggingface", "halfpint", "command")
 
 
 class NoTeacher(Section):
-    """Students learn from the references alone."""
+    """Without a teacher, students train on the references alone."""
 
     example = "{kind: train}"
-    habits = {
+    key_hints = {
         "model": "It needs kind: train.",
         "train": "It needs kind: train or kind: huggingface.",
         "name": "It needs kind: huggingface.",
@@ -31,99 +31,102 @@ class NoTeacher(Section):
     kind: Literal["none"] = "none"
 
 
-class SearchingTeacher(Section):
+class BeamSearchTeacher(Section):
+    """A teacher that halfpint decodes itself has a beam size."""
+
     beam: int | None = Field(default=None, ge=1, le=MAX_BEAM)
-    """By default 4 for a teacher, and 1 for back-translation."""
+    """The beam size. By default 4 for a teacher, and 1 for back-translation."""
 
 
-class TrainedTeacher(SearchingTeacher):
-    """Trained in the workflow, on the parallel corpus, with the run's vocabulary."""
+class TrainedTeacher(BeamSearchTeacher):
+    """This teacher is trained from scratch on the parallel corpus, with the run's vocabulary."""
 
     kind: Literal["train"]
     model: Model = Model()
-    """By default it follows the corpus's size."""
-    train: Annotated[Training, UpdatesAtLeastOnce] = Training()
-    """As for a student."""
+    """The teacher's architecture. By default it follows the corpus size."""
+    train: TeacherTraining = Training()
+    """The teacher's training hyperparameters, with the same keys as a student's."""
 
 
-class HalfpintTeacher(SearchingTeacher):
-    """A model file from an earlier run."""
+class HalfpintTeacher(BeamSearchTeacher):
+    """This teacher is a model file from an earlier run."""
 
     kind: Literal["halfpint"]
     path: Path
-    """Its languages must be the run's."""
+    """The model file. Its languages must match the run's."""
 
 
-def _as_text(given: Any) -> Any:
-    if not isinstance(given, str | None):  # The commit 0123456 would lose its 0.
+def _require_string(value: Any) -> Any:
+    if not isinstance(value, str | None):  # The commit 0123456 would lose its 0.
         raise ValueError("YAML does not read this as text. Put it in quotes")
-    return given
+    return value
 
 
-class HuggingFaceTeacher(SearchingTeacher):
-    """A sequence-to-sequence model that transformers can load."""
+class HuggingFaceTeacher(BeamSearchTeacher):
+    """This teacher is a pretrained sequence-to-sequence model that transformers can load."""
 
-    habits = dict.fromkeys(("path", "model"), "Give the hub name or the folder as name.")
+    key_hints = dict.fromkeys(("path", "model"), "Give the hub name or the folder as name.")
 
     kind: Literal["huggingface"]
     name: str = Field(min_length=1)
-    """On the hub, or a folder."""
-    revision: Annotated[str | None, BeforeValidator(_as_text)] = None
-    """A branch, tag or commit on the hub. The commit that it stands for is recorded."""
+    """The model's name on the Hugging Face hub, or a local folder."""
+    revision: Annotated[str | None, BeforeValidator(_require_string)] = None
+    """A branch, tag or commit on the hub. The commit that it resolves to is recorded."""
     languages: Languages | None = None
-    """The model's own codes, where the run's do not single them out."""
+    """The model's language codes, if the run's codes do not identify them."""
     prefix: str | None = None
-    """Put before each source, in place of the mark that the model's family uses there."""
-    train: Annotated[Training, UpdatesAtLeastOnce] | None = None
-    """Fine-tune it on the parallel corpus first."""
+    """The text before each source, instead of the model's usual language tag or task prompt."""
+    train: TeacherTraining | None = None
+    """The hyperparameters to fine-tune it with first, on the parallel corpus."""
 
     @field_validator("train")
     @classmethod
-    def _keeps_its_own_habits(cls, train: Training | None) -> Training | None:
+    def _reject_dropout_and_muon(cls, train: Training | None) -> Training | None:
         if train and train.dropout is not None:
-            raise refusal("dropout", "a pretrained model keeps its own. Remove this key")
+            raise key_error("dropout", "a pretrained model keeps its dropout. Remove this key")
         if train and train.optimizer == "muon":
-            raise refusal("optimizer", "a pretrained model is tuned with adamw. Remove this key")
+            raise key_error("optimizer", "a pretrained model is tuned with adamw. Remove this key")
         return train
 
     @property
     def folder(self) -> Path | None:
-        """Loading the config has made a folder's name absolute."""
+        """Return the local folder, or None for a hub name. Loading makes a folder absolute."""
         return Path(self.name) if Path(self.name).is_absolute() else None
 
 
-def _as_shell_line(given: Any) -> Any:
-    return shlex.join(str(as_typed(word)) for word in given) if isinstance(given, list) else given
+def _join_arguments(command: Any) -> Any:
+    if isinstance(command, list):
+        return shlex.join(str(reject_lossy_scalar(word)) for word in command)
+    return command
 
 
 class CommandTeacher(Section):
-    """A program that writes one line on stdout for each line on stdin."""
+    """This teacher is a program that writes one line to stdout for each line on stdin."""
 
-    habits = {"beam": "Give the beam to the program itself, in run."}
+    key_hints = {"beam": "Give the beam to the program itself, in run."}
 
     kind: Literal["command"]
     run: Annotated[
         str,
         Field(min_length=1),
-        BeforeValidator(_as_shell_line, json_schema_input_type=str | list[str | int]),
+        BeforeValidator(_join_arguments, json_schema_input_type=str | list[str | int]),
     ]
-    """A line for `sh`, or a program and its arguments."""
-    revision: Annotated[str | None, BeforeValidator(as_typed)] = None
-    """Any label. Change it when the program has changed, and its work is redone."""
+    """The shell command for `sh`, or a list of a program and its arguments."""
+    revision: Annotated[str | None, BeforeValidator(reject_lossy_scalar)] = None
+    """Any version label. Change it when the program changes, to redo its translations."""
     folder: Path | None = None
-    """Where it runs. By default, in the config's folder."""
+    """The command's working directory. By default, the config's folder."""
 
 
-def _kind(given: Any) -> Any:
-    return (
-        given.get("kind", "none") if isinstance(given, Mapping) else getattr(given, "kind", "none")
-    )
+def _kind_of(teacher: Any) -> Any:
+    is_raw = isinstance(teacher, Mapping)
+    return teacher.get("kind", "none") if is_raw else getattr(teacher, "kind", "none")
 
 
-def _known_kind(given: Any) -> Any:
-    if _kind(given) not in KINDS:
-        raise refusal("kind", f"must be one of {', '.join(KINDS)}, not {_kind(given)!r}")
-    return given
+def _check_kind(teacher: Any) -> Any:
+    if (kind := _kind_of(teacher)) not in KINDS:
+        raise key_error("kind", f"must be one of {', '.join(KINDS)}, not {kind!r}")
+    return teacher
 
 
 Teacher = Annotated[
@@ -132,14 +135,15 @@ Teacher = Annotated[
     | Annotated[HuggingFaceTeacher, Tag("<huggingface>")]
     | Annotated[HalfpintTeacher, Tag("<halfpint>")]
     | Annotated[CommandTeacher, Tag("<command>")],
-    Discriminator(lambda given: f"<{_kind(given)}>"),
-    BeforeValidator(_known_kind),
+    Discriminator(lambda teacher: f"<{_kind_of(teacher)}>"),
+    BeforeValidator(_check_kind),
 ]
 
 
 class TeacherSettings(Section):
+    """A job that runs or fine-tunes one teacher takes these settings."""
+
     role: Role = "teacher"
     seed: int = 1
-    languages: Languages
-    """Those that this teacher translates from and to."""
+    languages: Languages  # The teacher's direction, which back-translation reverses.
     teacher: Teacher

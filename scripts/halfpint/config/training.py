@@ -1,4 +1,4 @@
-"""The `students` and `finetune` sections. A key that is left out follows `config.defaults`."""
+"""Define the `students` and `finetune` sections. `config.defaults` fills in missing keys."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -7,63 +7,63 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator,
 
 from halfpint.config.data import Languages
 from halfpint.config.distillation import Augment
-from halfpint.config.section import OneOrMore, Section, SwitchOr, refusal
+from halfpint.config.section import OneOrMore, Section, SwitchOr, key_error
 from halfpint.formats.architecture import PRESETS, Architecture
 from halfpint.formats.layout import ExportTarget, Role
 
 MIN_BATCH_TOKENS = 65
 
-Targets = Annotated[list[ExportTarget], OneOrMore]
-Rate = Annotated[
+ExportTargets = Annotated[list[ExportTarget], OneOrMore]
+LearningRate = Annotated[
     Annotated[float, Field(gt=0), Tag("<number>")] | Annotated[Literal["auto"], Tag("<auto>")],
-    Discriminator(lambda given: "<auto>" if "auto" in str(given).lower() else "<number>"),
+    Discriminator(lambda value: "<auto>" if "auto" in str(value).lower() else "<number>"),
 ]
 
 
 class Model(Section):
-    """A Transformer's shape: a preset, and any changes to it."""
+    """A preset, and any keys that override it, give the Transformer's architecture."""
 
     example = "{preset: tiny}"
 
     preset: Literal["micro", "tiny", "base"] | None = None
-    """By default it follows the corpus's size, or is micro if any other key here is given."""
+    """The model size. By default it follows the corpus size, or is micro if any key is set."""
     width: int | None = None
-    """Of the embeddings and of every layer."""
+    """The model dimension (hidden size) of the embeddings and of every layer."""
     heads: int | None = None
-    """Of attention. They must divide the width."""
+    """The number of attention heads. It must divide the width."""
     feed_forward: int | None = None
-    """The width inside each feed-forward block."""
+    """The inner dimension of each feed-forward (FFN) block."""
     encoder_layers: int | None = None
-    """They cost little time."""
+    """The number of encoder layers. They add little latency."""
     decoder_layers: int | None = None
-    """Each runs once for every piece of the output."""
+    """The number of decoder layers. Each runs once per output token, so they set the latency."""
     decoder: Literal["ssru", "attention"] | None = None
-    """How it sees its own output so far. ssru is the faster."""
+    """The decoder type: self-attention, or the faster SSRU, a simple recurrent unit."""
 
     @model_validator(mode="after")
-    def _is_a_valid_shape(self) -> Self:
+    def _check_architecture(self) -> Self:
         self.architecture(vocab_size=8, default_preset="micro")
         return self
 
-    def differences(self, other: Architecture) -> list[str]:
-        """The keys that this sets, itself or through its preset, and `other` does not have so."""
-        given = PRESETS.get(str(self.preset), {}) | self.model_dump(
-            exclude={"preset"}, exclude_none=True
-        )
-        return [key for key, value in given.items() if getattr(other, key) != value]
+    def differences(self, architecture: Architecture) -> list[str]:
+        """Return the keys, set here or by the preset, on which `architecture` disagrees."""
+        values = PRESETS.get(str(self.preset), {}) | self._overrides()
+        return [key for key, value in values.items() if getattr(architecture, key) != value]
 
     def architecture(self, vocab_size: int, default_preset: str) -> Architecture:
-        changes = self.model_dump(exclude={"preset"}, exclude_none=True)
-        # Changes never apply to a preset that the data picks: they are checked before it is read.
-        preset = self.preset or ("micro" if changes else default_preset)
-        return Architecture(vocab_size=vocab_size, **PRESETS[preset] | changes)
+        # Overrides are validated before the data is read, so they cannot apply to its preset.
+        preset = self.preset or ("micro" if self._overrides() else default_preset)
+        return Architecture(vocab_size=vocab_size, **PRESETS[preset] | self._overrides())
+
+    def _overrides(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"preset"}, exclude_none=True)
 
 
 class Training(Section):
-    """A key that is left out follows the corpus and the model: see training.md."""
+    """Training hyperparameters that are left out get defaults that suit the corpus and model."""
 
     example = "{updates: 300}"
-    habits = {
+    key_hints = {
         "batch_size": "Use batch_tokens, which counts target tokens, not sentences.",
         "mini_batch": "Use batch_tokens, which counts target tokens, not sentences.",
         "lr": "Did you mean learning_rate?",
@@ -73,39 +73,39 @@ class Training(Section):
     }
 
     updates: int | None = Field(default=None, ge=0)
-    """The length of the training. `finetune` may have 0."""
+    """The number of training updates (optimizer steps). `finetune` may have 0."""
     epochs: float | None = Field(default=None, gt=0, le=100_000)
-    """The length in passes over the data, in place of updates."""
+    """The length of training in epochs, instead of `updates`."""
     patience: int | None = Field(default=None, ge=1)
-    """Stop after this many validations in a row without a gain."""
+    """The number of validations in a row without improvement before early stopping."""
     batch_tokens: int | None = None
-    """Target tokens in one update, not sentences: at least 65, and the longest sentence."""
+    """The batch size in target tokens, not sentences: at least 65, and the longest sentence."""
     micro_batch_tokens: int | None = None
-    """The most tokens a side, padding included, in one pass. Gradients accumulate over passes."""
+    """The most tokens per side, with padding, in a micro-batch of gradient accumulation."""
     max_sentence_tokens: int | None = Field(default=None, ge=2, le=4096)
-    """Pairs with a longer side are left out of training."""
+    """The maximum sequence length in tokens. Pairs with a longer side are not trained on."""
     optimizer: Literal["muon", "adamw"] | None = None
-    """Muon on the layers' matrices and AdamW on the rest, or AdamW alone."""
-    learning_rate: Rate | None = None
-    """The peak, between the warm-up and a decay over the last 60%. auto runs a range test."""
+    """The optimizer: Muon for the layers' matrices and AdamW for the rest, or AdamW alone."""
+    learning_rate: LearningRate | None = None
+    """The peak learning rate, which decays over the last 60%. auto runs a range test for it."""
     warmup_updates: int | None = Field(default=None, ge=0)
-    """The rate rises from zero over these."""
+    """The number of warm-up updates, over which the learning rate rises from zero."""
     weight_decay: float | None = Field(default=None, ge=0)
-    """On matrices only."""
+    """The weight decay, which applies to matrices only."""
     dropout: float | None = Field(default=None, ge=0, lt=1)
-    """The share of values that training drops."""
+    """The dropout probability."""
     label_smoothing: float | None = Field(default=None, ge=0, lt=1)
-    """The share of each target's probability that is spread over all pieces."""
+    """The label smoothing: the probability mass that is spread over the whole vocabulary."""
     precision: Literal["auto", "fp32", "bf16"] | None = None
-    """auto is bf16 autocast on a GPU that has it or a CPU with AVX-512 BF16, and else fp32."""
+    """auto is bf16 mixed precision on a GPU with bf16 or a CPU with AVX-512 BF16, else fp32."""
     validate_every: int | None = Field(default=None, ge=1)
-    """In updates. The last is always validated."""
+    """The validation interval, in updates. The last update is always validated."""
     checkpoint_every: int | None = Field(default=None, ge=1)
-    """In updates."""
+    """The checkpoint interval, in updates."""
 
     @field_validator("batch_tokens", "micro_batch_tokens")
     @classmethod
-    def _counts_tokens(cls, tokens: int | None) -> int | None:
+    def _reject_sentence_counts(cls, tokens: int | None) -> int | None:
         if tokens is not None and tokens < MIN_BATCH_TOKENS:
             raise ValueError(
                 f"this counts tokens, not sentences, and {tokens} may not hold the longest "
@@ -115,65 +115,60 @@ class Training(Section):
 
     @field_validator("precision", mode="before")
     @classmethod
-    def _not_fp16(cls, given: Any) -> Any:
-        if given in ("fp16", "float16", "half"):
-            raise ValueError(cls.habits["fp16"])
-        return given
+    def _reject_fp16(cls, value: Any) -> Any:
+        if value in ("fp16", "float16", "half"):
+            raise ValueError(cls.key_hints["fp16"])
+        return value
 
     @model_validator(mode="after")
-    def _has_one_length(self) -> Self:
+    def _check_epochs_or_updates(self) -> Self:
         if self.epochs and self.updates is not None:
-            raise refusal("epochs", "updates gives the length too. Remove one of them")
+            raise key_error("epochs", "updates gives the length too. Remove one of them")
         return self
 
 
-def _updates_at_least_once(train: Training) -> Training:
+def _reject_zero_updates(train: Training) -> Training:
     if train.updates == 0:
         raise ValueError("updates is 0, so it would learn nothing. Give at least 1")
     return train
 
 
-def _has_no_range_test(finetune: Training) -> Training:
+def _reject_range_test(finetune: Training) -> Training:
     if finetune.learning_rate == "auto":
-        raise refusal(
-            "learning_rate",
-            "a range test needs a model with much to learn. Give a number, or remove the key",
-        )
+        reason = "a range test needs a model with much to learn. Give a number, or remove the key"
+        raise key_error("learning_rate", reason)
     return finetune
 
 
-UpdatesAtLeastOnce = AfterValidator(_updates_at_least_once)
-Finetuning = Annotated[Training, AfterValidator(_has_no_range_test)]
+TeacherTraining = Annotated[Training, AfterValidator(_reject_zero_updates)]
+Finetuning = Annotated[Training, AfterValidator(_reject_range_test)]
 
 
 class Student(Section):
-    """One model to train, round and score."""
+    """A student is one model to train, quantize and evaluate."""
 
     example = "{model: {preset: micro}}"
-    switches = ("baseline", "augment")
+    switch_keys = ("baseline", "augment")
 
     model: Model = Model()
-    """Its shape."""
+    """The student's architecture."""
     train: Training = Training()
-    """Its fp32 training."""
+    """The hyperparameters of the student's fp32 training."""
     augment: SwitchOr[Augment] = False
-    """Also train on changed copies of the pairs. It needs no teacher."""
+    """Whether to train on augmented copies of the pairs too. It needs no teacher."""
     init_from: Path | None = None
-    """A model file to go on from, with its shape and vocabulary."""
+    """A model file to continue training or fine-tune, with its architecture and vocabulary."""
     baseline: SwitchOr[Training] = False
-    """Also train it with no teacher: as `train` says, or with the `train` keys given here."""
-    export: Targets | None = None
-    """In place of the run's."""
+    """Whether to also train a baseline without distillation, as in `train` or as set here."""
+    export: ExportTargets | None = None
+    """The engines that this student is exported to, instead of the run's `export`."""
 
     @model_validator(mode="after")
-    def _is_not_left_random(self) -> Self:
+    def _reject_untrained(self) -> Self:
         for key, train in (("train", self.train), ("baseline", self.baseline_training)):
             if train.updates == 0 and not self.init_from:
-                raise refusal(
-                    key,
-                    "updates is 0, which would leave the student random. "
-                    "Give at least 1, or a model as init_from",
-                )
+                problem = "updates is 0, which would leave the student random"
+                raise key_error(key, f"{problem}. Give at least 1, or a model as init_from")
         return self
 
     @property
@@ -186,18 +181,17 @@ class Student(Section):
 
 
 class TrainSettings(Section):
+    """A job that trains a teacher or a student, or fine-tunes one, takes these settings."""
+
     revision: int = 0
     seed: int = 1
+    # A teacher has different defaults. Back-translation swaps the sides of every pair.
     role: Role | Literal["student"] = "student"
-    """A teacher has defaults of its own. Back-translation swaps the sides of every pair."""
-    languages: Languages
-    """Those that this model translates from and to."""
+    languages: Languages  # This model's direction.
     model: Model = Model()
     train: Training = Training()
-    adapting: bool = False
-    """The start is a trained model, which a lower rate keeps from forgetting."""
+    adapting: bool = False  # It starts from a trained model: a lower learning rate forgets less.
     word_level: float = 0
     finetune: Training | None = None
-    scales: Literal["tensor"] | None = None
-    """What the fine-tune has one scale for, if not each row."""
+    scales: Literal["tensor"] | None = None  # Quantize per tensor. None is per row.
     bits: Literal[8, 4] = 8
