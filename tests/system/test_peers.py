@@ -1,4 +1,4 @@
-"""Small models in the real Bergamot, Marian and CTranslate2. `make test-peers` runs these."""
+"""Run small models in the real Bergamot, Marian and CTranslate2. `make test-peers` runs these."""
 
 import gzip
 import shutil
@@ -12,7 +12,7 @@ import pytest
 from engine_alone import bare
 
 from halfpint import Translator
-from halfpint.converters import lexical
+from halfpint.converters import marian_shortlist
 from halfpint.formats.model_file import ModelFile
 from halfpint.metrics.scoring import Scorer
 from helpers import DECODERS, assert_one_clear_line, halfpint, pairs, random_model, write_corpus
@@ -35,11 +35,11 @@ MARIAN_DECODERS = {
 bleu = Scorer(REFERENCES, "de").bleu
 
 
-def equal_lines(first, second):
+def agreement(first, second):
     return fmean(a == b for a, b in zip(first, second, strict=True))
 
 
-def succeed(*arguments):
+def run_halfpint(*arguments):
     result = halfpint(*arguments)
     assert result.returncode == 0, result.stderr
 
@@ -49,12 +49,12 @@ def students(tmp_path_factory):
     project = Project.create(tmp_path_factory.mktemp("students"))
     write_corpus(project.data, "train", TRAIN)
     write_corpus(project.data, "valid", VALID)
-    shape = {"width": 64, "feed_forward": 256, "encoder_layers": 2, "decoder_layers": 2}
+    architecture = {"width": 64, "feed_forward": 256, "encoder_layers": 2, "decoder_layers": 2}
     train = {"updates": 800, "batch_tokens": 800, "learning_rate": 0.006, "dropout": 0}
     with project.config() as config:
         config["students"] = {
             decoder: {
-                "model": shape | {"decoder": decoder},
+                "model": architecture | {"decoder": decoder},
                 "train": train | {"validate_every": 400},
             }
             for decoder in DECODERS
@@ -65,23 +65,25 @@ def students(tmp_path_factory):
     return project.results / "students"
 
 
-def ours(students, decoder, stage):
+def translate_with_halfpint(students, decoder, stage):
     return bare(Translator(students / decoder / f"model.{stage}.safetensors"), SOURCES)
 
 
 @pytest.mark.parametrize("build", BERGAMOTS)
 @pytest.mark.parametrize("decoder", DECODERS)
-def test_bergamot_loses_next_to_nothing(students, decoder, build):
+def test_bergamot_loses_at_most_0_3_bleu(students, decoder, build):
     assert ModelFile.load(students / decoder / "model.int8.safetensors").shortlist
-    found = BERGAMOTS[build](students / decoder / "export/bergamot", SOURCES)
-    assert bleu(found) >= bleu(ours(students, decoder, "int8")) - 0.3 > 80
+    hypotheses = BERGAMOTS[build](students / decoder / "export/bergamot", SOURCES)
+    assert bleu(hypotheses) >= bleu(translate_with_halfpint(students, decoder, "int8")) - 0.3 > 80
 
 
 @pytest.mark.parametrize("build", BERGAMOTS)
-def test_bergamot_runs_a_per_row_model_with_no_shortlist_and_no_sample(students, tmp_path, build):
+def test_bergamot_runs_a_per_row_model_with_no_shortlist_or_calibration_data(
+    students, tmp_path, build
+):
     model = students / "ssru/model.fp32.safetensors"
-    succeed("binarize", "--model", model, "--output", tmp_path / "int8")
-    succeed("export", "--model", tmp_path / "int8", "--to", "bergamot", "--output", tmp_path)
+    run_halfpint("binarize", "--model", model, "--output", tmp_path / "int8")
+    run_halfpint("export", "--model", tmp_path / "int8", "--to", "bergamot", "--output", tmp_path)
     expected = bare(Translator(tmp_path / "int8"), SOURCES)
     assert bleu(BERGAMOTS[build](tmp_path, SOURCES)) >= bleu(expected) - 0.3
 
@@ -95,34 +97,34 @@ def test_weights_and_inputs_at_their_limits_do_not_saturate(tmp_path, build):
     model.tensors["embedding.bias"][:] = model.tensors["embedding.weight"][:] = 0
     model.tensors["embedding.weight"][300], model.tensors["embedding.weight"][301] = 1, 0.45
     replace(model, scales="tensor").save(tmp_path / "model")
-    succeed(
+    run_halfpint(
         "export", "--model", tmp_path / "model", "--to", "bergamot", "--output", tmp_path / "out"
     )
-    (found,) = BERGAMOTS[build](tmp_path / "out", ["The dog sleeps."])
-    assert found.startswith(model.vocabulary.decode([300] * 3))
+    (hypothesis,) = BERGAMOTS[build](tmp_path / "out", ["The dog sleeps."])
+    assert hypothesis.startswith(model.vocabulary.decode([300] * 3))
 
 
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_marian_gives_our_fp32_lines(students, decoder):
-    found = peers.marian_translate(students / decoder / "export/marian/decoder.yml", SOURCES)
-    assert equal_lines(found, ours(students, decoder, "fp32")) >= 0.99
+    hypotheses = peers.marian_translate(students / decoder / "export/marian/decoder.yml", SOURCES)
+    assert agreement(hypotheses, translate_with_halfpint(students, decoder, "fp32")) >= 0.99
 
 
 def test_marian_accepts_our_shortlists_checksum(students, tmp_path):
     model = students / "ssru/model.int8.safetensors"
-    succeed("export", "--model", model, "--to", "marian", "--output", tmp_path)
+    run_halfpint("export", "--model", model, "--to", "marian", "--output", tmp_path)
     checked = "--shortlist", tmp_path / "lex.s2t.bin", 1, "--mini-batch", 1
-    found = peers.marian_translate(tmp_path / "decoder.yml", SOURCES, *checked)
-    assert equal_lines(found, bare(Translator(model, "fp32"), SOURCES)) >= 0.99
+    hypotheses = peers.marian_translate(tmp_path / "decoder.yml", SOURCES, *checked)
+    assert agreement(hypotheses, bare(Translator(model, "fp32"), SOURCES)) >= 0.99
 
 
 def test_ctranslate2_gives_our_fp32_lines_and_our_int8_quality(students, tmp_path):
     model = students / "attention/model.fp32.safetensors"
-    succeed("export", "--model", model, "--to", "ctranslate2", "--output", tmp_path)
-    found = peers.ctranslate2(tmp_path, SOURCES, "float32")
-    assert equal_lines(found, ours(students, "attention", "fp32")) >= 0.99
-    found = peers.ctranslate2(students / "attention/export/ctranslate2", SOURCES, "int8")
-    assert bleu(found) >= bleu(ours(students, "attention", "int8")) - 0.3
+    run_halfpint("export", "--model", model, "--to", "ctranslate2", "--output", tmp_path)
+    hypotheses = peers.ctranslate2(tmp_path, SOURCES, "float32")
+    assert agreement(hypotheses, translate_with_halfpint(students, "attention", "fp32")) >= 0.99
+    hypotheses = peers.ctranslate2(students / "attention/export/ctranslate2", SOURCES, "int8")
+    assert bleu(hypotheses) >= bleu(translate_with_halfpint(students, "attention", "int8")) - 0.3
 
 
 def train_marian(folder, updates, options):
@@ -133,8 +135,8 @@ def train_marian(folder, updates, options):
         "--mini-batch 32 --learn-rate 0.003 --lr-warmup 100 --cost-type ce-mean-words --seed 1 "
         f"--clip-norm 0 --overwrite --after {updates}u {options}"
     )
-    places = "-m", folder / "model.npz", "-v", *[folder / "vocab.spm"] * 2, "-t", *files
-    peers.marian("train", *places, *recipe.split())
+    flags = "-m", folder / "model.npz", "-v", *[folder / "vocab.spm"] * 2, "-t", *files
+    peers.marian("train", *flags, *recipe.split())
     return folder
 
 
@@ -143,38 +145,38 @@ def trained(request, tmp_path_factory):
     return train_marian(tmp_path_factory.mktemp("marian"), 1200, MARIAN_DECODERS[request.param])
 
 
-def marians_lines(folder, model, *options):
-    places = "-m", model, "-v", *[folder / "vocab.spm"] * 2
+def translate_with_marian(folder, model, *options):
+    flags = "-m", model, "-v", *[folder / "vocab.spm"] * 2
     return peers.marian(
-        "decode", *places, "-b", 1, "--cpu-threads", 1, "--quiet", *options, lines=SOURCES
+        "decode", *flags, "-b", 1, "--cpu-threads", 1, "--quiet", *options, lines=SOURCES
     )
 
 
-def imported(given, tmp_path, engine="native", dtype="auto"):
-    succeed("import", given, "--output", tmp_path / "imported")
+def import_translator(path, tmp_path, engine="native", dtype="auto"):
+    run_halfpint("import", path, "--output", tmp_path / "imported")
     return Translator(tmp_path / "imported", dtype, engine)
 
 
 def assert_marians_log_probabilities(folder, tmp_path):
     files = write_corpus(tmp_path, "scored", TEST[:50]).values()
-    places = "-m", folder / "model.npz", "-v", *[folder / "vocab.spm"] * 2, "-t", *files
-    lines = peers.marian("score", *places, "--word-scores", "--cpu-threads", 1, "--quiet")
+    flags = "-m", folder / "model.npz", "-v", *[folder / "vocab.spm"] * 2, "-t", *files
+    lines = peers.marian("score", *flags, "--word-scores", "--cpu-threads", 1, "--quiet")
     expected = [float(word) for line in lines for word in line.partition("WordScores=")[2].split()]
     for engine in ("native", "torch"):
-        translator = imported(folder, tmp_path, engine)
+        translator = import_translator(folder, tmp_path, engine)
         sources, targets = (
             [[*translator.model.vocabulary.encode(line), 0] for line in side[:50]]
             for side in (SOURCES, REFERENCES)
         )
-        found = translator.engine().log_probabilities(sources, targets, batch_size=16)
-        assert np.abs(np.concatenate(found) - expected).max() < 0.001
+        actual = translator.engine().log_probabilities(sources, targets, batch_size=16)
+        assert np.abs(np.concatenate(actual) - expected).max() < 0.001
 
 
 @pytest.mark.parametrize("engine", ["native", "torch"])
 def test_a_model_that_marian_trained_gives_marians_lines(trained, tmp_path, engine):
-    expected = marians_lines(trained, trained / "model.npz")
+    expected = translate_with_marian(trained, trained / "model.npz")
     assert bleu(expected) >= 10
-    assert equal_lines(bare(imported(trained, tmp_path, engine), SOURCES), expected) >= 0.99
+    assert agreement(bare(import_translator(trained, tmp_path, engine), SOURCES), expected) >= 0.99
 
 
 def test_a_model_that_marian_trained_gives_marians_log_probabilities(trained, tmp_path):
@@ -202,22 +204,22 @@ def test_the_files_of_marians_converter_import(trained, tmp_path):
         peers.marian(
             "convert", "-f", trained / "model.npz", "-t", tmp_path / f"{kind}.bin", "-g", kind
         )
-    plain = imported(trained, tmp_path).model
+    plain = import_translator(trained, tmp_path).model
     np.testing.assert_equal(
-        imported(tmp_path / "float32.bin", tmp_path).model.tensors, plain.tensors
+        import_translator(tmp_path / "float32.bin", tmp_path).model.tensors, plain.tensors
     )
-    found = bare(imported(tmp_path / "intgemm8.bin", tmp_path), SOURCES)
-    assert bleu(found) >= bleu(marians_lines(trained, tmp_path / "intgemm8.bin")) - 1
+    hypotheses = bare(import_translator(tmp_path / "intgemm8.bin", tmp_path), SOURCES)
+    assert bleu(hypotheses) >= bleu(translate_with_marian(trained, tmp_path / "intgemm8.bin")) - 1
     refused = halfpint("import", tmp_path / "intgemm16.bin", "--output", tmp_path / "x")
     assert_one_clear_line(refused, "intgemm8")
 
 
 def test_a_shortlist_from_marians_converter_allows_what_its_table_does(trained, tmp_path):
-    vocabulary = imported(trained, tmp_path).model.vocabulary
+    vocabulary = import_translator(trained, tmp_path).model.vocabulary
     entries = np.random.default_rng(0).integers(2, 190, (500, 2)).tolist()
     table = "".join(f"{vocabulary.piece(a)} {vocabulary.piece(b)} 0.1\n" for a, b in entries)
     (tmp_path / "lex.s2t.gz").write_bytes(gzip.compress(table.encode()))
-    lists = (
+    flags = (
         "--shortlist",
         tmp_path / "lex.s2t.gz",
         100,
@@ -226,10 +228,10 @@ def test_a_shortlist_from_marians_converter_allows_what_its_table_does(trained, 
         "--dump-shortlist",
         tmp_path / "lex.bin",
     )
-    peers.marian("convert", *lists, "--vocabs", *[trained / "vocab.spm"] * 2)
+    peers.marian("convert", *flags, "--vocabs", *[trained / "vocab.spm"] * 2)
     with (tmp_path / "lex.bin").open("rb") as stream:
-        converted = lexical.read(stream, len(vocabulary))
-    direct = lexical.read_table(tmp_path / "lex.s2t.gz", vocabulary)
+        converted = marian_shortlist.read_binary(stream, len(vocabulary))
+    direct = marian_shortlist.read_lexical_table(tmp_path / "lex.s2t.gz", vocabulary)
     for piece in range(len(vocabulary)):
         assert (converted.allowed([piece]) == direct.allowed([piece])).all()
 
@@ -242,6 +244,6 @@ def test_a_shortlist_from_marians_converter_allows_what_its_table_does(trained, 
         ("--right-left", "right-left"),
     ],
 )
-def test_marians_other_architectures_are_refused_by_name(tmp_path, options, name):
+def test_marians_other_architectures_are_rejected_by_name(tmp_path, options, name):
     result = halfpint("import", train_marian(tmp_path, 1, options), "--output", tmp_path / "x")
     assert_one_clear_line(result, name)

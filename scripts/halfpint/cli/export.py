@@ -1,4 +1,4 @@
-"""Write a model in another engine's format, as a folder that the engine loads as it is.
+"""Export a model to a folder that Bergamot, Marian or CTranslate2 can load.
 
 example:
   halfpint export --model model.int8.safetensors --to bergamot --output bergamot-model
@@ -29,15 +29,12 @@ def main(argv: list[str]) -> None:
         "--calibration",
         type=Path,
         metavar="FILE",
-        help="source sentences, or a TSV that begins with them, to set Bergamot's input "
-        "ranges; default: generated ones",
+        help="source sentences, or a TSV with them in its first column, to calibrate Bergamot's "
+        "activation quantization; default: generated sentences",
     )
     args = parser.parse_args(argv)
-    lines = (
-        reservoir_sample(_sources(args.calibration), CALIBRATION_LINES, seed=0)
-        if args.calibration
-        else []
-    )
+    sources = _read_sources(args.calibration) if args.calibration else ()
+    lines = reservoir_sample(sources, CALIBRATION_LINES, seed=0)
     if args.calibration and not lines:
         raise HalfpintError(
             f"{args.calibration} has no sentence before its first tab. Give source sentences, one "
@@ -46,7 +43,8 @@ def main(argv: list[str]) -> None:
     export_model(args.model, args.to, args.output, lines)
 
 
-def _sources(path: Path) -> Iterator[str]:
+def _read_sources(path: Path) -> Iterator[str]:
+    """Yield the first tab-separated column of each line, if it has any letters."""
     for number, line in enumerate(Stored(path).rows(), start=1):
         if UNDECODABLE in line:
             raise HalfpintError(f"{path}, line {number}: not valid UTF-8. Convert the file first.")

@@ -1,7 +1,7 @@
-"""Turn a Marian or Bergamot transformer into a halfpint model file.
+"""Convert a Marian or Bergamot Transformer to a halfpint model file.
 
-DIR holds a .npz or .bin model, its joint .spm vocabulary, and perhaps a shortlist. Each may be
-gzipped. If DIR holds several models, give the one you mean in its place.
+DIR holds a .npz or .bin model, its joint .spm vocabulary, and optionally a shortlist. Each may
+be gzipped. If DIR holds several models, give the path of one of them instead.
 
 example:
   halfpint import firefox/ende --output model.safetensors
@@ -12,8 +12,8 @@ import re
 from pathlib import Path
 
 from halfpint.cli.arguments import command_parser, protect_model
+from halfpint.converters.discovery import find_files
 from halfpint.converters.importing import import_model
-from halfpint.converters.search import find_files
 from halfpint.formats.model_file import UNDETERMINED
 from halfpint.utils.logging import info
 
@@ -22,33 +22,33 @@ def main(argv: list[str]) -> None:
     parser = command_parser(__name__, __doc__)
     parser.add_argument("folder", type=Path, metavar="DIR")
     parser.add_argument("--output", type=Path, required=True, metavar="FILE")
-    for side in ("--source", "--target"):
+    for flag in ("--source", "--target"):
         parser.add_argument(
-            side, type=_language, metavar="LANG", help="default: from a Firefox model's name"
+            flag, type=_language_code, metavar="LANG", help="default: from a Firefox model's name"
         )
     parser.add_argument("--vocab", type=Path, metavar="FILE", help="default: the .spm in DIR")
     parser.add_argument("--shortlist", type=Path, metavar="FILE", help="default: the one in DIR")
     parser.add_argument("--no-shortlist", dest="shortlist", action="store_false", default=None)
     args = parser.parse_args(argv)
 
-    found = find_files(args.folder, args.vocab, args.shortlist)
-    model = import_model(found, args.source, args.target)
-    used = [found.model, *found.vocabularies, *filter(None, [found.shortlist])]
-    for path in used:
+    files = find_files(args.folder, args.vocab, args.shortlist)
+    model = import_model(files, args.source, args.target)
+    inputs = [files.model, *files.vocabularies, *filter(None, [files.shortlist])]
+    for path in inputs:
         protect_model(path, args.output)
     model.save(args.output)
-    info(f"wrote {args.output}, in {model.kind}, from {', '.join(path.name for path in used)}")
+    info(f"wrote {args.output}, in {model.kind}, from {', '.join(path.name for path in inputs)}")
     if model.shortlist:
-        listed, size = len(set(model.shortlist.sources.tolist())), len(model.vocabulary)
+        covered, size = len(set(model.shortlist.sources.tolist())), len(model.vocabulary)
         info(
-            f"its shortlist serves {listed:,} of {size:,} source pieces. To see what it costs, "
+            f"its shortlist covers {covered:,} of {size:,} source pieces. To see what it costs, "
             "translate with and without --no-shortlist"
         )
     if UNDETERMINED in (model.source_language, model.target_language):
         info("the files name no languages. To record them, give --source and --target")
 
 
-def _language(text: str) -> str:
+def _language_code(text: str) -> str:
     if not re.fullmatch(r"[\w-]+", text):
         raise argparse.ArgumentTypeError(f"must be a code such as en or pt-BR, not {text!r}")
     return text

@@ -1,4 +1,4 @@
-"""The export to Bergamot, the engine in Firefox: 8 bits, with fixed multipliers for the inputs."""
+"""Export to Bergamot, Firefox's engine: 8-bit weights, and static scales for the activations."""
 
 import re
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from halfpint.converters import Files, binary, lexical, options
-from halfpint.converters.calibration import input_ranges
+from halfpint.converters import Files, marian_bin, marian_shortlist, options
+from halfpint.converters.calibration import activation_ranges
 from halfpint.converters.marian import DECODING
 from halfpint.converters.parameters import ALPHA_SUFFIX, marian_name, to_marian
 from halfpint.formats.model_file import EMBEDDING, UNDETERMINED, ModelFile, scale_name
@@ -27,45 +27,48 @@ ENGINE_SETTINGS = {
 }
 
 
-def export(model: ModelFile, calibration: Sequence[str]) -> Files:
-    model, shape = _per_tensor(model), model.architecture
+def export(model: ModelFile, calibration_lines: Sequence[str]) -> Files:
+    """Return the model, vocabulary, shortlist and config files, under Firefox's file names."""
+    model, architecture = _quantize_per_tensor(model), model.architecture
     parameters = to_marian(model)
-    for name, largest in input_ranges(model, calibration).items():
-        alpha = np.full((1, 1), LEVELS / largest, dtype=np.float32)
-        parameters[marian_name(name, shape.decoder) + ALPHA_SUFFIX] = alpha
-    # Other implementations look for the output layer's under this name.
+    for name, limit in activation_ranges(model, calibration_lines).items():
+        alpha = np.full((1, 1), LEVELS / limit, dtype=np.float32)
+        parameters[marian_name(name, architecture.decoder) + ALPHA_SUFFIX] = alpha
+    # Other implementations look for the output layer's alpha under this name.
     parameters[f"none{ALPHA_SUFFIX}"] = parameters[f"Wemb{ALPHA_SUFFIX}"]
     if not model.shortlist:
-        info("the model has no shortlist, so the exported one allows every piece")
+        info("the model has no shortlist, so the exported one allows the whole vocabulary")
 
-    pair = _code(model.source_language) + _code(model.target_language)
+    pair = _without_region(model.source_language) + _without_region(model.target_language)
     weights, vocabulary = f"model.{pair}.intgemm.alphas.bin", f"vocab.{pair}.spm"
     shortlist = f"lex.50.50.{pair}.s2t.bin"
     names = {"models": [weights], "vocabs": [vocabulary] * 2, "shortlist": [shortlist, False]}
     return {
-        weights: binary.write(parameters, options.describe(shape)),
+        weights: marian_bin.serialize(parameters, options.from_architecture(architecture)),
         vocabulary: model.vocabulary.serialized,
-        shortlist: lexical.write(model.shortlist, shape.vocab_size),
+        shortlist: marian_shortlist.serialize(model.shortlist, architecture.vocab_size),
         "config.yml": options.yaml_lines(names | DECODING | ENGINE_SETTINGS),
     }
 
 
-def _per_tensor(model: ModelFile) -> ModelFile:
-    if model.scales == "tensor" and _runs_unchanged(model := model.as_int8()):
+def _quantize_per_tensor(model: ModelFile) -> ModelFile:
+    """Return the model in int8 with one scale per tensor, keeping its integers if they can stay."""
+    if model.scales == "tensor" and _bergamot_can_run(model := model.as_int8()):
         return model
     if model.scales == "tensor":
-        info("the weights were rounded again, so that Bergamot's 16-bit sums cannot saturate")
+        info("the weights were requantized, so that Bergamot's 16-bit sums cannot saturate")
     elif model.kind == "fp32":
-        info("the weights were rounded to 8 bits with one scale per tensor, and no fine-tune")
+        info("the weights were quantized to 8 bits with one scale per tensor, and no fine-tune")
     else:
         info(
-            "this model has one scale per row, so its weights were rounded again, with one per "
+            "this model has one scale per row, so its weights were requantized, with one per "
             "tensor. With `export: [bergamot]` in the config, the fine-tune prepares them for that"
         )
     return replace(model.as_fp32(), scales="tensor").binarized()
 
 
-def _runs_unchanged(model: ModelFile) -> bool:
+def _bergamot_can_run(model: ModelFile) -> bool:
+    """Return whether the embedding reaches ±127, and each matrix has one scale and safe sums."""
     return np.abs(model.tensors[EMBEDDING]).max() == LEVELS and all(
         largest_pairs(tensor).max() <= PAIR_LIMIT and np.ptp(model.tensors[scale_name(name)]) == 0
         for name, tensor in model.tensors.items()
@@ -73,7 +76,6 @@ def _runs_unchanged(model: ModelFile) -> bool:
     )
 
 
-def _code(language: str) -> str:
-    """The language alone, as in Firefox's file names."""
+def _without_region(language: str) -> str:
     letters = re.match("[a-z]+", language.lower())
     return letters[0] if letters else UNDETERMINED

@@ -1,4 +1,4 @@
-"""The export to CTranslate2, through its own spec classes."""
+"""Export to CTranslate2, through its model spec classes."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,20 +17,19 @@ from halfpint.formats.vocabulary import EOS, UNKNOWN
 from halfpint.inference.weights import positions
 from halfpint.utils.logging import info
 
-POSITIONS = 1_024  # The longest input that CTranslate2 takes by default.
+MAX_POSITIONS = 1_024  # The longest input that CTranslate2 takes by default.
 
 
 def export(model: ModelFile) -> Files:
-    """A binarized model gives 8-bit weights, with a scale per row. Any other gives float32."""
-    shape = model.architecture
+    """Return the files of a model: int8 with per-row scales if it is binarized, or else float32."""
+    architecture = model.architecture
     spec = TransformerSpec.from_config(
-        (shape.encoder_layers, shape.decoder_layers),
-        shape.heads,
+        (architecture.encoder_layers, architecture.decoder_layers),
+        architecture.heads,
         pre_norm=False,
-        activation=Activation.SWISH if shape.activation == "swish" else Activation.RELU,
+        activation=Activation.SWISH if architecture.activation == "swish" else Activation.RELU,
     )
-    binarized = model.is_binarized
-    _fill(spec, model.as_fp32().tensors, binarized)
+    _fill_spec(spec, model.as_fp32().tensors, quantize=model.is_binarized)
     pieces = model.vocabulary.pieces()
     spec.register_source_vocabulary(pieces)
     spec.register_target_vocabulary(pieces)
@@ -40,12 +39,10 @@ def export(model: ModelFile) -> Files:
     spec.config.eos_token = spec.config.bos_token = spec.config.decoder_start_token = pieces[EOS]
     spec.validate()
     spec.optimize()
-    if binarized:
-        info("the weights were rounded again, so that CTranslate2's 16-bit sums cannot saturate")
+    if model.is_binarized:
+        info("the weights were requantized, so that CTranslate2's 16-bit sums cannot saturate")
     else:
-        info(
-            "this is float32. For int8, export a binarized model: CTranslate2's rounding loses more"
-        )
+        info("this is float32. For int8, export a binarized model: CTranslate2 quantizes worse")
     if model.shortlist:
         info("the shortlist is left out: CTranslate2 searches the whole vocabulary")
 
@@ -55,45 +52,46 @@ def export(model: ModelFile) -> Files:
     return files | {"vocab.spm": model.vocabulary.serialized}
 
 
-def _round_rows(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
-    """Integers, and each row's multiplier, such that no pair of neighbours sums past 128.
+def _quantize_rows(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
+    """Return int8 weights and per-row multipliers, such that no adjacent pair sums past 128.
 
-    Without VNNI, oneDNN adds a pair's products with bytes up to 255 in 16 bits.
+    Without VNNI, oneDNN multiplies each pair by bytes up to 255, and adds the two in 16 bits.
     """
     largest = np.maximum(np.abs(matrix).max(axis=1), largest_pairs(matrix))
     multipliers = (LEVELS / np.where(largest == 0, LEVELS, largest)).astype(np.float32)
     return np.rint(matrix * multipliers[:, None]).astype(np.int8), multipliers
 
 
-def _fill(spec: Any, tensors: Tensors, binarized: bool) -> None:
-    def weigh(place: Any, matrix: Floats) -> None:
-        if binarized:
-            place.weight, place.weight_scale = _round_rows(matrix)
+def _fill_spec(spec: Any, tensors: Tensors, quantize: bool) -> None:
+    """Copy a model's tensors into the spec, concatenating the projections that it fuses."""
+
+    def set_weight(layer: Any, matrix: Floats) -> None:
+        if quantize:
+            layer.weight, layer.weight_scale = _quantize_rows(matrix)
         else:
-            place.weight = matrix
+            layer.weight = matrix
 
-    def linear(place: Any, block: str, *parts: str) -> None:
-        weigh(place, np.concatenate([tensors[f"{block}.{part}.weight"] for part in parts]))
-        place.bias = np.concatenate([tensors[f"{block}.{part}.bias"] for part in parts])
+    def fill_block(block: Any, name: str, linears: list[Any], *fused: tuple[str, ...]) -> None:
+        for linear, parts in zip(linears, fused, strict=True):
+            set_weight(linear, np.concatenate([tensors[f"{name}.{part}.weight"] for part in parts]))
+            linear.bias = np.concatenate([tensors[f"{name}.{part}.bias"] for part in parts])
+        block.layer_norm.gamma = tensors[f"{name}.norm.weight"]
+        block.layer_norm.beta = tensors[f"{name}.norm.bias"]
 
-    def block(place: Any, name: str, products: list[Any], *fused: tuple[str, ...]) -> None:
-        for product, parts in zip(products, fused, strict=True):
-            linear(product, name, *parts)
-        place.layer_norm.gamma = tensors[f"{name}.norm.weight"]
-        place.layer_norm.beta = tensors[f"{name}.norm.bias"]
-
-    table = tensors[EMBEDDING]
-    for stack, history in (("encoder", "attention"), ("decoder", "history")):
-        getattr(spec, stack).position_encodings.encodings = positions(POSITIONS, table.shape[1])
-        for index, layer in enumerate(getattr(spec, stack).layer):
-            prefix, own, ffn = f"{stack}.{index}", layer.self_attention, layer.ffn
-            block(own, f"{prefix}.{history}", own.linear, ("query", "key", "value"), ("output",))
-            products = [ffn.linear_0, ffn.linear_1]
-            block(ffn, f"{prefix}.feed_forward", products, ("expand",), ("contract",))
+    embedding = tensors[EMBEDDING]
+    for stack, attention_name in (("encoder", "attention"), ("decoder", "history")):
+        stack_spec = getattr(spec, stack)
+        stack_spec.position_encodings.encodings = positions(MAX_POSITIONS, embedding.shape[1])
+        for index, layer in enumerate(stack_spec.layer):
+            prefix, attention, ffn = f"{stack}.{index}", layer.self_attention, layer.ffn
+            self_parts = ("query", "key", "value"), ("output",)
+            fill_block(attention, f"{prefix}.{attention_name}", attention.linear, *self_parts)
+            linears = [ffn.linear_0, ffn.linear_1]
+            fill_block(ffn, f"{prefix}.feed_forward", linears, ("expand",), ("contract",))
             if stack == "decoder":
-                fused = ("query",), ("key", "value"), ("output",)
-                block(layer.attention, f"{prefix}.context", layer.attention.linear, *fused)
+                parts = ("query",), ("key", "value"), ("output",)
+                fill_block(layer.attention, f"{prefix}.context", layer.attention.linear, *parts)
     for tied in (spec.encoder.embeddings[0], spec.decoder.embeddings, spec.decoder.projection):
-        weigh(tied, table)
+        set_weight(tied, embedding)
     spec.decoder.projection.bias = tensors["embedding.bias"]
     spec.decoder.start_from_zero_embedding = True

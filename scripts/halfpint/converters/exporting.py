@@ -1,4 +1,4 @@
-"""An export as a whole: from a model file to a folder."""
+"""Export a model file to a folder that another engine can load."""
 
 import hashlib
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from halfpint.utils.logging import info
 def export_model(
     path: Path, target: ExportTarget, folder: Path, calibration: Sequence[str]
 ) -> None:
+    """Write the model for `target` into `folder`, replacing only an unmodified earlier export."""
     model = ModelFile.load(path)
     if reasons := [reason for _, reason in incompatibilities(model.architecture, target)]:
         raise HalfpintError(
@@ -24,17 +25,17 @@ def export_model(
         )
     if folder.exists() and not folder.is_dir():
         raise HalfpintError(f"{folder} is a file. Give a folder as --output.")
-    files = _files(model, target, calibration)
+    files = _convert(model, target, calibration)
 
-    earlier = Manifest.of(folder)
-    replaced = [old for old in sorted(folder.glob("*")) if earlier and earlier.wrote(old)]
+    earlier = Manifest.load(folder)
+    replaced = [old for old in sorted(folder.glob("*")) if earlier and earlier.matches(old)]
     for new in (folder / name for name in files):
         if new.exists() and new not in replaced:
             raise HalfpintError(
                 f"{new} is not as an earlier export left it, and would be lost. "
                 "Move it away, or choose another --output."
             )
-    # Old files go first, and the list comes before the new ones: no kill leaves a mixture.
+    # Delete the old files, then write the manifest, then the new files: no kill leaves a mixture.
     for old in replaced:
         old.unlink()
     if removed := [old.name for old in replaced if old.name not in files]:
@@ -51,9 +52,9 @@ def export_model(
     info(f"wrote {', '.join(files)} to {folder}")
 
 
-def _files(model: ModelFile, target: ExportTarget, calibration: Sequence[str]) -> Files:
+def _convert(model: ModelFile, target: ExportTarget, calibration: Sequence[str]) -> Files:
     if target == "bergamot":
-        from halfpint.converters import bergamot
+        from halfpint.converters import bergamot  # Only this export needs torch.
 
         return bergamot.export(model, calibration)
     if target == "ctranslate2":

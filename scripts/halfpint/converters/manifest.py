@@ -1,4 +1,4 @@
-"""The note that marks a folder as an export. It also holds what other formats have no place for."""
+"""Define the manifest, which marks a folder as an export and holds what other formats cannot."""
 
 from pathlib import Path
 from typing import Self
@@ -12,18 +12,20 @@ MANIFEST = "halfpint.json"
 
 
 class Manifest(BaseModel):
+    """A manifest lists an export's files, with their checksums and the model's languages."""
+
     engine: str
     languages: tuple[str, str]
     files: list[str]
     sha256: dict[str, str] = {}
 
-    def wrote(self, path: Path) -> bool:
-        """Whether this file is the export's, and has not been changed since."""
+    def matches(self, path: Path) -> bool:
+        """Return whether the file belongs to this export, and is unmodified."""
         checksum = self.sha256.get(path.name)
         return path.name in self.files and (not checksum or checksum == sha256_of(path))
 
     @classmethod
-    def of(cls, folder: Path) -> Self | None:
+    def load(cls, folder: Path) -> Self | None:
         path = folder / MANIFEST
         try:
             return cls.model_validate_json(path.read_bytes()) if path.is_file() else None

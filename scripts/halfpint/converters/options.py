@@ -1,4 +1,4 @@
-"""The YAML inside a Marian model, which names its architecture."""
+"""Convert between an `Architecture` and the YAML options that a Marian model embeds."""
 
 import json
 import reprlib
@@ -8,13 +8,13 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from halfpint.converters.safe_reading import UnsupportedError
 from halfpint.formats.architecture import Architecture
-from halfpint.utils.errors import HalfpintError
 
-ITEM = "special:model.yml"
+OPTIONS_ITEM = "special:model.yml"  # The options' name among a model's parameters.
 MAX_BYTES = 1 << 14
 
-# Our name for each size, and the value that Marian assumes if the option is missing.
+# Each size option, with its field in `Architecture` and Marian's default.
 SIZES = {
     "dim-emb": ("width", 512),
     "transformer-heads": ("heads", 8),
@@ -22,7 +22,7 @@ SIZES = {
     "enc-depth": ("encoder_layers", 1),
     "dec-depth": ("decoder_layers", 1),
 }
-# Options that take one value here, and Marian's default where that is another.
+# The options of which halfpint supports only one value.
 FIXED = {
     "type": "transformer",
     "tied-embeddings-all": True,
@@ -31,7 +31,7 @@ FIXED = {
     "transformer-postprocess": "dan",
     "transformer-postprocess-emb": "d",
 }
-DEFAULTS = FIXED | {
+MARIAN_DEFAULTS = FIXED | {
     "type": "amun",
     "tied-embeddings-all": False,
     "dec-cell": "gru",
@@ -40,43 +40,38 @@ DEFAULTS = FIXED | {
     "transformer-attention-mask": "default",
 }
 # These must be off, and so must every `transformer-` option that this file does not name.
-SWITCHES = ("right-left", "ulr", "output-omit-bias", "lemma-dim-emb", "lemma-dependency", "alibi")
-# Prefixes of options that change only training, or only models that are refused anyway.
-HARMLESS = (
-    "transformer-aan",
-    "transformer-depth-scaling",
-    "transformer-dim-aan",
-    "transformer-dropout",
-    "transformer-guided-alignment",
+OFF_ONLY = ("right-left", "ulr", "output-omit-bias", "lemma-dim-emb", "lemma-dependency", "alibi")
+# These options affect only training, or only models that are rejected anyway.
+IGNORED_PREFIXES = tuple(
+    f"transformer-{name}"
+    for name in ("aan", "depth-scaling", "dim-aan", "dropout", "guided-alignment")
 )
 
 
 def yaml_lines(options: Mapping[str, object]) -> bytes:
-    """JSON values are YAML, and a file name in them stays text."""
+    """Return the options as YAML. The values are written as JSON, so a file name stays a string."""
     return "".join(f"{key}: {json.dumps(value)}\n" for key, value in options.items()).encode()
 
 
-def describe(shape: Architecture) -> bytes:
+def from_architecture(architecture: Architecture) -> bytes:
+    """Return the NUL-terminated YAML options that describe an architecture to Marian."""
     ssru = {"transformer-decoder-autoreg": "rnn", "dec-cell": "ssru"}
     attention = {"transformer-decoder-autoreg": "self-attention"}
     options = {
         **FIXED,
-        **{option: getattr(shape, key) for option, (key, _) in SIZES.items()},
-        **(ssru if shape.decoder == "ssru" else attention),
-        "dim-vocabs": [shape.vocab_size] * 2,
-        "transformer-ffn-activation": shape.activation,
+        **{option: getattr(architecture, field) for option, (field, _) in SIZES.items()},
+        **(ssru if architecture.decoder == "ssru" else attention),
+        "dim-vocabs": [architecture.vocab_size] * 2,
+        "transformer-ffn-activation": architecture.activation,
         "version": "v1.9.56",
     }
     return yaml_lines(options) + b"\0"
 
 
-class UnsupportedError(HalfpintError):
-    """A sound model, of a kind that halfpint cannot run."""
-
-
-def architecture(item: bytes, vocab_size: int) -> Architecture:
-    options = _parse(item)
-    sizes = {key: options.get(option, default) for option, (key, default) in SIZES.items()}
+def to_architecture(yaml: bytes, vocab_size: int) -> Architecture:
+    """Return the architecture that the options describe, or raise if halfpint cannot run it."""
+    options = _parse_with_defaults(yaml)
+    sizes = {field: options.get(option, default) for option, (field, default) in SIZES.items()}
     if options.get("tied-embeddings") and options.get("tied-embeddings-src"):
         options["tied-embeddings-all"] = True
     allowed: dict[str, list[Any]] = {option: [value] for option, value in FIXED.items()} | {
@@ -86,47 +81,47 @@ def architecture(item: bytes, vocab_size: int) -> Architecture:
         "transformer-decoder-dim-ffn": [0, sizes["feed_forward"]],
         "transformer-decoder-ffn-depth": [0, 2],
     }
-    if ssru := options["transformer-decoder-autoreg"] == "rnn":
+    if is_ssru := options["transformer-decoder-autoreg"] == "rnn":
         allowed |= {"dec-cell": ["ssru"], "layer-normalization": [False]}
     for option in options:
-        unknown = option.startswith("transformer-") and not option.startswith((*HARMLESS, *SIZES))
-        if unknown or option in SWITCHES:
+        known = option.startswith((*IGNORED_PREFIXES, *SIZES))
+        if option in OFF_ONLY or (option.startswith("transformer-") and not known):
             allowed.setdefault(option, [False])
     for option, values in allowed.items():
-        given = options.get(option)
-        if _meaning(option, given) not in [_meaning(option, value) for value in values]:
+        actual = options.get(option)
+        if _normalize(option, actual) not in [_normalize(option, value) for value in values]:
             raise UnsupportedError(
-                f"it has {option}: {_shown(given)}, and halfpint runs only "
-                f"{' or '.join(map(_shown, values))}"
+                f"it has {option}: {_format_value(actual)}, and halfpint runs only "
+                f"{' or '.join(map(_format_value, values))}"
             )
     if any(type(size) is not int for size in sizes.values()):
         raise ValueError(f"one of {', '.join(SIZES)} is not a whole number")
     return Architecture(
         vocab_size=vocab_size,
-        decoder="ssru" if ssru else "attention",
+        decoder="ssru" if is_ssru else "attention",
         activation=options["transformer-ffn-activation"],
         **sizes,
     )
 
 
-def _parse(item: bytes) -> dict[str, Any]:
-    if len(item) > MAX_BYTES:
-        raise ValueError(f"{ITEM} is longer than {MAX_BYTES:,} bytes")
+def _parse_with_defaults(yaml: bytes) -> dict[str, Any]:
+    if len(yaml) > MAX_BYTES:
+        raise ValueError(f"{OPTIONS_ITEM} is longer than {MAX_BYTES:,} bytes")
     try:
-        options = YAML(typ="safe", pure=True).load(item.rstrip(b"\0"))
-        return DEFAULTS | {key: value for key, value in options.items() if isinstance(key, str)}
+        items = YAML(typ="safe", pure=True).load(yaml.rstrip(b"\0")).items()
+        return MARIAN_DEFAULTS | {key: value for key, value in items if isinstance(key, str)}
     except (YAMLError, RecursionError, AttributeError, TypeError):
-        raise ValueError(f"{ITEM} is not a YAML mapping") from None
+        raise ValueError(f"{OPTIONS_ITEM} is not a YAML mapping") from None
 
 
-def _meaning(option: str, value: Any) -> Any:
-    """`d` is dropout, which translating skips. Off is written as false, 0, [], "" or nothing."""
+def _normalize(option: str, value: Any) -> Any:
+    """Remove `d` (dropout, which inference skips), and turn 0, [], "" and None into False."""
     if "process" in option and isinstance(value, str):
         value = value.replace("d", "")
     return value or False
 
 
-def _shown(value: Any) -> str:
+def _format_value(value: Any) -> str:
     brief = reprlib.Repr()
     brief.maxlevel = 1  # A few lines of YAML can nest a billion values.
     return str(value).lower() if isinstance(value, bool) else brief.repr(value)

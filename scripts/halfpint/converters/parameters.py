@@ -1,4 +1,4 @@
-"""A model's tensors under Marian's names, and in its shapes."""
+"""Convert a model's tensors to and from Marian's names and shapes."""
 
 from typing import NamedTuple
 
@@ -10,23 +10,24 @@ from halfpint.formats.model_file import EMBEDDING, ModelFile, scale_name
 from halfpint.formats.quantize import Floats, quantize_per_row
 from halfpint.formats.tensor_file import Tensors
 
-ALPHA_SUFFIX = "_QuantMultA"
+ALPHA_SUFFIX = "_QuantMultA"  # An alpha is Bergamot's static multiplier for a matrix's input.
 
 _ATTENTION = {"query": "q", "key": "k", "value": "v", "output": "o"}
-_PARTS = _ATTENTION | {"expand": "1", "contract": "2", "candidate": "", "gate": "f"}
+_PART_SUFFIXES = _ATTENTION | {"expand": "1", "contract": "2", "candidate": "", "gate": "f"}
 
 
 class Quantized(NamedTuple):
-    """It stands for `integers / multiplier`."""
+    """An 8-bit Marian matrix represents `integers / multiplier`."""
 
     integers: NDArray[np.int8]
     multiplier: float
 
 
-Parameters = dict[str, Floats | Quantized]
+Parameters = dict[str, Floats | Quantized]  # By Marian's names.
 
 
 def marian_name(name: str, decoder: str) -> str:
+    """Return Marian's name for a tensor, in a model with this type of decoder."""
     if name.startswith("embedding."):
         return "Wemb" if name == EMBEDDING else "decoder_ff_logit_out_b"
     stack, layer, block, part, kind = name.split(".")
@@ -34,13 +35,13 @@ def marian_name(name: str, decoder: str) -> str:
     block = {"attention": "self", "history": history, "feed_forward": "ffn"}.get(block, block)
     prefix = f"{stack}_l{int(layer) + 1}_{block}"
     if part == "norm":
-        owner = "ffn" if block in ("ffn", "rnn") else "Wo"
-        return f"{prefix}_{owner}_ln_{'scale' if kind == 'weight' else 'bias'}"
-    return f"{prefix}_{'W' if kind == 'weight' else 'b'}{_PARTS[part]}"
+        infix = "ffn" if block in ("ffn", "rnn") else "Wo"
+        return f"{prefix}_{infix}_ln_{'scale' if kind == 'weight' else 'bias'}"
+    return f"{prefix}_{'W' if kind == 'weight' else 'b'}{_PART_SUFFIXES[part]}"
 
 
 def to_marian(model: ModelFile) -> Parameters:
-    """Each 8-bit matrix must have one scale."""
+    """Return a model's tensors as Marian's parameters. Each 8-bit matrix must have one scale."""
     parameters: Parameters = {}
     for name in model.architecture.shapes():
         tensor = model.tensors[name]
@@ -53,30 +54,30 @@ def to_marian(model: ModelFile) -> Parameters:
     return parameters
 
 
-def from_marian(parameters: Parameters, shape: Architecture) -> Tensors:
-    """If any matrix is 8-bit, all become so: Marian's own 8-bit files have float embeddings."""
-    left = {name: value for name, value in parameters.items() if not name.endswith(ALPHA_SUFFIX)}
-    binarized = any(isinstance(value, Quantized) for value in left.values())
+def from_marian(parameters: Parameters, architecture: Architecture) -> Tensors:
+    """Return Marian's parameters as tensors, checking that they match the architecture exactly."""
+    unused = {name: value for name, value in parameters.items() if not name.endswith(ALPHA_SUFFIX)}
+    binarized = any(isinstance(value, Quantized) for value in unused.values())
     tensors: Tensors = {}
-    for name, size in shape.shapes().items():
-        theirs = marian_name(name, shape.decoder)
-        if (value := left.pop(theirs, None)) is None:
-            raise ValueError(f"it lacks {theirs}, which its options call for")
+    for name, shape in architecture.shapes().items():
+        key = marian_name(name, architecture.decoder)
+        if (value := unused.pop(key, None)) is None:
+            raise ValueError(f"it lacks {key}, which its options call for")
         array = value.integers if isinstance(value, Quantized) else value
-        own = array.T if _is_transposed(name, size) else array
-        if own.shape not in (size, (1, *size)):
-            raise ValueError(f"{theirs} has the shape {array.shape}, which its options rule out")
-        tensors[name] = np.ascontiguousarray(own.reshape(size))
-        if not np.isfinite(own).all():
-            raise ValueError(f"{theirs} holds NaN or infinity")
+        tensor = array.T if _is_transposed(name, shape) else array
+        if tensor.shape not in (shape, (1, *shape)):
+            raise ValueError(f"{key} has the shape {array.shape}, which its options rule out")
+        if not np.isfinite(tensor).all():
+            raise ValueError(f"{key} holds NaN or infinity")
+        tensors[name] = np.ascontiguousarray(tensor.reshape(shape))
         if isinstance(value, Quantized):
-            tensors[scale_name(name)] = np.full(size[0], 1 / value.multiplier, dtype=np.float32)
-        elif binarized and len(size) == 2:
+            tensors[scale_name(name)] = np.full(shape[0], 1 / value.multiplier, dtype=np.float32)
+        elif binarized and len(shape) == 2:  # Marian's 8-bit files leave the embeddings in float32.
             tensors[name], tensors[scale_name(name)] = quantize_per_row(tensors[name])
-    if left:
-        raise ValueError(f"it holds {min(left)!r}, for which halfpint's model has no place")
+    if unused:
+        raise ValueError(f"it holds {min(unused)!r}, which halfpint's model does not have")
     return tensors
 
 
-def _is_transposed(name: str, size: tuple[int, ...]) -> bool:
-    return len(size) == 2 and name != EMBEDDING
+def _is_transposed(name: str, shape: tuple[int, ...]) -> bool:
+    return len(shape) == 2 and name != EMBEDDING

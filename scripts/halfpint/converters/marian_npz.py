@@ -1,4 +1,4 @@
-"""Marian's float32 `.npz`."""
+"""Read and write Marian's float32 `.npz` model format."""
 
 import io
 import math
@@ -10,53 +10,50 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from halfpint.converters.options import ITEM
+from halfpint.converters.options import OPTIONS_ITEM
 from halfpint.converters.parameters import Parameters
-from halfpint.converters.streams import MAX_MODEL_BYTES, require_at_most
+from halfpint.converters.safe_reading import check_size
 
 
-def write(parameters: Parameters, options: bytes) -> bytes:
+def serialize(parameters: Parameters, options: bytes) -> bytes:
     # Marian aborts on a compressed archive, and Bergamot misreads an array in Fortran order.
-    arrays: dict[str, Any] = {
-        name: np.ascontiguousarray(value) for name, value in parameters.items()
-    }
-    arrays[ITEM] = np.frombuffer(options, dtype=np.int8)
+    arrays: dict[str, Any] = {key: np.ascontiguousarray(value) for key, value in parameters.items()}
+    arrays[OPTIONS_ITEM] = np.frombuffer(options, dtype=np.int8)
     archive = io.BytesIO()
     np.savez(archive, **arrays)
     return archive.getvalue()
 
 
 def read(stream: io.BufferedIOBase) -> tuple[Parameters, bytes | None]:
+    """Return a model's parameters and its YAML options, checking each size before reading."""
     if stream.read(2) != b"PK":
         raise ValueError("it is not a NumPy archive")
     try:
         with zipfile.ZipFile(stream) as archive:
-            members = archive.infolist()
-            require_at_most(sum(member.file_size for member in members), MAX_MODEL_BYTES)
+            check_size(sum(member.file_size for member in archive.infolist()))
             arrays = {
-                member.filename.removesuffix(".npy"): _array(archive.open(member), member)
-                for member in members
+                member.filename.removesuffix(".npy"): _read_array(archive.open(member), member)
+                for member in archive.infolist()
             }
     except zipfile.BadZipFile:
-        raise ValueError("the archive is cut short or damaged") from None
+        raise ValueError("the archive is truncated or damaged") from None
     except (RuntimeError, OSError, TokenError, SyntaxError, TypeError):
         raise ValueError("the archive is damaged") from None
-    options = arrays[ITEM].tobytes() if ITEM in arrays else None
     parameters: Parameters = {}
     for name, array in arrays.items():
         if name.startswith("special:"):
             continue
         if array.dtype.kind != "f":
             raise ValueError(f"{name!r} holds {array.dtype.name}, not floats")
-        with np.errstate(over="ignore"):  # Infinity is refused later, by name.
+        with np.errstate(over="ignore"):  # `from_marian` rejects infinity, and names the tensor.
             parameters[name] = array.astype(np.float32, copy=False)
-    return parameters, options
+    return parameters, arrays[OPTIONS_ITEM].tobytes() if OPTIONS_ITEM in arrays else None
 
 
-def _array(stream: IO[bytes], member: zipfile.ZipInfo) -> NDArray[Any]:
-    """`numpy.load` would allocate whatever a header claims."""
-    first = npy.read_magic(stream) == (1, 0)
-    shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(stream)
+def _read_array(stream: IO[bytes], member: zipfile.ZipInfo) -> NDArray[Any]:
+    """Read an array after checking its header. `numpy.load` allocates whatever that claims."""
+    is_v1 = npy.read_magic(stream) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if is_v1 else npy.read_array_header_2_0)(stream)
     if dtype.kind not in "fiu":
         raise ValueError(f"{member.filename!r} is not an array of numbers")
     if math.prod(max(size, 1) for size in shape) * dtype.itemsize > member.file_size:

@@ -1,29 +1,29 @@
-"""Marian's shortlists: the binary one, and the table of probabilities that it is made from."""
+"""Read and write Marian's binary shortlist, and read the lexical table that it is built from."""
 
 import heapq
 import re
 import struct
-from collections import Counter, defaultdict
+from collections import defaultdict
 from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
 
-from halfpint.converters.streams import require_at_most, take
+from halfpint.converters.safe_reading import check_size, read_exactly
 from halfpint.data.stored import Stored
 from halfpint.formats.shortlist import Shortlist
 from halfpint.formats.vocabulary import EOS, Vocabulary
 
 MAGIC = 0xF11A48D5013417F5.to_bytes(8, "little")
 MAX_BYTES = 128 << 20
-TABLE_FIRST = TABLE_BEST = 100  # What Marian takes from a table, unless it is told otherwise.
-TOLERATED_UNKNOWN_SHARE = 0.1
+TABLE_FIRST = TABLE_BEST = 100  # Marian's defaults for building a shortlist from a table.
+MAX_UNKNOWN_SHARE = 0.1
 
 
-def write(shortlist: Shortlist | None, vocab_size: int) -> bytes:
-    """With no shortlist, one that allows every piece: Bergamot's WebAssembly build needs a file."""
+def serialize(shortlist: Shortlist | None, vocab_size: int) -> bytes:
+    """Return a binary shortlist. None allows all pieces, as Bergamot's WASM build needs a file."""
     last = np.array([vocab_size - 1])
-    # Engines refuse a file whose last list is empty. A source's own piece is allowed anyway.
+    # Engines reject a file whose last list is empty. A source piece is always allowed anyway.
     filler = Shortlist.of(last, last, vocab_size, 0 if shortlist else vocab_size)
     lists = shortlist.union(filler) if shortlist else filler
     sizes = (lists.first, np.diff(lists.offsets).max(), len(lists.offsets), len(lists.targets))
@@ -32,16 +32,17 @@ def write(shortlist: Shortlist | None, vocab_size: int) -> bytes:
     return MAGIC + struct.pack("<Q", _checksum(body)) + body
 
 
-def read(stream: BufferedIOBase, vocab_size: int) -> Shortlist | None:
-    if take(stream, 8) != MAGIC:
+def read_binary(stream: BufferedIOBase, vocab_size: int) -> Shortlist | None:
+    """Return a validated binary shortlist, or None if it allows the whole vocabulary."""
+    if read_exactly(stream, 8) != MAGIC:
         raise ValueError("it is not a binary shortlist")
-    (checksum,) = struct.unpack("<Q", take(stream, 8))
-    sizes = take(stream, 32)
+    (checksum,) = struct.unpack("<Q", read_exactly(stream, 8))
+    sizes = read_exactly(stream, 32)
     first, _, offset_count, target_count = struct.unpack("<4Q", sizes)
     if not 1 <= offset_count <= vocab_size + 1:  # Marian stops at the last piece that has a list.
         raise ValueError(f"it is for a vocabulary of {offset_count - 1:,}, not {vocab_size:,}")
-    require_at_most(4 * target_count, MAX_BYTES)
-    arrays = take(stream, 8 * offset_count + 4 * target_count)
+    check_size(4 * target_count, MAX_BYTES)
+    arrays = read_exactly(stream, 8 * offset_count + 4 * target_count)
     if _checksum(sizes + arrays) != checksum:
         raise ValueError("its checksum does not match")
     offsets = np.frombuffer(arrays, "<u8", offset_count)
@@ -54,16 +55,11 @@ def read(stream: BufferedIOBase, vocab_size: int) -> Shortlist | None:
     return Shortlist.of(sources, targets, vocab_size, first) if first < vocab_size else None
 
 
-def is_binary(stream: BufferedIOBase) -> bool:
-    found = stream.read(len(MAGIC)) == MAGIC
-    stream.seek(0)
-    return found
-
-
-def read_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
+def read_lexical_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
+    """Return the shortlist of each piece's best translations in `target source p` lines."""
     ids = {piece: index for index, piece in enumerate(vocabulary.pieces())}
-    best: dict[int, list[tuple[float, int]]] = defaultdict(list)
-    known: Counter[bool] = Counter()
+    heaps: dict[int, list[tuple[float, int]]] = defaultdict(list)  # The best targets by source.
+    total = unknown = 0
     for number, line in enumerate(Stored(path).rows(), start=1):
         if not line.strip():
             continue
@@ -73,22 +69,25 @@ def read_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
         except ValueError:
             raise ValueError(f"line {number} is not `target source probability`") from None
         if not 0 <= entry[0] <= 1:
-            raise ValueError(f"line {number} has {probability}, which is no probability")
+            raise ValueError(f"line {number} has {probability}, which is not a probability")
         if "NULL" in (source, target):
             continue
-        known[source in ids and target in ids] += 1
+        total += 1
         if source in ids and target in ids:
-            own = best[ids[source]]
-            (heapq.heappush if len(own) < TABLE_BEST else heapq.heappushpop)(own, entry)
-    if not best:
+            heap = heaps[ids[source]]
+            (heapq.heappush if len(heap) < TABLE_BEST else heapq.heappushpop)(heap, entry)
+        else:
+            unknown += 1
+    if not heaps:
         raise ValueError("none of its pieces is in the vocabulary")
-    if (share := known[False] / known.total()) > TOLERATED_UNKNOWN_SHARE:
-        raise ValueError(f"{share:.0%} of its lines name pieces that the vocabulary lacks")
-    sources, targets = np.array([(key, target) for key in best for _, target in best[key]]).T
+    if unknown / total > MAX_UNKNOWN_SHARE:
+        raise ValueError(f"{unknown / total:.0%} of its lines name pieces outside the vocabulary")
+    sources, targets = np.array([(key, target) for key in heaps for _, target in heaps[key]]).T
     return Shortlist.of(sources, targets, len(vocabulary), min(TABLE_FIRST, len(vocabulary)))
 
 
 def _checksum(body: bytes) -> int:
+    """Return Marian's hash of the whole 64-bit words in `body`."""
     state = 0
     for (word,) in struct.iter_unpack("<Q", memoryview(body)[: len(body) // 8 * 8]):
         state ^= (word + 0x9E3779B9 + (state << 6) + (state >> 2)) % 2**64

@@ -1,0 +1,61 @@
+"""Find the model, the vocabulary and the shortlist among the files of a Marian folder."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from halfpint.utils.errors import HalfpintError
+
+# These match Marian's training state, hidden files, and Firefox's quality estimator.
+IGNORED_SUFFIXES = (".optimizer.npz", ".orig.npz", ".checkpoint.npz")
+IGNORED_PREFIXES = (".", "qualitymodel", "quality_model")
+
+
+class MarianFiles(NamedTuple):
+    """An import reads one model, its vocabulary files, and at most one shortlist."""
+
+    model: Path
+    vocabularies: list[Path]
+    shortlist: Path | None
+
+
+def name_without_gz(path: Path) -> str:
+    return path.name.removesuffix(".gz")
+
+
+def find_files(
+    location: Path, vocabulary: Path | None, shortlist: Path | Literal[False] | None
+) -> MarianFiles:
+    """Return the files for a folder, or for a model in one. Each None is searched for there."""
+    if not location.exists():
+        raise HalfpintError(f"{location} does not exist. Give the folder of a Marian model.")
+    folder = location if location.is_dir() else location.parent
+    files = {  # If a file is there both plain and gzipped, the plain one wins.
+        name_without_gz(path): path
+        for path in sorted(folder.iterdir(), reverse=True)
+        if path.is_file() and not path.name.lower().startswith(IGNORED_PREFIXES)
+    }
+
+    def ending_in(*suffixes: str) -> list[Path]:
+        return [path for name, path in sorted(files.items()) if name.endswith(suffixes)]
+
+    shortlists = [
+        path
+        for path in ending_in(".bin")
+        if path.name.startswith(("lex", "shortlist")) or ".s2t" in path.name
+    ]
+    not_models = {*shortlists, *ending_in(*IGNORED_SUFFIXES), shortlist}
+    models = [path for path in ending_in(".npz", ".bin") if path not in not_models]
+    model = _at_most_one(models if location.is_dir() else [location], "Give one, not the folder")
+    if not model:
+        raise HalfpintError(f"{folder} holds no .npz or .bin model. Give the model's folder.")
+    if shortlist is None:
+        shortlists = shortlists or ending_in(".s2t", ".s2t.pruned")
+        shortlist = _at_most_one(shortlists, "Name one with --shortlist")
+    return MarianFiles(model, [vocabulary] if vocabulary else ending_in(".spm"), shortlist or None)
+
+
+def _at_most_one(paths: list[Path], remedy: str) -> Path | None:
+    if len(paths) > 1:
+        names = ", ".join(path.name for path in paths)
+        raise HalfpintError(f"{paths[0].parent} has several candidates: {names}. {remedy}.")
+    return paths[0] if paths else None
