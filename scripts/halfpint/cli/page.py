@@ -16,4 +16,4 @@ def main(argv: list[str]) -> None:
     add_settings(parser, PageSettings)
     add_settings(parser, Origin, "--origin")
     args = parser.parse_args(argv)
-    write_page(args.settings, args.origin, Path())
+    write_page(Path(), **dict(args.settings), **dict(args.origin))

@@ -1,1 +1,1 @@
-"""What each step cost: quality, size and speed."""
+"""Measure a model's quality, throughput and latency."""

@@ -1,48 +1,55 @@
-"""How much of a score is the luck of the test set: Koehn's paired bootstrap."""
+"""Estimate confidence intervals for BLEU with Koehn's paired bootstrap resampling."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from halfpint.metrics.scoring import Scorer
+from halfpint.metrics.scoring import Scorer, bleu_from_statistics
 
 RESAMPLES = 1_000
 PERCENTILES = (2.5, 97.5)
 
 
 class Interval(NamedTuple):
+    """An interval is a score, or a difference of scores, with its 95% confidence bounds."""
+
     value: float
     low: float
     high: float
 
     @property
-    def is_noise(self) -> bool:
-        """Of a difference: whether it may well be none."""
+    def includes_zero(self) -> bool:
         return self.low <= 0 <= self.high
 
 
-class BootstrapBleu:
-    """A translation's BLEU on resamples of its test set, which are the same for every system."""
+class PairedBootstrap:
+    """Score each named system's hypotheses on the same resamples of one test set."""
 
-    def __init__(self, scorer: Scorer, translations: Sequence[str]) -> None:
-        self._counts = np.array(scorer.counts(translations), dtype=np.int64)
-        random, lines = np.random.default_rng(0), len(translations)
-        self.bleu = self.bleu_of(np.ones(lines, dtype=np.bool_))
-        draws = (
-            np.bincount(random.integers(lines, size=lines), minlength=lines)
-            for _ in range(RESAMPLES)
-        )
-        self._scores = np.array(list(map(self.bleu_of, draws)))
+    def __init__(self, scorer: Scorer, hypotheses: Mapping[str, Sequence[str]]) -> None:
+        self._statistics = {
+            system: np.array(scorer.sentence_statistics(lines), dtype=np.int64)
+            for system, lines in hypotheses.items()
+        }
+        random, size = np.random.default_rng(0), len(scorer.references)
+        self._all_lines = np.ones(size, dtype=np.bool_)
+        self._resampled = {system: np.empty(RESAMPLES) for system in hypotheses}
+        for index in range(RESAMPLES):  # One at a time: together they could fill the memory.
+            weights = np.bincount(random.integers(size, size=size), minlength=size)
+            for system, scores in self._resampled.items():
+                scores[index] = self.bleu(system, weights)
 
-    def bleu_of(self, weights: NDArray[np.bool_] | NDArray[np.int64]) -> float:
-        """With each line counted so often."""
-        return Scorer.bleu_of_counts((weights @ self._counts).tolist())
+    def bleu(self, system: str, weights: NDArray[np.bool_] | NDArray[np.int64]) -> float:
+        """Return the system's corpus BLEU, with line i counted `weights[i]` times."""
+        return bleu_from_statistics((weights @ self._statistics[system]).tolist())
 
-    def interval(self) -> Interval:
-        return Interval(self.bleu, *np.percentile(self._scores, PERCENTILES).tolist())
+    def interval(self, system: str) -> Interval:
+        bounds = np.percentile(self._resampled[system], PERCENTILES)
+        return Interval(self.bleu(system, self._all_lines), *bounds.tolist())
 
-    def gain_over(self, other: "BootstrapBleu") -> Interval:
-        gains = np.percentile(self._scores - other._scores, PERCENTILES)
-        return Interval(self.bleu - other.bleu, *gains.tolist())
+    def gain(self, system: str, over: str) -> Interval:
+        """Return the BLEU of `system` minus that of `over`, with its confidence interval."""
+        gain = self.bleu(system, self._all_lines) - self.bleu(over, self._all_lines)
+        bounds = np.percentile(self._resampled[system] - self._resampled[over], PERCENTILES)
+        return Interval(gain, *bounds.tolist())

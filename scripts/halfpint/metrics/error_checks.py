@@ -1,4 +1,4 @@
-"""Faults that cost a translation little BLEU, and its reader much."""
+"""Count translation errors that matter to a reader but cost little BLEU."""
 
 import re
 from collections import Counter
@@ -13,22 +13,22 @@ MIN_TRUNCATED_WORDS = 6
 
 
 def count_errors(
-    sources: Sequence[str], references: Sequence[str], translations: Sequence[str]
+    sources: Sequence[str], references: Sequence[str], hypotheses: Sequence[str]
 ) -> dict[str, int]:
-    """How many lines have each."""
-    lines = zip(sources, references, translations, strict=True)
-    found = Counter(fault for line in lines for fault in _faults(*line))
-    return {fault: found[fault] for fault in ERROR_TYPES}
+    """Return the number of hypotheses that have each type of error."""
+    lines = zip(sources, references, hypotheses, strict=True)
+    counts = Counter(error for line in lines for error in _find_errors(*line))
+    return {error: counts[error] for error in ERROR_TYPES}
 
 
-def _faults(source: str, reference: str, translation: str) -> Iterator[str]:
-    if Counter(re.findall(r"\d+", source)) - Counter(re.findall(r"\d+", translation)):
+def _find_errors(source: str, reference: str, hypothesis: str) -> Iterator[str]:
+    if Counter(re.findall(r"\d+", source)) - Counter(re.findall(r"\d+", hypothesis)):
         yield "changed numbers"
-    wanted = Counter(span.text for span in find_markup(source))
-    if any(translation.count(text) < times for text, times in wanted.items()):
+    placeholders = Counter(span.text for span in find_markup(source))
+    if any(hypothesis.count(text) < count for text, count in placeholders.items()):
         yield "lost placeholders"
-    if has_loop(translation, source):
+    if has_loop(hypothesis, source):
         yield "loops"
-    words = word_count(reference)
-    if words >= MIN_TRUNCATED_WORDS and word_count(translation) < words / 2:
+    reference_words = word_count(reference)
+    if reference_words >= MIN_TRUNCATED_WORDS and word_count(hypothesis) < reference_words / 2:
         yield "truncations"

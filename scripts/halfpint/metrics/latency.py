@@ -1,4 +1,4 @@
-"""Timing one system, text in and text out. It imports nothing that translating does not."""
+"""Measure throughput and latency, text in and text out, importing only what translating does."""
 
 from collections.abc import Callable
 from statistics import median
@@ -17,9 +17,9 @@ ROUNDS = 3
 def time_translator(
     translator: Translator, lines: list[str], batch_size: int, beam: int, latency_sentences: int
 ) -> dict[str, object]:
+    """Return a translator's throughput and latency, with the settings they were measured at."""
     if not lines:
         raise HalfpintError("the input is empty, so there is nothing to time. Give some sentences.")
-
     engine = translator.engine(beam)
     return {
         "engine": engine.name,
@@ -29,7 +29,7 @@ def time_translator(
         "beam": beam,
         "batch_size": batch_size,
     } | measure_speed_and_latency(
-        lambda text: translator.translate(text, batch_size, beam),
+        lambda batch: translator.translate(batch, batch_size, beam),
         lines,
         warm_up=lines[:batch_size],
         alone=lines[:latency_sentences],
@@ -39,15 +39,17 @@ def time_translator(
 def measure_speed_and_latency(
     translate: Callable[[list[str]], object], lines: list[str], warm_up: list[str], alone: list[str]
 ) -> dict[str, object]:
-    def seconds(text: list[str]) -> float:
+    """Return the median throughput on `lines`, and latency on each of `alone`."""
+
+    def seconds_for(batch: list[str]) -> float:
         start = perf_counter()
-        translate(text)
+        translate(batch)
         return perf_counter() - start
 
-    seconds(warm_up)  # Warms the caches and the allocator.
+    translate(warm_up)  # Warms the caches and the allocator.
     words = sum(len(line.split()) for line in lines)
-    words_per_second = median(words / seconds(lines) for _ in range(ROUNDS))
-    p50, p95 = np.percentile([1000 * seconds([line]) for line in alone], [50, 95])
+    words_per_second = median(words / seconds_for(lines) for _ in range(ROUNDS))
+    p50, p95 = np.percentile([1000 * seconds_for([line]) for line in alone], [50, 95])
     return {
         "cpu": cpu_name(),
         "words_per_second": round(words_per_second, 1),

@@ -1,4 +1,4 @@
-"""sacreBLEU's BLEU and chrF, and the cases in which BLEU misleads."""
+"""Compute BLEU and chrF with sacreBLEU, and detect test sets on which BLEU misleads."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,47 +6,44 @@ from collections.abc import Iterator, Sequence
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
-# sacreBLEU's own choice for Japanese needs MeCab; characters are the usual stand-in.
-TOKENIZERS = {
-    **dict.fromkeys(("zh", "zho", "chi", "cmn", "yue"), "zh"),
-    **dict.fromkeys(
-        ("ja", "jpn", "th", "tha", "lo", "lao", "km", "khm", "my", "mya", "bo", "bod"), "char"
-    ),
-}
+# sacreBLEU's default for Japanese needs MeCab. Character-level BLEU is the usual substitute.
+_CHARACTER_LEVEL = ("ja", "jpn", "th", "tha", "lo", "lao", "km", "khm", "my", "mya", "bo", "bod")
+_CHINESE = ("zh", "zho", "chi", "cmn", "yue")
+TOKENIZERS = dict.fromkeys(_CHINESE, "zh") | dict.fromkeys(_CHARACTER_LEVEL, "char")
 
 
 class Scorer:
+    """Score hypotheses against one set of references, with the target language's tokenizer."""
+
     def __init__(self, references: Sequence[str], language: str) -> None:
+        self.references = references
         self._tokenizer = TOKENIZERS.get(re.split("[-_]", language)[0].lower(), "13a")
-        self._references = references
         self._bleu = BLEU(tokenize=self._tokenizer, references=[references], force=True)
 
-    def bleu(self, translations: Sequence[str]) -> float:
-        return float(self._bleu.corpus_score(translations, None).score)
+    def bleu(self, hypotheses: Sequence[str]) -> float:
+        return float(self._bleu.corpus_score(hypotheses, None).score)
 
-    def counts(self, translations: Sequence[str]) -> list[list[int]]:
-        """For each line, what BLEU adds up over a corpus."""
-        # With the effective order, sacreBLEU does not warn of sentences. It changes no count.
-        alone = BLEU(tokenize=self._tokenizer, effective_order=True)
-        lines = zip(translations, self._references, strict=True)
-        scores = (alone.sentence_score(own, [reference]) for own, reference in lines)
-        return [[own.sys_len, own.ref_len, *own.counts, *own.totals] for own in scores]
+    def sentence_statistics(self, hypotheses: Sequence[str]) -> list[list[int]]:
+        """Return BLEU's sufficient statistics per line: both lengths, n-gram matches and totals."""
+        # `effective_order` silences sacreBLEU's warning about sentence BLEU, and changes no count.
+        metric = BLEU(tokenize=self._tokenizer, effective_order=True)
+        lines = zip(hypotheses, self.references, strict=True)
+        scores = (metric.sentence_score(hypothesis, [reference]) for hypothesis, reference in lines)
+        return [[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in scores]
 
-    @staticmethod
-    def bleu_of_counts(counts: list[int]) -> float:
-        return float(BLEU.compute_bleu(counts[2:6], counts[6:], counts[0], counts[1], "exp").score)
-
-    def scores(self, translations: Sequence[str]) -> dict[str, float | str]:
+    def scores(self, hypotheses: Sequence[str]) -> dict[str, float | str]:
+        """Return corpus BLEU and chrF to two decimals, with their sacreBLEU signatures."""
         chrf = CHRF()
         return {
-            "bleu": round(self.bleu(translations), 2),
-            "chrf": round(chrf.corpus_score(translations, [self._references]).score, 2),
+            "bleu": round(self.bleu(hypotheses), 2),
+            "chrf": round(chrf.corpus_score(hypotheses, [self.references]).score, 2),
             "bleu_signature": str(self._bleu.get_signature()),
             "chrf_signature": str(chrf.get_signature()),
         }
 
     def caveats(self) -> Iterator[str]:
-        lines = [line for line in self._references if line]
+        """Yield a warning for each reason that BLEU misleads on these references."""
+        lines = [line for line in self.references if line]
         if all(len(self._bleu.tokenizer(line).split()) < 4 for line in lines):
             yield "BLEU is 0 because no reference has the four words that it needs. Read chrF."
         if sum(line.endswith(" .") for line in lines) > len(lines) / 4:
@@ -54,3 +51,8 @@ class Scorer:
                 "the references look tokenized (a space before the full stop), so BLEU is not "
                 "comparable with published scores. Read chrF, or give the raw text."
             )
+
+
+def bleu_from_statistics(sums: list[int]) -> float:
+    """Return corpus BLEU from the column sums of `Scorer.sentence_statistics`."""
+    return float(BLEU.compute_bleu(sums[2:6], sums[6:], sums[0], sums[1], "exp").score)

@@ -1,1 +1,1 @@
-"""report/index.html, and the model cards: the summary, with what it takes to trust it."""
+"""Summarize a run, select the model to ship, and write the HTML report and the model cards."""

@@ -1,4 +1,4 @@
-"""The limits that a student's chosen model has to keep."""
+"""Check a system against the config's limits on quality, size and latency."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -6,35 +6,38 @@ from typing import NamedTuple
 from halfpint.config.schema import Gates
 from halfpint.report.summary import Summary
 
-# What each gate on quality measures against.
-YARDSTICKS = {"max_bleu_loss": "fp32", "max_teacher_bleu_loss": "teacher"}
+# The stage that each BLEU gate compares with.
+ANCESTOR_OF_GATE = {"max_bleu_loss": "fp32", "max_teacher_bleu_loss": "teacher"}
 
 
-class Check(NamedTuple):
+class GateCheck(NamedTuple):
+    """A gate check says whether one measurement is within its limit, and gives both as text."""
+
     gate: str
     passed: bool
     finding: str
 
 
-def check_gates(gates: Gates, system: Summary, yardsticks: Mapping[str, Summary]) -> list[Check]:
-    """`yardsticks` are systems, by stage. Without them, only size and speed are checked."""
+def check_gates(gates: Gates, system: Summary, ancestors: Mapping[str, Summary]) -> list[GateCheck]:
+    """Check every gate that is set. BLEU gates are skipped if `ancestors` lacks their stage."""
     return [
-        Check(gate, value <= limit, f"{system['model']} {finding}; the limit is {limit:,.15g}")
+        GateCheck(gate, value <= limit, f"{system['model']} {finding}; the limit is {limit:,.15g}")
         for gate, limit in gates
         if limit is not None
-        for value, finding in _measured(gate, system, yardsticks)
+        for value, finding in _measure(gate, system, ancestors)
     ]
 
 
-def _measured(
-    gate: str, system: Summary, yardsticks: Mapping[str, Summary]
+def _measure(
+    gate: str, system: Summary, ancestors: Mapping[str, Summary]
 ) -> Iterator[tuple[float, str]]:
+    """Yield each value that the gate limits, with a description. BLEU has one per test set."""
     if gate == "max_bytes":
         yield system["bytes"], f"has {system['bytes']:,} bytes"
     elif gate == "max_latency_ms":
         yield (median := system["latency_ms"]["p50"]), f"takes {median:g} ms a sentence"
-    elif yardstick := yardsticks.get(YARDSTICKS[gate]):
+    elif ancestor := ancestors.get(ANCESTOR_OF_GATE[gate]):
         for test, scores in system["tests"].items():
-            loss = round(yardstick["tests"][test]["bleu"] - scores["bleu"], 2)
+            loss = round(ancestor["tests"][test]["bleu"] - scores["bleu"], 2)
             change = f"loses {loss:g} BLEU to" if loss >= 0 else f"gains {-loss:g} BLEU on"
-            yield loss, f"{change} the {yardstick['stage']} model, on {test}"
+            yield loss, f"{change} the {ancestor['stage']} model, on {test}"

@@ -1,38 +1,43 @@
-"""summary.md: summary.json for people, aligned so that it also reads well in a terminal."""
+"""Render summary.json as summary.md, aligned so that it also reads well in a terminal."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from html import escape
 
 from halfpint.data.filters import format_drops
+from halfpint.formats.variants import BASELINE, FP32, VARIANTS, variant_for
 from halfpint.report.summary import Summary, describe_shortlist_check
 
-TEXT_COLUMNS = 3
+TEXT_COLUMNS = ("student", "stage", "dtype")  # Left-aligned. The others hold numbers.
+BINARIZED = [variant for variant in VARIANTS.values() if variant.method == "int"]
 
 
 def render(summary: Summary) -> Iterator[str]:
-    systems, languages = summary["systems"], summary["languages"]
-    students = [system for system in systems if system["stage"] != "teacher"]
-    first = students[0]
-    yield f"# {summary['name']}: {languages['source']} to {languages['target']}"
-    yield ""
-    yield from _table([_cells(system) for system in systems])
-    yield ""
-    for bits in _bits(system["stage"] for system in students):
-        yield (
-            f"- `ptq{bits}` is the fp32 student rounded to {bits} bits; "
-            f"`int{bits}` was fine-tuned for them first."
-        )
-    yield from _teachers(summary)
-    yield from _gains(students)
-    yield from _selected_updates(students)
+    """Yield the lines of summary.md: a table of all systems, then notes."""
+    languages = summary["languages"]
+    student_systems = [system for system in summary["systems"] if system["stage"] != "teacher"]
+    students: dict[str, dict[str, Summary]] = {}  # Each student's systems, by stage.
+    for system in student_systems:
+        students.setdefault(system["student"], {})[system["stage"]] = system
+    yield from (f"# {summary['name']}: {languages['source']} to {languages['target']}", "")
+    yield from (*_format_table([_table_row(system) for system in summary["systems"]]), "")
+    for variant in BINARIZED:
+        if any(variant.name in systems for systems in students.values()):
+            yield (
+                f"- `{variant_for('ptq', variant.bits)}` is the fp32 student quantized to "
+                f"{variant.bits} bits; `{variant}` had a quantization-aware fine-tune first."
+            )
+    yield from (_describe_teacher(role, summary) for role in summary["teachers"])
+    for name, systems in students.items():
+        if BASELINE.name in systems:
+            yield f"- {name}: {_describe_distillation_gain(systems)}."
+    yield from (f"- {name}: {_describe_updates(systems)}." for name, systems in students.items())
     for key, label in (("shortlists", ""), ("shortlists_4bit", " at 4 bits")):
-        yield from (
-            f"- {name}{label}: {describe_shortlist_check(trial)}."
-            for name, trial in summary[key].items()
-        )
+        for name, check in summary[key].items():
+            yield f"- {name}{label}: {describe_shortlist_check(check)}."
     for export in summary["exports"]:
         yield f"- {export['student']}: exported for {export['target']} to `{export['folder']}`."
+    first = student_systems[0]  # All students are timed and scored with the same settings.
     yield (
         f"- Timed on {summary['cpu']}: {first['engine']} engine, kernel {summary['kernel']}, "
         f"{first['threads']} thread, beam {first['beam']}, batches of {first['batch_size']}. "
@@ -44,8 +49,8 @@ def render(summary: Summary) -> Iterator[str]:
     yield f"- chrF: `{scores['chrf_signature']}`"
 
 
-def _cells(system: Summary) -> dict[str, str]:
-    cells = {key: system[key] for key in ("student", "stage", "dtype")}
+def _table_row(system: Summary) -> dict[str, str]:
+    cells = {key: system[key] for key in TEXT_COLUMNS}
     for test, scores in system["tests"].items():
         cells[f"{test} BLEU"] = f"{scores['bleu']:.2f}"
         cells[f"{test} chrF"] = f"{scores['chrf']:.2f}"
@@ -58,67 +63,55 @@ def _cells(system: Summary) -> dict[str, str]:
     }
 
 
-def _table(rows: list[dict[str, str]]) -> Iterator[str]:
+def _format_table(rows: list[dict[str, str]]) -> Iterator[str]:
     columns = []
-    for index, heading in enumerate(rows[0]):
-        width = max(len(heading), *(len(row[heading]) for row in rows))
-        numeric = index >= TEXT_COLUMNS
-        cells = [
-            heading,
-            ":".rjust(width, "-") if numeric else "-" * width,
-            *(row[heading] for row in rows),
-        ]
-        columns.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])
+    for heading in rows[0]:
+        cells = [row[heading] for row in rows]
+        width = max(map(len, [heading, *cells]))
+        pad, rule_end = (str.ljust, "-") if heading in TEXT_COLUMNS else (str.rjust, ":")
+        columns.append([pad(cell, width) for cell in (heading, rule_end.rjust(width, "-"), *cells)])
     return (f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
 
 
-def _teachers(summary: Summary) -> Iterator[str]:
-    for role, card in summary["teachers"].items():
-        name = " ".join(card["name"].split())
-        fence = "`" * (1 + max(map(len, re.findall("`+", name)), default=0))  # A command is text.
-        facts = [f"{fence} {name} {fence}" if len(fence) > 1 else f"`{name}`"]
-        if card["kind"] == "train":
-            facts = [f"trained in this run to update {card['selected_update']}"]
-        if card["revision"]:
-            facts.append(f"revision {card['revision']}")
-        if card["kind"] == "huggingface":
-            facts.append(f"licence {escape(card['licence'] or 'not stated')}")
-            facts += [f"fine-tuned to update {card['selected_update']}"] if card["model"] else []
-        if role == "teacher" and card["kind"] != "command":
-            facts.append(f"beam {summary['systems'][0]['beam']}")
-        line = f"- {role}: {', '.join(facts)}."
-        if counts := summary["distilled"].get(role):
-            line += (
-                f" Of its {counts['read']:,} translations, {counts['kept']:,} were kept; "
-                f"dropped: {format_drops(counts['dropped'])}."
-            )
-        yield line
+def _describe_teacher(role: str, summary: Summary) -> str:
+    """Return a list item that says what a teacher is, and how much of its output was kept."""
+    card = summary["teachers"][role]
+    name = " ".join(card["name"].split())
+    # A command may contain backticks, so its code span needs a longer fence.
+    fence = "`" * (1 + max(map(len, re.findall("`+", name)), default=0))
+    facts = [f"{fence} {name} {fence}" if len(fence) > 1 else f"`{name}`"]
+    if card["kind"] == "train":
+        facts = [f"trained in this run to update {card['selected_update']}"]
+    if card["revision"]:
+        facts.append(f"revision {card['revision']}")
+    if card["kind"] == "huggingface":
+        facts.append(f"licence {escape(card['licence'] or 'not stated')}")
+        facts += [f"fine-tuned to update {card['selected_update']}"] if card["model"] else []
+    if role == "teacher" and card["kind"] != "command":
+        facts.append(f"beam {summary['systems'][0]['beam']}")
+    line = f"- {role}: {', '.join(facts)}."
+    if counts := summary["distilled"].get(role):
+        line += f" Of its {counts['read']:,} translations, {counts['kept']:,} were kept;"
+        line += f" dropped: {format_drops(counts['dropped'])}."
+    return line
 
 
-def _gains(systems: list[Summary]) -> Iterator[str]:
-    taught = {system["student"]: system["tests"] for system in systems if system["stage"] == "fp32"}
-    for baseline in (system for system in systems if system["stage"] == "baseline"):
-        student = baseline["student"]
-        gains = (
-            f"{taught[student][test]['bleu'] - scores['bleu']:+.2f} BLEU on {test}"
-            for test, scores in baseline["tests"].items()
-        )
-        yield f"- {student}: `fp32` against `baseline`, which had no teacher: {', '.join(gains)}."
+def _describe_distillation_gain(systems: dict[str, Summary]) -> str:
+    distilled, baseline = systems[FP32.name]["tests"], systems[BASELINE.name]["tests"]
+    gains = (
+        f"{distilled[test]['bleu'] - scores['bleu']:+.2f} BLEU on {test}"
+        for test, scores in baseline.items()
+    )
+    return f"`fp32` against `baseline`, which had no teacher: {', '.join(gains)}"
 
 
-def _selected_updates(systems: list[Summary]) -> Iterator[str]:
-    updates: dict[str, dict[str, int]] = {}
-    for system in systems:
-        updates.setdefault(system["student"], {})[system["stage"]] = system["selected_update"]
-    for student, kept in updates.items():
-        line = f"- {student}: training kept update {kept.get('fp32')}"
-        for bits in _bits(kept):
-            update, which = kept[f"int{bits}"], "fine-tune" if bits == 8 else "4-bit fine-tune"
-            no_gain = "" if update else ", as no later one validated better"
-            line += f", and the {which} kept update {update}{no_gain}"
-        yield f"{line}."
-
-
-def _bits(stages: Iterable[str]) -> list[int]:
-    present = set(stages)
-    return [bits for bits in (8, 4) if f"int{bits}" in present]
+def _describe_updates(systems: dict[str, Summary]) -> str:
+    """Say which update validation selected in a student's training, and in each fine-tune."""
+    updates = {stage: system["selected_update"] for stage, system in systems.items()}
+    text = f"training kept update {updates.get(FP32.name)}"
+    for variant in BINARIZED:
+        if variant.name in updates:
+            label = "fine-tune" if variant.bits == 8 else f"{variant.bits}-bit fine-tune"
+            text += f", and the {label} kept update {updates[variant.name]}"
+            text += "" if updates[variant.name] else ", as no later one validated better"
+    return text

@@ -1,39 +1,50 @@
-"""Filling the templates of the page and of the model cards."""
+"""Fill the templates of the HTML report and of the model cards."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
-from halfpint.config.stages import Origin, PageSettings
+from halfpint.config.schema import Gates
 from halfpint.formats import layout
 from halfpint.formats.model_file import ModelFile
-from halfpint.metrics.bootstrap import RESAMPLES, Interval
+from halfpint.metrics.bootstrap import RESAMPLES
 from halfpint.metrics.error_checks import ERROR_TYPES
 from halfpint.report import plots, provenance
-from halfpint.report.results import TestSetResults
-from halfpint.report.summary import Summary
-from halfpint.report.verdict import decide, usual_systems, yardsticks
+from halfpint.report.results import TestSetResults, method_of
+from halfpint.report.verdict import ancestors_of, make_verdict, one_system_per_file
 from halfpint.utils.files import read_json, read_tsv, sha256_of, write_json, write_lines
 from halfpint.utils.progress import format_duration
 
-TEMPLATES = Path(__file__).with_name("templates")
 
+def write_page(
+    folder: Path,
+    *,
+    engine: str,
+    gates: Gates,
+    trainings: Sequence[Path],
+    config: Mapping[str, Any],
+    checksums: Mapping[str, str],
+) -> None:
+    """Write index.html, verdict.json and the model cards from a run's summary.json.
 
-def write_page(settings: PageSettings, origin: Origin, folder: Path) -> None:
+    `trainings` are the checkpoints whose curves to plot. `config` and `checksums` are only shown.
+    """
     summary = read_json(folder / layout.SUMMARY_JSON)
-    exams = [TestSetResults(name, summary, folder) for name in summary["systems"][0]["tests"]]
-    verdict, files = decide(summary, exams, settings, folder), usual_systems(summary)
-    templates = _environment()
+    tests = [TestSetResults(name, summary, folder) for name in summary["systems"][0]["tests"]]
+    verdict = make_verdict(summary, tests, gates, engine, folder)
+    models = one_system_per_file(summary)
+    templates = _template_environment()
     templates.globals |= {
         "summary": summary,
-        "exams": exams,
+        "tests": tests,
         "verdict": verdict,
-        "origin": origin,
-        "versions": provenance.versions(),
-        "yardsticks": partial(yardsticks, summary),
+        "versions": provenance.software_versions(),
+        "ancestors_of": partial(ancestors_of, summary),
     }
-    for system in files:
+    for system in models:
         if (path := folder / system["model"]).suffix == ".safetensors":
             card = templates.get_template("card.md").render(
                 system=system, path=path, model=ModelFile.load(path), sha256=sha256_of(path)
@@ -42,36 +53,28 @@ def write_page(settings: PageSettings, origin: Origin, folder: Path) -> None:
 
     vocabulary = ModelFile.load(folder / verdict.system["model"]).vocabulary
     held_out = [*read_tsv(folder / layout.VALID_PAIRS)]
-    held_out += (pair for exam in exams for pair in zip(exam.sources, exam.references, strict=True))
+    held_out += (pair for test in tests for pair in zip(test.sources, test.references, strict=True))
+    curves = provenance.read_curves(trainings, folder)
     page = templates.get_template("index.html").render(
-        files=files,
-        plots={exam.name: _trade_offs(files, exam) for exam in exams},
-        curves={
-            name: plots.training_curves(name, points)
-            for name, points in provenance.curves(settings.trainings, folder)
-        },
+        models=models,
+        plots={test.name: plots.plot_trade_offs(models, test) for test in tests},
+        curves={name: plots.plot_training_curves(name, points) for name, points in curves},
         cleaning=read_json(folder / layout.CLEANING),
-        spellings=[provenance.spelling(side, vocabulary) for side in zip(*held_out, strict=True)],
+        coverages=[provenance.coverage(side, vocabulary) for side in zip(*held_out, strict=True)],
         vocabulary_size=len(vocabulary),
-        times=provenance.stage_times(folder),
-        config=provenance.as_yaml(origin.config),
-        faults=ERROR_TYPES,
+        times=provenance.read_rule_times(folder),
+        config=provenance.to_yaml(config),
+        checksums=checksums,
+        error_types=ERROR_TYPES,
         resamples=RESAMPLES,
     )
     write_lines(folder / layout.PAGE, [page])
-    write_json(folder / layout.VERDICT, verdict.stored())
+    write_json(folder / layout.VERDICT, verdict.to_json())
 
 
-def _trade_offs(systems: list[Summary], exam: TestSetResults) -> list[str]:
-    return [
-        plots.quality_against("file size, MB", lambda own: own["bytes"] / 1e6, systems, exam),
-        plots.quality_against("latency, ms", lambda own: own["latency_ms"]["p50"], systems, exam),
-    ]
-
-
-def _environment() -> Environment:
+def _template_environment() -> Environment:
     environment = Environment(
-        loader=FileSystemLoader(TEMPLATES),
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=select_autoescape(),
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -79,21 +82,9 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "as": format,
-        "signed": _signed,
-        "span": _span,
-        "clock": format_duration,
-        "label": _label,
+        "signed": lambda value: f"{value:+z.2f}".replace("-", "−").replace("+0.00", "0.00"),
+        "duration": format_duration,
+        "label": plots.system_label,
+        "method": method_of,
     }
     return environment
-
-
-def _signed(value: float) -> str:
-    return f"{value:+z.2f}".replace("-", "−").replace("+0.00", "0.00")
-
-
-def _span(gain: Interval) -> str:
-    return f"{_signed(gain.low)} to {_signed(gain.high)}"
-
-
-def _label(system: Summary) -> str:
-    return "teacher" if system["stage"] == "teacher" else f"{system['student']} {system['stage']}"

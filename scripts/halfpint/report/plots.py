@@ -1,4 +1,4 @@
-"""The page's plots, as inline SVG. They are narrow, so that their text is legible on a phone."""
+"""Draw the report's plots as inline SVG. They are narrow, so their text is legible on a phone."""
 
 import io
 from collections.abc import Callable, Sequence
@@ -10,44 +10,50 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from halfpint.report.results import TestSetResults
+from halfpint.report.results import TestSetResults, method_of
 from halfpint.report.summary import Summary
+from halfpint.utils.iterables import batched
 
 WIDTH, HEIGHT, LEGEND_ROW = 4.4, 2.7, 0.2  # In inches.
 MAX_POINTS = 50
-MIN_BLEU_RANGE = 3  # Or a fine-tune's noise would look like a climb.
+MIN_BLEU_RANGE = 3  # On a shorter axis, a fine-tune's noise would look like progress.
 COLOURS = ("#0b6e99", "#c2571a", "#3a7d44", "#8e4585", "#a61c3c", "#6b5b00")
 GREY = "#555555"
-MARKERS = {
-    "teacher": "*",
-    "baseline": "X",
-    "fp32": "s",
-    "ptq8": "v",
-    "int8": "o",
-    "ptq4": "^",
-    "int4": "D",
-}
+MARKERS = {"teacher": "*", "baseline": "X", "fp32": "s"}  # By stage.
+MARKERS |= {"ptq8": "v", "int8": "o", "ptq4": "^", "int4": "D"}
 
 
-def quality_against(
-    label: str, cost: Callable[[Summary], float], systems: Sequence[Summary], exam: TestSetResults
+def system_label(system: Summary, max_name_length: int | None = None) -> str:
+    stage = system["stage"]
+    return "teacher" if stage == "teacher" else f"{system['student'][:max_name_length]} {stage}"
+
+
+def plot_trade_offs(systems: Sequence[Summary], test: TestSetResults) -> list[Markup]:
+    """Return two plots of BLEU on a test set: against file size, and against latency."""
+    return [
+        _plot_bleu("file size, MB", lambda system: system["bytes"] / 1e6, systems, test),
+        _plot_bleu("latency, ms", lambda system: system["latency_ms"]["p50"], systems, test),
+    ]
+
+
+def _plot_bleu(
+    x_label: str, cost: Callable[[Summary], float], systems: Sequence[Summary], test: TestSetResults
 ) -> Markup:
-    shown = [system for system in systems if cost(system)]
-    students = list(dict.fromkeys(own["student"] for own in shown if own["stage"] != "teacher"))
-    figure, axes = _figure(HEIGHT + LEGEND_ROW * (len(shown) + 1) / 2)
-    for system in shown:
-        stage, (bleu, low, high) = system["stage"], exam.interval(system)
-        colour = (
-            GREY
-            if stage == "teacher"
-            else COLOURS[students.index(system["student"]) % len(COLOURS)]
-        )
-        name = stage if stage == "teacher" else f"{system['student'][:16]} {stage}"
-        face = "white" if stage.startswith("ptq") else colour
+    """Plot BLEU and its confidence interval against `cost`, for the systems whose cost is known."""
+    systems = [system for system in systems if cost(system)]
+    figure, axes = _new_figure(HEIGHT + LEGEND_ROW * (len(systems) + 1) / 2)
+    colours: dict[str, str] = {}  # By student.
+    for system in systems:
+        colour = GREY
+        if system["stage"] != "teacher":
+            colour = colours.setdefault(system["student"], COLOURS[len(colours) % len(COLOURS)])
+        fill = "white" if method_of(system) == "ptq" else colour
+        marker, label = MARKERS[system["stage"]], system_label(system, max_name_length=16)
+        bleu, low, high = test.interval(system)
         axes.vlines(cost(system), low, high, colors=colour, alpha=0.3)
-        axes.plot(cost(system), bleu, MARKERS[stage], color=colour, mfc=face, ms=7, label=name)
-    axes.set(xlabel=label, ylabel="BLEU")
-    costs = list(map(cost, shown))
+        axes.plot(cost(system), bleu, marker, color=colour, mfc=fill, ms=7, label=label)
+    axes.set(xlabel=x_label, ylabel="BLEU")
+    costs = list(map(cost, systems))
     if max(costs) > 10 * min(costs):
         axes.set_xscale("log")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
@@ -56,36 +62,36 @@ def quality_against(
     else:
         axes.set_xlim(0, 1.1 * max(costs))
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
-    return _inline(figure, f"BLEU on {exam.name} against {label}")
+    return _to_svg(figure, f"BLEU on {test.name} against {x_label}")
 
 
-def training_curves(name: str, points: Sequence[dict[str, float]]) -> Markup:
-    figure, losses = _figure(HEIGHT + LEGEND_ROW)
-    scores = losses.twinx()
+def plot_training_curves(name: str, points: Sequence[dict[str, float]]) -> Markup:
+    """Plot training loss, validation loss and validation BLEU against the update number."""
+    figure, loss_axes = _new_figure(HEIGHT + LEGEND_ROW)
+    bleu_axes = loss_axes.twinx()
     for axes, key, label, colour, style in (
-        (losses, "loss", "training loss", "#b5b5b5", "-"),
-        (losses, "validation_loss", "val. loss", GREY, ".-"),
-        (scores, "validation_bleu", "val. BLEU", COLOURS[0], "o-"),
+        (loss_axes, "loss", "training loss", "#b5b5b5", "-"),
+        (loss_axes, "validation_loss", "val. loss", GREY, ".-"),
+        (bleu_axes, "validation_bleu", "val. BLEU", COLOURS[0], "o-"),
     ):
-        own = [point for point in points if key in point]
-        size = len(own) // MAX_POINTS + 1  # Single updates' losses are mostly noise.
-        runs = [own[start : start + size] for start in range(0, len(own), size)]
-        updates, values = (
-            [fmean(point[column] for point in run) for run in runs] for column in ("update", key)
-        )
+        series = [point for point in points if key in point]
+        # Average neighbouring points, because one update's loss is mostly noise.
+        windows = list(batched(series, len(series) // MAX_POINTS + 1))
+        updates = [fmean(point["update"] for point in window) for window in windows]
+        values = [fmean(point[key] for point in window) for window in windows]
         axes.plot(updates, values, style, color=colour, ms=4, label=label)
-    losses.set(xlabel="update", ylabel="loss")
-    losses.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-    low, high = scores.get_ylim()
-    room = max(0, MIN_BLEU_RANGE - (high - low)) / 2
-    scores.set_ylim(low - room, high + room)
-    scores.set_ylabel("BLEU", color=COLOURS[0])
-    scores.spines["top"].set_visible(False)
+    loss_axes.set(xlabel="update", ylabel="loss")
+    loss_axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    low, high = bleu_axes.get_ylim()
+    padding = max(0, MIN_BLEU_RANGE - (high - low)) / 2
+    bleu_axes.set_ylim(low - padding, high + padding)
+    bleu_axes.set_ylabel("BLEU", color=COLOURS[0])
+    bleu_axes.spines["top"].set_visible(False)
     figure.legend(loc="outside lower center", ncols=3, frameon=False, columnspacing=1)
-    return _inline(figure, f"Training curves of {name}")
+    return _to_svg(figure, f"Training curves of {name}")
 
 
-def _figure(height: float) -> tuple[Figure, Axes]:
+def _new_figure(height: float) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(WIDTH, height), layout="constrained")
     axes = figure.subplots()
     axes.grid(alpha=0.25)
@@ -93,11 +99,10 @@ def _figure(height: float) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _inline(figure: Figure, description: str) -> Markup:
-    text = io.StringIO()
+def _to_svg(figure: Figure, description: str) -> Markup:
+    """Return the figure as an <svg> element, with no date or random ids to vary its bytes."""
+    text, no_metadata = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": description}):
-        figure.savefig(
-            text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        )
+        figure.savefig(text, format="svg", metadata=no_metadata)
     drawing = Markup(text.getvalue().partition("<svg")[2])
     return Markup('<svg role="img" aria-label="{}"{}').format(description, drawing)

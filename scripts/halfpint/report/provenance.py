@@ -1,10 +1,11 @@
-"""What the run left of itself: its jobs' times, its trainings' curves, and its software."""
+"""Collect facts about a run: job times, training curves, vocabulary coverage and versions."""
 
 import io
 import platform
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import NamedTuple
@@ -16,73 +17,70 @@ from halfpint.formats import layout
 from halfpint.formats.vocabulary import Vocabulary
 from halfpint.utils.files import read_json, read_json_lines
 
-LIBRARIES = (
-    "torch",
-    "numpy",
-    "sentencepiece",
-    "sentencex",
-    "sacrebleu",
-    "snakemake",
-    "transformers",
-)
-LATER_RULES = ("write_page", "check_gates")
+LIBRARIES = "torch numpy sentencepiece sentencex sacrebleu snakemake transformers"
+UNFINISHED_RULES = ("write_page", "check_gates")  # They end after the page is written.
 
 
-class StageTime(NamedTuple):
+@dataclass
+class RuleTime:
+    """A rule's time is the sum over its jobs."""
+
     jobs: int = 0
     seconds: float = 0
     is_partial: bool = False  # A job resumed, or its log has no time.
 
 
-class Spelling(NamedTuple):
-    pieces_a_line: float
-    byte_share: float  # Of the pieces, that are bytes or unknown.
-    commonest: list[str]  # Of the characters that need them.
+class Coverage(NamedTuple):
+    """Coverage says how well a vocabulary fits a text."""
+
+    tokens_per_line: float
+    fallback_share: float  # The fraction of tokens that are byte fallbacks or unknown.
+    missing_characters: list[str]  # The most frequent characters that need such tokens.
 
 
-def stage_times(folder: Path) -> dict[str, StageTime]:
-    times: dict[str, StageTime] = {}
-    listing = folder / layout.JOBS
-    for log, rule in read_json(listing).items() if listing.exists() else ():
+def read_rule_times(folder: Path) -> dict[str, RuleTime]:
+    """Return each rule's total time, parsed from the logs of its jobs."""
+    times: dict[str, RuleTime] = {}
+    rule_of_log = read_json(folder / layout.JOBS) if (folder / layout.JOBS).exists() else {}
+    for log, rule in rule_of_log.items():
         text = (folder / log).read_text("utf-8", "replace") if (folder / log).exists() else ""
-        took, so_far = (
-            re.findall(r"^took ([\d.]+) s$", text, re.MULTILINE),
-            times.get(rule, StageTime()),
-        )
-        partial = not took or "resumed from" in text or "from the checkpoint" in text
-        seconds = so_far.seconds + float(took[-1] if took else 0)
-        times[rule] = StageTime(so_far.jobs + 1, seconds, so_far.is_partial or partial)
-    return {rule: own for rule, own in times.items() if rule not in LATER_RULES}
+        durations = re.findall(r"^took ([\d.]+) s$", text, re.MULTILINE)
+        total = times.setdefault(rule, RuleTime())
+        total.jobs += 1
+        total.seconds += float(durations[-1] if durations else 0)
+        total.is_partial |= not durations or "resumed from" in text or "from the checkpoint" in text
+    return {rule: total for rule, total in times.items() if rule not in UNFINISHED_RULES}
 
 
-def curves(trainings: Sequence[Path], folder: Path) -> Iterator[tuple[str, list[dict[str, float]]]]:
-    for metrics in map(layout.metrics, trainings):
+def read_curves(
+    checkpoints: Sequence[Path], folder: Path
+) -> Iterator[tuple[str, list[dict[str, float]]]]:
+    """Yield the name and the logged metrics of each training that has any."""
+    for metrics in map(layout.metrics, checkpoints):
         if points := read_json_lines(folder / metrics / layout.CURVES):
             yield ", ".join(metrics.parts[1:]), points
 
 
-def spelling(lines: Sequence[str], vocabulary: Vocabulary) -> Spelling:
-    ids = [piece for line in vocabulary.encode_all(list(lines)) for piece in line]
+def coverage(lines: Sequence[str], vocabulary: Vocabulary) -> Coverage:
+    tokens = [token for line in vocabulary.encode_all(list(lines)) for token in line]
     text = "".join(lines)
-    rare = [
-        own for own in sorted(set(text) - {" "}) if not vocabulary.spells(vocabulary.encode(own))
-    ]
-    return Spelling(
-        len(ids) / len(lines),
-        sum(not vocabulary.spells([piece]) for piece in ids) / max(1, len(ids)),
-        sorted(rare, key=text.count, reverse=True)[:12],
+    missing = [c for c in sorted(set(text) - {" "}) if not vocabulary.spells(vocabulary.encode(c))]
+    return Coverage(
+        len(tokens) / len(lines),
+        sum(not vocabulary.spells([token]) for token in tokens) / max(1, len(tokens)),
+        sorted(missing, key=text.count, reverse=True)[:12],
     )
 
 
-def versions() -> dict[str, str]:
-    found = {"halfpint": __version__, "Python": platform.python_version()}
-    for library in LIBRARIES:
+def software_versions() -> dict[str, str]:
+    versions = {"halfpint": __version__, "Python": platform.python_version()}
+    for library in LIBRARIES.split():
         with suppress(PackageNotFoundError):
-            found[library] = version(library)
-    return found
+            versions[library] = version(library)
+    return versions
 
 
-def as_yaml(config: object) -> str:
+def to_yaml(config: object) -> str:
     yaml, text = YAML(), io.StringIO()
     yaml.width = 1_000
     yaml.dump(config, text)

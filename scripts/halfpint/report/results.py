@@ -1,4 +1,4 @@
-"""One test set, with every system's translation of it."""
+"""Compare the systems on one test set. A system is a row of summary.json: a model in a dtype."""
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -10,7 +10,8 @@ import regex
 from sacrebleu.metrics.chrf import CHRF
 
 from halfpint.formats import layout
-from halfpint.metrics.bootstrap import BootstrapBleu, Interval
+from halfpint.formats.variants import VARIANTS
+from halfpint.metrics.bootstrap import Interval, PairedBootstrap
 from halfpint.metrics.error_checks import count_errors
 from halfpint.metrics.scoring import Scorer
 from halfpint.metrics.tm_baseline import Match, read_matches
@@ -18,97 +19,102 @@ from halfpint.report.summary import Summary
 from halfpint.text.spans import UNSPACED
 from halfpint.utils.files import read_lines
 
-BANDS = {"Near twin": (0.75, 1.01), "Similar": (0.5, 0.75), "New": (0, 0.5)}
-SHOWN_LOSSES = 5
+MATCH_BANDS = {"Near duplicate": (0.75, 1.01), "Similar": (0.5, 0.75), "New": (0, 0.5)}
+MAX_REGRESSIONS = 5
 
 _TOKEN = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|\X")
 
-Marked = list[tuple[str, bool]]  # A text in parts, and whether each differs.
+Diff = list[tuple[str, bool]]  # The parts of a text, and whether each differs from another text.
 
 
-class Band(NamedTuple):
+class MatchBand(NamedTuple):
+    """A match band holds the test lines whose fuzzy-match similarity is in one range."""
+
     name: str
-    lowest: float
+    min_similarity: float
     lines: int
     share: float
-    bleus: list[float]  # Of the systems that were asked for, and last of the look-up.
+    bleus: list[float]  # One per requested system, then the translation-memory baseline's.
 
 
-class Loss(NamedTuple):
-    chrf: float
+class Regression(NamedTuple):
+    """A regression is a test line that one system translates worse than another."""
+
+    chrf_drop: float
     source: str
     reference: str
-    better: Marked
-    worse: Marked
+    better: Diff
+    worse: Diff
 
 
 class TestSetResults:
+    """Compare every system's hypotheses, and the translation-memory baseline's, on a test set."""
+
     def __init__(self, name: str, summary: Summary, folder: Path) -> None:
         self.name = name
         self.sources = list(read_lines(folder / layout.test_source(name)))
         self.references = list(read_lines(folder / layout.test_reference(name)))
-        scorer = Scorer(self.references, summary["languages"]["target"])
-        paths = map(self._path, summary["systems"])
-        self._lines = {path: list(read_lines(folder / path)) for path in paths}
-        self._resampled = {path: BootstrapBleu(scorer, own) for path, own in self._lines.items()}
         self._matches = read_matches(folder, name)
-        looked_up = [match.target for match in self._matches]
-        self._lookup, self.lookup_scores = (
-            BootstrapBleu(scorer, looked_up),
-            scorer.scores(looked_up),
-        )
+        paths = map(self._key, summary["systems"])
+        self._hypotheses = {path: list(read_lines(folder / path)) for path in paths}
+        self._hypotheses[self._key(None)] = [match.target for match in self._matches]
+        scorer = Scorer(self.references, summary["languages"]["target"])
+        self._bootstrap = PairedBootstrap(scorer, self._hypotheses)
+        self.tm_scores = scorer.scores(self._hypotheses[self._key(None)])
 
     def interval(self, system: Summary) -> Interval:
-        return self._resampled[self._path(system)].interval()
+        """Return the system's BLEU, with its confidence interval."""
+        return self._bootstrap.interval(self._key(system))
 
     def gain(self, system: Summary, over: Summary | None) -> Interval:
-        """Over another system, or over the look-up."""
-        other = self._resampled[self._path(over)] if over else self._lookup
-        return self._resampled[self._path(system)].gain_over(other)
+        """Return the BLEU gain over another system, or for None over the translation memory."""
+        return self._bootstrap.gain(self._key(system), self._key(over))
 
-    def faults(self, system: Summary) -> dict[str, int]:
-        return count_errors(self.sources, self.references, self._lines[self._path(system)])
+    def error_counts(self, system: Summary) -> dict[str, int]:
+        return count_errors(self.sources, self.references, self._hypotheses[self._key(system)])
 
-    def bands(self, systems: list[Summary]) -> Iterator[Band]:
-        closeness = np.array([match.closeness for match in self._matches])
-        scored = [*(self._resampled[self._path(own)] for own in systems), self._lookup]
-        for name, (lowest, limit) in BANDS.items():
-            inside = (lowest <= closeness) & (closeness < limit)
-            bleus = [own.bleu_of(inside) for own in scored]
-            yield Band(name, lowest, int(inside.sum()), float(inside.mean()), bleus)
+    def match_bands(self, systems: list[Summary]) -> Iterator[MatchBand]:
+        """Yield the systems' BLEU in each band, from most to least like the training data."""
+        similarity = np.array([match.similarity for match in self._matches])
+        for name, (low, high) in MATCH_BANDS.items():
+            mask = (low <= similarity) & (similarity < high)
+            bleus = [self._bootstrap.bleu(self._key(system), mask) for system in (*systems, None)]
+            yield MatchBand(name, low, int(mask.sum()), float(mask.mean()), bleus)
 
-    def closest_twin(self) -> tuple[str, Match]:
-        return max(zip(self.sources, self._matches, strict=True), key=lambda own: own[1].closeness)
+    def best_match(self) -> tuple[str, Match]:
+        """Return the test source that is most similar to a training source, and its match."""
+        lines = zip(self.sources, self._matches, strict=True)
+        return max(lines, key=lambda line: line[1].similarity)
 
-    def losses(self, system: Summary, against: Summary) -> list[Loss]:
-        """The lines on which it falls furthest behind, by chrF, which suits single sentences."""
-        chrf, found = CHRF(), []
-        both = (self._lines[self._path(own)] for own in (against, system))
-        for source, reference, better, worse in zip(
-            self.sources, self.references, *both, strict=True
-        ):
-            if better != worse:
-                high, low = (chrf.sentence_score(own, [reference]).score for own in (better, worse))
-                found.append((high - low, source, reference, better, worse))
-        worst = sorted(found, reverse=True)[:SHOWN_LOSSES]
-        return [Loss(*own[:3], *mark_differences(*own[3:])) for own in worst if own[0] > 0]
+    def worst_regressions(self, system: Summary, against: Summary) -> list[Regression]:
+        """Return the lines where `system` trails `against` most in chrF, which suits sentences."""
+        chrf, drops = CHRF(), []
+        outputs = self._hypotheses[self._key(against)], self._hypotheses[self._key(system)]
+        for source, reference, *pair in zip(self.sources, self.references, *outputs, strict=True):
+            if pair[0] != pair[1]:
+                high, low = (chrf.sentence_score(text, [reference]).score for text in pair)
+                drops.append((high - low, source, reference, pair))
+        return [
+            Regression(drop, source, reference, *diff_words(*pair))
+            for drop, source, reference, pair in sorted(drops, reverse=True)[:MAX_REGRESSIONS]
+            if drop > 0
+        ]
 
-    def _path(self, system: Summary) -> str:
-        return str(system["tests"][self.name]["translation"])
+    def _key(self, system: Summary | None) -> str:
+        """Return the path of a system's hypotheses. None is the translation-memory baseline."""
+        return str(system["tests"][self.name]["translation"]) if system else "translation memory"
 
 
-def mark_differences(first: str, second: str) -> tuple[Marked, Marked]:
+def method_of(system: Summary) -> str:
+    """Return the method of a system's model variant, or "teacher", which is not a variant."""
+    return "teacher" if system["stage"] == "teacher" else VARIANTS[system["stage"]].method
+
+
+def diff_words(first: str, second: str) -> tuple[Diff, Diff]:
+    """Split two texts into parts, and mark the words in which they differ."""
     left, right = _TOKEN.findall(first), _TOKEN.findall(second)
     edits = SequenceMatcher(str.isspace, left, right, autojunk=False).get_opcodes()
     return (
-        [
-            ("".join(left[start:end]), kind != "equal")
-            for kind, start, end, _, _ in edits
-            if end > start
-        ],
-        [
-            ("".join(right[start:end]), kind != "equal")
-            for kind, _, _, start, end in edits
-            if end > start
-        ],
+        [("".join(left[i:j]), tag != "equal") for tag, i, j, _, _ in edits if j > i],
+        [("".join(right[i:j]), tag != "equal") for tag, _, _, i, j in edits if j > i],
     )

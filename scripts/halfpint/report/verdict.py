@@ -1,29 +1,29 @@
-"""Which model to ship, and whether to."""
+"""Select the best model of a run, and decide whether it is fit to ship."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from halfpint.config.schema import Gates
-from halfpint.config.stages import PageSettings
 from halfpint.formats import layout
 from halfpint.inference.translator import Translator
 from halfpint.metrics.scoring import Scorer
-from halfpint.report.gates import Check, check_gates
-from halfpint.report.results import TestSetResults
+from halfpint.report.gates import GateCheck, check_gates
+from halfpint.report.results import TestSetResults, method_of
 from halfpint.report.summary import Summary
 from halfpint.utils.files import read_tsv
 
-MARGIN = 0.5  # The validation BLEU that a smaller file may cost.
-# Below both, few sentences are of any use.
-POOR_BLEU, POOR_CHRF = 10, 35
+BLEU_MARGIN = 0.5  # The validation BLEU that a smaller file may cost.
+POOR_BLEU, POOR_CHRF = 10, 35  # Below both, few translations are usable.
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """A verdict names the selected system, and any reasons not to ship it."""
+
     system: Summary
-    validation: dict[str, float]  # BLEU, by each candidate's file.
-    checks: list[Check]  # Of every student's own best model.
+    validation_bleu: dict[str, float]  # By each candidate's model path.
+    checks: list[GateCheck]  # For every student's best model.
     objections: list[str]
 
     @property
@@ -32,47 +32,52 @@ class Verdict:
             return f"Do not ship yet. The best model so far is {self.system['model']}"
         return f"Ship {self.system['model']}"
 
-    def stored(self) -> dict[str, object]:
+    def to_json(self) -> dict[str, object]:
         return {
             "ship": not self.objections,
             "headline": self.headline,
             **{key: self.system[key] for key in ("model", "student", "stage", "dtype")},
             "objections": self.objections,
-            "validation_bleu": self.validation,
+            "validation_bleu": self.validation_bleu,
             "gates": [check._asdict() for check in self.checks],
         }
 
 
-def decide(
-    summary: Summary, exams: list[TestSetResults], settings: PageSettings, folder: Path
+def make_verdict(
+    summary: Summary, tests: list[TestSetResults], gates: Gates, engine: str, folder: Path
 ) -> Verdict:
-    candidates = [own for own in usual_systems(summary) if own["stage"].startswith("int")]
-    validation = _validate(candidates, summary["languages"]["target"], settings, folder)
-    gates, checks = settings.gates, {}
-    for student in dict.fromkeys(own["student"] for own in candidates):
-        best = choose([own for own in candidates if own["student"] == student], validation, gates)
-        checks[best["model"]] = check_gates(gates, best, yardsticks(summary, best))
-    best = choose([own for own in candidates if own["model"] in checks], validation, gates)
-    failed = [f"{own.gate}: {own.finding}." for own in checks[best["model"]] if not own.passed]
-    every = [check for own in checks.values() for check in own]
-    return Verdict(best, validation, every, [*failed, *doubts(best, exams)])
+    """Select each student's best binarized model and check its gates, then select among those."""
+    candidates = [system for system in one_system_per_file(summary) if method_of(system) == "int"]
+    bleus = _validation_bleu(candidates, summary["languages"]["target"], engine, folder)
+    checks_by_model = {}
+    for student in dict.fromkeys(system["student"] for system in candidates):
+        systems = [system for system in candidates if system["student"] == student]
+        best = select_model(systems, bleus, gates)
+        checks_by_model[best["model"]] = check_gates(gates, best, ancestors_of(summary, best))
+    finalists = [system for system in candidates if system["model"] in checks_by_model]
+    best = select_model(finalists, bleus, gates)
+    failed = [check for check in checks_by_model[best["model"]] if not check.passed]
+    objections = [f"{check.gate}: {check.finding}." for check in failed]
+    all_checks = [check for checks in checks_by_model.values() for check in checks]
+    return Verdict(best, bleus, all_checks, [*objections, *quality_objections(best, tests)])
 
 
-def choose(candidates: list[Summary], validation: dict[str, float], gates: Gates) -> Summary:
-    """No test score has a say."""
-    fitting = [
-        own for own in candidates if all(check.passed for check in check_gates(gates, own, {}))
-    ]
-    ranked = sorted(fitting or candidates, key=lambda own: -validation[own["model"]])
-    margin = MARGIN if gates.max_bleu_loss is None else max(0, min(MARGIN, gates.max_bleu_loss))
-    floor = validation[ranked[0]["model"]] - margin
-    return min(
-        (own for own in ranked if validation[own["model"]] >= floor), key=lambda own: own["bytes"]
-    )
+def select_model(candidates: list[Summary], bleus: dict[str, float], gates: Gates) -> Summary:
+    """Return the smallest model near the best validation BLEU. Test scores are never used."""
+
+    def passes_size_and_latency(system: Summary) -> bool:
+        return all(check.passed for check in check_gates(gates, system, {}))
+
+    eligible = list(filter(passes_size_and_latency, candidates)) or candidates
+    ranked = sorted(eligible, key=lambda system: -bleus[system["model"]])
+    margin = BLEU_MARGIN if gates.max_bleu_loss is None else gates.max_bleu_loss
+    min_bleu = bleus[ranked[0]["model"]] - max(0, min(BLEU_MARGIN, margin))
+    near_best = [system for system in ranked if bleus[system["model"]] >= min_bleu]
+    return min(near_best, key=lambda system: system["bytes"])
 
 
-def usual_systems(summary: Summary) -> list[Summary]:
-    """One for each model file: in int8, as `translate` runs a binarized one, if that was scored."""
+def one_system_per_file(summary: Summary) -> list[Summary]:
+    """Return one system per model file, preferring int8, as `translate` does for binarized ones."""
     by_file: dict[str, Summary] = {}
     for system in summary["systems"]:
         if system["model"] not in by_file or system["dtype"] == "int8":
@@ -80,37 +85,39 @@ def usual_systems(summary: Summary) -> list[Summary]:
     return list(by_file.values())
 
 
-def yardsticks(summary: Summary, system: Summary) -> dict[str, Summary]:
-    """What it came from, by stage, the nearest first."""
+def ancestors_of(summary: Summary, system: Summary) -> dict[str, Summary]:
+    """Return the systems to compare one with, by stage: its fp32 student, then the teacher."""
     stages = {"teacher": [], "fp32": ["teacher"]}.get(system["stage"], ["fp32", "teacher"])
     return {
-        stage: own
+        stage: other
         for stage in stages
-        for own in summary["systems"]
-        if own["stage"] == stage and (stage == "teacher" or own["student"] == system["student"])
+        for other in summary["systems"]
+        if other["stage"] == stage and (stage == "teacher" or other["student"] == system["student"])
     }
 
 
-def _validate(
-    systems: list[Summary], language: str, settings: PageSettings, folder: Path
+def _validation_bleu(
+    systems: list[Summary], language: str, engine: str, folder: Path
 ) -> dict[str, float]:
+    """Translate the validation set with each system, and return its BLEU by model path."""
     sources, references = zip(*filter(all, read_tsv(folder / layout.VALID_PAIRS)), strict=True)
     scorer = Scorer(references, language)
 
     def bleu(system: Summary) -> float:
-        translator = Translator(folder / system["model"], system["dtype"], settings.engine, 1)
+        translator = Translator(folder / system["model"], system["dtype"], engine, threads=1)
         return round(scorer.bleu(translator.translate(sources, beam=system["beam"])), 2)
 
     return {system["model"]: bleu(system) for system in systems}
 
 
-def doubts(system: Summary, exams: list[TestSetResults]) -> Iterator[str]:
-    for exam in exams:
-        scores = system["tests"][exam.name]
+def quality_objections(system: Summary, tests: list[TestSetResults]) -> Iterator[str]:
+    """Yield an objection for each test set where it is poor, or a translation memory is as good."""
+    for test in tests:
+        scores = system["tests"][test.name]
         if scores["bleu"] < POOR_BLEU and scores["chrf"] < POOR_CHRF:
             yield (
-                f"On {exam.name} it scores only {scores['bleu']:.1f} BLEU, so few of its sentences "
+                f"On {test.name} it scores only {scores['bleu']:.1f} BLEU, so few of its sentences "
                 "are of use. It needs more data like that, a pretrained teacher, or `init_from`."
             )
-        elif all(scores[metric] <= exam.lookup_scores[metric] for metric in ("bleu", "chrf")):
-            yield f"On {exam.name} it is no better than looking up the closest training sentence."
+        elif all(scores[metric] <= test.tm_scores[metric] for metric in ("bleu", "chrf")):
+            yield f"On {test.name} it is no better than the translation-memory baseline."

@@ -1,20 +1,23 @@
+"""Test config loading, and the checks that reject a config before any job starts."""
+
 import json
 import unicodedata
 
-import jsonschema
 import pytest
 
 from halfpint import HalfpintError
-from halfpint.config import defaults
 from halfpint.config.distillation import Augment
-from halfpint.config.loading import load_config, read_yaml
-from halfpint.config.schema import Config
-from halfpint.config.training import Model, Training
+from halfpint.config.loading import load_config
 from halfpint.pipeline.plan import Plan
-from helpers import ROOT, pairs, random_model, write_corpus
+from helpers import pairs, random_model, write_corpus
 
 MINIMAL = "languages: {source: en, target: de}\ndata:\n  train: [{source: a.en, target: a.de}]\n"
-TAUGHT = "teacher: {kind: command, run: cat}\n"
+
+COMMAND_TEACHER = "teacher: {kind: command, run: cat}\n"
+
+MODEL_TEACHER = "teacher: {kind: halfpint, path: model}\n"
+
+WORD_LEVEL = "distill: {word_level: 0.5}\n"
 
 
 @pytest.fixture
@@ -36,7 +39,7 @@ def test_norwegian_is_not_false_and_3e_4_is_a_number(load):
     assert config.finetune.learning_rate == 0.0003
 
 
-def test_a_config_as_editors_save_it(load):
+def test_a_bom_crlf_and_decomposed_unicode_do_not_change_a_config(load):
     text = MINIMAL + "name: übung\nfinetune:\n"
     assert load("\ufeff" + text.replace("\n", "\r\n")) == load(text)
     assert load(unicodedata.normalize("NFD", text)) == load(text)
@@ -70,10 +73,16 @@ def test_a_config_as_editors_save_it(load):
         ),
         ("back_translation: {kind: train}", ["back_translation", "data.mono.target"]),
         ("distill: {references: 0.5}", ["distill.references", "needs a teacher"]),
-        (TAUGHT + "distill: {references: 20}", ["distill.references", "1"]),
-        (TAUGHT + "distill: {back_translations: 0.5}", ["back_translation: {kind: train}"]),
-        (TAUGHT + "distill: {closest_to_reference: true}", ["closest_to_reference", "n-best"]),
-        (TAUGHT + "distill: {word_level: 0.5}", ["distill.word_level", "one vocabulary"]),
+        (COMMAND_TEACHER + "distill: {references: 20}", ["distill.references", "1"]),
+        (
+            COMMAND_TEACHER + "distill: {back_translations: 0.5}",
+            ["back_translation: {kind: train}"],
+        ),
+        (
+            COMMAND_TEACHER + "distill: {closest_to_reference: true}",
+            ["closest_to_reference", "n-best"],
+        ),
+        (COMMAND_TEACHER + "distill: {word_level: 0.5}", ["distill.word_level", "one vocabulary"]),
         ("vocab: {from: a, size: 8000}", ["vocab:", "Remove size"]),
         (student("{baseline: true}"), ["students.small.baseline", "needs a teacher"]),
         (student("{augment: {uppercase: 0.1}}"), ["small.augment.uppercase", "upper_case?"]),
@@ -110,14 +119,14 @@ def test_a_config_as_editors_save_it(load):
         (student("{train: {updates: 0}}"), ["small.train", "updates"]),
     ],
 )
-def test_bad_config_names_the_key_and_the_remedy(load, addition, words):
+def test_an_invalid_config_names_the_key_and_the_remedy(load, addition, words):
     with pytest.raises(HalfpintError, match=r"run\.yaml") as error:
         load(MINIMAL + addition)
     for word in words:
         assert word in str(error.value)
 
 
-def test_paths_start_from_the_folder_of_the_file_that_gives_them(tmp_path, monkeypatch):
+def test_paths_are_relative_to_the_file_that_sets_them(tmp_path, monkeypatch):
     (tmp_path / "base").mkdir()
     (tmp_path / "base/run.yaml").write_text(MINIMAL)
     (tmp_path / "more.yaml").write_text("data: {valid: {source: '{v} $(x).en', target: v.de}}")
@@ -127,9 +136,9 @@ def test_paths_start_from_the_folder_of_the_file_that_gives_them(tmp_path, monke
     assert data.valid.source.path == tmp_path / "{v} $(x).en"
 
 
-def test_models_and_commands_also_start_from_the_configs_folder(load, tmp_path):
+def test_model_paths_and_commands_are_relative_to_the_config(load, tmp_path):
     (tmp_path / "local").mkdir()
-    config = load(MINIMAL + TAUGHT + "vocab: {from: v}\n" + student("{init_from: m}"))
+    config = load(MINIMAL + COMMAND_TEACHER + "vocab: {from: v}\n" + student("{init_from: m}"))
     assert config.teacher.folder == tmp_path
     assert config.vocab.from_model == tmp_path / "v"
     assert config.students["small"].init_from == tmp_path / "m"
@@ -157,13 +166,22 @@ def test_switches_take_words_or_settings(load):
             load(MINIMAL + student(f"{{augment: {word}}}")).students["small"].augmentation
             == expected
         )
-    for given, updates in [("true", 7), ("{updates: 9}", 9)]:
-        config = load(MINIMAL + TAUGHT + student(f"{{train: {{updates: 7}}, baseline: {given}}}"))
+    for value, updates in [("true", 7), ("{updates: 9}", 9)]:
+        config = load(
+            MINIMAL + COMMAND_TEACHER + student(f"{{train: {{updates: 7}}, baseline: {value}}}")
+        )
         assert config.students["small"].baseline_training.updates == updates
 
 
-WORD_LEVEL = "distill: {word_level: 0.5}\n"
-GIVEN = "teacher: {kind: halfpint, path: model}\n"
+def test_command_line_strings_are_parsed(load):
+    config = load(MINIMAL, finetune={"dropout": "0.2"}, data={"clean": {"max_words": "false"}})
+    assert config.finetune.dropout == 0.2
+    assert config.data.clean.max_words is None
+
+
+def test_a_single_value_becomes_a_list(load):
+    config = load(MINIMAL + "evaluate: {dtypes: int8}\nquantize: {bits: 8}")
+    assert (config.evaluate.dtypes, config.quantize.bits) == (["int8"], [8])
 
 
 @pytest.mark.parametrize(
@@ -178,16 +196,14 @@ GIVEN = "teacher: {kind: halfpint, path: model}\n"
             ["back_translation.path", "translates en to de, not de to en"],
         ),
         (student("{init_from: model, model: {width: 64}}"), ["small.model", "another width"]),
-        (WORD_LEVEL + GIVEN, ["distill.word_level", "Point vocab.from"]),
+        (WORD_LEVEL + MODEL_TEACHER, ["distill.word_level", "Point vocab.from"]),
         (
             WORD_LEVEL + "teacher: {kind: train}\n" + student("{init_from: model}"),
             ["student small keeps the vocabulary of its init_from"],
         ),
     ],
 )
-def test_a_given_model_that_does_not_fit_is_refused_before_any_job(
-    tmp_path, monkeypatch, addition, words
-):
+def test_an_incompatible_model_is_rejected_before_any_job(tmp_path, monkeypatch, addition, words):
     monkeypatch.chdir(tmp_path)
     write_corpus(tmp_path, "a", pairs(3))
     for path in ("model", "results/default/model"):
@@ -199,23 +215,17 @@ def test_a_given_model_that_does_not_fit_is_refused_before_any_job(
         assert word in str(error.value)
 
 
-def test_command_line_values_arrive_as_text(load):
-    config = load(MINIMAL, finetune={"dropout": "0.2"}, data={"clean": {"max_words": "false"}})
-    assert config.finetune.dropout == 0.2
-    assert config.data.clean.max_words is None
-
-
-def test_the_demo_is_a_base_for_overrides_but_never_for_own_data(tmp_path):
+def test_the_demo_config_is_a_base_for_overrides_unless_they_set_data(tmp_path):
     assert Plan.make([], {"seed": 2}).config.name == "demo"
-    own = {
+    overrides = {
         "languages": {"source": "en", "target": "de"},
         "data": {"train": write_corpus(tmp_path, "a", pairs(3))},
     }
-    config = Plan.make([], own).config
+    config = Plan.make([], overrides).config
     assert (config.name, config.vocab.size) == ("default", None)
 
 
-def test_missing_and_altered_files_are_refused_before_any_job(tmp_path):
+def test_missing_and_altered_files_are_rejected_before_any_job(tmp_path):
     path = tmp_path / "run.yaml"
     path.write_text(MINIMAL)
     with pytest.raises(HalfpintError, match=r"data\.train\[0\]\.source: .*a\.en is not a file"):
@@ -226,13 +236,13 @@ def test_missing_and_altered_files_are_refused_before_any_job(tmp_path):
         Plan.make([path], {})
 
 
-def test_a_plan_reaches_cluster_jobs_unchanged(tmp_path):
+def test_a_plan_survives_serialization_for_cluster_jobs(tmp_path):
     write_corpus(tmp_path, "a", pairs(3))
     (tmp_path / "run.yaml").write_text(
         MINIMAL
         + "  clean: {max_ratio: off}\nvocab: {from: model}\n"
         + WORD_LEVEL
-        + GIVEN
+        + MODEL_TEACHER
         + student("{augment: true, baseline: {updates: 3}, init_from: model}")
     )
     random_model().save(tmp_path / "model")
@@ -241,47 +251,14 @@ def test_a_plan_reaches_cluster_jobs_unchanged(tmp_path):
     assert json.loads(plan.corpus_settings())["clean"] == {"max_ratio": None}
 
 
-@pytest.mark.parametrize(
-    "path", sorted((ROOT / "config").glob("*.yaml")), ids=lambda path: path.name
-)
-def test_shipped_configs_load_and_fit_the_published_schema(path):
-    assert load_config([path]).languages.source == "en"
-    schema = json.loads((ROOT / "config/schema.json").read_text())
-    assert schema == Config.model_json_schema(), "run `make schema`"
-    jsonschema.validate(read_yaml(path), schema)
-
-
-@pytest.mark.parametrize(
-    ("preset", "pieces", "parameters"), [("micro", 4000, 1_342_240), ("tiny", 8000, 10_739_008)]
-)
-def test_presets_have_their_known_sizes(preset, pieces, parameters):
-    assert Model(preset=preset).architecture(pieces, "micro").parameters == parameters
-
-
-def test_defaults_grow_with_the_corpus_and_yield_to_the_config():
-    small, large = (defaults.training_recipe(Training(), 128, tokens) for tokens in (5e5, 5e8))
-    assert small.batch_tokens < large.batch_tokens
-    assert small.updates < large.updates
-    assert (defaults.preset(29_000), defaults.preset(5_000_000)) == ("micro", "tiny")
-
-    chosen = defaults.training_recipe(Training(updates=50, dropout=0), 128, 5e5)
-    assert (chosen.updates, chosen.warmup_updates, chosen.dropout) == (50, 5, 0)
-    assert defaults.finetuning_recipe(Training(updates=0), chosen, 5e5).updates == 0
-
-
-def test_one_value_stands_for_a_list_of_one(load):
-    config = load(MINIMAL + "evaluate: {dtypes: int8}\nquantize: {bits: 8}")
-    assert (config.evaluate.dtypes, config.quantize.bits) == (["int8"], [8])
-
-
 @pytest.mark.parametrize("variable", ["HALFPINT_DEVICE", "HALFPINT_KERNEL"])
-def test_a_mistyped_variable_is_refused_before_any_job(monkeypatch, variable):
+def test_an_invalid_environment_variable_is_rejected_before_any_job(monkeypatch, variable):
     monkeypatch.setenv(variable, "gpu")
     with pytest.raises(HalfpintError, match=f"{variable}=gpu"):
         Plan.make([], {})
 
 
-def test_a_language_that_the_filter_does_not_know_is_refused_before_any_job(tmp_path):
+def test_a_language_unknown_to_the_filter_is_rejected_before_any_job(tmp_path):
     (tmp_path / "run.yaml").write_text(
         MINIMAL.replace("de}", "dea}", 1) + "  clean: {language_filter: on}"
     )

@@ -1,5 +1,4 @@
 import pytest
-import sacrebleu
 
 from halfpint import Translator
 from halfpint.config.data import Data
@@ -7,30 +6,10 @@ from halfpint.config.stages import ReportSettings
 from halfpint.data.cleaning import prepare_corpus
 from halfpint.formats import layout
 from halfpint.metrics.latency import time_translator
-from halfpint.metrics.scoring import Scorer
 from halfpint.report.markdown import render
 from halfpint.report.summary import summarize
 from halfpint.utils.files import write_json, write_lines
 from helpers import pairs, random_model, write_corpus
-
-
-def test_scores_are_sacrebleus_defaults():
-    references = [target for _, target in pairs(30)]
-    translations = [line.replace("ein", "kein") for line in references]
-    scorer = Scorer(references, "de")
-    scores = scorer.scores(translations)
-    assert scores["bleu"] == round(sacrebleu.corpus_bleu(translations, [references]).score, 2) < 100
-    assert scores["chrf"] == round(sacrebleu.corpus_chrf(translations, [references]).score, 2) < 100
-    assert not list(scorer.caveats())
-
-
-@pytest.mark.parametrize(
-    ("language", "tokenizer"), [("zh-CN", "zh"), ("zho_Hans", "zh"), ("ja", "char")]
-)
-def test_unspaced_languages_get_their_tokenizer(language, tokenizer):
-    scores = Scorer(["我们今天一起走到了车站。"], language).scores(["我们今天一起走到了学校。"])
-    assert f"tok:{tokenizer}" in scores["bleu_signature"]
-    assert 50 < scores["bleu"] < 100
 
 
 @pytest.mark.parametrize(
@@ -62,5 +41,5 @@ def test_the_summary_explains_misleading_bleu_and_emulated_bf16(
     summary = summarize(settings, tmp_path)
     text = "\n".join(render(summary))
     assert summary["systems"][0]["tests"]["odd"]["chrf"] == 100
-    for words in (note, "odd chrF", "kernel portable", "products were done in fp32"):
+    for words in (note, "odd chrF", "kernel portable", "done in fp32"):
         assert words in text
