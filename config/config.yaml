@@ -4,7 +4,7 @@ name: demo
 languages: {source: en, target: de}
 
 data:
-  # With no `valid` and no `test`, both are held out of these pairs.
+  # There is no `valid` and no `test`, so both sets are held out of these pairs.
   train: [{generated: en-de, pairs: 20000}]
 
 vocab: {size: 480}

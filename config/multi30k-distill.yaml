@@ -6,7 +6,8 @@
 name: multi30k-distill
 languages: {source: en, target: de}
 
-# As many pieces as fit in 1.6 MB. Some 700 of them are English in capitals.
+# This is the largest vocabulary that keeps the int8 file within 1.6 MB. About 700 of its pieces are
+# upper-case English.
 vocab: {size: 4608, upper_case: 0.25}
 
 teacher:
@@ -71,7 +72,7 @@ data:
       target:
         url: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/test_2016_flickr.de.gz
         sha256: 9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8
-  mono:  # Descriptions of the same images, written independently in each language.
+  mono:  # These describe the same images, and were written independently in each language.
     source:
       - url: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task2/raw/train.1.en.gz
         sha256: a0e057f07a9733199c0d755d77f6d583dc6f40a3180734b1130a216e2fdf3a3b

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=schema.json
-# A Bergamot-sized student (tiny11) from tens of millions of pairs, on one GPU. This is a starting
-# point: it has never been run at this scale, and its training values are not tuned.
+# This trains a Bergamot-sized student (tiny11) on tens of millions of pairs, on one GPU. It is only a
+# starting point: it has never been run at this scale or on a GPU, and its settings are not tuned.
 #
 #   halfpint run --configfile config/tiny-gpu.yaml
 #
@@ -11,7 +11,7 @@ seed: 1
 languages: {source: en, target: de}
 
 data:
-  # Paths start from this file's folder. A file can also be {url: …, sha256: …}.
+  # Paths are relative to this file's folder. A file can also be {url: …, sha256: …}.
   train:
     - {source: ../data/parliament.en.gz, target: ../data/parliament.de.gz}
     - {source: ../data/crawl.en.zst, target: ../data/crawl.de.zst}
@@ -19,14 +19,14 @@ data:
   test:
     news: {source: ../data/news.en, target: ../data/news.de}
   clean:
-    max_words: 100  # Crawled text deserves stricter filters than the defaults.
+    max_words: 100  # Crawled text needs stricter filters than the defaults.
     max_ratio: 2
 
 vocab:
   size: 32000  # With this, the student has 16.9 M parameters: about 18 MB at 8 bits.
   sample_lines: 2000000
 
-# To distil, add a teacher. Mind a pretrained one's licence.
+# To distil, add a teacher. Check the licence of a pretrained one.
 # teacher: {kind: train, model: {preset: base}}
 # distill: {shards: 100}
 
@@ -36,7 +36,7 @@ students:
     train:
       updates: 150000
       batch_tokens: 32000  # Target tokens in one update.
-      micro_batch_tokens: 8192  # It shrinks if memory runs out; the update stays the same.
+      micro_batch_tokens: 8192  # It shrinks if memory runs out; the batch size stays the same.
       optimizer: muon
       learning_rate: 0.002
       warmup_updates: 4000
@@ -45,7 +45,7 @@ students:
       checkpoint_every: 1000
 
 finetune:
-  updates: 4000  # Keys that are left out follow the student's training, at a far lower rate.
+  updates: 4000  # Other keys default to the student's, with a far lower learning rate.
   validate_every: 500
 
 evaluate:

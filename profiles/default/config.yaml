@@ -1,7 +1,7 @@
-# Snakemake loads this beside any other profile, and these keys win: keep them out of the others.
+# Snakemake loads this beside any other profile. These keys take precedence, so do not set them there.
 
-# With these two, the same command resumes after a kill. The workflow takes its own lock, which
-# refuses a second live run, and dies with the process.
+# These two keys let the same command resume after a kill. The workflow takes a separate lock, which
+# refuses a second concurrent run and is released when the process dies.
 rerun-incomplete: true
 nolock: true
 

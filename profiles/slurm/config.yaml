@@ -1,8 +1,8 @@
-# Submits the jobs to SLURM: halfpint run --profile profiles/slurm
-# Copy this folder, and fill in what your cluster needs. Each rule works out its own memory and time.
+# This profile submits the jobs to SLURM: halfpint run --profile profiles/slurm
+# Copy this folder, and fill in what your cluster needs. Each rule computes its memory and time.
 executor: slurm
 jobs: 50
-retries: 2  # Each asks for more memory and time. Going on after a time limit needs none.
+retries: 2  # Each retry asks for more memory and time. Requeueing at a time limit uses none.
 latency-wait: 60
 slurm-status-command: squeue  # sacct hangs on a cluster with no accounting.
 slurm-requeue: true
@@ -13,7 +13,7 @@ slurm-requeue: true
 
 set-resources:
   train_student: &training
-    gpu: 0  # With more than 1, it trains on all of them.
+    gpu: 0  # With more than 1, training runs one rank per GPU.
     # slurm_partition: gpu
     # runtime: 240  # Minutes, if the partition allows less than a day.
   finetune_student: *training
@@ -29,5 +29,5 @@ set-resources:
   time_system:
     slurm_extra: "'--exclusive'"  # Other jobs on the node would skew the timing.
   time_teacher:
-    gpu: 0  # Only for a `command` that cannot run without one. Other kinds are timed on the CPU.
+    gpu: 0  # Set this only for a `command` teacher that needs a GPU. Others are timed on the CPU.
     slurm_extra: "'--exclusive'"
