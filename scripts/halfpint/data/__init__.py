@@ -1,1 +1,1 @@
-"""From users' files to memory-mapped ids: read, clean, learn a vocabulary, encode."""
+"""Turn users' corpora into token ids on disk: read, filter, deduplicate, augment and encode."""

@@ -1,4 +1,4 @@
-"""Which words of a pair translate each other, by IBM Model 1 in both directions."""
+"""Align the words of a sentence pair, using IBM Model 1 trained in both directions."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from halfpint.data.filters import Record
 
-ITERATIONS = 5
+EM_ITERATIONS = 5
 MAX_WORDS = 40
-MAX_CELLS = 10_000_000  # A pair has the product of its lengths, and each takes about 100 bytes.
-MIN_STRENGTH = 0.3  # The geometric mean of both directions' probabilities.
-MIN_MEETINGS = 3
+MAX_CELLS = 10_000_000  # Over all alignment matrices. Each cell takes about 100 bytes.
+MIN_PROBABILITY = 0.3  # Applies to the geometric mean of both directions' probabilities.
+MIN_COOCCURRENCES = 3
 
 _WORD = regex.compile(r"\w+(?:[-'’.,:]\w+)*")
 
@@ -22,89 +22,101 @@ Indices = NDArray[np.int64]
 
 
 class Word(NamedTuple):
-    text: str  # In lower case.
-    number: int
+    """A `Word` is a lowercased word, with its position and character offsets in the sentence."""
+
+    text: str
+    position: int
     start: int
     end: int
 
 
 class Link(NamedTuple):
+    """A `Link` aligns a source word to a target word."""
+
     source: Word
     target: Word
 
 
 class Lexicon:
+    """A `WordAligner` learns likely word translations from `pairs`, and aligns words by them."""
+
     def __init__(self, pairs: Iterable[Record]) -> None:
-        sentences = [[_WORD.findall(side.lower()) for side in pair] for pair in pairs]
-        usable = [pair for pair in sentences if all(0 < len(side) <= MAX_WORDS for side in pair)]
-        sizes = np.cumsum([len(source) * len(target) for source, target in usable])
-        del usable[np.searchsorted(sizes, MAX_CELLS) :]
+        tokenized = [[_WORD.findall(side.lower()) for side in pair] for pair in pairs]
+        usable = [pair for pair in tokenized if all(0 < len(side) <= MAX_WORDS for side in pair)]
+        total_cells = np.cumsum([len(source) * len(target) for source, target in usable])
+        del usable[np.searchsorted(total_cells, MAX_CELLS) :]
         self._translations: dict[str, set[str]] = {}
-        for source, target in _word_pairs(usable) if usable else ():
+        for source, target in _learn_word_translations(usable) if usable else ():
             self._translations.setdefault(source, set()).add(target)
 
     def links(self, source: str, target: str) -> list[Link]:
-        """In the source's order. A word with a choice of partners gets none."""
-        targets = _words(target)
+        """Return the one-to-one links, in source order. An ambiguous word stays unaligned."""
+        target_words = _words(target)
         links = [
-            Link(word, partner)
-            for word in _words(source)
-            for known in [self._translations.get(word.text, ())]
-            for partner in targets
-            if partner.text == word.text or partner.text in known
+            Link(source_word, target_word)
+            for source_word in _words(source)
+            for translations in [self._translations.get(source_word.text, ())]
+            for target_word in target_words
+            if target_word.text == source_word.text or target_word.text in translations
         ]
-        uses = Counter(place for link in links for place in enumerate(link))
-        return [link for link in links if all(uses[place] == 1 for place in enumerate(link))]
+        counts = Counter((side, word) for link in links for side, word in enumerate(link))
+        return [link for link in links if counts[0, link.source] == counts[1, link.target] == 1]
 
 
 def _words(text: str) -> list[Word]:
-    found = enumerate(_WORD.finditer(text))
-    return [Word(word[0].lower(), number, *word.span()) for number, word in found]
+    matches = enumerate(_WORD.finditer(text))
+    return [Word(match[0].lower(), position, *match.span()) for position, match in matches]
 
 
-class _Side:
-    """One side of a corpus: its words as ids, one sentence after another."""
+def cell_positions(source_lengths: Indices, target_lengths: Indices) -> tuple[Indices, Indices]:
+    """Return the source and target position of each cell of the pairs' alignment matrices.
 
-    def __init__(self, sentences: Iterable[list[str]]) -> None:
-        ids: dict[str, int] = {}
-        rows = [[ids.setdefault(word, len(ids)) for word in sentence] for sentence in sentences]
-        self.words = list(ids)
-        self.tokens = np.concatenate(rows)
-        self.lengths = np.array([len(row) for row in rows])
-
-
-def cells(source_lengths: Indices, target_lengths: Indices) -> tuple[Indices, Indices]:
-    """Each source token with each target token of its pair, as places among all the tokens."""
-
-    def starts(lengths: Indices) -> Indices:
-        return np.take(lengths.cumsum() - lengths, pair)
-
+    A cell is one source token with one target token. Positions run through all pairs end to end.
+    """
     sizes = source_lengths * target_lengths
-    pair = np.repeat(np.arange(len(sizes)), sizes)
-    row, column = np.divmod(np.arange(len(pair)) - starts(sizes), target_lengths[pair])
-    return starts(source_lengths) + row, starts(target_lengths) + column
+    pair_of_cell = np.repeat(np.arange(len(sizes)), sizes)
+    first_cell, first_source, first_target = (
+        (counts.cumsum() - counts)[pair_of_cell]
+        for counts in (sizes, source_lengths, target_lengths)
+    )
+    row, column = np.divmod(np.arange(len(pair_of_cell)) - first_cell, target_lengths[pair_of_cell])
+    return first_source + row, first_target + column
 
 
-def _word_pairs(pairs: list[list[list[str]]]) -> list[tuple[str, str]]:
-    source, target = _Side(pair[0] for pair in pairs), _Side(pair[1] for pair in pairs)
-    source_token, target_token = cells(source.lengths, target.lengths)
-    # An entry is two words that meet.
-    keys = source.tokens[source_token] * len(target.words) + target.tokens[target_token]
-    entries, entry_of_cell, meetings = np.unique(keys, return_inverse=True, return_counts=True)
-    source_word, target_word = np.divmod(entries, len(target.words))
+def _learn_word_translations(pairs: list[list[list[str]]]) -> list[tuple[str, str]]:
+    """Return the word pairs that co-occur often enough and are probable in both directions."""
+    source_words, source_ids, source_lengths = _encode_words(pair[0] for pair in pairs)
+    target_words, target_ids, target_lengths = _encode_words(pair[1] for pair in pairs)
+    source_positions, target_positions = cell_positions(source_lengths, target_lengths)
+    # The translation table has an entry for each two words that co-occur.
+    keys = source_ids[source_positions] * len(target_words) + target_ids[target_positions]
+    entries, entry_of_cell, cooccurrences = np.unique(keys, return_inverse=True, return_counts=True)
+    entry_sources, entry_targets = np.divmod(entries, len(target_words))
 
-    forward = _model_1(entry_of_cell, source_word, target_token)
-    backward = _model_1(entry_of_cell, target_word, source_token)
-    sure = (np.sqrt(forward * backward) >= MIN_STRENGTH) & (meetings >= MIN_MEETINGS)
-    found = zip(source_word[sure], target_word[sure], strict=True)
-    return [(source.words[first], target.words[second]) for first, second in found]
+    forward = _train_model_1(entry_of_cell, entry_sources, target_positions)
+    backward = _train_model_1(entry_of_cell, entry_targets, source_positions)
+    kept = (np.sqrt(forward * backward) >= MIN_PROBABILITY) & (cooccurrences >= MIN_COOCCURRENCES)
+    id_pairs = zip(entry_sources[kept], entry_targets[kept], strict=True)
+    return [(source_words[source], target_words[target]) for source, target in id_pairs]
 
 
-def _model_1(entry_of_cell: Indices, given_word: Indices, token: Indices) -> NDArray[np.float64]:
-    """For each entry, the probability of its other word, given `given_word`."""
-    probabilities = np.ones(len(given_word))
-    for _ in range(ITERATIONS):
-        claims = probabilities[entry_of_cell]
-        counts = np.bincount(entry_of_cell, claims / np.bincount(token, claims)[token])
-        probabilities = counts / np.bincount(given_word, counts)[given_word]
+def _encode_words(sentences: Iterable[list[str]]) -> tuple[list[str], Indices, Indices]:
+    """Return the distinct words, the sentences' word ids end to end, and the sentence lengths."""
+    ids: dict[str, int] = {}
+    rows = [[ids.setdefault(word, len(ids)) for word in sentence] for sentence in sentences]
+    return list(ids), np.concatenate(rows), np.array([len(row) for row in rows])
+
+
+def _train_model_1(
+    entry_of_cell: Indices, conditions: Indices, positions: Indices
+) -> NDArray[np.float64]:
+    """Run EM, and return p(predicted word | conditioning word) for each entry of the table.
+
+    `conditions` holds each entry's conditioning word, and `positions` each cell's predicted token.
+    """
+    probabilities = np.ones(len(conditions))
+    for _ in range(EM_ITERATIONS):
+        scores = probabilities[entry_of_cell]
+        counts = np.bincount(entry_of_cell, scores / np.bincount(positions, scores)[positions])
+        probabilities = counts / np.bincount(conditions, counts)[conditions]
     return probabilities

@@ -1,13 +1,14 @@
-"""Seeded changes to training pairs, so that a student meets the text that users will give it."""
+"""Augment training pairs with seeded changes, so that a student sees text like its users'."""
 
 import string
 from collections import deque
+from collections.abc import Callable
 from functools import cached_property
 from itertools import combinations_with_replacement
 from random import Random
 
 from halfpint.config.distillation import Augment
-from halfpint.data.alignment import Lexicon, Link, Word
+from halfpint.data.alignment import Lexicon, Link
 from halfpint.data.filters import Record
 from halfpint.formats.vocabulary import PLACEHOLDERS, Vocabulary
 from halfpint.text.masking import find_markup, masked
@@ -16,158 +17,144 @@ from halfpint.text.sentences import Sentence
 MAX_FRAGMENT_WORDS = 4
 MAX_PLACEHOLDER_SITES = 3
 RECENT_PAIRS = 1_000
-SPLIT_CHANCE = 0.2
-MASK_CHANCE = 0.3  # That a pair's own tags, placeholders and links become pieces.
+SPLIT_PROBABILITY = 0.2
+MASK_PROBABILITY = 0.3  # Of replacing the tags, variables and URLs in a pair with placeholders.
 NUMBER_FORMS = ("#", "##", "##", "###", "####", "#####", "#.#", "###.##", "#,###", "##,##", "##:##")
-
-Edit = tuple[Link, str]  # What a linked word becomes on both sides; `{}` stands for the word.
 
 
 class Augmenter:
+    """An `Augmenter` changes pairs at random. It trains its word aligner on `sample`."""
+
     def __init__(
-        self, chances: Augment, vocabulary: Vocabulary, sample: list[Record], seed: int
+        self, probabilities: Augment, vocabulary: Vocabulary, sample: list[Record], seed: int
     ) -> None:
-        self._chances = chances
-        self._vocabulary = vocabulary
-        self._sample = sample
+        self._probabilities, self._vocabulary, self._sample = probabilities, vocabulary, sample
         self._random = Random(f"augment {seed}")
         self._recent: deque[Record] = deque(maxlen=RECENT_PAIRS)
         self._ids = {piece: index for index, piece in enumerate(vocabulary.pieces())}
 
     def vary_text(self, pair: Record) -> Record:
-        chances = self._chances
+        """Return the pair after applying each augmentation with its configured probability."""
+        probabilities = self._probabilities
         self._recent.append(pair)
-        if chances.placeholders and self._vocabulary.has_placeholders:
-            pair = self._with_own_spans_masked(pair)
-        for chance, change in (
-            (chances.fragments, self._fragment),
-            (chances.numbers, self._with_number),
-            (chances.joined, self._joined),
-            (chances.placeholders, self._with_placeholders),
-            (chances.title_case, _title_case),
-            (chances.upper_case, _upper_case),
+        if probabilities.placeholders and self._vocabulary.has_placeholders:
+            pair = self._mask_markup(pair)
+        for probability, augment in (
+            (probabilities.fragments, self._extract_phrase_pair),
+            (probabilities.numbers, self._insert_number),
+            (probabilities.joined, self._append_recent_pair),
+            (probabilities.placeholders, self._insert_placeholders),
+            (probabilities.title_case, lambda pair: _recase_source(pair, _title_case)),
+            (probabilities.upper_case, lambda pair: _recase_source(pair, str.upper)),
         ):
-            if self._random.random() < chance:
-                pair = change(pair)
+            if self._random.random() < probability:
+                pair = augment(pair)
         return pair
 
     def vary_pieces(self, ids: list[int]) -> list[int]:
-        """Subword sampling. SentencePiece's own draws differ in each process, whatever the seed."""
-        if self._random.random() >= self._chances.subwords:
+        """Split tokens at random. SentencePiece's sampler differs per process, despite its seed."""
+        if self._random.random() >= self._probabilities.subwords:
             return ids
-        return [part for piece in ids for part in self._split(piece)]
+        return [part for token in ids for part in self._split_token(token)]
 
     @cached_property
-    def _lexicon(self) -> Lexicon:
+    def _aligner(self) -> Lexicon:
         return Lexicon(self._sample)
 
-    def _split(self, piece: int) -> list[int]:
-        if self._random.random() < SPLIT_CHANCE:
-            text, ids = self._vocabulary.piece(piece), self._ids
+    def _split_token(self, token: int) -> list[int]:
+        if self._random.random() < SPLIT_PROBABILITY:
+            text, ids = self._vocabulary.piece(token), self._ids
             if cuts := [n for n in range(1, len(text)) if text[:n] in ids and text[n:] in ids]:
                 cut = self._random.choice(cuts)
-                return self._split(ids[text[:cut]]) + self._split(ids[text[cut:]])
-        return [piece]
+                return self._split_token(ids[text[:cut]]) + self._split_token(ids[text[cut:]])
+        return [token]
 
-    def _joined(self, pair: Record) -> Record:
+    def _append_recent_pair(self, pair: Record) -> Record:
         return tuple(map(" ".join, zip(pair, self._random.choice(self._recent), strict=True)))
 
-    def _fragment(self, pair: Record) -> Record:
-        links = self._lexicon.links(*pair)
-        spans = [
-            (first, last)
-            for first, last in combinations_with_replacement(links, 2)
-            if _is_phrase(first, last, links)
-        ]
-        if not spans:
+    def _extract_phrase_pair(self, pair: Record) -> Record:
+        """Return a random short phrase and its translation, or the whole pair if there is none."""
+        links = self._aligner.links(*pair)
+        spans = combinations_with_replacement(links, 2)
+        phrases = [(first, last) for first, last in spans if _is_phrase_pair(first, last, links)]
+        if not phrases:
             return pair
-        first, last = self._random.choice(spans)
-        return tuple(
-            text[begin.start : end.end] for text, begin, end in zip(pair, first, last, strict=True)
-        )
+        sides = zip(pair, *self._random.choice(phrases), strict=True)
+        return tuple(text[first.start : last.end] for text, first, last in sides)
 
-    def _with_number(self, pair: Record) -> Record:
+    def _insert_number(self, pair: Record) -> Record:
+        """Put a random number on both sides: for an aligned number, or before an aligned word."""
         form = self._random.choice(NUMBER_FORMS)
         number = "".join(self._random.choice(string.digits) if c == "#" else c for c in form)
-        links = self._lexicon.links(*pair)
-        if numbers := [
-            link for link in links if link.source.text.isdigit() and link.target.text.isdigit()
-        ]:
-            return _edited(pair, [(self._random.choice(numbers), number)])
+        links = self._aligner.links(*pair)
+        if numeric := [link for link in links if all(word.text.isdigit() for word in link)]:
+            return _replace_words(pair, {self._random.choice(numeric): number})
         if links:
-            return _edited(pair, [(self._random.choice(links), f"{number} {{}}")])
-        return self._at_an_end(pair, number)
+            return _replace_words(pair, {self._random.choice(links): f"{number} {{}}"})
+        return self._prepend_or_append(pair, number)
 
-    def _with_own_spans_masked(self, pair: Record) -> Record:
-        source, target = map(_around_markup, pair)
-        texts = [span.text for span in source.spans]
-        alike = sorted(texts) == sorted(span.text for span in target.spans)
-        if not (
-            alike and 0 < len(texts) <= len(PLACEHOLDERS) and self._random.random() < MASK_CHANCE
-        ):
+    def _mask_markup(self, pair: Record) -> Record:
+        """Replace markup with placeholders, some of the time, if both sides have the same."""
+        source, target = (Sentence(text, find_markup(text)) for text in pair)
+        markup = [span.text for span in source.spans]
+        matches = sorted(markup) == sorted(span.text for span in target.spans)
+        maskable = matches and 0 < len(markup) <= len(PLACEHOLDERS)
+        if not maskable or self._random.random() >= MASK_PROBABILITY:
             return pair
-        pieces: dict[str, list[str]] = {}
-        for text, piece in zip(texts, PLACEHOLDERS, strict=False):
-            pieces.setdefault(text, []).append(piece)
+        placeholders: dict[str, list[str]] = {}
+        for text, placeholder in zip(markup, PLACEHOLDERS, strict=False):
+            placeholders.setdefault(text, []).append(placeholder)
         return (
-            masked(source, PLACEHOLDERS[: len(texts)]).text,
-            masked(target, [pieces[span.text].pop(0) for span in target.spans]).text,
+            masked(source, PLACEHOLDERS[: len(markup)]).text,
+            masked(target, [placeholders[span.text].pop(0) for span in target.spans]).text,
         )
 
-    def _with_placeholders(self, pair: Record) -> Record:
+    def _insert_placeholders(self, pair: Record) -> Record:
+        """Add the same placeholders to both sides, at a few aligned words."""
         if not self._vocabulary.has_placeholders or "⟦" in pair[0]:
             return pair
-        random, links = self._random, self._lexicon.links(*pair)
+        random, links = self._random, self._aligner.links(*pair)
         if not links:
-            return self._at_an_end(pair, random.choice(PLACEHOLDERS))
-        sites = sorted(
-            random.sample(links, random.randint(1, min(len(links), MAX_PLACEHOLDER_SITES))),
-            key=lambda link: link.source.number,
-        )
-        # A placeholder stands for a word, as `{name}` does; before one; or on both sides, as tags.
+            return self._prepend_or_append(pair, random.choice(PLACEHOLDERS))
+        sites = random.sample(links, random.randint(1, min(len(links), MAX_PLACEHOLDER_SITES)))
+        sites.sort(key=lambda link: link.source.position)
+        # Placeholders replace a word (as `{name}` does), precede it, or enclose it (as tags do).
         forms = [random.choice(("#", "# {}", "#{}#")) for _ in sites]
-        marks = iter(sorted(random.sample(PLACEHOLDERS, "".join(forms).count("#"))))
-        filled = ["".join(next(marks) if c == "#" else c for c in form) for form in forms]
-        return _edited(pair, list(zip(sites, filled, strict=True)))
+        unused = iter(sorted(random.sample(PLACEHOLDERS, "".join(forms).count("#"))))
+        templates = ["".join(next(unused) if c == "#" else c for c in form) for form in forms]
+        return _replace_words(pair, dict(zip(sites, templates, strict=True)))
 
-    def _at_an_end(self, pair: Record, mark: str) -> Record:
-        """For a pair with no sure links, as in scripts without spaces."""
-        before = self._random.random() < 0.5
-        return tuple(f"{mark} {side}" if before else f"{side} {mark}" for side in pair)
-
-
-def _upper_case(pair: Record) -> Record:
-    return _around_markup(pair[0]).with_prose(str.upper).text, pair[1]
+    def _prepend_or_append(self, pair: Record, text: str) -> Record:
+        """Add `text` at one end, for a pair with no aligned words, as in unspaced scripts."""
+        prepend = self._random.random() < 0.5
+        return tuple(f"{text} {side}" if prepend else f"{side} {text}" for side in pair)
 
 
-def _title_case(pair: Record) -> Record:
-    def titled(prose: str) -> str:
-        return " ".join(word[:1].upper() + word[1:] for word in prose.split(" "))
-
-    return _around_markup(pair[0]).with_prose(titled).text, pair[1]
+def _recase_source(pair: Record, recase: Callable[[str], str]) -> Record:
+    return Sentence(pair[0], find_markup(pair[0])).with_prose(recase).text, pair[1]
 
 
-def _around_markup(text: str) -> Sentence:
-    return Sentence(text, find_markup(text))
+def _title_case(text: str) -> str:
+    return " ".join(word[:1].upper() + word[1:] for word in text.split(" "))
 
 
-def _is_phrase(first: Link, last: Link, links: list[Link]) -> bool:
-    """Whether both spans are short, about as long, and linked to nothing outside the other."""
-    source, target = (range(a.number, b.number + 1) for a, b in zip(first, last, strict=True))
+def _is_phrase_pair(first: Link, last: Link, links: list[Link]) -> bool:
+    """Return whether both spans are short, about as long, and aligned only to each other."""
+    source, target = (range(a.position, b.position + 1) for a, b in zip(first, last, strict=True))
     return (
         len(source) <= MAX_FRAGMENT_WORDS
         and len(target) > 0
         and abs(len(source) - len(target)) <= 1
-        and all((link.source.number in source) == (link.target.number in target) for link in links)
+        and all((a.position in source) == (b.position in target) for a, b in links)
     )
 
 
-def _edited(pair: Record, edits: list[Edit]) -> Record:
-    def side(text: str, words: list[tuple[Word, str]]) -> str:
-        for word, form in sorted(words, key=lambda edit: -edit[0].start):
-            text = text[: word.start] + form.format(text[word.start : word.end]) + text[word.end :]
-        return text
-
-    return tuple(
-        side(text, [(link[index], form) for link, form in edits]) for index, text in enumerate(pair)
-    )
+def _replace_words(pair: Record, templates: dict[Link, str]) -> Record:
+    """Replace both words of each link with its template, in which `{}` stands for the word."""
+    sides = []
+    for side, text in enumerate(pair):
+        for link in sorted(templates, key=lambda link: link[side].start, reverse=True):
+            start, end = link[side].start, link[side].end
+            text = text[:start] + templates[link].format(text[start:end]) + text[end:]
+        sides.append(text)
+    return tuple(sides)

@@ -1,4 +1,4 @@
-"""The pairs of a file that holds both languages, or of a zip archive of such files."""
+"""Read the pairs of a file that holds both languages, or of a zip archive of such files."""
 
 import re
 from collections.abc import Iterator
@@ -6,15 +6,17 @@ from fnmatch import fnmatchcase
 
 from halfpint.config.corpora import BilingualFile, Format
 from halfpint.data.download import locate
-from halfpint.data.readers import Pair, Reading, Unit, delimited, po, records, sheets, tmx, xliff
-from halfpint.data.readers.labels import NoSidesError, language_of, pairs_of_units
+from halfpint.data.readers import Pair, ReadContext, Unit, delimited, excel, po, records, tmx, xliff
+from halfpint.data.readers.labels import MissingSidesError, language_of, pairs_from_units
 from halfpint.data.readers.tables import Table
-from halfpint.data.reading import read_aligned
+from halfpint.data.reading import read_parallel
 from halfpint.data.stored import Stored
 from halfpint.text.lines import MAX_LINE_CHARACTERS, UNDECODABLE
 from halfpint.text.normalize import normalize
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.languages import fitting_code
+
+Group = dict[str, Stored]  # Parallel plain-text files, by language code or by role.
 
 SUFFIXES: dict[Format, tuple[str, ...]] = {
     "tmx": (".tmx",),
@@ -26,7 +28,7 @@ SUFFIXES: dict[Format, tuple[str, ...]] = {
     "jsonl": (".jsonl", ".ndjson", ".json"),
     "parquet": (".parquet",),
 }
-_OPENINGS: dict[Format, re.Pattern[str]] = {
+SIGNATURES: dict[Format, re.Pattern[str]] = {
     "tmx": re.compile(r"\s*(?:<[?!][^>]*>\s*)*<tmx\b"),
     "xliff": re.compile(r"\s*(?:<[?!][^>]*>\s*)*<(?:\w+:)?xliff\b"),
     "jsonl": re.compile(r'[\s\[]*\{\s*"'),
@@ -34,114 +36,120 @@ _OPENINGS: dict[Format, re.Pattern[str]] = {
 }
 
 
-def format_of(file: Stored) -> Format | None:
-    """By its name, or else by how it begins. None for text with or without columns."""
+def read_bilingual(context: ReadContext) -> Iterator[Pair]:
+    """Yield the normalized pairs of the configured file, or of an archive's members."""
+    files = select_members(context.settings)
+    if groups := group_parallel_members(files, context.languages):
+        yield from _read_parallel_members(groups, context)
+        return
+    files, errors = corpus_files(files), []
+    for file in files:
+        try:
+            yield from (_normalize_pair(pair, file) for pair in _raw_pairs(file, context))
+        except MissingSidesError as error:  # An archive may hold a catalogue for each language.
+            errors.append(error)
+    if len(errors) == len(files):
+        raise errors[0]
+    if errors:
+        context.warnings.append(f"{len(errors)} files were left out. The first: {errors[0]}")
+
+
+def detect_format(file: Stored) -> Format | None:
+    """Return the format that the suffix or the first characters show, or None for other text."""
     for name, suffixes in SUFFIXES.items():
         if file.suffix in suffixes:
             return name
-    opening = next(file.text())
-    return next((name for name, pattern in _OPENINGS.items() if pattern.match(opening)), None)
+    head = next(file.text_chunks())
+    return next((name for name, pattern in SIGNATURES.items() if pattern.match(head)), None)
 
 
-def members(settings: BilingualFile) -> list[Stored]:
-    whole = Stored(locate(settings.file), settings.file.encoding)
-    every, wanted = whole.members(), settings.member or "*"
-    chosen = [own for own in every if own.member == wanted or fnmatchcase(own.member or "", wanted)]
-    if not chosen:
-        held = ", ".join(str(own.member) for own in every[:10] if own.member)
-        remedy = f"It holds {held}: check `member`." if held else "It is no archive of corpora."
-        raise HalfpintError(f"{whole} has no member {wanted}. {remedy}")
-    return chosen
+def read_units_or_tables(file: Stored, context: ReadContext) -> Iterator[Unit] | list[Table]:
+    """Call the reader for the file's format. Text of no known format is read as CSV or TSV."""
+    if not next(file.byte_chunks(), None):
+        return []
+    match context.settings.format or detect_format(file):
+        case "tmx":
+            return tmx.read_units(file)
+        case "xliff":
+            return xliff.read_units(file)
+        case "po":
+            return po.read_units(file)
+        case "jsonl":
+            return records.read_json_units(file, strict=context.strict)
+        case "parquet":
+            return records.read_parquet_units(file)
+        case "xlsx":
+            return excel.read_tables(file, context.settings.sheet)
+    return [delimited.read_table(file, context)]
 
 
-def sides_by_suffix(files: list[Stored], own: Pair | tuple[()] = ()) -> list[dict[str, Stored]]:
-    """An archive's plain files that differ only in a language's code at the end, as OPUS's do."""
-    groups: dict[object, dict[str, Stored]] = {}
+def select_members(settings: BilingualFile) -> list[Stored]:
+    """Return the archive members that match `member`, or the file itself if it is no archive."""
+    archive = Stored(locate(settings.file), settings.file.encoding)
+    files, pattern = archive.members(), settings.member or "*"
+    selected = [
+        file for file in files if file.member == pattern or fnmatchcase(file.member or "", pattern)
+    ]
+    if not selected:
+        names = ", ".join(file.member for file in files[:10] if file.member)
+        remedy = f"It holds {names}: check `member`." if names else "It is no archive of corpora."
+        raise HalfpintError(f"{archive} has no member {pattern}. {remedy}")
+    return selected
+
+
+def group_parallel_members(files: list[Stored], languages: Pair | tuple[()] = ()) -> list[Group]:
+    """Group archive members whose names differ only in a language suffix, as OPUS's do."""
+    groups: dict[object, Group] = {}
     for file in files:
-        if file.member and (code := language_of(file.suffix, own)):
+        if file.member and (code := language_of(file.suffix, languages)):
             groups.setdefault(file.name.with_suffix(""), {})[code] = file
     return [group for group in groups.values() if len(group) > 1]
 
 
-def corpora_among(files: list[Stored]) -> list[Stored]:
-    """Text of no known format is taken for a table only where there is nothing else."""
-    return [file for file in files if format_of(file)] or files if len(files) > 1 else files
+def corpus_files(files: list[Stored]) -> list[Stored]:
+    """Return the files of a known format or, if there are none, all files, to read as tables."""
+    return (list(filter(detect_format, files)) or files) if len(files) > 1 else files
 
 
-def contents(file: Stored, reading: Reading) -> Iterator[Unit] | list[Table]:
-    settings = reading.settings
-    if not next(file.chunks(), None):
-        return []
-    match settings.format or format_of(file):
-        case "tmx":
-            return tmx.units(file)
-        case "xliff":
-            return xliff.units(file)
-        case "po":
-            return po.units(file)
-        case "jsonl":
-            return records.json_units(file, strict=reading.strict)
-        case "parquet":
-            return records.parquet_units(file)
-        case "xlsx":
-            return sheets.tables(file, settings.sheet)
-    return [delimited.table(file, settings, reading.warnings, strict=reading.strict)]
-
-
-def read_bilingual(reading: Reading) -> Iterator[Pair]:
-    files = members(reading.settings)
-    if groups := sides_by_suffix(files, reading.languages):
-        yield from _aligned(groups, reading)
-        return
-    files, misfits = corpora_among(files), []
-    for file in files:
-        try:
-            yield from (_clean(pair, file) for pair in _raw_pairs(file, reading))
-        except NoSidesError as misfit:  # As in an archive with a catalogue for each language.
-            misfits.append(misfit)
-    if len(misfits) == len(files):
-        raise misfits[0]
-    if misfits:
-        reading.warnings.append(f"{len(misfits)} files were left out. The first: {misfits[0]}")
-
-
-def _aligned(groups: list[dict[str, Stored]], reading: Reading) -> Iterator[Pair]:
-    sides = [
-        [group[code] for wanted in reading.languages if (code := fitting_code(wanted, group))]
+def _read_parallel_members(groups: list[Group], context: ReadContext) -> Iterator[Pair]:
+    candidates = [
+        [group[code] for language in context.languages if (code := fitting_code(language, group))]
         for group in groups
     ]
-    if not (usable := [own for own in sides if len(set(own)) == 2]):
+    if not (file_pairs := [files for files in candidates if len(set(files)) == 2]):
         raise HalfpintError(
-            f"{reading.settings.name} has no files in {' and '.join(reading.languages)}, but in "
+            f"{context.settings.name} has no files in {' and '.join(context.languages)}, but in "
             f"{', '.join(sorted({code for group in groups for code in group}))}. Check `languages`."
         )
-    for source, target in usable:
-        reading.choices.append(f"{source.member} and {target.member}")
-        yield from read_aligned(source, target, strict=reading.strict)
+    for source, target in file_pairs:
+        context.chosen_sides.append(f"{source.member} and {target.member}")
+        yield from read_parallel(source, target, strict=context.strict)
 
 
-def _raw_pairs(file: Stored, reading: Reading) -> Iterator[Pair]:
-    found = contents(file, reading)
-    if not isinstance(found, list):
-        yield from pairs_of_units(found, file, reading)
+def _raw_pairs(file: Stored, context: ReadContext) -> Iterator[Pair]:
+    """Yield a file's pairs. Of a workbook, read the sheets with a matching header, or the first."""
+    contents = read_units_or_tables(file, context)
+    if not isinstance(contents, list):
+        yield from pairs_from_units(contents, file, context)
         return
-    if not found:
-        raise NoSidesError(f"{file} is empty.")
-    fitting = [table for table in found if not _is_named_for_another_language(table, reading)]
-    taken = [table for table in fitting if table.headed_layout(reading)] or (fitting or found)[:1]
-    for table in found:
-        if table in taken:
-            yield from table.pairs(reading)
+    if not contents:
+        raise MissingSidesError(f"{file} is empty.")
+    tables = [table for table in contents if not _names_other_language(table.name, context)]
+    with_header = [table for table in tables if table.layout_from_header(context)]
+    selected = with_header or (tables or contents)[:1]
+    for table in contents:
+        if table in selected:
+            yield from table.pairs(context)
         else:
-            reading.warnings.append(f"{table.place} was left out. To read it, name it as `sheet`.")
+            context.warnings.append(f"{table.origin} was left out. To read it, name it as `sheet`.")
 
 
-def _is_named_for_another_language(sheet: Table, reading: Reading) -> bool:
-    code = language_of(sheet.name, reading.languages)
-    return bool(code) and not any(fitting_code(own, [str(code)]) for own in reading.languages)
+def _names_other_language(name: str, context: ReadContext) -> bool:
+    code = language_of(name, context.languages)
+    return bool(code) and not any(fitting_code(side, [str(code)]) for side in context.languages)
 
 
-def _clean(pair: Pair, file: Stored) -> Pair:
+def _normalize_pair(pair: Pair, file: Stored) -> Pair:
     if max(map(len, pair)) > MAX_LINE_CHARACTERS:
         raise HalfpintError(
             f"{file}: the text that begins {max(pair, key=len)[:40]!r} is longer than "

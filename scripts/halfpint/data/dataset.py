@@ -1,4 +1,4 @@
-"""Training pairs as ids on disk, so that a corpus of any size opens at once.
+"""Store training pairs as token ids on disk, so that a corpus of any size opens instantly.
 
 One file holds each pair's source ids and then its target ids, both ending in end-of-sentence.
 Another holds the two lengths of each pair.
@@ -7,7 +7,7 @@ Another holds the two lengths of each pair.
 import os
 import weakref
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from halfpint.formats import layout
 from halfpint.formats.vocabulary import EOS
 from halfpint.utils.files import atomic_write
+from halfpint.utils.iterables import batched
 
 CHUNK_PAIRS = 1_000
 
@@ -24,15 +25,16 @@ Ids = NDArray[np.integer[Any]]
 
 
 def write_encoded(folder: Path, pairs: Iterator[Iterable[list[int]]]) -> None:
+    """Write the pairs' ids and lengths into `folder`, appending EOS to each sentence."""
     with atomic_write(folder / layout.IDS) as ids, atomic_write(folder / layout.LENGTHS) as lengths:
-        while chunk := list(islice(pairs, CHUNK_PAIRS)):
+        for chunk in batched(pairs, CHUNK_PAIRS):
             sentences = [[*side, EOS] for pair in chunk for side in pair]
             ids.write(np.fromiter(chain.from_iterable(sentences), dtype="<u2").tobytes())
             lengths.write(np.fromiter(map(len, sentences), dtype="<u4").tobytes())
 
 
 class _IdsOnDisk:
-    """Read when they are asked for. Mapped pages would pile up in the job's memory."""
+    """`_IdsOnDisk` reads slices on demand, because mmap's pages would fill the job's memory."""
 
     def __init__(self, path: Path) -> None:
         self._descriptor = os.open(path, os.O_RDONLY)
@@ -44,12 +46,13 @@ class _IdsOnDisk:
 
 
 class EncodedCorpus:
+    """An `EncodedCorpus` gives random access to pairs of ids. `reverse` swaps the two sides."""
+
     def __init__(
         self, ids: Ids | _IdsOnDisk, lengths: NDArray[np.int32], *, reverse: bool = False
     ) -> None:
-        self._ids = ids
+        self._ids, self._lengths = ids, lengths
         self._ends = lengths.cumsum(dtype=np.int64)
-        self._lengths = lengths
         self._source_side, self._target_side = (1, 0) if reverse else (0, 1)
         self.source_lengths = lengths[self._source_side :: 2]
         self.target_lengths = lengths[self._target_side :: 2]

@@ -1,109 +1,114 @@
-"""The part of cleaning that needs the whole corpus. It works on hashes, with the text on disk."""
+"""Deduplicate a corpus across shards, and hold out evaluation sets. Only hashes are in memory."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from itertools import chain, compress, cycle, islice
+from itertools import chain, compress, cycle, takewhile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from halfpint.data.filtering import EXAMPLE_CHARACTERS, KEPT, MARK, marks_file
-from halfpint.data.filters import REASONS, Record, sentence_hash, sentence_hashes
-from halfpint.data.sharding import HAND, Stream
+from halfpint.data.corpora import Stream
+from halfpint.data.filters import DROP_REASONS, Record, sentence_hash, sentence_hashes
+from halfpint.data.sharding import EXAMPLE_CHARACTERS, HAND, KEPT, RECORD_INFO, record_info_path
+from halfpint.utils.iterables import batched
 
-MAX_HELD_OUT = 1_000  # In each set.
+MAX_HELD_OUT = 1_000  # Pairs in each set.
 HELD_OUT_SHARE = 0.04
-EXAMPLES = 3
+EXAMPLES_PER_REASON = 3
 
 Mask = NDArray[np.bool_]
 
 
-class Sieve:
-    """One stream's records, from all shards, in their first order."""
+class RecordIndex:
+    """A `RecordIndex` holds the status and hashes of one stream's records, in corpus order."""
 
     def __init__(self, shards: list[Path], stream: Stream) -> None:
-        self._texts = [shard / stream for shard in shards]
-        files = [marks_file(shard, stream) for shard in shards]
-        self._marks = np.empty(sum(file.stat().st_size for file in files) // MARK.itemsize, MARK)
-        for number, file in enumerate(files):
-            own = np.fromfile(file, MARK)
-            for turn, start in enumerate(range(0, len(own), HAND)):
-                hand, place = own[start : start + HAND], (turn * len(files) + number) * HAND
-                self._marks[place : place + len(hand)] = hand
-        self._held_out: int | None = None
-        self._is_held_out = np.zeros(len(self._marks), dtype=np.bool_)
+        self._text_paths = [shard / stream for shard in shards]
+        paths = [record_info_path(shard, stream) for shard in shards]
+        size = sum(path.stat().st_size for path in paths) // RECORD_INFO.itemsize
+        self._records = np.empty(size, RECORD_INFO)
+        for shard, path in enumerate(paths):  # Undo the round-robin split.
+            entries = np.fromfile(path, RECORD_INFO)
+            for turn, start in enumerate(range(0, len(entries), HAND)):
+                chunk = entries[start : start + HAND]
+                offset = (turn * len(paths) + shard) * HAND
+                self._records[offset : offset + len(chunk)] = chunk
+        self._status = self._records["status"]
+        self._held_out_pairs: int | None = None
+        self._is_held_out = np.zeros(size, dtype=np.bool_)
 
     @property
     def kept(self) -> Mask:
-        return np.asarray(self._marks["verdict"] == KEPT)
+        return np.asarray(self._status == KEPT)
 
-    def lines(self, wanted: Mask) -> Iterator[bytes]:
+    def lines(self, mask: Mask) -> Iterator[bytes]:
+        """Yield the lines of the records that `mask` selects, from disk, in corpus order."""
         with ExitStack() as stack:
-            files = cycle([stack.enter_context(path.open("rb")) for path in self._texts])
-            hands = iter(lambda: list(islice(next(files), HAND)), [])
-            yield from compress(chain.from_iterable(hands), wanted.tobytes())
+            files = [stack.enter_context(path.open("rb")) for path in self._text_paths]
+            shards = [batched(file, HAND) for file in files]
+            chunks = takewhile(bool, (next(shard, []) for shard in cycle(shards)))
+            yield from compress(chain.from_iterable(chunks), mask.tobytes())
 
-    def drop_reserved(self, reserved: set[int]) -> None:
-        sources, targets = (_among(side, reserved) for side in self._marks["sides"].T)
-        self._marks["verdict"][self.kept & (sources | targets)] = REASONS.index("in_valid_or_test")
+    def drop_overlap(self, evaluation_hashes: set[int]) -> None:
+        """Drop the records that share a sentence with a validation or test set."""
+        sources, targets = (_isin(side, evaluation_hashes) for side in self._records["sides"].T)
+        self._status[self.kept & (sources | targets)] = DROP_REASONS.index("in_valid_or_test")
 
     def drop_duplicates(self) -> None:
         kept = np.flatnonzero(self.kept)
-        hashes = self._marks["whole"][kept]
-        order = hashes.argsort(kind="stable")
+        hashes = self._records["hash"][kept]
+        order = hashes.argsort(kind="stable")  # The first occurrence stays.
         hashes.sort()
-        later = kept[order[1:][hashes[1:] == hashes[:-1]]]
-        self._marks["verdict"][later] = REASONS.index("duplicate")
+        self._status[kept[order[1:][hashes[1:] == hashes[:-1]]]] = DROP_REASONS.index("duplicate")
 
     def hold_out(self, sets: int) -> list[list[Record]]:
-        """The sources with the lowest hashes, which no order or seed changes."""
-        sources = self._marks["sides"][:, 0]
+        """Remove `sets` evaluation sets from the kept pairs, and return them.
+
+        They take the sources with the lowest hashes, so no corpus order or seed changes them.
+        """
+        sources = self._records["sides"][:, 0]
         hashes = np.sort(sources[self.kept])
         size = min(max(1, int(len(hashes) * HELD_OUT_SHARE)), MAX_HELD_OUT)
         distinct = np.concatenate([hashes[:1], hashes[1:][hashes[1:] != hashes[:-1]]])
-        chosen: dict[int, Record] = {}
-        self._is_held_out = self.kept & _among(sources, distinct[: size * sets].tolist())
+        self._is_held_out = self.kept & _isin(sources, distinct[: size * sets].tolist())
+        pair_by_hash: dict[int, Record] = {}
         for line in self.lines(self._is_held_out):
             pair = tuple(line.decode()[:-1].split("\t"))
-            digest = sentence_hash(pair[0])
-            chosen[digest] = min(pair, chosen.get(digest, pair))
-        lowest = [pair for _, pair in sorted(chosen.items())]
-        self.drop_reserved(sentence_hashes(lowest))
-        self._held_out = len(lowest)
-        return [lowest[start::sets] for start in range(sets)]
+            source_hash = sentence_hash(pair[0])
+            pair_by_hash[source_hash] = min(pair, pair_by_hash.get(source_hash, pair))
+        pairs = [pair for _, pair in sorted(pair_by_hash.items())]
+        self.drop_overlap(sentence_hashes(pairs))
+        self._held_out_pairs = len(pairs)
+        return [pairs[start::sets] for start in range(sets)]
 
-    def dropped(self) -> dict[str, int]:
-        counts = np.bincount(self._marks["verdict"], minlength=len(REASONS)).tolist()
-        dropped = dict(zip(REASONS, counts, strict=False))
-        if self._held_out is not None:
-            dropped["in_valid_or_test"] -= self._held_out
-            dropped["held_out"] = self._held_out
-        return dropped
-
-    def examples(self) -> dict[str, list[list[str]]]:
-        """The first few records that were dropped for each reason."""
-        verdicts, wanted = self._marks["verdict"], np.zeros(len(self._marks), dtype=np.bool_)
-        for verdict in range(REASONS.index("blank"), len(REASONS)):
-            wanted[np.flatnonzero((verdicts == verdict) & ~self._is_held_out)[:EXAMPLES]] = True
-        found: dict[str, list[list[str]]] = {}
-        for verdict, line in zip(verdicts[wanted], self.lines(wanted), strict=False):
+    def dropped_examples(self) -> dict[str, list[list[str]]]:
+        """Return the first few records that were dropped for each reason but `undecodable`."""
+        mask = np.zeros(len(self._records), dtype=np.bool_)
+        for status in range(DROP_REASONS.index("blank"), len(DROP_REASONS)):
+            dropped = (self._status == status) & ~self._is_held_out
+            mask[np.flatnonzero(dropped)[:EXAMPLES_PER_REASON]] = True
+        examples: dict[str, list[list[str]]] = {}
+        for status, line in zip(self._status[mask], self.lines(mask), strict=False):
             sides = [side[:EXAMPLE_CHARACTERS] for side in line.decode()[:-1].split("\t")]
-            found.setdefault(REASONS[verdict], []).append(sides)
-        return found
+            examples.setdefault(DROP_REASONS[status], []).append(sides)
+        return examples
 
-    def counts(self) -> dict[str, object]:
-        return {
-            "read": len(self._marks),
-            "kept": int(self.kept.sum()),
-            "dropped": self.dropped(),
-            "unescaped": int(self._marks["unescaped"].sum()),
-        }
+    def counts(self) -> dict[str, Any]:
+        """Return how many records were read, kept, dropped for each reason, and unescaped."""
+        by_status = np.bincount(self._status, minlength=len(DROP_REASONS)).tolist()
+        dropped = dict(zip(DROP_REASONS, by_status, strict=False))
+        if self._held_out_pairs is not None:
+            dropped["in_valid_or_test"] -= self._held_out_pairs
+            dropped["held_out"] = self._held_out_pairs
+        kept, unescaped = int(self.kept.sum()), int(self._records["unescaped"].sum())
+        return {"read": len(self._status), "kept": kept, "dropped": dropped, "unescaped": unescaped}
 
 
-def _among(hashes: NDArray[np.uint64], wanted: Iterable[int]) -> Mask:
-    """`np.isin` would sort `hashes`, in several times their memory."""
-    ordered = np.array(sorted(wanted), dtype=np.uint64)
+def _isin(hashes: NDArray[np.uint64], values: Iterable[int]) -> Mask:
+    """Return `np.isin(hashes, values)` without sorting `hashes`, which multiplies their memory."""
+    ordered = np.array(sorted(values), dtype=np.uint64)
     if not len(ordered):
         return np.zeros(len(hashes), dtype=np.bool_)
     return np.asarray(ordered.take(ordered.searchsorted(hashes), mode="clip") == hashes)

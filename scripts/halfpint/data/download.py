@@ -1,4 +1,4 @@
-"""Finding a corpus file on disk, downloading it first if need be."""
+"""Locate corpus files on disk, and download those that the config gives as a URL."""
 
 import logging
 import os
@@ -13,42 +13,37 @@ RETRIES = 2
 
 
 def cache_folder() -> Path:
-    import pooch  # With requests, it would slow the start of every job that reads the corpus.
+    import pooch  # It imports requests, which would slow the start of every corpus job.
 
     return Path(os.environ.get("HALFPINT_CACHE") or pooch.os_cache("halfpint")).expanduser()
 
 
 def locate(file: TextFile) -> Path:
+    """Return the file's local path. A URL is downloaded into the cache once, and verified."""
     if file.path:
         return file.path
-    sha256 = str(file.sha256).lower()
-    return _download(str(file.url), sha256, file.name or sha256)
-
-
-def _download(url: str, sha256: str, name: str) -> Path:
     import pooch
     import requests
 
-    folder, remark = cache_folder(), ""
+    url, sha256 = str(file.url), str(file.sha256).lower()
+    folder, name, remark = cache_folder(), file.name or sha256, ""
     if (folder / name).is_file() and sha256_of(folder / name) != sha256:
-        # Corpora share names such as train.gz, so another file's place is never taken.
+        # Corpora share names such as train.gz, so never overwrite a different file.
         remark = f" {folder / name} exists, but has another checksum."
         folder /= sha256[:16]
     if not (folder / name).is_file():
         info(f"downloading {url}")
     pooch.get_logger().setLevel(logging.ERROR)
-    store = pooch.Pooch(
-        folder, "", registry={name: sha256}, urls={name: url}, retry_if_failed=RETRIES
-    )
+    cache = pooch.Pooch(folder, "", {name: sha256}, urls={name: url}, retry_if_failed=RETRIES)
     try:
-        return Path(store.fetch(name))
+        return Path(cache.fetch(name))
     except requests.HTTPError as error:
         problem = str(error).partition(" for url")[0]
     except requests.RequestException as error:
         problem = f"the connection failed ({type(error).__name__})"
     except ValueError:
         problem = (
-            "what arrived does not have the config's sha256: it may be an error page, or cut short"
+            "the file does not have the config's sha256: it may be an error page, or truncated"
         )
     raise HalfpintError(
         f"cannot download {url}: {problem}. Nothing was cached.{remark} To work offline, put "

@@ -1,4 +1,4 @@
-"""The demo's generated corpus: a small English-German grammar.
+"""Generate the demo's corpus from a small English-German grammar.
 
 A model must learn more than a word list. German articles and adjectives agree in gender, number
 and case; the verb comes second; participles go last, and so does the verb after `weil`.
@@ -14,6 +14,8 @@ Entry = TypeVar("Entry")
 
 
 class Noun(NamedTuple):
+    """A `Noun` holds the singular and plural in both languages, and the German gender."""
+
     english: str
     english_plural: str
     german: str
@@ -22,6 +24,8 @@ class Noun(NamedTuple):
 
 
 class Verb(NamedTuple):
+    """A `Verb` holds the third person plural and singular, and the participle, per language."""
+
     english: str
     english_singular: str
     english_participle: str
@@ -31,15 +35,17 @@ class Verb(NamedTuple):
 
 
 class Phrase(NamedTuple):
+    """A `Phrase` holds the same words in both languages."""
+
     english: str
     german: str
 
 
-def _table(entry: Callable[..., Entry], rows: str) -> list[Entry]:
+def _parse_entries(entry: Callable[..., Entry], rows: str) -> list[Entry]:
     return [entry(*row.split()) for row in rows.split(",")]
 
 
-AGENTS = _table(
+AGENTS = _parse_entries(
     Noun,
     """dog dogs Hund Hunde m, cat cats Katze Katzen f, child children Kind Kinder n,
     man men Mann Männer m, woman women Frau Frauen f, horse horses Pferd Pferde n,
@@ -47,19 +53,19 @@ AGENTS = _table(
     girl girls Mädchen Mädchen n, baker bakers Bäcker Bäcker m,
     queen queens Königin Königinnen f""",
 )
-THINGS = _table(
+THINGS = _parse_entries(
     Noun,
     """ball balls Ball Bälle m, book books Buch Bücher n, lamp lamps Lampe Lampen f,
     apple apples Apfel Äpfel m, boat boats Boot Boote n, flower flowers Blume Blumen f,
     hat hats Hut Hüte m, picture pictures Bild Bilder n, bottle bottles Flasche Flaschen f,
     chair chairs Stuhl Stühle m""",
 )
-PLACES = _table(
+PLACES = _parse_entries(
     Noun,
     """house houses Haus Häuser n, tree trees Baum Bäume m, bridge bridges Brücke Brücken f,
     tower towers Turm Türme m, school schools Schule Schulen f, gate gates Tor Tore n""",
 )
-VERBS = _table(
+VERBS = _parse_entries(
     Verb,
     """see sees seen sehen sieht gesehen, find finds found finden findet gefunden,
     carry carries carried tragen trägt getragen, paint paints painted malen malt gemalt,
@@ -67,15 +73,15 @@ VERBS = _table(
     hide hides hidden verstecken versteckt versteckt,
     wash washes washed waschen wäscht gewaschen""",
 )
-ADJECTIVES = _table(
+ADJECTIVES = _parse_entries(
     Phrase,
     """small klein, big groß, old alt, red rot, green grün, beautiful schön, heavy schwer,
     white weiß, strange seltsam""",
 )
-ADVERBS = _table(Phrase, "today heute, now jetzt, sometimes manchmal, perhaps vielleicht")
-PREPOSITIONS = _table(Phrase, "behind hinter, beside neben, under unter")
+ADVERBS = _parse_entries(Phrase, "today heute, now jetzt, sometimes manchmal, perhaps vielleicht")
+PREPOSITIONS = _parse_entries(Phrase, "behind hinter, beside neben, under unter")
 
-# Articles, each with the ending of the adjective after it, for m, f, n and the plural.
+# Each article comes with the ending of the adjective after it, for m, f, n and the plural.
 GENDERS = "mfnp"
 DEFINITE = {
     "nominative": ["der e", "die e", "das e", "die en"],
@@ -90,15 +96,14 @@ INDEFINITE = {
 
 
 def generate(pairs: int) -> Iterator[tuple[str, str]]:
+    """Yield `pairs` English-German sentence pairs, which are the same on every call."""
     random = Random(SEED)
     for _ in range(pairs):
         english, german = _clause(random, subordinate=False)
         if random.random() < 0.25:
             reason = _clause(random, subordinate=True)
-            english, german = (
-                f"{english} because {reason.english}",
-                f"{german}, weil {reason.german}",
-            )
+            english += f" because {reason.english}"
+            german += f", weil {reason.german}"
         yield f"{english[0].upper()}{english[1:]}.", f"{german[0].upper()}{german[1:]}."
 
 
@@ -109,9 +114,9 @@ def _clause(random: Random, *, subordinate: bool) -> Phrase:
     place = adverb = Phrase("", "")
     if not subordinate and random.random() < 0.4:
         preposition = random.choice(PREPOSITIONS)
-        where = _noun_phrase(random, PLACES, "dative", random.random() < 0.3)
+        landmark = _noun_phrase(random, PLACES, "dative", random.random() < 0.3)
         place = Phrase(
-            f"{preposition.english} {where.english}", f"{preposition.german} {where.german}"
+            f"{preposition.english} {landmark.english}", f"{preposition.german} {landmark.german}"
         )
     if not subordinate and random.random() < 0.3:
         adverb = random.choice(ADVERBS)

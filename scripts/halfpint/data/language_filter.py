@@ -1,4 +1,4 @@
-"""Spotting text that is in another language than it should be."""
+"""Detect text in the wrong language, using language identification."""
 
 from collections.abc import Callable
 from functools import cache
@@ -7,15 +7,14 @@ from typing import Any
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.languages import matching_code, near_codes
 
-# Short lines are hard to place. The shortest are kept, and others unless the odds are clear.
+# Short lines are hard to identify. Keep the shortest, and drop others only at clear odds.
 MIN_BYTES = 20
-MIN_ODDS_AGAINST = 5
-
-LanguageTest = Callable[[str], bool]
+MIN_ODDS = 5
 
 
-def language_test(language: str) -> LanguageTest:
-    identifier = _identifier()
+def language_test(language: str) -> Callable[[str], bool]:
+    """Return a function that tells whether a text may be in `language`."""
+    identifier = _load_identifier()
     label = matching_code(language, identifier.labels)
     if label is None:
         raise HalfpintError(
@@ -28,15 +27,13 @@ def language_test(language: str) -> LanguageTest:
         if len(text.encode()) < MIN_BYTES:
             return True
         best, probability = identifier.classify(text)
-        return bool(
-            best == label or dict(identifier.rank(text))[label] * MIN_ODDS_AGAINST > probability
-        )
+        return bool(best == label or dict(identifier.rank(text))[label] * MIN_ODDS > probability)
 
     return is_plausible
 
 
 @cache
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier  # An extra.
+def _load_identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier  # An optional dependency.
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -1,4 +1,4 @@
-"""Streaming users' plain-text files as normalized lines and aligned pairs."""
+"""Stream users' plain-text files as normalized lines and as parallel pairs."""
 
 from collections.abc import Iterator
 from itertools import islice, repeat, zip_longest
@@ -10,53 +10,44 @@ from halfpint.text.lines import CHUNK_BYTES, UNDECODABLE
 from halfpint.text.normalize import normalize
 from halfpint.utils.errors import HalfpintError
 
-TOLERATED_SHARE = 0.01  # Of a training file's lines, that may be faulty.
 COUNTED_BYTES = 1 << 26
 
 
 def open_text(file: TextFile) -> Stored:
-    whole = Stored(locate(file), file.encoding)
-    if len(members := whole.members()) != 1:
+    """Return the configured file, or its only member if it is a zip archive."""
+    archive = Stored(locate(file), file.encoding)
+    if len(members := archive.members()) != 1:
         raise HalfpintError(
-            f"{whole} holds {len(members)} files, where one was expected. "
+            f"{archive} holds {len(members)} files, where one was expected. "
             "If it holds both languages, give it as {file: …}."
         )
     return members[0]
 
 
 def read_text(file: Stored, *, strict: bool = False) -> Iterator[str]:
-    """A file's lines, less the blank ones at its end.
+    """Yield normalized lines, except trailing blank ones. An invalid line becomes UNDECODABLE."""
+    return file.check_encoding(_normalize_lines(file.lines()), strict=strict)
 
-    A line with undecodable bytes comes out as UNDECODABLE, or is an error if `strict`.
-    """
-    number = blanks = undecodable = first_undecodable = 0
-    for number, raw in enumerate(file.lines(), start=1):
-        if UNDECODABLE in raw:
-            undecodable += 1
-            first_undecodable = first_undecodable or number
-            if strict:
-                raise file.wrongly_encoded(f"line {number}")
-            line = UNDECODABLE
-        else:
-            line = normalize(raw)
-        if not line:
-            blanks += 1
+
+def _normalize_lines(lines: Iterator[str]) -> Iterator[str]:
+    pending_blanks = 0
+    for raw in lines:
+        if not (line := UNDECODABLE if UNDECODABLE in raw else normalize(raw)):
+            pending_blanks += 1
             continue
-        if blanks:
-            yield from repeat("", blanks)
-            blanks = 0
+        if pending_blanks:
+            yield from repeat("", pending_blanks)
+            pending_blanks = 0
         yield line
-    if undecodable > TOLERATED_SHARE * (number - blanks):
-        extent = f" ({undecodable:,} of {number - blanks:,} lines are not)"
-        raise file.wrongly_encoded(f"line {first_undecodable}", extent)
 
 
-def read_aligned(first: Stored, second: Stored, *, strict: bool) -> Iterator[tuple[str, str]]:
+def read_parallel(first: Stored, second: Stored, *, strict: bool) -> Iterator[tuple[str, str]]:
+    """Yield the lines of two files in pairs, and raise if their line counts differ."""
     sources, targets = read_text(first, strict=strict), read_text(second, strict=strict)
-    for aligned, (source, target) in enumerate(zip_longest(sources, targets)):
+    for paired, (source, target) in enumerate(zip_longest(sources, targets)):
         if source is None or target is None:
-            source_lines = aligned + (source is not None) + sum(1 for _ in sources)
-            target_lines = aligned + (target is not None) + sum(1 for _ in targets)
+            source_lines = paired + (source is not None) + sum(1 for _ in sources)
+            target_lines = paired + (target is not None) + sum(1 for _ in targets)
             raise HalfpintError(
                 f"{first} has {source_lines:,} lines, but {second} has {target_lines:,}. "
                 "Line N must translate line N. Only LF or CRLF ends a line, and blank lines at "
@@ -65,26 +56,13 @@ def read_aligned(first: Stored, second: Stored, *, strict: bool) -> Iterator[tup
         yield source, target
 
 
-def checked_rows(file: Stored, *, strict: bool) -> Iterator[str]:
-    """Raw lines, of a format that has more than text on them, under the same rule for bad bytes."""
-    number, faulty, first = 0, 0, 0
-    for number, line in enumerate(file.rows(), start=1):
-        if UNDECODABLE in line:
-            faulty, first = faulty + 1, first or number
-            if strict:
-                raise file.wrongly_encoded(f"line {number}")
-        yield line
-    if faulty > TOLERATED_SHARE * number:
-        raise file.wrongly_encoded(f"line {first}", f" ({faulty:,} of {number:,} lines are not)")
-
-
-def estimate_lines(file: TextFile) -> int:
-    """Exact for a small file. Of a large one, it reads only the beginning."""
-    stored = open_text(file)
-    with stored.path.open("rb") as opened:
-        chunks = islice(stored.chunks(opened), COUNTED_BYTES // CHUNK_BYTES)
-        counts = [(chunk.count(b"\n"), opened.tell()) for chunk in chunks]
+def estimate_lines(text_file: TextFile) -> int:
+    """Count a small file's lines. For a large file, extrapolate from the first COUNTED_BYTES."""
+    file, max_chunks = open_text(text_file), COUNTED_BYTES // CHUNK_BYTES
+    with file.path.open("rb") as stream:
+        chunks = islice(file.byte_chunks(stream), max_chunks)
+        counts = [(chunk.count(b"\n"), stream.tell()) for chunk in chunks]
     lines = sum(count for count, _ in counts)
-    if len(counts) < COUNTED_BYTES // CHUNK_BYTES:
+    if len(counts) < max_chunks:
         return lines
-    return round(lines * stored.path.stat().st_size / counts[-1][1])
+    return round(lines * file.path.stat().st_size / counts[-1][1])

@@ -1,4 +1,4 @@
-"""A user's file as bytes, text or lines, whether it is plain, compressed or in a zip archive."""
+"""Read a user's file as bytes, text or lines, whether it is plain, compressed or zipped."""
 
 import re
 from collections.abc import Iterator
@@ -14,26 +14,29 @@ from zipfile import BadZipFile, ZipFile
 import webencodings
 from xopen import xopen
 
-from halfpint.text.lines import CHUNK_BYTES, MARK_ERRORS, split_lines
+from halfpint.text.lines import CHUNK_BYTES, MARK_ERRORS, UNDECODABLE, split_lines
 from halfpint.utils.errors import HalfpintError
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+MAX_INVALID_SHARE = 0.01  # Of a training file's lines.
 ZIP_ERRORS = (BadZipFile, NotImplementedError, ValueError, OSError)
-_NO_CORPUS = re.compile(r"(^|/)(\.|__MACOSX/|~\$|(readme|licen[cs]e|_about)(\.\w+)?$)|/$", re.I)
+_NOT_A_CORPUS = re.compile(r"(^|/)(\.|__MACOSX/|~\$|(readme|licen[cs]e|_about)(\.\w+)?$)|/$", re.I)
 
 
 @dataclass(frozen=True)
 class Stored:
+    """An `InputFile` is a file on disk, or one `member` of a zip archive, with its encoding."""
+
     path: Path
     encoding: str = "utf-8"
-    member: str | None = None  # Of a zip archive.
+    member: str | None = None
 
     def __str__(self) -> str:
         return f"{self.member} in {self.path}" if self.member else str(self.path)
 
     @property
     def name(self) -> PurePosixPath:
-        """As it would be called once unpacked."""
+        """Return the file's or member's name, without a compression suffix."""
         name = PurePosixPath(self.member or self.path.name)
         return name.with_suffix("") if name.suffix.lower() in COMPRESSED else name
 
@@ -42,83 +45,96 @@ class Stored:
         return self.name.suffix.lower()
 
     def members(self) -> list[Self]:
-        """What an archive holds, less its notes. Any other file is its own only member."""
+        """Return a zip archive's files, except READMEs and the like. Otherwise return `[self]`."""
         if self.suffix != ".zip":
             return [self]
         try:
             with ZipFile(self.path) as archive:
                 names = sorted(archive.namelist())
         except ZIP_ERRORS as error:
-            raise self.unreadable(error) from None
-        return [replace(self, member=name) for name in names if not _NO_CORPUS.search(name)]
+            raise self.read_error(error) from None
+        return [replace(self, member=name) for name in names if not _NOT_A_CORPUS.search(name)]
 
-    def declaring(self, declaration: re.Pattern[bytes]) -> Self:
-        """With the encoding that the file itself names, unless the config named one."""
-        named = declaration.search(next(self.chunks(), b""))
-        found = named and webencodings.lookup(named[1].decode())
-        # A declaration that could be read as ASCII is not in UTF-16, whatever it says.
-        usable = found and self.encoding == "utf-8" and not found.name.startswith("utf-16")
-        return replace(self, encoding=found.name) if found and usable else self
+    def with_declared_encoding(self, declaration: re.Pattern[bytes]) -> Self:
+        """Return the file with the encoding that its header names, unless the config named one."""
+        match = declaration.search(next(self.byte_chunks(), b""))
+        declared = match and webencodings.lookup(match[1].decode())
+        # A declaration that could be read as ASCII is not in UTF-16, whatever it claims.
+        if declared and self.encoding == "utf-8" and not declared.name.startswith("utf-16"):
+            return replace(self, encoding=declared.name)
+        return self
 
-    def chunks(self, opened: IO[bytes] | None = None) -> Iterator[bytes]:
+    def byte_chunks(self, raw: IO[bytes] | None = None) -> Iterator[bytes]:
+        """Yield the decompressed content. `raw` is `path`, if the caller has opened it already."""
         try:
             with ExitStack() as stack:
                 if self.member:
-                    archive = stack.enter_context(ZipFile(opened or self.path))
-                    opened = stack.enter_context(archive.open(self.member))
-                # Through an external program, a truncated .zst can read without an error.
-                stream = stack.enter_context(xopen(opened or self.path, "rb", threads=0))
+                    archive = stack.enter_context(ZipFile(raw or self.path))
+                    raw = stack.enter_context(archive.open(self.member))
+                # With threads, xopen runs an external program, which can miss a truncated .zst.
+                stream = stack.enter_context(xopen(raw or self.path, "rb", threads=0))
                 yield from iter(partial(stream.read, CHUNK_BYTES), b"")
-        except Exception as error:  # Each decompressor has its own class.
-            raise self.unreadable(error) from None
+        except Exception as error:  # Each decompressor raises a different class.
+            raise self.read_error(error) from None
 
-    def text(self) -> Iterator[str]:
-        """In chunks, with UNDECODABLE for bad bytes."""
-        chunks: Iterator[str] = webencodings.iter_decode(self.chunks(), self.encoding, MARK_ERRORS)[
-            0
-        ]
+    def text_chunks(self) -> Iterator[str]:
+        """Return the decoded content, with UNDECODABLE for invalid bytes. Reject a web page."""
+        chunks, _ = webencodings.iter_decode(self.byte_chunks(), self.encoding, MARK_ERRORS)
         first = next(chunks, "")
         if first.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
             raise HalfpintError(f"{self} is a web page, not a corpus. Download the file again.")
         return chain([first], chunks)
 
     def lines(self) -> Iterator[str]:
-        return chain.from_iterable(split_lines(self.text(), str(self)))
+        return chain.from_iterable(split_lines(self.text_chunks(), str(self)))
 
     def rows(self) -> Iterator[str]:
-        """Its lines, which may all end in CR alone, as a Mac's spreadsheets can save them."""
-        first = next(chunks := self.text())
+        """Return `lines`, but also accept CR alone as the line ending, as Mac spreadsheets use."""
+        first = next(chunks := self.text_chunks())
         chunks = chain([first], chunks)
         if first.count("\r") > 2 * first.count("\n"):
             chunks = (chunk.replace("\r", "\n") for chunk in chunks)
         return chain.from_iterable(split_lines(chunks, str(self)))
 
+    def check_encoding(self, lines: Iterator[str], *, strict: bool) -> Iterator[str]:
+        """Yield `lines`, and raise if too many have invalid bytes, or if any does and `strict`."""
+        number = invalid = first_invalid = 0
+        for number, line in enumerate(lines, start=1):
+            if UNDECODABLE in line:
+                if strict:
+                    raise self.encoding_error(number)
+                invalid, first_invalid = invalid + 1, first_invalid or number
+            yield line
+        if invalid > MAX_INVALID_SHARE * number:
+            raise self.encoding_error(first_invalid, f" ({invalid:,} of {number:,} lines are not)")
+
     @contextmanager
-    def unpacked(self, max_bytes: float) -> Iterator[Path]:
-        """A plain file, for a library that cannot stream."""
+    def as_plain_file(self, max_bytes: float) -> Iterator[Path]:
+        """Yield the path of the decompressed content, for a library that cannot stream."""
         if not self.member and self.name.name == self.path.name:
-            self.require_within(self.path.stat().st_size, max_bytes)
+            self.check_size(self.path.stat().st_size, max_bytes)
             yield self.path
             return
         with NamedTemporaryFile(suffix=self.suffix) as copy:
-            for chunk in self.chunks():
+            for chunk in self.byte_chunks():
                 copy.write(chunk)
-                self.require_within(copy.tell(), max_bytes)
+                self.check_size(copy.tell(), max_bytes)
             copy.flush()
             yield Path(copy.name)
 
-    def require_within(self, size: int, max_bytes: float) -> None:
+    def check_size(self, size: int, max_bytes: float) -> None:
         if size > max_bytes:
             raise HalfpintError(
                 f"{self} unpacks to over {max_bytes / 1e6:,.0f} MB, the limit for its format. "
                 "Split it, or save it as TSV."
             )
 
-    def unreadable(self, cause: object) -> HalfpintError:
+    def read_error(self, cause: object) -> HalfpintError:
         return HalfpintError(f"cannot read {self}: {cause}. Copy or download it again.")
 
-    def wrongly_encoded(self, place: str, extent: str = "") -> HalfpintError:
+    def encoding_error(self, line: int, extent: str = "") -> HalfpintError:
         return HalfpintError(
-            f"{self}, {place}: not valid {self.encoding}{extent}. Name the file's real `encoding` "
-            "in the config, as in {path: …, encoding: latin1}, or to init, as --encoding latin1."
+            f"{self}, line {line}: not valid {self.encoding}{extent}. Name the file's real "
+            "`encoding` in the config, as in {path: …, encoding: latin1}, or to init, as "
+            "--encoding latin1."
         )

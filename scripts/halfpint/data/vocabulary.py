@@ -1,4 +1,4 @@
-"""The vocabulary stage: learning joint SentencePiece pieces."""
+"""Learn the joint SentencePiece vocabulary of both languages."""
 
 import io
 from collections import Counter
@@ -19,15 +19,16 @@ from halfpint.utils.iterables import reservoir_sample
 from halfpint.utils.logging import info, warn
 
 RESERVED_PIECES = 2 + 256 + len(PLACEHOLDERS)  # End-of-sentence, unknown, and one for each byte.
-SIZE_MULTIPLE = 8  # Bergamot's int8 products need it.
-CHARACTER_SHARE = 0.75
+SIZE_MULTIPLE = 8  # Bergamot's int8 matrix multiplication needs it.
+CHARACTER_SHARE = 0.75  # At most this share of the learned pieces are single characters.
 MAX_LINE_CHARACTERS = 1_000
-# SentencePiece needs some 25 bytes a character. Above this, it gets every word, but less often.
+# SentencePiece needs about 25 bytes per character. Above this, it gets scaled-down word counts.
 MAX_RUNNING_CHARACTERS = 30_000_000
 
 
 def build_vocabulary(settings: Vocab, seed: int, folder: Path) -> None:
-    lines = _lines(folder, settings.upper_case, seed)
+    """Learn a vocabulary from a sample of the cleaned corpus, and write it into `folder`."""
+    lines = _corpus_lines(folder, settings.upper_case, seed)
     size = settings.size or defaults.vocab_size(read_json(folder / layout.CLEANING)["kept"])
     vocabulary = learn_vocabulary(reservoir_sample(lines, settings.sample_lines, seed), size)
     if len(vocabulary) <= size - SIZE_MULTIPLE:
@@ -39,7 +40,8 @@ def build_vocabulary(settings: Vocab, seed: int, folder: Path) -> None:
     info(f"the vocabulary has {len(vocabulary):,} pieces")
 
 
-def _lines(folder: Path, upper_case: float, seed: int) -> Iterator[str]:
+def _corpus_lines(folder: Path, upper_case: float, seed: int) -> Iterator[str]:
+    """Yield all parallel and monolingual sentences, uppercasing a share of the source ones."""
     random = Random(f"upper case {seed}")
     for path in (layout.TRAIN_PAIRS, layout.MONOLINGUAL["source"]):
         for source, *target in read_tsv(folder / path):
@@ -49,31 +51,32 @@ def _lines(folder: Path, upper_case: float, seed: int) -> Iterator[str]:
 
 
 def learn_vocabulary(lines: list[str], size: int, *, fill: bool = False) -> Vocabulary:
-    """At most `size` pieces, and a multiple of 8. With `fill`, exactly."""
+    """Learn at most `size` pieces, a multiple of 8. With `fill`, pad up to `size` if too few."""
     size -= size % SIZE_MULTIPLE
     lines = [line[:MAX_LINE_CHARACTERS] for line in lines]
     lines = _without_rare_characters(lines, keep=int((size - RESERVED_PIECES) * CHARACTER_SHARE))
     if (share := MAX_RUNNING_CHARACTERS / max(1, sum(map(len, lines)))) < 1:
         words = Counter(chain.from_iterable(map(str.split, lines)))
         lines = [f"{word}\t{max(1, round(share * count))}" for word, count in words.items()]
-    vocabulary = _train(lines, size, spare=0, counted=share < 1)
-    # A small corpus gives fewer pieces than were asked for. Unused ones round the number up.
+    vocabulary = _train(lines, size, spare=0, word_counts=share < 1)
+    # A small corpus gives fewer pieces than requested. Unused pieces pad the size.
     if spare := size - len(vocabulary) if fill else -len(vocabulary) % SIZE_MULTIPLE:
-        vocabulary = _train(lines, size, spare, counted=share < 1)
+        vocabulary = _train(lines, size, spare, word_counts=share < 1)
     return vocabulary
 
 
 def _without_rare_characters(lines: list[str], keep: int) -> list[str]:
-    """SentencePiece wants a piece for nearly every character it sees. The rest can use bytes."""
+    """Blank out all but the `keep` commonest characters, so that the rest get bytes, not pieces."""
     counts = Counter(chain.from_iterable(lines))
     rare = {ord(character): " " for character, _ in counts.most_common()[keep:]}
     return [line.translate(rare) for line in lines] if rare else lines
 
 
-def _train(lines: list[str], size: int, spare: int, *, counted: bool) -> Vocabulary:
+def _train(lines: list[str], size: int, spare: int, *, word_counts: bool) -> Vocabulary:
+    """Train SentencePiece with `spare` unused pieces. With `word_counts`, lines are TSV."""
     # The model stores its paths and thread count, so it is given no paths, and one thread.
     model = io.BytesIO()
-    layout_of_lines: dict[str, Any] = {"input_format": "tsv"} if counted else {}
+    input_options: dict[str, Any] = {"input_format": "tsv"} if word_counts else {}
     SentencePieceTrainer.Train(
         sentence_iterator=iter(lines),
         model_writer=model,
@@ -89,6 +92,6 @@ def _train(lines: list[str], size: int, spare: int, *, counted: bool) -> Vocabul
         unk_id=UNKNOWN,
         bos_id=-1,
         minloglevel=2,
-        **layout_of_lines,
+        **input_options,
     )
     return Vocabulary(model.getvalue())

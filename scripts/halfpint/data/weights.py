@@ -1,4 +1,4 @@
-"""Corpus weights. They stay with a file's pairs as runs: so many pairs, of such a weight."""
+"""Apply corpus weights, which are run-length encoded as (number of pairs, weight)."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -12,10 +12,15 @@ Runs = list[tuple[int, float]]
 Pair = TypeVar("Pair")
 
 
-def read_weight_runs(counts: Path) -> Runs:
-    """From cleaning's or merging's counts, which name weights only if they differ."""
-    stated = read_json(counts)
-    return [(size, weight) for size, weight in stated.get("weights", [(stated["kept"], 1)])]
+def read_weight_runs(path: Path) -> Runs:
+    """Return the runs in a cleaning or merging report, which lists weights only if they differ."""
+    report = read_json(path)
+    return [(size, weight) for size, weight in report.get("weights", [(report["kept"], 1)])]
+
+
+def weighted_size(runs: Runs) -> float:
+    """Return the number of pairs, counting each as often as its weight."""
+    return sum(size * weight for size, weight in runs)
 
 
 def each_weight(runs: Runs) -> Iterator[float]:
@@ -23,13 +28,13 @@ def each_weight(runs: Runs) -> Iterator[float]:
 
 
 def repeat_by_weight(pairs: Iterable[Pair], runs: Runs, first: int = 0) -> Iterator[Pair]:
-    """Each pair, as often as its weight says: at 1.5, once and twice in turns.
+    """Yield each pair as often as its weight: at 1.5, alternately once and twice.
 
-    `first` is the first pair's number.
+    `first` is the corpus index of the first of `pairs`.
     """
-    ahead, end = [], 0
+    remaining, end = [], 0
     for size, weight in runs:
         end += size
-        ahead.append((min(size, max(0, end - first)), weight))
-    for number, (pair, weight) in enumerate(zip(pairs, each_weight(ahead), strict=False), first):
-        yield from repeat(pair, math.floor((number + 1) * weight) - math.floor(number * weight))
+        remaining.append((min(size, max(0, end - first)), weight))
+    for index, (pair, weight) in enumerate(zip(pairs, each_weight(remaining), strict=False), first):
+        yield from repeat(pair, math.floor((index + 1) * weight) - math.floor(index * weight))

@@ -1,4 +1,4 @@
-"""Readers of files that hold both languages: one module for each family of formats."""
+"""Read files that hold both languages. Each family of formats has a module here."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from halfpint.config.corpora import BilingualFile
 
 Pair = tuple[str, str]
-# Texts that translate each other, by their label: a language's code, a heading or a key.
+# A translation unit maps labels (language codes, column headings or keys) to parallel texts.
 Unit = Mapping[str, str]
 
 
 @dataclass
-class Reading:
-    """What a reader is asked for, and what it has to tell."""
+class ReadContext:
+    """A `ReadContext` holds a reader's settings, and collects what it reports to the user."""
 
     settings: BilingualFile
     languages: Pair
-    strict: bool = False  # Leave out no faulty row: it is an error.
+    strict: bool = False  # Raise on an invalid row, and do not skip it.
     warnings: list[str] = field(default_factory=list)
-    choices: list[str] = field(default_factory=list)  # What it took for the two sides.
+    chosen_sides: list[str] = field(default_factory=list)  # Such as `columns 2 and 3`.

@@ -1,155 +1,168 @@
-"""Which two of a file's labels, such as `EN-GB`, `German` or `target_text`, are the two sides."""
+"""Choose the source and target among labels such as `EN-GB`, `German` or `target_text`."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
+from itertools import chain, pairwise
+from pathlib import PurePath
 
 from babel import Locale, UnknownLocaleError
 from langcodes import tag_is_valid
 
-from halfpint.data.readers import Pair, Reading, Unit
+from halfpint.data.readers import Pair, ReadContext, Unit
 from halfpint.data.stored import Stored
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.languages import base_language, fitting_code, script_of
 
-SOURCE, TARGET = "source", "target"  # Also the labels of sides whose language a file leaves open.
-ROLES = {
-    word: role
-    for role, words in {
-        SOURCE: "source src original input msgid ausgangstext quelltext origen 原文",
-        TARGET: "target tgt trg translation translated output msgstr zieltext übersetzung "
-        "traduction traducción 译文 訳文",
-    }.items()
-    for word in words.split()
-}
-FILLERS = ("text", "texts", "sentence", "sentences", "segment", "string", "phrase")
-# Headings name languages in these, or in the run's own.
-WIDELY_READ = "ar cs da fi hu sv tr ko ja zh uk ru pl nl it pt es fr de en".split()  # noqa: SIM905
+SOURCE, TARGET = "source", "target"  # The two roles. They label a side of unknown language.
+_SOURCE_WORDS = "source src original input msgid ausgangstext quelltext origen 原文"
+_TARGET_WORDS = """target tgt trg translation translated output msgstr zieltext übersetzung
+    traduction traducción 译文 訳文"""
+ROLES = dict.fromkeys(_SOURCE_WORDS.split(), SOURCE) | dict.fromkeys(_TARGET_WORDS.split(), TARGET)
+STOP_WORDS = ("text", "texts", "sentence", "sentences", "segment", "string", "phrase")
+# Language names are recognized in these languages, and in the run's two.
+NAME_LOCALES = "ar cs da fi hu sv tr ko ja zh uk ru pl nl it pt es fr de en".split()  # noqa: SIM905
 MAX_LABEL_CHARACTERS = 50
-MAX_LISTED = 20
-NOTABLE_SHARE = 0.2  # Of entries that were passed over.
+MAX_LISTED_LABELS = 20
+MAX_SKIPPED_SHARE = 0.2  # Skipping more of a file's units gives a warning.
+WORD = re.compile(r"[^\W\d_]+")
 
 
-class NoSidesError(HalfpintError):
-    """A file does not hold the two languages, as far as its labels tell."""
+class MissingSidesError(HalfpintError):
+    """A file's labels do not identify a source and a target in the run's languages."""
 
 
 @lru_cache(maxsize=1 << 12)
-def language_of(label: str, own: Sequence[str] = ()) -> str | None:
-    """The code of the language that a label names, if it names nothing else."""
+def language_of(label: str, languages: Sequence[str] = ()) -> str | None:
+    """Return the language code that a label spells or names, or None. `languages` are the run's."""
     words = [word for word in _words(label) if word not in ROLES]
     if not words or len(label) > MAX_LABEL_CHARACTERS:
         return None
-    names, code = _codes_by_name(own), "-".join(words)
-    unqualified = " ".join(_words(label.partition("(")[0]))  # Of `English (United States)`.
-    # Most three letters are some language's code, as `key` and `ref` are.
-    known = base_language(code) in {*names.values(), *map(base_language, own)}
-    if code in ("-".join(_words(wanted)) for wanted in own) or (known and tag_is_valid(code)):
+    names, code = _codes_by_name(languages), "-".join(words)
+    unqualified = " ".join(_words(label.partition("(")[0]))  # For `English (United States)`.
+    # Most three-letter words, such as `key` and `ref`, are the code of some rare language.
+    known = base_language(code) in {*names.values(), *map(base_language, languages)}
+    if code in ("-".join(_words(side)) for side in languages) or (known and tag_is_valid(code)):
         return code
     return names.get(" ".join(words)) or names.get(unqualified)
 
 
 def role_of(label: str) -> str | None:
+    """Return SOURCE or TARGET if all of the label's words mean that role, and otherwise None."""
     roles = {ROLES.get(word) for word in _words(label)}
     return roles.pop() if len(roles) == 1 else None
 
 
 @lru_cache(maxsize=1 << 12)
 def choose_sides(labels: Sequence[str], languages: Pair) -> Pair | None:
-    """By language. A side whose language no label names goes by its role, or is what remains."""
-    codes = [language_of(label, languages) for label in labels]
-    unnamed = [label for label, code in zip(labels, codes, strict=True) if not code]
-
-    def named(language: str) -> list[str]:
-        best = fitting_code(language, set(filter(None, codes)))
-        return [label for label, code in zip(labels, codes, strict=True) if best and code == best]
-
-    def playing(role: str) -> list[str]:
-        return [label for label in unnamed if role_of(label) == role]
-
-    match [named(language) for language in languages]:
-        case [], []:
-            sides = playing(SOURCE), playing(TARGET)
-        case sources, targets:
-            sides = (
-                sources or playing(SOURCE) or playing(TARGET) or unnamed,
-                targets or playing(TARGET) or playing(SOURCE) or unnamed,
-            )
-    match sides:
-        case [source], [target] if source != target:
-            return source, target
-    return None
+    """Return the source and target label, by language, then role, then elimination, or None."""
+    codes = {label: language_of(label, languages) for label in labels}
+    best_codes = [fitting_code(side, set(filter(None, codes.values()))) for side in languages]
+    sources, targets = (
+        [label for label in labels if best and codes[label] == best] for best in best_codes
+    )
+    others = [label for label in labels if not codes[label]]
+    by_role = {
+        role: [label for label in others if role_of(label) == role] for role in (SOURCE, TARGET)
+    }
+    if sources or targets:
+        sources = sources or by_role[SOURCE] or by_role[TARGET] or others
+        targets = targets or by_role[TARGET] or by_role[SOURCE] or others
+    else:
+        sources, targets = by_role[SOURCE], by_role[TARGET]
+    unambiguous = len(sources) == len(targets) == 1 and sources != targets
+    return (sources[0], targets[0]) if unambiguous else None
 
 
-def find_given(labels: Sequence[str], given: Sequence[str | int]) -> Pair | None:
-    """The labels that `columns` means. A nested key may go by its last part."""
-    by_name = {_plain(label.rpartition(".")[2]): label for label in labels}
-    by_name |= {_plain(label): label for label in labels}
+def match_columns(labels: Sequence[str], columns: Sequence[str | int]) -> Pair | None:
+    """Return the two labels that `columns` gives by name, number or last part of a nested key."""
+    by_name = {_fold(label.rpartition(".")[2]): label for label in labels}
+    by_name |= {_fold(label): label for label in labels}
     by_name |= {str(number): label for number, label in enumerate(labels, start=1)}
-    source, target = (by_name.get(_plain(str(wanted))) for wanted in given)
+    source, target = (by_name.get(_fold(str(column))) for column in columns)
     return (source, target) if source and target else None
 
 
-def pairs_of_units(units: Iterable[Unit], file: Stored, reading: Reading) -> Iterator[Pair]:
-    """Units that lack either side are passed over. An unfinished one has an empty target."""
-    given, chosen = reading.settings.columns, dict[Sequence[str], Pair | None]()
-    count = taken = 0
+def pairs_from_units(units: Iterable[Unit], file: Stored, context: ReadContext) -> Iterator[Pair]:
+    """Yield each unit's source and target. Skip a unit if either is missing or empty."""
+    columns, languages = context.settings.columns, context.languages
+    sides_by_labels: dict[Sequence[str], Pair | None] = {}
+    total = kept = 0
     for unit in units:
-        if (labels := tuple(unit)) not in chosen:
-            chosen[labels] = (
-                find_given(labels, given) if given else choose_sides(labels, reading.languages)
-            )
-        count += 1
-        if (sides := chosen[labels]) and unit[sides[0]] and unit[sides[1]]:
-            taken += 1
+        if (labels := tuple(unit)) not in sides_by_labels:
+            sides = match_columns(labels, columns) if columns else choose_sides(labels, languages)
+            sides_by_labels[labels] = sides
+        total += 1
+        if (sides := sides_by_labels[labels]) and unit[sides[0]] and unit[sides[1]]:
+            kept += 1
             yield unit[sides[0]], unit[sides[1]]
-    used = list(dict.fromkeys(filter(None, chosen.values())))
-    if not taken:
-        raise no_sides(file, reading, () if used else (own for labels in chosen for own in labels))
-    reading.choices += map(" and ".join, used)
-    if taken < (1 - NOTABLE_SHARE) * count:
-        reading.warnings.append(
-            f"{file}: {count - taken:,} of {count:,} entries are unfinished, or lack a language."
+    chosen = list(dict.fromkeys(filter(None, sides_by_labels.values())))
+    if not kept:
+        raise missing_sides_error(file, context, () if chosen else chain(*sides_by_labels))
+    context.chosen_sides += map(" and ".join, chosen)
+    if kept < (1 - MAX_SKIPPED_SHARE) * total:
+        context.warnings.append(
+            f"{file}: {total - kept:,} of {total:,} entries are unfinished, or lack a language."
         )
-    for side in map(dict.fromkeys, zip(*used, strict=True)):
+    for side in map(dict.fromkeys, zip(*chosen, strict=True)):
         if len({script_of(code) for label in side if (code := language_of(label))}) > 1:
-            reading.warnings.append(
+            context.warnings.append(
                 f"{file}: {' and '.join(side)} were read as one language, though their scripts "
                 "differ. Name one of them under `languages`."
             )
 
 
-def no_sides(file: object, reading: Reading, labels: Iterable[str]) -> NoSidesError:
-    found = [repr(label[:MAX_LABEL_CHARACTERS]) for label in dict.fromkeys(labels)]
-    if not found:
-        return NoSidesError(f"{file} holds no finished translations.")
-    wanted = " and ".join(map(str, reading.settings.columns or reading.languages))
-    return NoSidesError(
-        f"{file}: cannot tell which texts are {wanted}. It has {', '.join(found[:MAX_LISTED])}. "
+def missing_sides_error(file: object, context: ReadContext, labels: Iterable[str]) -> HalfpintError:
+    quoted = [repr(label[:MAX_LABEL_CHARACTERS]) for label in dict.fromkeys(labels)]
+    if not (listed := ", ".join(quoted[:MAX_LISTED_LABELS])):
+        return MissingSidesError(f"{file} holds no finished translations.")
+    sides = " and ".join(map(str, context.settings.columns or context.languages))
+    return MissingSidesError(
+        f"{file}: cannot tell which texts are {sides}. It has {listed}. "
         "Check `languages`, or name the two with `columns: [SOURCE, TARGET]`, by label or number."
     )
 
 
-def _plain(label: str) -> str:
+def language_pair_in_name(name: str, languages: Sequence[str] = ()) -> Pair | None:
+    """Return the languages in `news.de-en.tsv` or `German-English.csv`. `pt-BR` is no pair."""
+    for first, second in pairwise(WORD.finditer(name)):
+        joined = name[first.end() : second.start()] in ("-", "_", "2")
+        is_region = second[0].isupper() and not first[0].isupper()
+        source, target = language_of(first[0], languages), language_of(second[0], languages)
+        if joined and source and target and not is_region:
+            return (source, target) if base_language(source) != base_language(target) else None
+    return None
+
+
+def locale_in_path(file: Stored) -> str | None:
+    """Return the locale in a path such as `fr.po`, `messages.fr.xlf` or `fr/LC_MESSAGES/app.po`."""
+    folders = PurePath(file.member or file.path.absolute()).parent.parts
+    locale_folder = folders[-2:-1] if folders[-1:] == ("LC_MESSAGES",) else ()
+    return next(filter(language_of, (*locale_folder, file.name.stem.rpartition(".")[2])), None)
+
+
+def _fold(label: str) -> str:
     return " ".join(label.casefold().split())
 
 
 def _words(label: str) -> list[str]:
-    return [
-        word
-        for word in re.split(r"[\s._:()\[\]@-]+", label.casefold())
-        if word not in ("", *FILLERS)
-    ]
+    words = re.split(r"[\s._:()\[\]@-]+", label.casefold())
+    return [word for word in words if word and word not in STOP_WORDS]
 
 
 @cache
-def _codes_by_name(own: Sequence[str]) -> dict[str, str]:
+def _codes_by_name(languages: Sequence[str]) -> dict[str, str]:
+    locales = (*NAME_LOCALES, *map(base_language, languages))
+    return {name: code for locale in locales for name, code in _language_names(locale).items()}
+
+
+@cache
+def _language_names(locale: str) -> dict[str, str]:
+    """Return the code of every language by its name in `locale`, or {} for an unknown locale."""
     codes = {}
-    for reader in (*WIDELY_READ, *map(base_language, own)):
-        with suppress(UnknownLocaleError, ValueError):
-            for code, name in Locale.parse(reader).languages.items():
-                # Chinese has two words for a language.
-                for form in (name, name.replace("语", "文")):
-                    codes[" ".join(_words(form))] = code.replace("_", "-").lower()
+    with suppress(UnknownLocaleError, ValueError):
+        for code, name in Locale.parse(locale).languages.items():
+            for form in (name, name.replace("语", "文")):  # Both mean "language" in Chinese.
+                codes[" ".join(_words(form))] = code.replace("_", "-").lower()
     return codes

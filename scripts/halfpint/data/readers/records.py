@@ -1,4 +1,4 @@
-"""Records with keys: JSON Lines, a JSON list, and Parquet."""
+"""Read records with keys: JSON Lines, a JSON list, and Parquet."""
 
 import json
 import math
@@ -9,7 +9,6 @@ from typing import Any
 
 from halfpint.data.readers import Unit
 from halfpint.data.readers.labels import SOURCE, TARGET, role_of
-from halfpint.data.reading import checked_rows
 from halfpint.data.stored import Stored
 from halfpint.text.lines import UNDECODABLE
 from halfpint.utils.errors import HalfpintError
@@ -21,39 +20,39 @@ BATCH_ROWS = 2_000
 _LANGUAGE_KEY = re.compile(r"(.+?)[_.-]?lang(?:uage)?", re.I)
 
 
-def json_units(file: Stored, *, strict: bool) -> Iterator[Unit]:
-    opening = next(file.text()).lstrip()
-    if opening.startswith("[") and opening[1:].lstrip().startswith(("{", "[")):
-        return map(_unit, _parsed(file, _document(file), 1))
-    lines = enumerate(checked_rows(file, strict=strict), start=1)
-    return (_unit(_parsed(file, line, number)) for number, line in lines if line.strip())
+def read_json_units(file: Stored, *, strict: bool) -> Iterator[Unit]:
+    """Return a unit for each line of JSON Lines, or for each element of one JSON list."""
+    head = next(file.text_chunks()).lstrip()
+    if head.startswith("[") and head[1:].lstrip().startswith(("{", "[")):
+        return map(_to_unit, _parse_json(file, _read_whole(file), 1))
+    lines = enumerate(file.check_encoding(file.rows(), strict=strict), start=1)
+    return (_to_unit(_parse_json(file, line, number)) for number, line in lines if line.strip())
 
 
-def parquet_units(file: Stored) -> Iterator[Unit]:
+def read_parquet_units(file: Stored) -> Iterator[Unit]:
     require_extra(str(file), "pyarrow", "parquet")
     from pyarrow import ArrowException, parquet
 
-    with file.unpacked(math.inf) as path:
+    with file.as_plain_file(math.inf) as path:
         try:
             batches = parquet.ParquetFile(path).iter_batches(BATCH_ROWS)
-            yield from map(_unit, chain.from_iterable(batch.to_pylist() for batch in batches))
+            yield from map(_to_unit, chain.from_iterable(batch.to_pylist() for batch in batches))
         except (ArrowException, OSError, ValueError) as error:
-            raise file.unreadable(str(error).splitlines()[0].rstrip(".")) from None
+            raise file.read_error(str(error).splitlines()[0].rstrip(".")) from None
 
 
-def _document(file: Stored) -> str:
+def _read_whole(file: Stored) -> str:
     chunks, size = [], 0
-    for chunk in file.text():
+    for chunk in file.text_chunks():
         chunks.append(chunk)
-        file.require_within(size := size + len(chunk), MAX_DOCUMENT_BYTES)
-    sound, fault, _ = "".join(chunks).partition(UNDECODABLE)
-    if fault:
-        line = sound.count("\n") + 1
-        raise file.wrongly_encoded(f"line {line}")
-    return sound
+        file.check_size(size := size + len(chunk), MAX_DOCUMENT_BYTES)
+    text, invalid, _ = "".join(chunks).partition(UNDECODABLE)
+    if invalid:
+        raise file.encoding_error(text.count("\n") + 1)
+    return text
 
 
-def _parsed(file: Stored, text: str, line: int) -> Any:
+def _parse_json(file: Stored, text: str, line: int) -> Any:
     try:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:
@@ -63,8 +62,8 @@ def _parsed(file: Stored, text: str, line: int) -> Any:
         ) from None
 
 
-def _unit(record: Any) -> Unit:
-    """Its strings, and those one level down, by key."""
+def _to_unit(record: Any) -> Unit:
+    """Return a record's strings by key, with those nested one level deep as `outer.inner`."""
     if isinstance(record, list):
         record = dict(zip((SOURCE, TARGET), record, strict=False))
     if not isinstance(record, dict):
@@ -79,13 +78,10 @@ def _unit(record: Any) -> Unit:
         if isinstance(value, str):
             texts[key] = value
         elif isinstance(value, dict):
-            texts |= {f"{key}.{inner}": own for inner, own in value.items() if isinstance(own, str)}
-    # As in {"source": …, "source_lang": "de"}.
-    stated = {
-        role_of(own[1]): code
-        for key, code in texts.items()
-        if (own := _LANGUAGE_KEY.fullmatch(key))
-    }
-    if stated.keys() >= {SOURCE, TARGET}:
-        return {stated[role]: text for key, text in texts.items() if (role := role_of(key))}
+            texts |= {f"{key}.{k}": text for k, text in value.items() if isinstance(text, str)}
+    # Other keys may give each side's language, as in {"source": …, "source_lang": "de"}.
+    matches = filter(None, map(_LANGUAGE_KEY.fullmatch, texts))
+    languages = {role_of(match[1]): texts[match[0]] for match in matches}
+    if languages.keys() >= {SOURCE, TARGET}:
+        return {languages[role]: text for key, text in texts.items() if (role := role_of(key))}
     return texts

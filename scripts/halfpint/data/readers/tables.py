@@ -1,4 +1,4 @@
-"""Finding the two sides in a table, under whatever title and beside whatever other columns."""
+"""Find the source and target column of a table, below any title and among any other columns."""
 
 import re
 from collections import Counter
@@ -7,201 +7,201 @@ from functools import cached_property
 from itertools import chain, dropwhile, islice, zip_longest
 from typing import NamedTuple
 
-from halfpint.data.readers import Pair, Reading
-from halfpint.data.readers.labels import (
-    TARGET,
-    choose_sides,
-    find_given,
-    language_of,
-    no_sides,
-    role_of,
-)
-from halfpint.data.readers.names import direction_in
-from halfpint.data.reading import TOLERATED_SHARE
+from halfpint.data.readers import Pair, ReadContext, labels
+from halfpint.data.readers.labels import TARGET, choose_sides, language_of, match_columns, role_of
+from halfpint.data.stored import MAX_INVALID_SHARE
 from halfpint.text.normalize import has_letters, normalize
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.languages import base_language
 
 SAMPLE_ROWS = 1_000
-TITLE_ROWS = 10  # The header is among this many,
-FULL_TITLE_ROWS = 2  # and under at most this many that look like pairs.
-USUAL_SHARE = 0.1  # Of rows, from which a number of columns is no accident.
+MAX_HEADER_ROW = 10  # The header is among this many first rows.
+MAX_PAIRS_ABOVE_HEADER = 2  # This many title rows may look like pairs.
+MIN_WIDTH_SHARE = 0.1  # A number of columns counts as regular if this share of rows has it.
 
-# Such as `menu.open`, `ID_7`, `a1f3`, a link, or a time stamp.
-_KEY = re.compile(r"[A-Za-z0-9-]*(?:[_.:/][\w/]|\d)[!-~]*", re.ASCII)
-_CODE = re.compile(r"[A-Za-z]{2,3}(?:[-_]\w{2,4})*")
+# Matches a cell such as `menu.open`, `ID_7`, `a1f3`, a URL or a timestamp.
+_IDENTIFIER = re.compile(r"[A-Za-z0-9-]*(?:[_.:/][\w/]|\d)[!-~]*", re.ASCII)
+_LANGUAGE_CODE = re.compile(r"[A-Za-z]{2,3}(?:[-_]\w{2,4})*")
 
-
-class Row(NamedTuple):
-    number: int
-    cells: list[str]
+Row = tuple[int, list[str]]  # The row's number as the user sees it, and its cells.
 
 
 class Layout(NamedTuple):
+    """A `Layout` tells where a table's pairs are."""
+
     columns: Sequence[int]  # Source and target.
-    body: int  # Where the pairs begin, among the sample's rows.
+    first_row: int  # An index into the sampled rows.
     header: list[str] | None = None
 
 
 class Table:
-    def __init__(self, place: str, name: str, rows: Iterator[Row], *, first_two: bool = False):
-        """`name` is its file's or its sheet's. With `first_two`, further columns are notes."""
-        self.place, self.name, self._first_two = place, name, first_two
-        filled = (row for row in rows if _filled(row.cells))
-        self._rows = dropwhile(lambda row: _filled(row.cells) < 2, filled)
-        self._sample = list(islice(self._rows, SAMPLE_ROWS))
+    """A `Table` infers its layout from a sample of its first rows, and then streams its pairs.
 
-    def stated_languages(self, own: Sequence[str] = ()) -> list[str]:
-        """By its header or its rows, with the source's first. There are none, or several."""
-        for _, headings in self._possible_headers:
+    `origin` names it in messages, and `name` is the file's or sheet's name. With `allow_notes`,
+    prose columns after the first two are taken for notes, and do not make the table ambiguous.
+    """
+
+    def __init__(self, origin: str, name: str, rows: Iterator[Row], *, allow_notes: bool = False):
+        self.origin, self.name, self._allow_notes = origin, name, allow_notes
+        nonempty = (row for row in rows if _count_filled(row[1]))
+        self._rest = dropwhile(lambda row: _count_filled(row[1]) < 2, nonempty)
+        self._head = list(islice(self._rest, SAMPLE_ROWS))
+        self._sample = [cells for _, cells in self._head]
+
+    def declared_languages(self, languages: Sequence[str] = ()) -> list[str]:
+        """Return the codes in the header (if it has several) or in the rows, the source's first."""
+        for _, headings in self._header_candidates:
             in_order = sorted(headings, key=lambda heading: TARGET in map(role_of, heading.split()))
-            codes = [code for heading in in_order if (code := language_of(heading, own))]
+            codes = [code for heading in in_order if (code := language_of(heading, languages))]
             if len(set(codes)) > 1:
                 return codes
-        cells = (row.cells[column] for row in self._sample[1:] for column in self._code_columns)
+        cells = (row[column] for row in self._sample[1:] for column in self._language_columns)
         return list(dict.fromkeys(cells))
 
-    def headed_layout(self, reading: Reading) -> Layout | None:
-        given, languages = reading.settings.columns, reading.languages
-        by_name = given if given and not all(isinstance(own, int) for own in given) else None
-        for index, headings in self._possible_headers:
-            labels = tuple(headings)
-            sides = find_given(labels, by_name) if by_name else choose_sides(labels, languages)
-            named = sides and all(_is_side(own, languages) for own in sides)
-            # A row further down needs both names, or `German, Deutsche` would hide those above.
-            if sides and (named or by_name or not index):
-                return Layout(
-                    [headings[own] for own in sides], index + 1, self._sample[index].cells
-                )
-        return None
-
-    def pairs(self, reading: Reading) -> Iterator[Pair]:
-        layout = self._layout(reading)
+    def pairs(self, context: ReadContext) -> Iterator[Pair]:
+        """Yield the pairs. Rows with language codes are swapped or skipped to fit the run."""
+        layout = self._layout(context)
         (source, target), header = layout.columns, layout.header
         headings = [header[source].strip(), header[target].strip()] if header else []
-        reading.choices.append(
-            f"columns {source + 1} and {target + 1}"
-            + (f" ({', '.join(headings)})" if header else "")
-        )
-        rows = self._body(layout, reading)
-        if reading.settings.columns or not self._code_columns or any(map(language_of, headings)):
+        named = f" ({', '.join(headings)})" if header else ""
+        context.chosen_sides.append(f"columns {source + 1} and {target + 1}{named}")
+        rows, code_columns = self._body_rows(layout, context), self._language_columns
+        if context.settings.columns or not code_columns or any(map(language_of, headings)):
             yield from ((cells[source], cells[target]) for cells in rows)
             return
         for cells in rows:
-            codes = tuple(cells[column] for column in self._code_columns)
+            codes = tuple(cells[column] for column in code_columns)
             texts = dict(zip(codes, (cells[source], cells[target]), strict=True))
-            if sides := choose_sides(codes, reading.languages):
+            if sides := choose_sides(codes, context.languages):
                 yield texts[sides[0]], texts[sides[1]]
 
-    def _body(self, layout: Layout, reading: Reading) -> Iterator[list[str]]:
-        width = max(len(layout.header or ()) or self._usual_width(), max(layout.columns) + 1)
-        count, overfull, first = 0, 0, 0
-        for number, cells in chain(self._sample[layout.body :], self._rows):
-            count += 1
-            if len(cells) > width and _filled(cells[width:]):
-                overfull, first = overfull + 1, first or number
-            elif cells != layout.header:  # Files that were joined repeat it.
+    def _body_rows(self, layout: Layout, context: ReadContext) -> Iterator[list[str]]:
+        """Yield the padded rows below the header. Skip rows with extra cells, or raise if many."""
+        width = max(len(layout.header or ()) or self._regular_width(), max(layout.columns) + 1)
+        total = too_wide = first_too_wide = 0
+        for number, cells in chain(self._head[layout.first_row :], self._rest):
+            total += 1
+            if len(cells) > width and _count_filled(cells[width:]):
+                too_wide, first_too_wide = too_wide + 1, first_too_wide or number
+            elif cells != layout.header:  # Concatenated files repeat the header.
                 yield cells + [""] * (width - len(cells))
-        problem = f"{self.place}, line {first}: more than {width} columns"
-        if overfull > (0 if reading.strict else TOLERATED_SHARE * count):
+        problem = f"{self.origin}, line {first_too_wide}: more than {width} columns"
+        if too_wide > (0 if context.strict else MAX_INVALID_SHARE * total):
             raise HalfpintError(
-                f"{problem} ({overfull:,} of {count:,} rows have). Put cells that hold the "
+                f"{problem} ({too_wide:,} of {total:,} rows have). Put cells that hold the "
                 "separator in quotes, or give the right `separator`."
             )
-        if overfull:
-            reading.warnings.append(f"{problem}. {overfull:,} such rows were left out.")
+        if too_wide:
+            context.warnings.append(f"{problem}. {too_wide:,} such rows were left out.")
 
-    def _layout(self, reading: Reading) -> Layout:
-        headed, given, own = (
-            self.headed_layout(reading),
-            reading.settings.columns,
-            reading.languages,
-        )
-        if given and len(numbers := [one - 1 for one in given if isinstance(one, int)]) == 2:
-            if max(numbers) < self._usual_width():
-                return headed._replace(columns=numbers) if headed else Layout(numbers, 0)
-        elif headed:
-            return headed
-        elif not given and (self._code_columns or not self.stated_languages(own)):
-            columns = self._text_columns(1) or self._text_columns(0)
-            varied = [own for own in columns if not self._holds_categories(own)]
-            if self._first_two and len(varied) > 1:
-                columns = varied
-            if len(columns) == 2 or (len(columns) > 2 and self._first_two):
-                named = [*map(base_language, direction_in(self.name, own) or ())]
-                turned = named[::-1] == [*map(base_language, own)] and not self._code_columns
-                return Layout(columns[1::-1] if turned else columns[:2], self._unknown_headers())
-        widest = max((row.cells for row in self._sample[:TITLE_ROWS]), key=_filled, default=[])
-        raise no_sides(self.place, reading, filter(None, map(normalize, widest)))
+    def _layout(self, context: ReadContext) -> Layout:
+        """Return the layout by column numbers, the header or the content, or else raise."""
+        layout, columns = self.layout_from_header(context), context.settings.columns
+        if len(indices := [n - 1 for n in columns or () if isinstance(n, int)]) == 2:
+            layout = self._layout_from_indices(indices, layout)
+        elif not layout and not columns:
+            layout = self._layout_from_content(context.languages)
+        if layout:
+            return layout
+        widest = max(self._sample[:MAX_HEADER_ROW], key=_count_filled, default=[])
+        raise labels.missing_sides_error(self.origin, context, filter(None, map(normalize, widest)))
+
+    def layout_from_header(self, context: ReadContext) -> Layout | None:
+        """Return the layout if a header row identifies the source and the target column."""
+        columns, languages = context.settings.columns, context.languages
+        names = columns if columns and not all(isinstance(n, int) for n in columns) else None
+        for index, headings in self._header_candidates:
+            cells = tuple(headings)
+            sides = match_columns(cells, names) if names else choose_sides(cells, languages)
+            names_both = sides and all(_names_a_side(side, languages) for side in sides)
+            # A lower row must name both sides, or the pair `German, Deutsche` would be a header.
+            if sides and (names or names_both or index == 0):
+                return Layout([headings[side] for side in sides], index + 1, self._sample[index])
+        return None
+
+    def _layout_from_indices(self, indices: list[int], by_header: Layout | None) -> Layout | None:
+        if max(indices) >= self._regular_width():
+            return None
+        return by_header._replace(columns=indices) if by_header else Layout(indices, 0)
+
+    def _layout_from_content(self, languages: Pair) -> Layout | None:
+        """Take the two columns of prose, swapped if the table's name has the opposite direction."""
+        if not self._language_columns and self.declared_languages(languages):
+            return None  # The header names other languages.
+        columns = self._prose_columns(1) or self._prose_columns(0)
+        varied = [column for column in columns if not self._is_categorical(column)]
+        if self._allow_notes:
+            columns = (varied if len(varied) > 1 else columns)[:2]
+        if len(columns) != 2:
+            return None
+        in_name = [*map(base_language, labels.language_pair_in_name(self.name, languages) or ())]
+        swapped = in_name[::-1] == [*map(base_language, languages)] and not self._language_columns
+        return Layout(columns[::-1] if swapped else columns, int(self._has_unlabelled_header()))
 
     @cached_property
-    def _possible_headers(self) -> list[tuple[int, dict[str, int]]]:
-        """The first rows, the fullest first, with the cells that could head a side by column."""
-        found, full = [], 0
-        for index, row in enumerate(self._sample[:TITLE_ROWS]):
-            cells, text = list(map(normalize, row.cells)), self._text_columns(index + 1)
-            filled = [any(map(str.strip, column)) for column in self._columns(index + 1)]
+    def _header_candidates(self) -> list[tuple[int, dict[str, int]]]:
+        """Return the top rows, fullest first, as (row index, {possible side heading: column})."""
+        candidates, pair_like_rows = [], 0
+        for index, row in enumerate(self._sample[:MAX_HEADER_ROW]):
+            prose = self._prose_columns(index + 1)
+            filled = {n for n, cells in enumerate(self._columns(index + 1)) if _count_filled(cells)}
             headings = [
                 (cell, column)
-                for column, cell in enumerate(cells)
-                # A side may be empty so far. Another column must not pass for it then.
-                if (cell and column in text)
-                or (not any(filled[column : column + 1]) and _is_side(cell))
+                for column, cell in enumerate(map(normalize, row))
+                # A side may be empty in the sample. No other column may be mistaken for it then.
+                if (cell and column in prose) or (column not in filled and _names_a_side(cell))
             ]
-            repeats = Counter(heading for heading, _ in headings)
-            found.append((index, {own: column for own, column in headings if repeats[own] == 1}))
-            full += sum(_is_prose(own) and own[-1] != ":" for own, _ in headings) >= max(
-                2, len(text)
-            )
-            if full > FULL_TITLE_ROWS:
+            counts = Counter(cell for cell, _ in headings)
+            candidates.append((index, {cell: n for cell, n in headings if counts[cell] == 1}))
+            sentences = sum(_is_prose(cell) and cell[-1] != ":" for cell, _ in headings)
+            pair_like_rows += sentences >= max(2, len(prose))
+            if pair_like_rows > MAX_PAIRS_ABOVE_HEADER:
                 break
-        return sorted(found, key=lambda own: -_filled(self._sample[own[0]].cells))
+        return sorted(candidates, key=lambda candidate: -_count_filled(self._sample[candidate[0]]))
 
     @cached_property
-    def _code_columns(self) -> list[int]:
-        """The two that give each row's languages, if there are such."""
-        found = [
+    def _language_columns(self) -> list[int]:
+        """Return the two columns that hold each row's language codes, or [] if there are none."""
+        columns = [
             index
-            for index, column in enumerate(self._columns(1))
-            if len(column) > 2 * len(set(column))
-            and all(_CODE.fullmatch(cell) and language_of(cell) for cell in column)
+            for index, cells in enumerate(self._columns(1))
+            if len(cells) > 2 * len(set(cells))
+            and all(_LANGUAGE_CODE.fullmatch(cell) and language_of(cell) for cell in cells)
         ]
-        return found if len(found) == 2 else []
+        return columns if len(columns) == 2 else []
 
-    def _holds_categories(self, column: int) -> bool:
-        values = {cell for row in self._sample for cell in row.cells[column : column + 1]}
+    def _is_categorical(self, column: int) -> bool:
+        values = {row[column] for row in self._sample if column < len(row)}
         return 4 * len(values) <= len(self._sample)
 
-    def _unknown_headers(self) -> int:
-        """1 if the first row has words over a column of numbers."""
+    def _has_unlabelled_header(self) -> bool:
+        """Return whether the first row has a word above a column of numbers."""
         return any(
             has_letters(heading) and any(below) and not any(map(has_letters, below))
             for heading, *below in self._columns(0)
         )
 
-    def _usual_width(self) -> int:
-        widths = Counter(len(row.cells) for row in self._sample)
-        usual = (width for width, count in widths.items() if count >= USUAL_SHARE * widths.total())
-        return max(usual, default=0)
+    def _regular_width(self) -> int:
+        widths = Counter(map(len, self._sample))
+        min_rows = MIN_WIDTH_SHARE * len(self._sample)
+        return max((width for width, rows in widths.items() if rows >= min_rows), default=0)
 
-    def _columns(self, start: int) -> Iterator[tuple[str, ...]]:
-        return zip_longest(*(row.cells for row in self._sample[start:]), fillvalue="")
+    def _columns(self, first_row: int) -> Iterator[tuple[str, ...]]:
+        return zip_longest(*self._sample[first_row:], fillvalue="")
 
-    def _text_columns(self, start: int) -> list[int]:
-        return [
-            index
-            for index, column in enumerate(self._columns(start))
-            if index not in self._code_columns and 3 * sum(map(_is_prose, column)) > _filled(column)
-        ]
+    def _prose_columns(self, first_row: int) -> list[int]:
+        columns = enumerate(self._columns(first_row))
+        prose = [n for n, cells in columns if 3 * sum(map(_is_prose, cells)) > _count_filled(cells)]
+        return [column for column in prose if column not in self._language_columns]
 
 
 def _is_prose(cell: str) -> bool:
-    return has_letters(cell) and not _KEY.fullmatch(cell.strip())
+    return has_letters(cell) and not _IDENTIFIER.fullmatch(cell.strip())
 
 
-def _is_side(heading: str, languages: Sequence[str] = ()) -> bool:
+def _names_a_side(heading: str, languages: Sequence[str] = ()) -> bool:
     return bool(language_of(heading, languages) or role_of(heading))
 
 
-def _filled(cells: Sequence[str]) -> int:
+def _count_filled(cells: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)

@@ -1,30 +1,30 @@
-"""Translation memories in TMX 1.1 to 1.4."""
+"""Read translation memories in TMX 1.1 to 1.4."""
 
 from collections.abc import Iterator
 
 from halfpint.data.readers import Unit
-from halfpint.data.readers.markup import LANGUAGE, Element, elements, name_of, text_of
+from halfpint.data.readers.xml_stream import Element, iter_elements, local_name, segment_text
 from halfpint.data.stored import Stored
 
-CODES = ("bpt", "ept", "it", "ph", "ut")
+XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+INLINE_CODES = ("bpt", "ept", "it", "ph", "ut")
 
 
-def units(file: Stored) -> Iterator[Unit]:
-    """The memory's own source language comes first."""
-    origin = ""
-    for element in elements(file, "header", "tu"):
-        if name_of(element) == "header":
-            origin = element.get("srclang", "").lower()
+def read_units(file: Stored) -> Iterator[Unit]:
+    """Yield each `<tu>` as {language code: text}, with the header's source language first."""
+    source = ""
+    for element in iter_elements(file, "header", "tu"):
+        if local_name(element) == "header":
+            source = element.get("srclang", "").lower()
             continue
         texts: dict[str, str] = {}
         for variant in element.iterchildren("{*}tuv"):
-            language = variant.get(LANGUAGE) or variant.get("lang")
+            language = variant.get(XML_LANG) or variant.get("lang")
             for segment in variant.iterchildren("{*}seg") if language else ():
-                texts.setdefault(str(language), text_of(segment, _code))
-        yield {code: texts[code] for code in sorted(texts, key=lambda own: own.lower() != origin)}
+                texts.setdefault(str(language), segment_text(segment, _native_code))
+        yield {code: texts[code] for code in sorted(texts, key=lambda code: code.lower() != source)}
 
 
-def _code(inline: Element) -> str | None:
-    if name_of(inline) not in CODES:
-        return None
-    return str(inline.text or inline.get("type", ""))
+def _native_code(inline: Element) -> str | None:
+    """Return the markup that an inline element represents, or None if it only wraps text."""
+    return (inline.text or inline.get("type", "")) if local_name(inline) in INLINE_CODES else None

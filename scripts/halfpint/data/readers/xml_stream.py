@@ -1,4 +1,4 @@
-"""Streaming XML that nobody vouches for, and the text of a segment with inline codes."""
+"""Stream untrusted XML, and extract the text of segments that have inline codes."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -13,20 +13,19 @@ from halfpint.utils.errors import HalfpintError
 
 Element: TypeAlias = etree._Element
 
-LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 MAX_UNIT_CHARACTERS = 50_000_000  # Trados puts a whole document before the first unit.
 MAX_REFERENCE_CHARACTERS = 16
 
 _DECLARATION = re.compile(rb"""\A\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
-# What XML forbids and tools write nonetheless, as it is or as a reference.
+# XML forbids these characters, but tools write them, literally or as character references.
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _FORBIDDEN_REFERENCE = re.compile(r"&#(?:x0*1?[0-9a-f]|x0*fff[ef]|0*(?:[12]?\d|3[01]));", re.I)
 _LINE_BREAK = re.compile(r"<br\b|\\n|\\line\b|\\tab\b|^lb$|<mq:ch\b", re.I)
 _WRAPPED_BY_MEMOQ = re.compile(r'<mq:rxt[^>]* val="([^"]*)".*')
 
 
-def elements(file: Stored, *names: str) -> Iterator[Element]:
-    """Each element of these names, whole and with its ancestors. It is gone after its turn."""
+def iter_elements(file: Stored, *names: str) -> Iterator[Element]:
+    """Yield each complete element with one of these names, ancestors attached, and then free it."""
     parser = etree.XMLPullParser(
         tag=[f"{{*}}{name}" for name in names],
         encoding="utf-8",
@@ -37,42 +36,44 @@ def elements(file: Stored, *names: str) -> Iterator[Element]:
         remove_comments=True,
         remove_pis=True,
     )
-    unanswered = 0
+    characters_since_element = 0
     try:
-        for chunk in _legal_text(file.declaring(_DECLARATION)):
+        for chunk in _sanitized_chunks(file.with_declared_encoding(_DECLARATION)):
             parser.feed(chunk.encode())
-            unanswered += len(chunk)
+            characters_since_element += len(chunk)
             for _, element in parser.read_events():
-                unanswered = 0
+                characters_since_element = 0
                 yield element
-                element.clear(keep_tail=True)
-                _forget_what_precedes(element)
-            if unanswered > MAX_UNIT_CHARACTERS:
+                _free(element)
+            if characters_since_element > MAX_UNIT_CHARACTERS:
                 raise HalfpintError(
-                    f"{file} goes on for {MAX_UNIT_CHARACTERS:,} characters with no whole unit. "
+                    f"{file} has {MAX_UNIT_CHARACTERS:,} characters with no complete unit. "
                     "Export it again, as TMX or XLIFF."
                 )
         parser.close()
     except etree.XMLSyntaxError as error:
         problem = str(error.msg).partition(", line")[0].strip()
         raise HalfpintError(
-            f"{file}, line {error.lineno or 1}: broken XML ({problem}). Mend it, or export again."
+            f"{file}, line {error.lineno or 1}: broken XML ({problem}). Fix it, or export again."
         ) from None
 
 
-def name_of(element: Element) -> str:
+def local_name(element: Element) -> str:
     return str(element.tag).rpartition("}")[2]
 
 
-def text_of(segment: Element, code_of: Callable[[Element], str | None]) -> str:
-    """`code_of` gives what an inline element stands for, or None if it only wraps text."""
+def segment_text(segment: Element, native_code: Callable[[Element], str | None]) -> str:
+    """Return a segment's text. Inline codes are dropped, except placeholders and line breaks.
+
+    `native_code` returns the markup that an inline element represents, or None if it wraps text.
+    """
     if not len(segment):
         return segment.text or ""
     parts, walk = [], etree.iterwalk(segment, events=("start", "end"))
     for event, element in walk:
         if event == "end":
             parts.append("" if element is segment else element.tail)
-        elif element is segment or (code := code_of(element)) is None:
+        elif element is segment or (code := native_code(element)) is None:
             parts.append(element.text)
         else:
             walk.skip_subtree()
@@ -81,28 +82,30 @@ def text_of(segment: Element, code_of: Callable[[Element], str | None]) -> str:
     return "".join(filter(None, parts))
 
 
-def _legal_text(file: Stored) -> Iterator[str]:
-    held, line = "", 1
-    for number, chunk in enumerate(file.text()):
-        text = held + chunk if number else chunk.lstrip()
-        line += 0 if number else chunk.count("\n") - text.count("\n")
+def _sanitized_chunks(file: Stored) -> Iterator[str]:
+    """Yield the text with spaces for forbidden characters. Raise on invalid bytes or entities."""
+    carry, line = "", 1
+    for index, chunk in enumerate(file.text_chunks()):
+        text = carry + chunk if index else chunk.lstrip()
+        line += 0 if index else chunk.count("\n") - text.count("\n")
         if UNDECODABLE in text:
-            line += text.partition(UNDECODABLE)[0].count("\n")
-            raise file.wrongly_encoded(f"line {line}")
+            raise file.encoding_error(line + text.partition(UNDECODABLE)[0].count("\n"))
         if "<!ENTITY" in text:
             raise HalfpintError(
                 f"{file} declares entities, which are never expanded. Write their text in their "
                 "place, and remove the DOCTYPE."
             )
-        # A reference or a declaration may go on in the next chunk.
+        # A reference or a declaration may continue in the next chunk.
         cut = max(text.rfind(opener, -MAX_REFERENCE_CHARACTERS) for opener in "&<")
-        text, held = (text[:cut], text[cut:]) if cut >= 0 else (text, "")
+        text, carry = (text[:cut], text[cut:]) if cut >= 0 else (text, "")
         line += text.count("\n")
         yield _FORBIDDEN_REFERENCE.sub(" ", _FORBIDDEN.sub(" ", text))
-    yield held
+    yield carry
 
 
-def _forget_what_precedes(element: Element) -> None:
-    for own in (element, *element.iterancestors()):
-        while own.getprevious() is not None and (parent := own.getparent()) is not None:
+def _free(element: Element) -> None:
+    """Clear the element and delete everything before it, so that memory stays constant."""
+    element.clear(keep_tail=True)
+    for node in (element, *element.iterancestors()):
+        while node.getprevious() is not None and (parent := node.getparent()) is not None:
             del parent[0]

@@ -1,0 +1,175 @@
+"""Work out which of a user's files belong together, their languages, and the split of each."""
+
+import glob
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path, PurePath
+from typing import Any, Literal, NamedTuple
+
+from halfpint.config.corpora import BilingualFile
+from halfpint.config.data import Languages
+from halfpint.data import bilingual
+from halfpint.data.bilingual import Group, detect_format
+from halfpint.data.readers import ReadContext, labels
+from halfpint.data.readers.delimited import SAMPLE_LINES, detect_separator
+from halfpint.data.readers.labels import SOURCE, TARGET, WORD, language_of, role_of
+from halfpint.data.stored import Stored
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.languages import base_language, fitting_code, script_of
+from halfpint.utils.logging import warn
+
+Split = Literal["train", "valid", "test"]
+
+SAMPLE_UNITS = 2_000
+UNDETERMINED = ("und", "und")
+GETTEXT_SOURCE = "en"
+_SPLIT_NAMES: dict[Split, re.Pattern[str]] = {
+    "test": re.compile(r"(news|dev)?test(s|set|data)?"),
+    "valid": re.compile(r"(news)?(dev|val|valid|validation)(set|data)?"),
+}
+_WORD_OR_NUMBER = re.compile(r"[^\W\d_]+|\d+")
+_REGION = re.compile(r"(?<=[^a-z][a-z]{2})[-_][A-Z]{2}\b")  # As in `de_DE`.
+
+
+class CorpusEntry(NamedTuple):
+    """A `CorpusEntry` describes one corpus in the config's `data` section."""
+
+    paths: dict[str, Path]  # By config key: `file`, or `source` and `target`.
+    options: dict[str, Any]
+    split: Split
+
+    @property
+    def name(self) -> str:
+        member = f"{self.options['member']} in " if "member" in self.options else ""
+        return member + " and ".join(map(str, self.paths.values()))
+
+
+def discover_corpora(
+    paths: Sequence[Path], source: str | None, target: str | None, options: dict[str, Any]
+) -> tuple[Languages, list[CorpusEntry]]:
+    """Return the language pair and the corpora. Plain text takes only `encoding` of `options`."""
+    for path in paths:
+        if not path.is_file():
+            raise HalfpintError(f"{path} is not a file. Name each file, as in corpus/*.tmx.")
+        if not path.stat().st_size:
+            raise HalfpintError(f"{path} is empty. Leave it out.")
+    encoding = {key: options[key] for key in options.keys() & {"encoding"}}
+    files = [Stored(path, **encoding) for path in dict.fromkeys(paths)]
+    groups = _group_parallel_files(list(filter(_is_plain_text, files)))
+    bilingual_files = _ungrouped(files, groups)
+
+    to_inspect = [] if source and target else bilingual_files
+    codes = [code for file in to_inspect for code in _detect_languages(file, options)]
+    codes += [label for group in groups for label in group if label not in (SOURCE, TARGET)]
+    languages = _choose_languages(codes, source, target)
+    corpora = [entry for file in bilingual_files for entry in _entries(file, paths, options)]
+    for sides in (_source_and_target(group, languages) for group in groups):
+        corpora.append(CorpusEntry(sides, encoding, _split_of(sides["source"], paths)))
+    return languages, corpora
+
+
+def _is_plain_text(file: Stored) -> bool:
+    if file.suffix == ".zip" or detect_format(file):
+        return False
+    return not detect_separator([f"{line}\n" for line in islice(file.lines(), SAMPLE_LINES)], "\t")
+
+
+def _group_parallel_files(files: list[Stored]) -> list[Group]:
+    """Group files whose paths differ only in a language or a role, and pair up two leftovers."""
+    by_stem: dict[object, Group] = {}
+    for label_of in (language_of, _role):
+        for file in _ungrouped(files, by_stem.values()):
+            name = _REGION.sub("", f"{file.path.parent.name}/{file.name.name}")
+            for index, word in enumerate(words := _WORD_OR_NUMBER.findall(name)):
+                if label := label_of(word):
+                    stem = [part for part in words[:index] + words[index + 1 :] if not _role(part)]
+                    by_stem.setdefault((file.path.parent.parent, *stem), {})[label] = file
+    groups = [group for group in by_stem.values() if len(group) > 1]
+    if len(rest := _ungrouped(files, groups)) == 2:
+        warn(f"the names give no language, so {rest[0]} is taken as the source of {rest[1]}.")
+        groups.append({SOURCE: rest[0], TARGET: rest[1]})
+    return groups
+
+
+def _role(word: str) -> str | None:
+    return TARGET if word.lower() in ("ref", "reference") else role_of(word)
+
+
+def _ungrouped(files: list[Stored], groups: Iterable[Group]) -> list[Stored]:
+    grouped = {file for group in groups if len(group) > 1 for file in group.values()}
+    return [file for file in files if file not in grouped]
+
+
+def _source_and_target(group: Group, languages: Languages) -> dict[str, Path]:
+    sides = {side: group.get(fitting_code(code, group) or side) for side, code in languages}
+    if missing := [getattr(languages, side) for side, file in sides.items() if not file]:
+        names = " and ".join(map(str, group.values()))
+        raise HalfpintError(f"{names} have no partner in {missing[0]}. Add it, or leave them out.")
+    return {side: file.path for side, file in sides.items() if file}
+
+
+def _split_of(path: PurePath, all_paths: Sequence[PurePath]) -> Split:
+    """Return the split that the file's name shows, or its folder's, if the folders differ."""
+    words = WORD.findall(path.name.lower())
+    if any(other.parent.name != path.parent.name for other in all_paths):
+        words.append(path.parent.name.lower())
+    splits = (key for word in words for key, name in _SPLIT_NAMES.items() if name.fullmatch(word))
+    return next(splits, "train")
+
+
+def _entries(file: Stored, paths: Sequence[Path], options: dict[str, Any]) -> list[CorpusEntry]:
+    """Return a bilingual file's entry, or one per corpus for an archive with a dev or test set."""
+    names = [PurePath(member.name) for member in file.members() if member.member]
+    splits = {
+        f"{glob.escape(str(name.with_suffix('')))}.*": _split_of(name, names) for name in names
+    }
+    if "member" in options or set(splits.values()) <= {"train"}:
+        return [CorpusEntry({"file": file.path}, options, _split_of(file.path, paths))]
+    return [
+        CorpusEntry({"file": file.path}, options | {"member": pattern}, split)
+        for pattern, split in splits.items()
+    ]
+
+
+def _detect_languages(file: Stored, options: dict[str, Any]) -> list[str]:
+    """Return a bilingual file's language codes, the source's first if the file shows which."""
+    settings = BilingualFile.model_validate({"file": str(file.path), **options})
+    members = bilingual.select_members(settings)
+    if groups := bilingual.group_parallel_members(members):
+        return list(groups[0])
+    in_columns = [code for column in settings.columns or () if (code := language_of(str(column)))]
+    corpora = bilingual.corpus_files(members)
+    declared = (code for corpus in corpora for code in _declared_codes(corpus, settings))
+    return in_columns or list(declared) or list(labels.language_pair_in_name(file.path.name) or ())
+
+
+def _declared_codes(file: Stored, settings: BilingualFile) -> Iterator[str]:
+    """Yield the language codes in a file's table headers, or in its first units' labels."""
+    contents = bilingual.read_units_or_tables(file, ReadContext(settings, UNDETERMINED))
+    if isinstance(contents, list):
+        yield from (code for table in contents for code in table.declared_languages())
+        return
+    for label in dict.fromkeys(label for unit in islice(contents, SAMPLE_UNITS) for label in unit):
+        if label == SOURCE and detect_format(file) == "po":
+            yield GETTEXT_SOURCE
+        elif code := language_of(label):
+            yield code
+
+
+def _choose_languages(codes: list[str], source: str | None, target: str | None) -> Languages:
+    """Fill in a missing `source` or `target` from the files' codes, or raise if it is ambiguous."""
+    by_base: dict[str, list[str]] = {}
+    for code in dict.fromkeys(codes):
+        by_base.setdefault(base_language(code), []).append(code)
+    fixed, candidates = [base_language(code) for code in (source, target) if code], list[str]()
+    for base, varieties in by_base.items():
+        # Varieties count as one language, unless their scripts differ or there is no other.
+        distinct = len({*map(script_of, varieties)}) > 1 or len(by_base) == 1 < len(varieties)
+        if base not in fixed:
+            candidates += varieties if distinct else [base]
+    if len(fixed) < 2 and len(fixed) + len(candidates) != 2:
+        listed = ", ".join(dict.fromkeys(codes))
+        problem = f"have {listed}" if listed else "do not name their languages"
+        raise HalfpintError(f"the files {problem}. Give the two, as in --source en --target de.")
+    return Languages(source=source or candidates.pop(0), target=target or candidates.pop(0))

@@ -1,0 +1,109 @@
+"""Read the corpora that a config names, as streams of pairs and of monolingual lines."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Literal, TypedDict, get_args
+
+from halfpint.config.corpora import BilingualFile, Corpus, EvaluationSet, GeneratedCorpus
+from halfpint.config.data import Data, Languages
+from halfpint.data import grammar
+from halfpint.data.filters import Record, unescape
+from halfpint.data.readers import ReadContext
+from halfpint.data.reading import open_text, read_parallel, read_text
+from halfpint.data.swap_detection import SwapDetector
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.logging import info
+
+Stream = Literal["train", "source", "target"]  # The pairs, and each side's monolingual lines.
+STREAMS: tuple[Stream, ...] = get_args(Stream)
+MAX_RECORDS = 500_000_000
+
+
+class CorpusMetadata(TypedDict):
+    """`CorpusMetadata` is what the job that reads the files passes on to the one that joins."""
+
+    valid: list[Record]
+    tests: dict[str, list[Record]]
+    corpus_sizes: list[int]
+    warnings: list[str]
+
+
+class CorpusReader:
+    """A `CorpusReader` loads the validation and test sets, and streams the training data."""
+
+    def __init__(self, data: Data, languages: Languages | None) -> None:
+        self._data, self._languages = data, languages
+        self._detector, self._warnings = SwapDetector(languages), list[str]()
+        self._valid = self._load_evaluation_set(data.valid) if data.valid else []
+        self._tests = {key: self._load_evaluation_set(data.test[key]) for key in sorted(data.test)}
+        self._sizes: list[int] = []
+
+    def records(self, stream: Stream) -> Iterator[Record]:
+        """Yield a stream's unfiltered records, and raise if there are over MAX_RECORDS."""
+        files = [] if stream == "train" else getattr(self._data.mono, stream)
+        lines = ((line,) for file in files for line in read_text(open_text(file)))
+        records = self._training_pairs() if stream == "train" else lines
+        yield from islice(records, MAX_RECORDS)
+        if next(records, None):
+            key = "data.train" if stream == "train" else f"data.mono.{stream}"
+            raise HalfpintError(f"{key} has over {MAX_RECORDS:,} lines. Give a part of it.")
+
+    def metadata(self) -> CorpusMetadata:
+        """Return the metadata, which is complete only after the streams have been read."""
+        warnings = [*self._warnings, *self._detector.warnings()]
+        return CorpusMetadata(
+            valid=self._valid, tests=self._tests, corpus_sizes=self._sizes, warnings=warnings
+        )
+
+    def _training_pairs(self) -> Iterator[Record]:
+        for corpus in self._data.train:
+            size, pairs = 0, read_pairs(corpus, self._languages, self._warnings)
+            for pair in self._detector.observe(corpus.name, pairs):
+                size += 1
+                yield pair
+            self._sizes.append(size)
+
+    def _load_evaluation_set(self, corpus: EvaluationSet) -> list[Record]:
+        unchecked = read_pairs(corpus, self._languages, self._warnings, strict=True)
+        pairs = list(self._detector.observe(corpus.name, unchecked))
+        if isinstance(corpus, BilingualFile):  # It has no line numbers to preserve.
+            pairs = list(filter(all, pairs))
+        if not any(map(all, pairs)):
+            raise HalfpintError(
+                f"{corpus.name} holds no pairs. Fill it, or remove it from the config."
+            )
+        if self._data.clean.unescape_entities:
+            return [tuple(map(unescape, pair)) for pair in pairs]
+        return pairs
+
+
+def read_pairs(
+    corpus: Corpus | EvaluationSet,
+    languages: Languages | None,
+    warnings: list[str],
+    *,
+    strict: bool = False,
+    chosen_sides: list[str] | None = None,
+) -> Iterator[Record]:
+    """Return the normalized pairs of any kind of corpus. `ReadContext` explains the arguments."""
+    if isinstance(corpus, GeneratedCorpus):
+        info(f"generating {corpus.pairs:,} pairs from the demo's grammar")
+        return grammar.generate(corpus.pairs)
+    if not isinstance(corpus, BilingualFile):
+        return read_parallel(open_text(corpus.source), open_text(corpus.target), strict=strict)
+    if not languages:
+        raise HalfpintError(f"{corpus.name} may hold any languages. Give `languages`.")
+    from halfpint.data import bilingual  # Its libraries would slow every job's start.
+
+    codes = languages.source, languages.target
+    sides = [] if chosen_sides is None else chosen_sides
+    return bilingual.read_bilingual(ReadContext(corpus, codes, strict, warnings, sides))
+
+
+def expected_languages(data: Data, languages: Languages | None, stream: Stream) -> list[str]:
+    """Return the language that the language filter expects on each side, or [] if it is off."""
+    if not (languages and data.clean.language_filter):
+        return []
+    if stream == "train":
+        return [languages.source, languages.target] if data.clean.language_filter is True else []
+    return [getattr(languages, stream)] if getattr(data.mono, stream) else []
