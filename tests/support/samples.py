@@ -1,4 +1,4 @@
-"""Pairs, written in each format that holds both languages."""
+"""Write sentence pairs in each bilingual file format, and read such files back."""
 
 import csv
 import io
@@ -11,9 +11,19 @@ import polib
 import pyarrow
 from pyarrow import parquet
 
+from halfpint.config.corpora import BilingualFile
+from halfpint.data.bilingual import read_bilingual
+from halfpint.data.readers import ReadContext
+
+PAIRS = [
+    ("A dog runs, and barks.", "Ein Hund läuft; er bellt."),
+    ('Say "yes" to Tom & Ann.', "Sag „ja“ zu Tom & Ann."),
+    ("Good night!", "Gute Nacht!"),
+]
+
 
 def tmx(units, languages=("EN-GB", "de-AT"), prologue='<?xml version="1.0"?>', key="xml:lang"):
-    """Of texts that are XML already."""
+    """Return a TMX document. The texts must already be escaped as XML."""
     body = "\n".join(
         "<tu>{}</tu>".format(
             "".join(
@@ -57,8 +67,8 @@ def workbook(**sheets):
 
 def zipped(files):
     with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, own in files.items():
-            archive.writestr(name, own)
+        for name, member in files.items():
+            archive.writestr(name, member)
     return content.getvalue()
 
 
@@ -81,21 +91,37 @@ def catalogue(corpus):
 
 
 WRITERS = {
-    "a.tmx": lambda own: tmx(escaped(own)),
-    "a.xlf": lambda own: xliff(
+    "a.tmx": lambda corpus: tmx(escaped(corpus)),
+    "a.xlf": lambda corpus: xliff(
         "".join(
             f"<trans-unit><source>{source}</source><target>{target}</target></trans-unit>"
-            for source, target in escaped(own)
+            for source, target in escaped(corpus)
         )
     ),
     "a.po": catalogue,
-    "a.tsv": lambda own: "en\tde\n" + "".join(f"{source}\t{target}\n" for source, target in own),
-    "a.csv": lambda own: table([("English", "German"), *own]),
-    "a.xlsx": lambda own: workbook(Sheet=[("source", "target"), *own]),
-    "a.jsonl": lambda own: "".join(f"{json.dumps(record)}\n" for record in records(own)),
+    "a.tsv": lambda corpus: (
+        "en\tde\n" + "".join(f"{source}\t{target}\n" for source, target in corpus)
+    ),
+    "a.csv": lambda corpus: table([("English", "German"), *corpus]),
+    "a.xlsx": lambda corpus: workbook(Sheet=[("source", "target"), *corpus]),
+    "a.jsonl": lambda corpus: "".join(f"{json.dumps(record)}\n" for record in records(corpus)),
     "a.parquet": as_parquet,
 }
 
 
 def as_bytes(content):
     return content.encode() if isinstance(content, str) else content
+
+
+class SampleReader:
+    """A `SampleReader` saves content as a file, reads its pairs, and keeps the warnings."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.warnings = []
+
+    def __call__(self, name, content, languages=("en", "de"), *, strict=False, **options):
+        (self.folder / name).write_bytes(as_bytes(content))
+        settings = BilingualFile(file=str(self.folder / name), **options)
+        self.warnings = []
+        return list(read_bilingual(ReadContext(settings, languages, strict, self.warnings)))

@@ -1,4 +1,4 @@
-"""`halfpint init`."""
+"""Write a config with `halfpint init`."""
 
 import gzip
 from pathlib import Path
@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from halfpint import cli
-from halfpint.cli.init.proposal import size_up
+from halfpint.cli.init.proposal import choose_sizing
 from halfpint.config.loading import load_config
-from halfpint.data.sharding import read_pairs
+from halfpint.data.corpora import read_pairs
 from helpers import pairs, write_corpus
 from samples import WRITERS, as_bytes, escaped, table, tmx, zipped
 
@@ -29,11 +29,11 @@ def init(tmp_path, monkeypatch, capsys):
     return init
 
 
-def written(name="config.yaml"):
-    """The config's languages, and the pairs that its first corpus gives."""
+def load_written(name="config.yaml"):
+    """Return the config's languages, and the pairs of its first corpus."""
     config = load_config([Path(name)])
-    found = list(read_pairs(config.data.train[0], config.languages, []))
-    return (config.languages.source, config.languages.target), found
+    corpus = list(read_pairs(config.data.train[0], config.languages, []))
+    return (config.languages.source, config.languages.target), corpus
 
 
 def lines(side):
@@ -57,11 +57,11 @@ def lines(side):
     ],
     ids=lambda files: next(iter(files)),
 )
-def test_it_works_out_formats_languages_and_columns(init, files):
-    said = init(files=files)
-    assert written() == (("en", "de"), CORPUS)
-    assert "30 pairs" in said.out
-    assert [text in said.out for pair in CORPUS[:4] for text in pair] == [True] * 6 + [False] * 2
+def test_formats_languages_and_columns_are_detected(init, files):
+    output = init(files=files)
+    assert load_written() == (("en", "de"), CORPUS)
+    assert "30 pairs" in output.out
+    assert [text in output.out for pair in CORPUS[:4] for text in pair] == [True] * 6 + [False] * 2
 
 
 @pytest.mark.parametrize(
@@ -80,32 +80,32 @@ def test_it_works_out_formats_languages_and_columns(init, files):
     ],
     ids=lambda files: next(iter(files)),
 )
-def test_given_languages_set_the_direction(init, files):
+def test_language_flags_set_the_direction(init, files):
     init("--source", "en", "--target", "de", files=files)
-    assert written() == (("en", "de"), CORPUS)
+    assert load_written() == (("en", "de"), CORPUS)
 
 
-def test_norwegian_is_no_truth_value_and_one_given_language_is_enough(init):
+def test_norwegian_is_not_a_yaml_boolean_and_one_language_flag_is_enough(init):
     init("--target", "no", files={"a.tmx": tmx(escaped(CORPUS), ("nb-NO", "de"))})
-    assert written() == (("de", "no"), [pair[::-1] for pair in CORPUS])
+    assert load_written() == (("de", "no"), [pair[::-1] for pair in CORPUS])
 
 
-def test_names_tell_validation_and_test_sets_and_paths_start_at_the_config(init):
+def test_file_names_give_the_split_and_paths_are_relative_to_the_config(init):
     for name in ("train", "dev", "test2016"):
         write_corpus(Path("data"), name, CORPUS)
     files = sorted(map(str, Path("data").iterdir()))
-    said = init(*files, "--source", "en", "--output", "settings/own.yaml")
-    data = load_config([Path("settings/own.yaml")]).data
-    assert [own.source.name for own in data.corpora.values()] == [
+    output = init(*files, "--source", "en", "--output", "settings/custom.yaml")
+    data = load_config([Path("settings/custom.yaml")]).data
+    assert [corpus.source.name for corpus in data.corpora.values()] == [
         "train.en",
         "dev.en",
         "test2016.en",
     ]
-    assert written("settings/own.yaml") == (("en", "de"), CORPUS)
-    assert "halfpint run --configfile settings/own.yaml" in said.err
+    assert load_written("settings/custom.yaml") == (("en", "de"), CORPUS)
+    assert "halfpint run --configfile settings/custom.yaml" in output.err
 
 
-def test_an_archives_own_test_set_is_not_trained_on(init):
+def test_a_test_set_inside_an_archive_is_not_trained_on(init):
     files = {
         f"{name}.{code}": lines(side)
         for name in ("train", "testset")
@@ -113,10 +113,10 @@ def test_an_archives_own_test_set_is_not_trained_on(init):
     }
     init("--source", "en", files={"a.zip": zipped(files)})
     data = load_config([Path("config.yaml")]).data
-    assert [own.member for own in data.corpora.values()] == ["train.*", "testset.*"]
+    assert [corpus.member for corpus in data.corpora.values()] == ["train.*", "testset.*"]
 
 
-def test_sides_whose_scripts_belie_the_languages_get_a_warning(init):
+def test_scripts_that_contradict_the_languages_get_a_warning(init):
     files = {
         "a.tsv": "".join(
             f"{source}\t{'我们走' * 4}{'吧' * n}\n" for n, (source, _) in enumerate(CORPUS)
@@ -132,7 +132,7 @@ def test_options_that_a_file_needs_reach_the_config(init):
     arguments += ["a.csv", "--encoding", "latin-1"]
     assert "'Note', 'Old', 'New'" in init(*arguments, succeeds=False).err
     init(*arguments, "--columns", "Old", "New")
-    assert written() == (("en", "de"), CORPUS)
+    assert load_written() == (("en", "de"), CORPUS)
 
 
 @pytest.mark.parametrize(
@@ -149,22 +149,22 @@ def test_options_that_a_file_needs_reach_the_config(init):
         ({"a.csv": "x"}, ["--encoding", "klingon"], "--encoding: unknown encoding"),
     ],
 )
-def test_what_it_cannot_work_out_is_one_message_and_no_config(init, files, arguments, words):
-    said = init(*arguments, files=files, succeeds=False)
-    assert words in said.err
-    assert len(said.err.splitlines()) == 1
+def test_failed_detection_gives_one_message_and_no_config(init, files, arguments, words):
+    output = init(*arguments, files=files, succeeds=False)
+    assert words in output.err
+    assert len(output.err.splitlines()) == 1
     assert not Path("config.yaml").exists()
 
 
-def test_it_never_overwrites(init):
+def test_an_existing_config_is_never_overwritten(init):
     Path("config.yaml").write_text("mine")
     assert "--output" in init(files={"a.po": WRITERS["a.po"](CORPUS)}, succeeds=False).err
     assert Path("config.yaml").read_text() == "mine"
 
 
 def test_too_little_data_is_a_warning_with_remedies_that_the_config_spells_out(init):
-    said = init(files={"a.tsv": WRITERS["a.tsv"](CORPUS)})
-    assert all(words in said.err for words in ("too few", "Hugging Face", "init_from"))
+    output = init(files={"a.tsv": WRITERS["a.tsv"](CORPUS)})
+    assert all(words in output.err for words in ("too few", "Hugging Face", "init_from"))
     text = Path("config.yaml").read_text()
     for key in ("teacher", "mono", "init_from", "gates"):
         text = text.replace(f"# {key}:", f"{key}:")
@@ -175,7 +175,7 @@ def test_too_little_data_is_a_warning_with_remedies_that_the_config_spells_out(i
 def test_the_model_and_its_training_suit_the_corpus_and_the_machine(monkeypatch):
     def sizing(pairs, cores):
         monkeypatch.setattr("halfpint.cli.init.proposal.available_cores", lambda: cores)
-        return size_up(pairs, 15 * pairs)
+        return choose_sizing(pairs, 15 * pairs)
 
     small, large, slow = sizing(1_000, 8), sizing(600_000, 8), sizing(30_000_000, 1)
     assert (small.preset, large.preset, slow.preset) == ("micro", "tiny", "micro")

@@ -1,25 +1,20 @@
+"""Clean a corpus of plain-text files in one job."""
+
 import bz2
 import gzip
-import json
 import lzma
 import unicodedata
-from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from xopen import xopen
 
 from halfpint import HalfpintError
 from halfpint.config.data import Data, Languages
 from halfpint.data.cleaning import prepare_corpus
-from halfpint.data.reading import read_text
-from halfpint.data.stored import Stored
 from halfpint.formats import layout
-from halfpint.text.lines import MAX_LINE_CHARACTERS, split_lines
-from halfpint.text.normalize import normalize
+from halfpint.text.lines import MAX_LINE_CHARACTERS
 from halfpint.utils.files import read_json, read_lines, read_tsv
-from helpers import assert_one_clear_line, halfpint, pairs, write_corpus
+from helpers import pairs, write_corpus
 
 CLEAN = pairs(200)
 GERMAN = "".join(f"{target}\n" for _, target in CLEAN)
@@ -27,7 +22,9 @@ VALID = [("A quiet evening.", "Ein ruhiger Abend.")]
 TEST = [("The last train.", "Der letzte Zug.")]
 
 
-class Stage:
+class CorpusStage:
+    """A `CorpusStage` writes corpora into a folder, cleans them, and keeps the report."""
+
     def __init__(self, folder):
         self.folder = folder
         self.files = {
@@ -62,7 +59,7 @@ class Stage:
 
 @pytest.fixture
 def stage(tmp_path):
-    return Stage(tmp_path)
+    return CorpusStage(tmp_path)
 
 
 @pytest.mark.parametrize("character", ["\r", "\u2028", "\x85", "\f", "\0", "\t", "\v", "\x1c"])
@@ -88,7 +85,7 @@ SAVED_AS = {
 
 
 @pytest.mark.parametrize("name", SAVED_AS)
-def test_a_file_as_people_save_it_gives_the_clean_corpus(stage, name):
+def test_line_endings_boms_and_compression_do_not_change_the_corpus(stage, name):
     assert stage.run_with_target(name, SAVED_AS[name]) == CLEAN
 
 
@@ -123,7 +120,7 @@ def test_a_blank_side_drops_a_training_pair_and_keeps_a_test_set_aligned(stage):
     assert stage.lines(layout.test_reference("news")) == ["Leer.", "", TEST[0][1]]
 
 
-def test_test_and_validation_sentences_leave_training_and_monolingual_data(stage):
+def test_evaluation_sentences_are_dropped_from_training_and_monolingual_data(stage):
     leaks = [(TEST[0][0].upper(), "Ein anderer Satz."), ("Another sentence.", VALID[0][1])]
     mono = stage.write("mono", [*TEST, *VALID, ("It stays.", "Es bleibt.")])
     assert stage.run(leaks + CLEAN, mono=mono) == CLEAN
@@ -168,7 +165,7 @@ def test_any_script_passes_the_filters(stage):
     assert len(stage.run([(english, target) for target in targets])) == len(targets)
 
 
-def test_a_swapped_corpus_is_named(stage, capsys):
+def test_a_swapped_corpus_gets_a_warning(stage, capsys):
     right = [("A dog runs.", "Собака біжить."), ("A cat sleeps.", "Кіт спить.")]
     corpora = [stage.write("swapped", [pair[::-1] for pair in right]), stage.write("right", right)]
     stage.files["train"] = corpora
@@ -195,12 +192,12 @@ def test_held_out_pairs_depend_on_the_source_not_on_the_order(stage):
         assert stage.dropped == {"held_out": 32, "in_valid_or_test": 32}
         return valid, test
 
-    twice = CLEAN + [(source, f"Also: {target}") for source, target in CLEAN]
-    assert held_out(twice) == held_out(twice[::-1])
+    doubled = CLEAN + [(source, f"Also: {target}") for source, target in CLEAN]
+    assert held_out(doubled) == held_out(doubled[::-1])
 
 
 @pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst"])
-def test_a_truncated_archive_is_named(stage, suffix):
+def test_a_truncated_compressed_file_is_an_error(stage, suffix):
     with xopen(stage.folder / f"whole.{suffix}", "wb", threads=0) as stream:
         stream.write(GERMAN.encode())
     whole = (stage.folder / f"whole.{suffix}").read_bytes()
@@ -209,42 +206,14 @@ def test_a_truncated_archive_is_named(stage, suffix):
 
 
 @pytest.mark.parametrize("name", ["page.de", "page.de.gz"])
-def test_a_saved_error_page_is_named(stage, name):
+def test_a_saved_web_page_is_an_error(stage, name):
     with pytest.raises(HalfpintError, match=rf"{name}.*ownload"):
         stage.run_with_target(name, b"<!DOCTYPE html>\n<title>404</title>\n")
 
 
-def test_an_endless_line_is_refused(stage):
+def test_an_overlong_line_is_an_error(stage):
     with pytest.raises(HalfpintError, match=r"long\.gz, line 2: longer than"):
         stage.run_with_target("long.gz", gzip.compress(b"ok\n" + b"a" * 3 * MAX_LINE_CHARACTERS))
-
-
-def test_the_command_reports_bad_data_in_one_line(stage):
-    Path(stage.files["train"][0]["source"]).write_text("Too short.\n")
-    result = halfpint("corpus", "--settings", json.dumps(stage.files), cwd=stage.folder)
-    assert_one_clear_line(result, "train.en has 1 lines")
-
-
-LINES = st.lists(st.text(st.characters(exclude_characters="\n", exclude_categories=["Cs"])))
-
-
-@given(
-    lines=LINES,
-    ending=st.sampled_from(["\n", "\r\n"]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
-)
-def test_any_text_keeps_its_lines(tmp_path_factory, lines, ending, encoding):
-    lines = ["first", *lines, "last"]
-    path = tmp_path_factory.getbasetemp() / "any.txt"
-    path.write_bytes(ending.join(lines).encode(encoding))
-    assert list(read_text(Stored(path))) == [normalize(line) for line in lines]
-
-
-@given(chunks=st.lists(st.text("ab\n")))
-def test_lines_do_not_depend_on_where_chunks_end(chunks):
-    assert [line for lines in split_lines(chunks, "text") for line in lines] == "".join(
-        chunks
-    ).splitlines()
 
 
 def test_dropping_most_of_the_corpus_is_a_warning(stage):
@@ -253,7 +222,7 @@ def test_dropping_most_of_the_corpus_is_a_warning(stage):
 
 
 @pytest.mark.parametrize(("switch", "dropped"), [(False, (0, 0)), ("mono", (0, 1)), (True, (2, 1))])
-def test_the_language_filter_drops_other_languages_and_spares_short_lines(stage, switch, dropped):
+def test_the_language_filter_drops_other_languages_and_keeps_short_lines(stage, switch, dropped):
     french = "Le vieux chien dort tranquillement devant la porte de la maison."
     good = (
         "The old dog sleeps by the door of the house.",

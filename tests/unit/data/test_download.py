@@ -1,3 +1,5 @@
+"""Download corpora into the cache."""
+
 import hashlib
 import threading
 from functools import partial
@@ -14,7 +16,7 @@ TEXT = b"A dog runs.\n"
 
 @pytest.fixture
 def serve(tmp_path, monkeypatch):
-    """Publishes a file on loopback, and returns its config entry."""
+    """Yield a function that serves a file on loopback and returns its config entry."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(download, "RETRIES", 0)
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
@@ -47,7 +49,7 @@ def test_a_filled_cache_needs_no_server(serve, tmp_path):
     assert download.locate(serve("train.en", None)).read_bytes() == TEXT
 
 
-def test_two_files_of_one_name_both_stay(serve):
+def test_two_files_with_the_same_name_are_both_cached(serve):
     first = download.locate(serve("en/train", TEXT))
     second = download.locate(serve("de/train", b"Hund\n", expected=b"Hund\n"))
     assert (first.read_bytes(), second.read_bytes()) == (TEXT, b"Hund\n")

@@ -1,3 +1,5 @@
+"""Learn a vocabulary, and encode text with it."""
+
 from random import Random
 
 import pytest
@@ -5,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sentencepiece import SentencePieceProcessor
 
-import helpers
 from halfpint.config.data import Data, Vocab
 from halfpint.data.cleaning import prepare_corpus
 from halfpint.data.dataset import EncodedCorpus
@@ -54,7 +55,7 @@ def test_rare_characters_fall_back_to_bytes():
 
 
 @given(st.text(st.characters(exclude_characters="▁")))
-def test_any_text_survives_encoding(text):
+def test_any_text_round_trips(text):
     ids = vocabulary().encode(normalize(text))
     assert UNKNOWN not in ids
     assert vocabulary().decode(ids) == normalize(text)
@@ -62,7 +63,7 @@ def test_any_text_survives_encoding(text):
 
 def test_digits_are_split_and_placeholders_are_whole():
     learned = learn_vocabulary([f"{line} 2024" for line in sentences(100)], 400)
-    assert [learned.piece(piece) for piece in learned.encode("2024")][-4:] == list("2024")
+    assert [learned.piece(token) for token in learned.encode("2024")][-4:] == list("2024")
     assert learned.piece(learned.encode(PLACEHOLDERS[3])[-1]) == PLACEHOLDERS[3]
 
 
@@ -74,7 +75,7 @@ def test_the_sample_is_seeded_and_reaches_the_whole_corpus():
     assert {int(line) // 1000 for line in first} == set(range(10))
 
 
-def test_capitals_get_pieces_of_their_own_if_asked(tmp_path):
+def test_upper_case_gives_uppercase_words_pieces(tmp_path):
     prepare_corpus(Data(train=write_corpus(tmp_path, "train", pairs(600))), tmp_path)
     lengths = []
     for share in (0, 0.3):
@@ -86,7 +87,7 @@ def test_capitals_get_pieces_of_their_own_if_asked(tmp_path):
 
 
 @given(st.lists(st.integers(0, 399) | st.integers(266, 399), max_size=8))
-def test_decoding_is_sentencepieces(ids):
-    own = helpers.vocabulary()
-    ids = [piece % len(own) for piece in ids]
-    assert own.decode(ids) == SentencePieceProcessor(model_proto=own.serialized).decode(ids)
+def test_decoding_matches_sentencepiece(ids):
+    learned = vocabulary()
+    ids = [token % len(learned) for token in ids]
+    assert learned.decode(ids) == SentencePieceProcessor(model_proto=learned.serialized).decode(ids)
