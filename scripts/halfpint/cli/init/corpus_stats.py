@@ -44,7 +44,8 @@ def preview_corpus(corpus: CorpusEntry, languages: Languages) -> CorpusPreview:
     reasons = {pair: filters.drop_reason(pair) for pair in sample}
     usable = [pair for pair, reason in reasons.items() if not reason]
     if len(usable) < len(sample) / 2:
-        drops = Counter(filter(None, reasons.values()), duplicate=len(sample) - len(reasons))
+        drops = Counter(filter(None, reasons.values()))
+        drops["duplicate"] = len(sample) - len(reasons)
         warnings.append(f"cleaning will drop most of {corpus.name}: {format_drops(drops)}.")
     for warning in (*warnings, *detector.warnings()):
         warn(warning)
