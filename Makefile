@@ -4,13 +4,19 @@ PYTHON310 ?= PYENV_VERSION=3.10 python3.10
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 CPP := $(shell find engine -name '*.cpp' -o -name '*.h')
-SOURCES := envs/lock.txt pyproject.toml CMakeLists.txt $(CPP)
+SOURCES := envs/lock.txt pyproject.toml CMakeLists.txt engine/CMakeLists.txt $(CPP)
 
-.PHONY: run test pytest system-packages test-install test-native test-slurm test-conda soak test-peers peers
+.PHONY: run check unit test pytest system-packages test-install test-native test-slurm test-conda soak test-peers peers
 .PHONY: benchmark benchmark-training benchmark-scale lint format schema lock
 
 run: .venv/installed
-	$(BIN)/snakemake --cores 8 all
+	$(BIN)/halfpint run --configfile config/config.yaml
+
+check: .venv/installed-dev
+	$(MAKE) --jobs=2 --output-sync lint unit
+
+unit: .venv/installed-dev
+	$(BIN)/pytest --quiet tests/unit
 
 # Two at a time: Debian's packages arrive while pip works, and the linters run beside the tests.
 test:
@@ -100,7 +106,7 @@ format: .venv/installed-dev
 schema: .venv/installed
 	$(BIN)/python -c 'import json; from halfpint.config.schema import Config; \
 		print(json.dumps(Config.model_json_schema(), indent=2))' > config/schema.json
-	$(BIN)/python docs/configuration.py > docs/configuration.md
+	$(BIN)/python docs/reference/configuration.py > docs/reference/configuration.md
 
 # Records what .venv holds. The local part of torch's version (+cpu) goes, so that either build fits.
 lock: .venv/installed-dev

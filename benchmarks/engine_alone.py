@@ -13,4 +13,4 @@ def translate_raw(translator: Translator, lines: list[str]) -> list[str]:
         hypotheses = engine.translate(sources, batch_size=32, beam=1, scores=False)
         return [normalize(vocabulary.decode(hypothesis.ids)) for hypothesis in hypotheses]
 
-    return engine.share_out(lines, 32, translate_batch)
+    return engine.map_batches(lines, 32, translate_batch)

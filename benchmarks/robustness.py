@@ -19,7 +19,7 @@ from engine_alone import translate_raw
 from sacrebleu import corpus_bleu
 
 from halfpint import Translator
-from halfpint.data.alignment import Lexicon
+from halfpint.data.alignment import WordAligner
 from halfpint.text.spans import find_spans
 from halfpint.utils.files import read_lines
 
@@ -37,7 +37,7 @@ SPANS = {
 
 def insert_spans(pairs: Pairs, template: str) -> Pairs:
     """Return the pairs with one random aligned word of each side put into `template`."""
-    lexicon, random, changed = Lexicon(pairs), Random(0), []
+    lexicon, random, changed = WordAligner(pairs), Random(0), []
     for pair in pairs:
         if links := [link for link in lexicon.links(*pair) if len(link.source.text) > 3]:
             source, target = (

@@ -57,7 +57,7 @@ def run(folder: Path, *arguments: object, until: str | None = None) -> tuple[flo
     log, start = folder / "log", time.perf_counter()
     with log.open("wb") as output:
         process = psutil.Popen(
-            [HALFPINT, "run", *arguments], cwd=folder, stdout=output, stderr=output
+            [HALFPINT, "run", "--verbose", *arguments], cwd=folder, stdout=output, stderr=output
         )
     while process.poll() is None:
         with suppress(psutil.Error):

@@ -17,8 +17,8 @@ import numpy as np
 from common import make_parser, median_and_range, print_heading, print_row
 from systems import NATIVE, System, Timing, candidates
 
-from halfpint.data.reading import read_text
-from halfpint.data.stored import Stored
+from halfpint.data.input_file import InputFile
+from halfpint.data.plain_text import read_normalized
 from halfpint.formats.model_file import ModelFile
 from halfpint.inference.native import choose_kernel
 from halfpint.metrics.scoring import Scorer
@@ -101,8 +101,8 @@ def main() -> None:
     )
     args = parser.parse_intermixed_args()
 
-    sentences = list(read_text(Stored(args.text), strict=True))
-    references = args.reference and list(read_text(Stored(args.reference), strict=True))
+    sentences = list(read_normalized(InputFile(args.text), strict=True))
+    references = args.reference and list(read_normalized(InputFile(args.reference), strict=True))
     args.limit = arithmetic.peak_operations()
     print(f"{cpu_name()}, kernel {choose_kernel()}, limit {args.limit / 1e9:.0f} G operations/s")
     for path in args.models:

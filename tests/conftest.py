@@ -14,11 +14,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 torch.set_num_threads(1)
 if builds.SANITIZERS:
-    sys.modules[native.EXTENSION] = builds.module(simde=False)
+    sys.modules[native.EXTENSION] = builds.build_extension(simde=False)
 
 
 @pytest.fixture(autouse=True)
-def _own_environment(monkeypatch, tmp_path):
+def _isolated_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("HALFPINT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("HALFPINT_DEVICE", "cpu")
     monkeypatch.delenv("HALFPINT_KERNEL", raising=False)
@@ -26,7 +26,7 @@ def _own_environment(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def models(tmp_path_factory):
-    """Files of one random model, by kind."""
+    """Return the fp32 and the int8 file of one random model."""
     folder = tmp_path_factory.mktemp("models")
     paths = {kind: folder / f"model.{kind}.safetensors" for kind in ("fp32", "int8")}
     random_model().save(paths["fp32"])
@@ -41,5 +41,5 @@ def prepared(tmp_path_factory):
 
 @pytest.fixture
 def folder(prepared, tmp_path):
-    """A run's folder, ready to train in."""
+    """Return a run's folder that is ready to train in."""
     return shutil.copytree(prepared, tmp_path / "run")

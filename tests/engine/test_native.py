@@ -30,7 +30,7 @@ SHAPES = {
 
 @pytest.fixture(scope="session")
 def simde_module():
-    return builds.module(simde=True)
+    return builds.build_extension(simde=True)
 
 
 @pytest.fixture(params=[*REAL_MODULE.kernels(), *(f"simde:{name}" for name in EMULATED_KERNELS)])

@@ -22,7 +22,7 @@ def build(name, *options):
     return folder
 
 
-def module(*, simde):
+def build_extension(*, simde):
     """Build and import a copy of `_native`, with the sanitizers that TEST_SANITIZERS names."""
     name, flags = "simde" if simde else "real", "-O1"
     if SANITIZERS:

@@ -100,7 +100,7 @@ def sparser(model, by=1.5):
 
 def random_shortlist(entries=1500, first=10):
     sources, targets = np.random.default_rng(0).integers(0, len(vocabulary()), (2, entries))
-    return Shortlist.of(sources, targets, len(vocabulary()), first)
+    return Shortlist.from_pairs(sources, targets, len(vocabulary()), first)
 
 
 def random_ids(count, seed=0, longest=20):

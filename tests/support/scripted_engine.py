@@ -23,7 +23,7 @@ class ScriptedEngine:
     def log_probabilities(self, sources, targets, **_):
         return [[-1.0] * len(target) for target in targets]
 
-    def share_out(self, items, _, process):
+    def map_batches(self, items, _, process):
         return process(list(range(len(items))))
 
 
@@ -39,4 +39,4 @@ def translate_scripted(line, respond=str, language="en", target="de"):
     vocabulary = ascii_vocabulary()
     model = SimpleNamespace(vocabulary=vocabulary, source_language=language, target_language=target)
     engine = ScriptedEngine(respond, vocabulary)
-    return LineTranslator(engine, model, 32).texts([line])[0], engine.inputs
+    return LineTranslator(engine, model, 32).translate([line])[0], engine.inputs

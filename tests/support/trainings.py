@@ -105,5 +105,5 @@ def model_and_batch(decoder):
     model_file = random_model(decoder)
     model = Transformer(model_file.architecture)
     model.import_tensors(model_file.tensors)
-    source, target = (PaddedBatch.of(random_ids(40, seed), CPU) for seed in (1, 2))
+    source, target = (PaddedBatch.from_ids(random_ids(40, seed), CPU) for seed in (1, 2))
     return model, Batch(source, target, np.arange(40))

@@ -1,34 +1,17 @@
 """Test training in two real processes, through torchrun and gloo."""
 
 import re
-import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import psutil
 import pytest
 
 from halfpint.training.curves import read_points
-from helpers import BIN, environment
-from project import kill_with_children, wait_until
+from helpers import BIN
+from project import started, wait_until
 from trainings import run_training, train_arguments
 
 COMMON_KEYS = {"dropout": 0, "warmup_updates": 2, "validate_every": 10, "micro_batch_tokens": 100}
-
-
-@contextmanager
-def started(command, cwd, **variables):
-    with psutil.Popen(
-        command,
-        cwd=cwd,
-        env=environment(**variables),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    ) as process:
-        try:
-            yield process
-        finally:
-            kill_with_children(process)
 
 
 def launched(folder, *options, **keys):

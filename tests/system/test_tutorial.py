@@ -134,7 +134,7 @@ def test_markup_in_the_corpus_is_escaped(browser, finished):
     page = open_report(browser, finished)
     assert page.locator("script, img").count() == 0
     assert page.title() == "en-de: halfpint report"
-    for section in ("#data", "#closeness"):
+    for section in ("#data", "#overlap"):
         assert MARKUP in page.inner_text(section)
 
 
@@ -144,11 +144,11 @@ def test_the_page_has_the_scores_checksums_and_config_of_the_run(browser, finish
         row = page.locator("#systems tr", has_text=f"student {system['stage']}").inner_text()
         assert f"{system['tests']['test']['bleu']:.2f}" in row
         assert page.locator(
-            "#faults tr", has_text=f"student {system['stage']}"
+            "#errors tr", has_text=f"student {system['stage']}"
         ).inner_text().split()[2:4] == ["0", "0"]
         card = (results / system["model"]).with_suffix(".md").read_text()
         assert sha256_of(results / system["model"]) in card
-    assert all(words in page.inner_text("#data") for words in ("A repeat: 1", pairs(220)[30][0]))
+    assert all(words in page.inner_text("#data") for words in ("Duplicate: 1", pairs(220)[30][0]))
     assert "over" not in page.locator("#time tr", has_text="train_student").inner_text()
     assert sha256_of(finished / "my memory.tmx") in page.inner_text("#checksums")
 

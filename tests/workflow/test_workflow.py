@@ -18,7 +18,7 @@ EVALUATION = {"translate_test_set", "time_system", "write_report", "write_page"}
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    """Return a finished run. Its `samples` hold the arguments of the jobs that ran at each moment."""
+    """Return a finished run. Its `samples` hold the jobs that ran at each moment."""
     project = Project.create(tmp_path_factory.mktemp("finished"))
     project.samples = []
     with project.started("all", "--quiet", "all") as process:

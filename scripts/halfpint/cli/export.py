@@ -10,7 +10,7 @@ from typing import get_args
 
 from halfpint.cli.arguments import command_parser
 from halfpint.converters.exporting import export_model
-from halfpint.data.stored import Stored
+from halfpint.data.input_file import InputFile
 from halfpint.formats.layout import ExportTarget
 from halfpint.text.lines import UNDECODABLE
 from halfpint.text.normalize import has_letters
@@ -45,7 +45,7 @@ def main(argv: list[str]) -> None:
 
 def _read_sources(path: Path) -> Iterator[str]:
     """Yield the first tab-separated column of each line, if it has any letters."""
-    for number, line in enumerate(Stored(path).rows(), start=1):
+    for number, line in enumerate(InputFile(path).rows(), start=1):
         if UNDECODABLE in line:
             raise HalfpintError(f"{path}, line {number}: not valid UTF-8. Convert the file first.")
         if has_letters(source := line.partition("\t")[0]):

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from halfpint.cli.arguments import add_decoding_options, command_parser, positive, protect_model
 from halfpint.inference.translator import Translator
-from halfpint.metrics.latency import MAX_LINES, time_translator
-from halfpint.text.lines import arriving_lines
+from halfpint.metrics.latency import MAX_TIMED_LINES, time_translator
+from halfpint.text.lines import stream_lines
 from halfpint.utils.files import write_json
 
 
@@ -28,7 +28,7 @@ def main(argv: list[str]) -> None:
     protect_model(args.model, args.output)
     timing = time_translator(
         translator,
-        list(islice(lines, MAX_LINES)),
+        list(islice(lines, MAX_TIMED_LINES)),
         args.batch_size,
         args.beam,
         args.latency_sentences,
@@ -39,4 +39,4 @@ def main(argv: list[str]) -> None:
 def _read_lines(paths: list[Path]) -> Iterator[str]:
     for path in paths:
         with path.open("rb") as file:
-            yield from chain.from_iterable(arriving_lines(file.fileno(), str(path)))
+            yield from chain.from_iterable(stream_lines(file.fileno(), str(path)))

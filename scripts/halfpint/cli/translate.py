@@ -14,7 +14,7 @@ from halfpint.cli.arguments import add_decoding_options, command_parser, protect
 from halfpint.inference import native
 from halfpint.inference.line_translator import Translation
 from halfpint.inference.translator import Translator
-from halfpint.text.lines import arriving_lines
+from halfpint.text.lines import stream_lines
 from halfpint.utils.files import atomic_write
 from halfpint.utils.logging import info
 
@@ -59,7 +59,7 @@ def main(argv: list[str]) -> None:
         args.input.open("rb") if args.input else nullcontext(sys.stdin.buffer) as source,
         atomic_write(args.output) if args.output else nullcontext(sys.stdout.buffer) as sink,
     ):
-        for lines in arriving_lines(source.fileno(), str(args.input or "stdin")):
+        for lines in stream_lines(source.fileno(), str(args.input or "stdin")):
             sink.write("".join(f"{line}\n" for line in output_lines(lines)).encode())
             sink.flush()
 

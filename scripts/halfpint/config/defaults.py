@@ -31,13 +31,13 @@ class Recipe:
     validate_every: int
     checkpoint_every: int
     patience: int | None = None
-    find_rate: bool = False  # If set, a range test overrides `learning_rate`.
+    auto_learning_rate: bool = False  # If set, a range test overrides `learning_rate`.
 
     def fingerprint(self) -> dict[str, object]:
         """Return the settings that determine the weights. `patience` only ends the training."""
         values = asdict(self)
         del values["checkpoint_every"], values["patience"]
-        if values.pop("find_rate"):
+        if values.pop("auto_learning_rate"):
             values["learning_rate"] = "auto"
         return values
 
@@ -60,7 +60,7 @@ def teacher_model(pairs: int) -> Model:
     return Model(preset="base")
 
 
-def copies(pairs: float) -> int:
+def augmentation_copies(pairs: float) -> int:
     """Return how many augmented copies to make, so that a small corpus varies between epochs."""
     return _clamp(500_000 / pairs, 1, 8)
 
@@ -130,7 +130,7 @@ def finetuning_recipe(config: Training, base: Recipe, target_tokens: int) -> Rec
         validate_every=_clamp(updates / 4, 25, 1_000),
         checkpoint_every=_clamp(updates / 8, 20, 1_000),
         patience=None,
-        find_rate=False,
+        auto_learning_rate=False,
     )
     return _override(recipe, config)
 
@@ -165,7 +165,7 @@ def _override(recipe: Recipe, config: Training) -> Recipe:
     """Return `recipe` with the values that the config sets."""
     values = config.model_dump(exclude_none=True, exclude={"epochs"})
     if config.learning_rate == "auto":
-        values |= {"learning_rate": recipe.learning_rate, "find_rate": True}
+        values |= {"learning_rate": recipe.learning_rate, "auto_learning_rate": True}
     return replace(recipe, **values)
 
 

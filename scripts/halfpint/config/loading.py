@@ -47,7 +47,7 @@ def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = Non
         try:
             return Config.model_validate(merged)
         except ValidationError as error:
-            problem = "\n  ".join(map(explain, error.errors()))
+            problem = "\n  ".join(map(format_validation_error, error.errors()))
     raise HalfpintError(f"{' + '.join(origins)}: {problem}")
 
 
@@ -120,7 +120,7 @@ def _find_marian_key(section: Mapping[str, Any], prefix: str = "") -> str | None
     return None
 
 
-def explain(error: ErrorDetails) -> str:
+def format_validation_error(error: ErrorDetails) -> str:
     """Format a pydantic error as one line, with the dotted config key and the reason."""
     context, value = error.get("ctx", {}), error["input"]
     parts = [*error["loc"], *([context["key"]] if "key" in context else [])]

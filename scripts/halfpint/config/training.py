@@ -45,7 +45,7 @@ class Model(Section):
         self.architecture(vocab_size=8, default_preset="micro")
         return self
 
-    def differences(self, architecture: Architecture) -> list[str]:
+    def conflicting_keys(self, architecture: Architecture) -> list[str]:
         """Return the keys, set here or by the preset, on which `architecture` disagrees."""
         values = PRESETS.get(str(self.preset), {}) | self._overrides()
         return [key for key, value in values.items() if getattr(architecture, key) != value]

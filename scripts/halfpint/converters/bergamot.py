@@ -11,7 +11,7 @@ from halfpint.converters.calibration import activation_ranges
 from halfpint.converters.marian import DECODING
 from halfpint.converters.parameters import ALPHA_SUFFIX, marian_name, to_marian
 from halfpint.formats.model_file import EMBEDDING, UNDETERMINED, ModelFile, scale_name
-from halfpint.formats.quantize import LEVELS, PAIR_LIMIT, largest_pairs
+from halfpint.formats.quantize import INT8_MAX, PAIR_LIMIT, max_pair_sums
 from halfpint.utils.logging import info
 
 ENGINE_SETTINGS = {
@@ -32,7 +32,7 @@ def export(model: ModelFile, calibration_lines: Sequence[str]) -> Files:
     model, architecture = _quantize_per_tensor(model), model.architecture
     parameters = to_marian(model)
     for name, limit in activation_ranges(model, calibration_lines).items():
-        alpha = np.full((1, 1), LEVELS / limit, dtype=np.float32)
+        alpha = np.full((1, 1), INT8_MAX / limit, dtype=np.float32)
         parameters[marian_name(name, architecture.decoder) + ALPHA_SUFFIX] = alpha
     # Other implementations look for the output layer's alpha under this name.
     parameters[f"none{ALPHA_SUFFIX}"] = parameters[f"Wemb{ALPHA_SUFFIX}"]
@@ -69,8 +69,8 @@ def _quantize_per_tensor(model: ModelFile) -> ModelFile:
 
 def _bergamot_can_run(model: ModelFile) -> bool:
     """Return whether the embedding reaches ±127, and each matrix has one scale and safe sums."""
-    return np.abs(model.tensors[EMBEDDING]).max() == LEVELS and all(
-        largest_pairs(tensor).max() <= PAIR_LIMIT and np.ptp(model.tensors[scale_name(name)]) == 0
+    return np.abs(model.tensors[EMBEDDING]).max() == INT8_MAX and all(
+        max_pair_sums(tensor).max() <= PAIR_LIMIT and np.ptp(model.tensors[scale_name(name)]) == 0
         for name, tensor in model.tensors.items()
         if tensor.ndim == 2
     )

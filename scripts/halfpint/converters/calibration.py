@@ -33,7 +33,7 @@ def activation_ranges(model: ModelFile, lines: Sequence[str]) -> dict[str, float
         if isinstance(layer, Linear):
             layer.register_forward_pre_hook(partial(record, name))
     info(f"calibrating on {f'{len(lines)} lines' if lines else 'generated sentences'}")
-    LineTranslator(engine, model, BATCH_SIZE).texts(lines)
+    LineTranslator(engine, model, BATCH_SIZE).translate(lines)
     if not maxima:  # No line reached the model.
         engine.translate(_random_ids(model.vocabulary), batch_size=BATCH_SIZE, beam=1, scores=False)
     # An input that is always zero can have any range.

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from halfpint.converters import Files
 from halfpint.formats.model_file import EMBEDDING, ModelFile
-from halfpint.formats.quantize import LEVELS, Floats, largest_pairs
+from halfpint.formats.quantize import INT8_MAX, Floats, max_pair_sums
 from halfpint.formats.tensor_file import Tensors
 from halfpint.formats.vocabulary import EOS, UNKNOWN
-from halfpint.inference.weights import positions
+from halfpint.inference.weights import positional_encodings
 from halfpint.utils.logging import info
 
 MAX_POSITIONS = 1_024  # The longest input that CTranslate2 takes by default.
@@ -57,8 +57,8 @@ def _quantize_rows(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
 
     Without VNNI, oneDNN multiplies each pair by bytes up to 255, and adds the two in 16 bits.
     """
-    largest = np.maximum(np.abs(matrix).max(axis=1), largest_pairs(matrix))
-    multipliers = (LEVELS / np.where(largest == 0, LEVELS, largest)).astype(np.float32)
+    largest = np.maximum(np.abs(matrix).max(axis=1), max_pair_sums(matrix))
+    multipliers = (INT8_MAX / np.where(largest == 0, INT8_MAX, largest)).astype(np.float32)
     return np.rint(matrix * multipliers[:, None]).astype(np.int8), multipliers
 
 
@@ -81,7 +81,9 @@ def _fill_spec(spec: Any, tensors: Tensors, quantize: bool) -> None:
     embedding = tensors[EMBEDDING]
     for stack, attention_name in (("encoder", "attention"), ("decoder", "history")):
         stack_spec = getattr(spec, stack)
-        stack_spec.position_encodings.encodings = positions(MAX_POSITIONS, embedding.shape[1])
+        stack_spec.position_encodings.encodings = positional_encodings(
+            MAX_POSITIONS, embedding.shape[1]
+        )
         for index, layer in enumerate(stack_spec.layer):
             prefix, attention, ffn = f"{stack}.{index}", layer.self_attention, layer.ffn
             self_parts = ("query", "key", "value"), ("output",)

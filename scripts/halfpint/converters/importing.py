@@ -77,7 +77,7 @@ def _read_vocabulary(files: MarianFiles) -> Vocabulary:
             vocabulary.pieces()
         except (RuntimeError, UnicodeDecodeError):
             raise ValueError("it is not a SentencePiece model") from None
-        if not vocabulary.has_marians_ids:
+        if not vocabulary.has_marian_ids:
             raise UnsupportedError("halfpint needs a vocabulary with eos_id 0 and unk_id 1")
     return vocabulary
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from halfpint.converters.safe_reading import check_size, read_exactly
-from halfpint.data.stored import Stored
+from halfpint.data.input_file import InputFile
 from halfpint.formats.shortlist import Shortlist
 from halfpint.formats.vocabulary import EOS, Vocabulary
 
@@ -24,7 +24,7 @@ def serialize(shortlist: Shortlist | None, vocab_size: int) -> bytes:
     """Return a binary shortlist. None allows all pieces, as Bergamot's WASM build needs a file."""
     last = np.array([vocab_size - 1])
     # Engines reject a file whose last list is empty. A source piece is always allowed anyway.
-    filler = Shortlist.of(last, last, vocab_size, 0 if shortlist else vocab_size)
+    filler = Shortlist.from_pairs(last, last, vocab_size, 0 if shortlist else vocab_size)
     lists = shortlist.union(filler) if shortlist else filler
     sizes = (lists.first, np.diff(lists.offsets).max(), len(lists.offsets), len(lists.targets))
     body = struct.pack("<4Q", *sizes)
@@ -52,7 +52,7 @@ def read_binary(stream: BufferedIOBase, vocab_size: int) -> Shortlist | None:
     if targets.max(initial=0) >= vocab_size:
         raise ValueError("it names a piece outside the vocabulary")
     sources = np.repeat(np.arange(offset_count - 1), np.diff(offsets).astype(np.int64))
-    return Shortlist.of(sources, targets, vocab_size, first) if first < vocab_size else None
+    return Shortlist.from_pairs(sources, targets, vocab_size, first) if first < vocab_size else None
 
 
 def read_lexical_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
@@ -60,7 +60,7 @@ def read_lexical_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
     ids = {piece: index for index, piece in enumerate(vocabulary.pieces())}
     heaps: dict[int, list[tuple[float, int]]] = defaultdict(list)  # The best targets by source.
     total = unknown = 0
-    for number, line in enumerate(Stored(path).rows(), start=1):
+    for number, line in enumerate(InputFile(path).rows(), start=1):
         if not line.strip():
             continue
         try:
@@ -83,7 +83,9 @@ def read_lexical_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
     if unknown / total > MAX_UNKNOWN_SHARE:
         raise ValueError(f"{unknown / total:.0%} of its lines name pieces outside the vocabulary")
     sources, targets = np.array([(key, target) for key in heaps for _, target in heaps[key]]).T
-    return Shortlist.of(sources, targets, len(vocabulary), min(TABLE_FIRST, len(vocabulary)))
+    return Shortlist.from_pairs(
+        sources, targets, len(vocabulary), min(TABLE_FIRST, len(vocabulary))
+    )
 
 
 def _checksum(body: bytes) -> int:

@@ -37,7 +37,7 @@ class Link(NamedTuple):
     target: Word
 
 
-class Lexicon:
+class WordAligner:
     """A `WordAligner` learns likely word translations from `pairs`, and aligns words by them."""
 
     def __init__(self, pairs: Iterable[Record]) -> None:

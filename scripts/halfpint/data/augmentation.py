@@ -8,11 +8,12 @@ from itertools import combinations_with_replacement
 from random import Random
 
 from halfpint.config.distillation import Augment
-from halfpint.data.alignment import Lexicon, Link
+from halfpint.data.alignment import Link, WordAligner
 from halfpint.data.filters import Record
 from halfpint.formats.vocabulary import PLACEHOLDERS, Vocabulary
-from halfpint.text.masking import find_markup, masked
+from halfpint.text.masking import mask_spans
 from halfpint.text.sentences import Sentence
+from halfpint.text.spans import find_markup
 
 MAX_FRAGMENT_WORDS = 4
 MAX_PLACEHOLDER_SITES = 3
@@ -33,7 +34,7 @@ class Augmenter:
         self._recent: deque[Record] = deque(maxlen=RECENT_PAIRS)
         self._ids = {piece: index for index, piece in enumerate(vocabulary.pieces())}
 
-    def vary_text(self, pair: Record) -> Record:
+    def augment_text(self, pair: Record) -> Record:
         """Return the pair after applying each augmentation with its configured probability."""
         probabilities = self._probabilities
         self._recent.append(pair)
@@ -51,15 +52,15 @@ class Augmenter:
                 pair = augment(pair)
         return pair
 
-    def vary_pieces(self, ids: list[int]) -> list[int]:
+    def sample_subwords(self, ids: list[int]) -> list[int]:
         """Split tokens at random. SentencePiece's sampler differs per process, despite its seed."""
         if self._random.random() >= self._probabilities.subwords:
             return ids
         return [part for token in ids for part in self._split_token(token)]
 
     @cached_property
-    def _aligner(self) -> Lexicon:
-        return Lexicon(self._sample)
+    def _aligner(self) -> WordAligner:
+        return WordAligner(self._sample)
 
     def _split_token(self, token: int) -> list[int]:
         if self._random.random() < SPLIT_PROBABILITY:
@@ -105,8 +106,8 @@ class Augmenter:
         for text, placeholder in zip(markup, PLACEHOLDERS, strict=False):
             placeholders.setdefault(text, []).append(placeholder)
         return (
-            masked(source, PLACEHOLDERS[: len(markup)]).text,
-            masked(target, [placeholders[span.text].pop(0) for span in target.spans]).text,
+            mask_spans(source, PLACEHOLDERS[: len(markup)]).text,
+            mask_spans(target, [placeholders[span.text].pop(0) for span in target.spans]).text,
         )
 
     def _insert_placeholders(self, pair: Record) -> Record:
@@ -131,7 +132,7 @@ class Augmenter:
 
 
 def _recase_source(pair: Record, recase: Callable[[str], str]) -> Record:
-    return Sentence(pair[0], find_markup(pair[0])).with_prose(recase).text, pair[1]
+    return Sentence(pair[0], find_markup(pair[0])).map_prose(recase).text, pair[1]
 
 
 def _title_case(text: str) -> str:

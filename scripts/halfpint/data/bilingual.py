@@ -6,17 +6,17 @@ from fnmatch import fnmatchcase
 
 from halfpint.config.corpora import BilingualFile, Format
 from halfpint.data.download import locate
+from halfpint.data.input_file import InputFile
+from halfpint.data.plain_text import read_parallel
 from halfpint.data.readers import Pair, ReadContext, Unit, delimited, excel, po, records, tmx, xliff
 from halfpint.data.readers.labels import MissingSidesError, language_of, pairs_from_units
 from halfpint.data.readers.tables import Table
-from halfpint.data.reading import read_parallel
-from halfpint.data.stored import Stored
 from halfpint.text.lines import MAX_LINE_CHARACTERS, UNDECODABLE
 from halfpint.text.normalize import normalize
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.languages import fitting_code
 
-Group = dict[str, Stored]  # Parallel plain-text files, by language code or by role.
+Group = dict[str, InputFile]  # Parallel plain-text files, by language code or by role.
 
 SUFFIXES: dict[Format, tuple[str, ...]] = {
     "tmx": (".tmx",),
@@ -54,7 +54,7 @@ def read_bilingual(context: ReadContext) -> Iterator[Pair]:
         context.warnings.append(f"{len(errors)} files were left out. The first: {errors[0]}")
 
 
-def detect_format(file: Stored) -> Format | None:
+def detect_format(file: InputFile) -> Format | None:
     """Return the format that the suffix or the first characters show, or None for other text."""
     for name, suffixes in SUFFIXES.items():
         if file.suffix in suffixes:
@@ -63,7 +63,7 @@ def detect_format(file: Stored) -> Format | None:
     return next((name for name, pattern in SIGNATURES.items() if pattern.match(head)), None)
 
 
-def read_units_or_tables(file: Stored, context: ReadContext) -> Iterator[Unit] | list[Table]:
+def read_units_or_tables(file: InputFile, context: ReadContext) -> Iterator[Unit] | list[Table]:
     """Call the reader for the file's format. Text of no known format is read as CSV or TSV."""
     if not next(file.byte_chunks(), None):
         return []
@@ -83,9 +83,9 @@ def read_units_or_tables(file: Stored, context: ReadContext) -> Iterator[Unit] |
     return [delimited.read_table(file, context)]
 
 
-def select_members(settings: BilingualFile) -> list[Stored]:
+def select_members(settings: BilingualFile) -> list[InputFile]:
     """Return the archive members that match `member`, or the file itself if it is no archive."""
-    archive = Stored(locate(settings.file), settings.file.encoding)
+    archive = InputFile(locate(settings.file), settings.file.encoding)
     files, pattern = archive.members(), settings.member or "*"
     selected = [
         file for file in files if file.member == pattern or fnmatchcase(file.member or "", pattern)
@@ -97,7 +97,7 @@ def select_members(settings: BilingualFile) -> list[Stored]:
     return selected
 
 
-def group_parallel_members(files: list[Stored], languages: Pair | tuple[()] = ()) -> list[Group]:
+def group_parallel_members(files: list[InputFile], languages: Pair | tuple[()] = ()) -> list[Group]:
     """Group archive members whose names differ only in a language suffix, as OPUS's do."""
     groups: dict[object, Group] = {}
     for file in files:
@@ -106,7 +106,7 @@ def group_parallel_members(files: list[Stored], languages: Pair | tuple[()] = ()
     return [group for group in groups.values() if len(group) > 1]
 
 
-def corpus_files(files: list[Stored]) -> list[Stored]:
+def corpus_files(files: list[InputFile]) -> list[InputFile]:
     """Return the files of a known format or, if there are none, all files, to read as tables."""
     return (list(filter(detect_format, files)) or files) if len(files) > 1 else files
 
@@ -126,7 +126,7 @@ def _read_parallel_members(groups: list[Group], context: ReadContext) -> Iterato
         yield from read_parallel(source, target, strict=context.strict)
 
 
-def _raw_pairs(file: Stored, context: ReadContext) -> Iterator[Pair]:
+def _raw_pairs(file: InputFile, context: ReadContext) -> Iterator[Pair]:
     """Yield a file's pairs. Of a workbook, read the sheets with a matching header, or the first."""
     contents = read_units_or_tables(file, context)
     if not isinstance(contents, list):
@@ -149,7 +149,7 @@ def _names_other_language(name: str, context: ReadContext) -> bool:
     return bool(code) and not any(fitting_code(side, [str(code)]) for side in context.languages)
 
 
-def _normalize_pair(pair: Pair, file: Stored) -> Pair:
+def _normalize_pair(pair: Pair, file: InputFile) -> Pair:
     if max(map(len, pair)) > MAX_LINE_CHARACTERS:
         raise HalfpintError(
             f"{file}: the text that begins {max(pair, key=len)[:40]!r} is longer than "

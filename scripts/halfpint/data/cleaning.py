@@ -8,7 +8,7 @@ import numpy as np
 
 from halfpint.config.corpora import GeneratedCorpus
 from halfpint.config.data import HELD_OUT_TEST, Data, Languages
-from halfpint.data.blocks import write_blocks
+from halfpint.data.block_gzip import write_blocks
 from halfpint.data.corpora import STREAMS, CorpusMetadata, CorpusReader, Stream
 from halfpint.data.dedup import RecordIndex
 from halfpint.data.filters import format_drops, sentence_hashes

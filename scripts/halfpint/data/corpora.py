@@ -8,8 +8,8 @@ from halfpint.config.corpora import BilingualFile, Corpus, EvaluationSet, Genera
 from halfpint.config.data import Data, Languages
 from halfpint.data import grammar
 from halfpint.data.filters import Record, unescape
+from halfpint.data.plain_text import open_text, read_normalized, read_parallel
 from halfpint.data.readers import ReadContext
-from halfpint.data.reading import open_text, read_parallel, read_text
 from halfpint.data.swap_detection import SwapDetector
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import info
@@ -41,7 +41,7 @@ class CorpusReader:
     def records(self, stream: Stream) -> Iterator[Record]:
         """Yield a stream's unfiltered records, and raise if there are over MAX_RECORDS."""
         files = [] if stream == "train" else getattr(self._data.mono, stream)
-        lines = ((line,) for file in files for line in read_text(open_text(file)))
+        lines = ((line,) for file in files for line in read_normalized(open_text(file)))
         records = self._training_pairs() if stream == "train" else lines
         yield from islice(records, MAX_RECORDS)
         if next(records, None):

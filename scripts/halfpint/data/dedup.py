@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 
 from halfpint.data.corpora import Stream
 from halfpint.data.filters import DROP_REASONS, Record, sentence_hash, sentence_hashes
-from halfpint.data.sharding import EXAMPLE_CHARACTERS, HAND, KEPT, RECORD_INFO, record_info_path
+from halfpint.data.sharding import (
+    CHUNK_RECORDS,
+    EXAMPLE_CHARACTERS,
+    KEPT,
+    RECORD_INFO,
+    record_info_path,
+)
 from halfpint.utils.iterables import batched
 
 MAX_HELD_OUT = 1_000  # Pairs in each set.
@@ -31,9 +37,9 @@ class RecordIndex:
         self._records = np.empty(size, RECORD_INFO)
         for shard, path in enumerate(paths):  # Undo the round-robin split.
             entries = np.fromfile(path, RECORD_INFO)
-            for turn, start in enumerate(range(0, len(entries), HAND)):
-                chunk = entries[start : start + HAND]
-                offset = (turn * len(paths) + shard) * HAND
+            for turn, start in enumerate(range(0, len(entries), CHUNK_RECORDS)):
+                chunk = entries[start : start + CHUNK_RECORDS]
+                offset = (turn * len(paths) + shard) * CHUNK_RECORDS
                 self._records[offset : offset + len(chunk)] = chunk
         self._status = self._records["status"]
         self._held_out_pairs: int | None = None
@@ -47,7 +53,7 @@ class RecordIndex:
         """Yield the lines of the records that `mask` selects, from disk, in corpus order."""
         with ExitStack() as stack:
             files = [stack.enter_context(path.open("rb")) for path in self._text_paths]
-            shards = [batched(file, HAND) for file in files]
+            shards = [batched(file, CHUNK_RECORDS) for file in files]
             chunks = takewhile(bool, (next(shard, []) for shard in cycle(shards)))
             yield from compress(chain.from_iterable(chunks), mask.tobytes())
 

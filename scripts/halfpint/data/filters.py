@@ -10,7 +10,7 @@ import regex
 from xxhash import xxh3_64_intdigest
 
 from halfpint.config.data import Cleaning
-from halfpint.data.language_filter import language_test
+from halfpint.data.language_filter import make_language_check
 from halfpint.text.lines import UNDECODABLE
 from halfpint.text.normalize import normalize
 
@@ -94,7 +94,7 @@ class Filters:
 
     def __init__(self, settings: Cleaning, languages: Sequence[str] = ()) -> None:
         self._settings = settings
-        self._language_checks = [language_test(language) for language in languages]
+        self._language_checks = [make_language_check(language) for language in languages]
 
     def drop_reason(self, record: Record) -> str | None:
         """Return the first of DROP_REASONS that applies to the record, or None to keep it."""

@@ -12,7 +12,7 @@ MIN_BYTES = 20
 MIN_ODDS = 5
 
 
-def language_test(language: str) -> Callable[[str], bool]:
+def make_language_check(language: str) -> Callable[[str], bool]:
     """Return a function that tells whether a text may be in `language`."""
     identifier = _load_identifier()
     label = matching_code(language, identifier.labels)

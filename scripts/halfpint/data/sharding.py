@@ -12,16 +12,14 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from halfpint.config.data import Cleaning, Data, Languages
-from halfpint.data.corpora import STREAMS as STREAMS
-from halfpint.data.corpora import CorpusReader, Stream, expected_languages
-from halfpint.data.corpora import read_pairs as read_pairs
+from halfpint.data.corpora import STREAMS, CorpusReader, Stream, expected_languages
 from halfpint.data.filters import DROP_REASONS, Filters, Record, sentence_hash, unescape
 from halfpint.formats import layout
 from halfpint.utils.files import atomic_folder, write_json
 from halfpint.utils.iterables import batched
 from halfpint.utils.logging import info
 
-HAND = 1_000  # A shard gets this many records in each turn.
+CHUNK_RECORDS = 1_000  # A shard gets this many records in each turn.
 METADATA_FILE = "notes.json"
 EXAMPLE_CHARACTERS = 300  # A dropped record keeps this much of each side, for the report.
 KEPT = 255  # A record's status is this, or an index into DROP_REASONS.
@@ -37,7 +35,9 @@ def split_corpus(data: Data, shards: int, folder: Path, languages: Languages | N
             paths = [output / f"{stream}.{shard}" for shard in range(1, shards + 1)]
             with ExitStack() as stack:
                 files = [stack.enter_context(path.open("wb")) for path in paths]
-                for chunk, file in zip(batched(reader.records(stream), HAND), cycle(files)):
+                for chunk, file in zip(
+                    batched(reader.records(stream), CHUNK_RECORDS), cycle(files)
+                ):
                     lines = "\n".join(map("\t".join, chunk))
                     file.write(f"{lines}\n".encode(errors="surrogatepass"))
         write_json(output / METADATA_FILE, metadata := reader.metadata())
@@ -52,10 +52,6 @@ def read_raw_shard(folder: Path, shard: int, stream: Stream) -> Iterator[Record]
             yield tuple(line[:-1].split("\t"))
 
 
-def in_hands(records: Iterator[Record]) -> Iterator[list[Record]]:
-    return batched(records, HAND)
-
-
 def write_filtered_shard(
     read: Callable[[Stream], Iterator[Record]], data: Data, languages: Languages | None, shard: Path
 ) -> None:
@@ -64,7 +60,7 @@ def write_filtered_shard(
         filters = Filters(data.clean, expected_languages(data, languages, stream))
         text_path, info_path = shard / stream, record_info_path(shard, stream)
         with text_path.open("wb") as text_file, info_path.open("wb") as info_file:
-            for chunk in batched(read(stream), HAND):
+            for chunk in batched(read(stream), CHUNK_RECORDS):
                 results = (_filter_record(raw, filters, data.clean) for raw in chunk)
                 lines, entries = zip(*results, strict=True)
                 text_file.write(b"\n".join([*lines, b""]))

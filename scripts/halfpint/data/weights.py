@@ -8,26 +8,26 @@ from typing import TypeVar
 
 from halfpint.utils.files import read_json
 
-Runs = list[tuple[int, float]]
+WeightRuns = list[tuple[int, float]]
 Pair = TypeVar("Pair")
 
 
-def read_weight_runs(path: Path) -> Runs:
+def read_weight_runs(path: Path) -> WeightRuns:
     """Return the runs in a cleaning or merging report, which lists weights only if they differ."""
     report = read_json(path)
     return [(size, weight) for size, weight in report.get("weights", [(report["kept"], 1)])]
 
 
-def weighted_size(runs: Runs) -> float:
+def weighted_size(runs: WeightRuns) -> float:
     """Return the number of pairs, counting each as often as its weight."""
     return sum(size * weight for size, weight in runs)
 
 
-def each_weight(runs: Runs) -> Iterator[float]:
+def pair_weights(runs: WeightRuns) -> Iterator[float]:
     return chain.from_iterable(repeat(weight, size) for size, weight in runs)
 
 
-def repeat_by_weight(pairs: Iterable[Pair], runs: Runs, first: int = 0) -> Iterator[Pair]:
+def repeat_by_weight(pairs: Iterable[Pair], runs: WeightRuns, first: int = 0) -> Iterator[Pair]:
     """Yield each pair as often as its weight: at 1.5, alternately once and twice.
 
     `first` is the corpus index of the first of `pairs`.
@@ -36,5 +36,7 @@ def repeat_by_weight(pairs: Iterable[Pair], runs: Runs, first: int = 0) -> Itera
     for size, weight in runs:
         end += size
         remaining.append((min(size, max(0, end - first)), weight))
-    for index, (pair, weight) in enumerate(zip(pairs, each_weight(remaining), strict=False), first):
+    for index, (pair, weight) in enumerate(
+        zip(pairs, pair_weights(remaining), strict=False), first
+    ):
         yield from repeat(pair, math.floor((index + 1) * weight) - math.floor(index * weight))

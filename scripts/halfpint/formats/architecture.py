@@ -78,7 +78,7 @@ class Architecture:
         if self.width % 2 or self.width < 4:
             raise ValueError(f"width ({self.width}) must be even, and at least 4")
 
-    def stored(self) -> dict[str, Any]:
+    def to_header(self) -> dict[str, Any]:
         """Return the fields as model and checkpoint headers store them, which omit relu."""
         return {key: value for key, value in asdict(self).items() if value != "relu"}
 

@@ -1,4 +1,4 @@
-"""Load, save and quantize a model file: all that translation needs. See docs/model-format.md."""
+"""Load, save and quantize a model file. See docs/reference/model-format.md."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,12 +8,12 @@ import numpy as np
 
 from halfpint.formats.architecture import Architecture, Shapes
 from halfpint.formats.int4 import Grid, group_count, has_valid_levels
-from halfpint.formats.quantize import LEVELS, Scales, quantize_per_row, quantize_per_tensor
+from halfpint.formats.quantize import INT8_MAX, Scales, quantize_per_row, quantize_per_tensor
 from halfpint.formats.shortlist import Shortlist
-from halfpint.formats.tensor_file import Format, Tensors
+from halfpint.formats.tensor_file import TensorFileFormat, Tensors
 from halfpint.formats.vocabulary import UNKNOWN, Vocabulary
 
-FORMAT = Format(
+FORMAT = TensorFileFormat(
     noun="model",
     key="halfpint",
     version=3,
@@ -69,7 +69,7 @@ class ModelFile:
                 raise ValueError(f"tensor {name} has the wrong type or shape")
             if not np.isfinite(tensor).all():
                 raise ValueError(f"tensor {name} holds NaN or infinity")
-            if tensor.dtype == np.int8 and tensor.min() < -LEVELS:
+            if tensor.dtype == np.int8 and tensor.min() < -INT8_MAX:
                 raise ValueError(f"tensor {name} holds -128")
         for name in self.matrices if self.bits == 4 else ():
             valid_levels = self.kind == "qat4" or has_valid_levels(self.tensors[name])
@@ -122,7 +122,7 @@ class ModelFile:
         """Return this model with int8 or int4 matrices. Biases and norms stay in fp32."""
         if bits not in (None, self.bits):
             fp32 = self.as_fp32()
-            return (fp32.with_grids() if bits == 4 else fp32).binarized()
+            return (fp32.with_int4_grids() if bits == 4 else fp32).binarized()
         if self.is_binarized:
             return self
         tensors = dict(self.tensors)
@@ -137,7 +137,7 @@ class ModelFile:
                 tensors[name], tensors[scale_name(name)] = quantize_per_tensor(matrix, spare_row)
         return replace(self, kind="int4" if self.bits == 4 else "int8", tensors=tensors)
 
-    def with_grids(self) -> Self:
+    def with_int4_grids(self) -> Self:
         """Return this fp32 model as qat4, with fitted 4-bit grids, which fine-tuning keeps."""
         tensors = dict(self.tensors)
         for name in self.matrices:
@@ -166,7 +166,7 @@ class ModelFile:
     def save(self, path: Path) -> None:
         header: dict[str, object] = {
             "kind": self.kind,
-            "architecture": self.architecture.stored(),
+            "architecture": self.architecture.to_header(),
             "languages": {"source": self.source_language, "target": self.target_language},
             "selected_update": self.selected_update,
             "finetuned": self.finetuned,

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-LEVELS = 127
+INT8_MAX = 127
 # Without VNNI, Bergamot multiplies adjacent weights by bytes up to 254, and adds them in 16 bits.
 PAIR_LIMIT = 32_767 // 254
 
@@ -16,12 +16,12 @@ Floats = NDArray[np.float32]
 def quantize_per_row(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
     """Return each row as integers from -127 to 127, and the scales that dequantize the rows."""
     max_abs = np.abs(matrix).max(axis=1, keepdims=True)
-    max_abs[max_abs == 0] = LEVELS  # An all-zero row gets scale 1, not 0/0.
-    integers = np.rint(matrix * LEVELS / max_abs).clip(-LEVELS, LEVELS)
-    return integers.astype(np.int8), max_abs[:, 0] / LEVELS
+    max_abs[max_abs == 0] = INT8_MAX  # An all-zero row gets scale 1, not 0/0.
+    integers = np.rint(matrix * INT8_MAX / max_abs).clip(-INT8_MAX, INT8_MAX)
+    return integers.astype(np.int8), max_abs[:, 0] / INT8_MAX
 
 
-def largest_pairs(matrix: NDArray[np.float32 | np.int8]) -> Floats:
+def max_pair_sums(matrix: NDArray[np.float32 | np.int8]) -> Floats:
     """Return each row's largest absolute sum of two adjacent columns, 2k and 2k + 1."""
     pairs = np.abs(matrix[:, :-1:2].astype(np.float32) + matrix[:, 1::2])
     return np.asarray(pairs.max(axis=1, initial=0))
@@ -35,14 +35,14 @@ def quantize_per_tensor(
     The scale is returned once per row. Bergamot rescales an embedding table so that it reaches 127.
     If this one does not, one value of `spare_row` is set to 127, so Bergamot changes nothing.
     """
-    max_pair = float(largest_pairs(matrix).max())  # Rounding can add 1 to it.
-    step = max(float(np.abs(matrix).max()) / LEVELS, max_pair / (PAIR_LIMIT - 1))
+    max_pair = float(max_pair_sums(matrix).max())  # Rounding can add 1 to it.
+    step = max(float(np.abs(matrix).max()) / INT8_MAX, max_pair / (PAIR_LIMIT - 1))
     scale = np.float32(step) or np.float32(1)
-    integers = np.rint(matrix / scale).clip(-LEVELS, LEVELS).astype(np.int8)
-    if spare_row is not None and np.abs(integers).max() < LEVELS:
+    integers = np.rint(matrix / scale).clip(-INT8_MAX, INT8_MAX).astype(np.int8)
+    if spare_row is not None and np.abs(integers).max() < INT8_MAX:
         pairs = integers[spare_row].reshape(-1, 2)
         least_changed = pairs[np.argmax(pairs[:, 0].astype(int) - pairs[:, 1].clip(0))]
-        least_changed[:] = LEVELS, min(least_changed[1], 0)
+        least_changed[:] = INT8_MAX, min(least_changed[1], 0)
     return integers, np.full(len(matrix), scale)
 
 

@@ -33,7 +33,9 @@ class Shortlist:
             raise ValueError("the shortlist names a piece outside the vocabulary")
 
     @classmethod
-    def of(cls, sources: Integers, targets: Integers, vocab_size: int, first: int = 0) -> Self:
+    def from_pairs(
+        cls, sources: Integers, targets: Integers, vocab_size: int, first: int = 0
+    ) -> Self:
         """Build a shortlist from (source id, target id) pairs, in any order and with repeats."""
         keys = np.unique(sources.astype(np.int64) * vocab_size + targets)
         offsets = np.searchsorted(keys, np.arange(vocab_size + 1) * vocab_size)
@@ -56,7 +58,7 @@ class Shortlist:
     def union(self, other: Self) -> Self:
         sources = np.concatenate([self.sources, other.sources])
         targets = np.concatenate([self.targets, other.targets])
-        return self.of(sources, targets, self.vocab_size, max(self.first, other.first))
+        return self.from_pairs(sources, targets, self.vocab_size, max(self.first, other.first))
 
     def allowed(self, source: Sequence[int]) -> NDArray[np.bool_]:
         """Return a mask of the allowed pieces. It includes the source's, as names get copied."""

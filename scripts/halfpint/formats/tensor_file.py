@@ -19,7 +19,7 @@ Tensors = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
-class Format:
+class TensorFileFormat:
     """A `TensorFileFormat` reads and writes one kind of file, such as a model or a checkpoint."""
 
     noun: str  # What error messages call the file.

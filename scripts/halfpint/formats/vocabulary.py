@@ -42,7 +42,7 @@ class Vocabulary:
         return hashlib.sha256(self.serialized).hexdigest()
 
     @property
-    def has_marians_ids(self) -> bool:
+    def has_marian_ids(self) -> bool:
         return (self._processor.eos_id(), self._processor.unk_id()) == (EOS, UNKNOWN)
 
     @cached_property
@@ -56,7 +56,7 @@ class Vocabulary:
         """Return the token ids of `text`, without EOS."""
         return list(self._processor.encode(text))
 
-    def encode_all(self, texts: list[str]) -> list[list[int]]:
+    def encode_batch(self, texts: list[str]) -> list[list[int]]:
         """Encode several texts, in about half the time of one `encode` call each."""
         return list(self._processor.encode(texts, num_threads=1))
 
@@ -71,19 +71,19 @@ class Vocabulary:
     def pieces(self) -> list[str]:
         return list(map(self.piece, range(len(self))))
 
-    def likelihood(self, text: str) -> float:
+    def log_likelihood(self, text: str) -> float:
         """Return the unigram model's log-probability: how common `text` was in the corpus."""
         ids = self.encode(text)
-        return sum(map(self._processor.get_score, ids)) if self.spells(ids) else -math.inf
+        return sum(map(self._processor.get_score, ids)) if self.all_known(ids) else -math.inf
 
-    def unseen(self, text: str) -> set[str]:
+    def unknown_characters(self, text: str) -> set[str]:
         """Return the characters of `text` that the corpus had too seldom to learn, or never."""
         if self._known_characters.issuperset(text):
             return set()
         self._known_characters.update(filter(self._is_known, set(text) - self._known_characters))
         return set(text) - self._known_characters
 
-    def spells(self, ids: list[int]) -> bool:
+    def all_known(self, ids: list[int]) -> bool:
         """Return whether `ids` holds neither <unk> nor a byte-fallback piece."""
         return not any(token == UNKNOWN or self._processor.is_byte(token) for token in ids)
 
@@ -93,4 +93,4 @@ class Vocabulary:
         ids = self.encode(character)
         # An imported vocabulary may rewrite `²` as `2`, which loses it, or `，` as `,`.
         lost = unicodedata.category(character) in ("No", "So") and self.decode(ids) != character
-        return not lost and any(self.spells(self.encode(char)) for char in character + samples)
+        return not lost and any(self.all_known(self.encode(char)) for char in character + samples)

@@ -49,7 +49,7 @@ class Engine(Protocol):
     ) -> list[list[float]]:
         """Force-decode `targets`, and return each token's log-probability, with no shortlist."""
 
-    def share_out(
+    def map_batches(
         self, items: Sequence[Sized], batch_size: int, process: Callable[[list[int]], list[Result]]
     ) -> list[Result]:
         """Call `process` on batches of indices into `items`, and return the results in order.

@@ -11,12 +11,12 @@ from typing import NamedTuple
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.vocabulary import EOS
 from halfpint.inference.engine import Engine, Hypothesis
-from halfpint.inference.preprocessing import preprocess_line, protected_characters
 from halfpint.inference.span_alignment import SpanAligner
 from halfpint.text import unmasking
-from halfpint.text.loops import has_repeated_tokens, is_very_short, remove_repetitions
 from halfpint.text.masking import MaskedSentence, candidate_maskings
 from halfpint.text.normalize import normalize
+from halfpint.text.preprocessing import preprocess_line, protected_characters
+from halfpint.text.repetition import has_repeated_tokens, is_very_short, remove_repetitions
 from halfpint.text.sentences import Sentence, join_sentences, short_language_code
 
 
@@ -40,7 +40,7 @@ class LineTranslator:
     beam: int = 1
     scores: bool = False
 
-    def texts(self, lines: Iterable[str]) -> list[str]:
+    def translate(self, lines: Iterable[str]) -> list[str]:
         return [n_best[0].text for n_best in self.n_best(lines)]
 
     def n_best(self, lines: Iterable[str]) -> list[NBest]:
@@ -54,7 +54,7 @@ class LineTranslator:
             n_bests = iter(self._translate_sentences(sentences))
             return [_join_line(sources[i], split[i], n_bests) for i in indices]
 
-        return self.engine.share_out(sources, self.batch_size, translate_batch)
+        return self.engine.map_batches(sources, self.batch_size, translate_batch)
 
     def _translate_sentences(self, sentences: list[Sentence]) -> list[NBest]:
         """Return an n-best list per sentence, from its first masking that gives a valid one.

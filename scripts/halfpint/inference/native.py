@@ -77,7 +77,7 @@ class NativeEngine:
             results = self._model.greedy(batch, list(map(max_output_length, batch)), scores, poll)
             return list(starmap(Hypothesis, results))
 
-        return self.share_out(sources, batch_size, search)
+        return self.map_batches(sources, batch_size, search)
 
     def n_best(
         self, sources: Sequence[Ids], *, batch_size: int, beam: int
@@ -87,7 +87,7 @@ class NativeEngine:
             lists = self._model.beam_search(batch, list(map(max_output_length, batch)), beam, poll)
             return [best_first(starmap(Hypothesis, n_best)) for n_best in lists]
 
-        return self.share_out(sources, min(batch_size, MAX_HYPOTHESES // beam or 1), search)
+        return self.map_batches(sources, min(batch_size, MAX_HYPOTHESES // beam or 1), search)
 
     def log_probabilities(
         self, sources: Sequence[Ids], targets: Sequence[Ids], *, batch_size: int
@@ -96,9 +96,9 @@ class NativeEngine:
             sides = ([side[index] for index in indices] for side in (sources, targets))
             return list(self._model.log_probabilities(*sides, poll))
 
-        return self.share_out(sources, batch_size, score)
+        return self.map_batches(sources, batch_size, score)
 
-    def share_out(
+    def map_batches(
         self, items: Sequence[Sized], batch_size: int, process: Callable[[list[int]], list[Result]]
     ) -> list[Result]:
         return map_on_threads(items, min(batch_size, MAX_HYPOTHESES), process, self._threads)

@@ -53,7 +53,7 @@ class TorchEngine:
         with self._inference_mode():
             return map_length_batches(sources, batch_size, score)
 
-    def share_out(
+    def map_batches(
         self, items: Sequence[Sized], batch_size: int, process: Callable[[list[int]], list[Result]]
     ) -> list[Result]:
         return process(list(range(len(items))))  # To pad little, `_search` sorts all by tokens.
@@ -78,7 +78,7 @@ class TorchEngine:
             return map_length_batches(sources, batch_size, process)
 
     def _pad(self, sentences: Sequence[Ids], batch: list[int]) -> PaddedBatch:
-        return PaddedBatch.of([sentences[index] for index in batch], self._device)
+        return PaddedBatch.from_ids([sentences[index] for index in batch], self._device)
 
     @contextmanager
     def _inference_mode(self) -> Iterator[None]:

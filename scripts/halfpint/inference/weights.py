@@ -20,7 +20,7 @@ def weights_for(model: ModelFile, dtype: Dtype) -> Tensors:
     return tensors
 
 
-def positions(length: int, width: int) -> Floats:
+def positional_encodings(length: int, width: int) -> Floats:
     """Return Marian's positional encodings: all sines, then all cosines, with divisor half - 1."""
     half = width // 2
     angles = np.arange(length)[:, None] * 10000.0 ** (-np.arange(half) / (half - 1))

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from halfpint.data.filters import word_count
-from halfpint.text.loops import has_loop
-from halfpint.text.masking import find_markup
+from halfpint.text.repetition import has_repetition
+from halfpint.text.spans import find_markup
 
 ERROR_TYPES = ("changed numbers", "lost placeholders", "loops", "truncations")
 MIN_TRUNCATED_WORDS = 6
@@ -27,7 +27,7 @@ def _find_errors(source: str, reference: str, hypothesis: str) -> Iterator[str]:
     placeholders = Counter(span.text for span in find_markup(source))
     if any(hypothesis.count(text) < count for text, count in placeholders.items()):
         yield "lost placeholders"
-    if has_loop(hypothesis, source):
+    if has_repetition(hypothesis, source):
         yield "loops"
     reference_words = word_count(reference)
     if reference_words >= MIN_TRUNCATED_WORDS and word_count(hypothesis) < reference_words / 2:

@@ -10,8 +10,8 @@ from halfpint.inference.translator import Translator
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.hardware import cpu_name, peak_memory_mb
 
-MAX_LINES = 1_000
-ROUNDS = 3
+MAX_TIMED_LINES = 1_000
+THROUGHPUT_REPEATS = 3
 
 
 def time_translator(
@@ -28,18 +28,21 @@ def time_translator(
         "threads": translator.threads,
         "beam": beam,
         "batch_size": batch_size,
-    } | measure_speed_and_latency(
+    } | measure_throughput_and_latency(
         lambda batch: translator.translate(batch, batch_size, beam),
         lines,
         warm_up=lines[:batch_size],
-        alone=lines[:latency_sentences],
+        latency_lines=lines[:latency_sentences],
     )
 
 
-def measure_speed_and_latency(
-    translate: Callable[[list[str]], object], lines: list[str], warm_up: list[str], alone: list[str]
+def measure_throughput_and_latency(
+    translate: Callable[[list[str]], object],
+    lines: list[str],
+    warm_up: list[str],
+    latency_lines: list[str],
 ) -> dict[str, object]:
-    """Return the median throughput on `lines`, and latency on each of `alone`."""
+    """Return the median throughput on `lines`, and latency on each of `latency_lines`."""
 
     def seconds_for(batch: list[str]) -> float:
         start = perf_counter()
@@ -48,8 +51,8 @@ def measure_speed_and_latency(
 
     translate(warm_up)  # Warms the caches and the allocator.
     words = sum(len(line.split()) for line in lines)
-    words_per_second = median(words / seconds_for(lines) for _ in range(ROUNDS))
-    p50, p95 = np.percentile([1000 * seconds_for([line]) for line in alone], [50, 95])
+    words_per_second = median(words / seconds_for(lines) for _ in range(THROUGHPUT_REPEATS))
+    p50, p95 = np.percentile([1000 * seconds_for([line]) for line in latency_lines], [50, 95])
     return {
         "cpu": cpu_name(),
         "words_per_second": round(words_per_second, 1),

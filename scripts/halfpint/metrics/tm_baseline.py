@@ -30,7 +30,7 @@ class Match(NamedTuple):
     target: str
 
 
-def look_up_tests(tests: Sequence[str], folder: Path, threads: int) -> None:
+def write_matches(tests: Sequence[str], folder: Path, threads: int) -> None:
     """Write the best match of every line of every test set, reading the corpus only once."""
     sources = [list(read_lines(folder / layout.test_source(test))) for test in tests]
     matches = iter(find_matches([*chain(*sources)], read_tsv(folder / layout.TRAIN_PAIRS), threads))

@@ -48,12 +48,12 @@ class Linear(nn.Module):
         self.weight = weight
         self.bias = bias
 
-    def operands(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def gemm_inputs(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Return the input and the weights to multiply. Subclasses fake-quantize them."""
         return x, self.weight
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.linear(*self.operands(x), self.bias)
+        return functional.linear(*self.gemm_inputs(x), self.bias)
 
     def embed(self, ids: Tensor) -> Tensor:
         """Look up `ids` in the weight matrix, which also serves as an embedding table."""

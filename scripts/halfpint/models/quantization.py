@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from halfpint.formats.int4 import MAX_LEVEL, Grid
 from halfpint.formats.model_file import ModelFile
-from halfpint.formats.quantize import LEVELS, PAIR_LIMIT
+from halfpint.formats.quantize import INT8_MAX, PAIR_LIMIT
 from halfpint.inference.engine import Dtype
 from halfpint.inference.weights import weights_for
 from halfpint.models.layers import Linear
@@ -21,8 +21,8 @@ EXACT_INPUTS = 1024
 def quantize_rows(x: Tensor) -> tuple[Tensor, Tensor]:
     """Quantize the last axis as `quantize_per_row` does, but keep the integers in floats."""
     max_abs = x.abs().amax(dim=-1, keepdim=True)
-    max_abs = torch.where(max_abs == 0, LEVELS, max_abs)
-    return (x * LEVELS).div_(max_abs).round_(), max_abs / LEVELS
+    max_abs = torch.where(max_abs == 0, INT8_MAX, max_abs)
+    return (x * INT8_MAX).div_(max_abs).round_(), max_abs / INT8_MAX
 
 
 def fake_quantize(x: Tensor) -> Tensor:
@@ -34,7 +34,7 @@ def fake_quantize(x: Tensor) -> Tensor:
 class FakeQuantLinear(Linear):
     """This layer fake-quantizes its inputs and weights to int8 per row, but never its bias."""
 
-    def operands(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def gemm_inputs(self, x: Tensor) -> tuple[Tensor, Tensor]:
         return fake_quantize(x), self._fake_quantize_weights(self.weight)
 
     def embed(self, ids: Tensor) -> Tensor:
@@ -51,7 +51,7 @@ class PerTensorFakeQuantLinear(FakeQuantLinear):
     def _fake_quantize_weights(self, rows: Tensor, ids: Tensor | None = None) -> Tensor:
         weight = self.weight.detach()
         pairs = weight[:, :-1:2] + weight[:, 1::2]
-        scale = torch.maximum(weight.abs().max() / LEVELS, pairs.abs().max() / (PAIR_LIMIT - 1))
+        scale = torch.maximum(weight.abs().max() / INT8_MAX, pairs.abs().max() / (PAIR_LIMIT - 1))
         scale = torch.where(scale == 0, 1, scale)
         return (rows.detach() / scale).round_().mul_(scale) + (rows - rows.detach())
 

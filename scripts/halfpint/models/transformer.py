@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from halfpint.formats.architecture import Architecture
-from halfpint.inference.weights import positions
+from halfpint.inference.weights import positional_encodings
 from halfpint.models import layers
 from halfpint.models.layers import Attention, FeedForward, KVCache, Packing
 from halfpint.models.network import Network
@@ -25,7 +25,7 @@ class PaddedBatch(NamedTuple):
     mask: Tensor
 
     @classmethod
-    def of(cls, sentences: Sequence[ArrayLike], device: torch.device) -> Self:
+    def from_ids(cls, sentences: Sequence[ArrayLike], device: torch.device) -> Self:
         lengths = np.array([np.size(sentence) for sentence in sentences])
         mask = np.arange(lengths.max()) < lengths[:, None]
         ids = np.zeros(mask.shape, dtype=np.int64)
@@ -137,6 +137,6 @@ class Transformer(Network):
         end, width = start + embedded.shape[1], self.architecture.width
         table = self._positions
         if len(table) < end or table.device != embedded.device:
-            table = torch.from_numpy(positions(2 * end, width)).to(embedded.device)
+            table = torch.from_numpy(positional_encodings(2 * end, width)).to(embedded.device)
             self._positions = table
         return cast(Tensor, self.dropout(math.sqrt(width) * embedded + table[start:end]))

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, Self
 from halfpint.config.corpora import GeneratedCorpus, TextFile
 from halfpint.config.data import MAX_SHARDS, Data
 from halfpint.data.download import cache_folder
-from halfpint.data.stored import COMPRESSED
+from halfpint.data.input_file import COMPRESSED_SUFFIXES
 from halfpint.data.weights import read_weight_runs, weighted_size
 from halfpint.formats import layout
 from halfpint.formats.layout import Role
 from halfpint.utils.files import read_json, write_json
 
-COMPRESSED_SUFFIXES = (*COMPRESSED, ".zip", ".xlsx", ".ods", ".parquet")
+PACKED_SUFFIXES = (*COMPRESSED_SUFFIXES, ".zip", ".xlsx", ".ods", ".parquet")
 COMPRESSION_RATIO = 3
 GENERATED_PAIR_BYTES = 100
 LINE_BYTES = 100
@@ -93,4 +93,4 @@ def _uncompressed_bytes(file: TextFile) -> int:
     path = file.path or cache_folder() / file.name
     if not path.is_file():
         return DOWNLOAD_BYTES
-    return path.stat().st_size * (COMPRESSION_RATIO if path.suffix in COMPRESSED_SUFFIXES else 1)
+    return path.stat().st_size * (COMPRESSION_RATIO if path.suffix in PACKED_SUFFIXES else 1)

@@ -95,7 +95,7 @@ class Hooks:
                     info(f"\n{message}\n")
 
     def _is_forced(self, job: Any) -> bool:
-        """Return whether the user forced the job. `dag.forcefiles` also has killed jobs' outputs."""
+        """Return whether the user forced the job. `dag.forcefiles` also counts killed jobs."""
         settings = self._workflow.dag_settings
         forced = {*settings.forcerun, *(settings.targets if settings.forcetargets else ())}
         return job.rule in self._workflow.dag.forcerules or not forced.isdisjoint(job.output)
@@ -120,6 +120,6 @@ class Hooks:
         print(f"  echo {sentence} | {command} translate --model {model}", flush=True)
 
     def _for_shell(self, path: Path) -> str:
-        """Return the path quoted, and relative to where the run was started if it is under there."""
+        """Return the path quoted, and if possible relative to where the run was started."""
         base = Path(self._workflow.info_header["cwd"])
         return shlex.quote(str(path.relative_to(base) if path.is_relative_to(base) else path))

@@ -1,4 +1,4 @@
-"""Choose the Python that jobs run: Snakemake's, or with `--sdm conda` that of envs/halfpint.yaml."""
+"""Choose the Python that jobs run: Snakemake's, or with `--sdm conda` the conda environment's."""
 
 import re
 import shutil

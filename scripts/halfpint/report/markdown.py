@@ -12,7 +12,7 @@ TEXT_COLUMNS = ("student", "stage", "dtype")  # Left-aligned. The others hold nu
 BINARIZED = [variant for variant in VARIANTS.values() if variant.method == "int"]
 
 
-def render(summary: Summary) -> Iterator[str]:
+def render_markdown(summary: Summary) -> Iterator[str]:
     """Yield the lines of summary.md: a table of all systems, then notes."""
     languages = summary["languages"]
     student_systems = [system for system in summary["systems"] if system["stage"] != "teacher"]

@@ -62,12 +62,14 @@ def read_curves(
 
 
 def coverage(lines: Sequence[str], vocabulary: Vocabulary) -> Coverage:
-    tokens = [token for line in vocabulary.encode_all(list(lines)) for token in line]
+    tokens = [token for line in vocabulary.encode_batch(list(lines)) for token in line]
     text = "".join(lines)
-    missing = [c for c in sorted(set(text) - {" "}) if not vocabulary.spells(vocabulary.encode(c))]
+    missing = [
+        c for c in sorted(set(text) - {" "}) if not vocabulary.all_known(vocabulary.encode(c))
+    ]
     return Coverage(
         len(tokens) / len(lines),
-        sum(not vocabulary.spells([token]) for token in tokens) / max(1, len(tokens)),
+        sum(not vocabulary.all_known([token]) for token in tokens) / max(1, len(tokens)),
         sorted(missing, key=text.count, reverse=True)[:12],
     )
 

@@ -130,7 +130,7 @@ def preflight(preflight: Preflight) -> None:
         model = preflight.load_model(key, student.init_from)
         if mismatch := language_mismatch(model, config.languages):
             warn(f"{key}: {student.init_from} {mismatch}. Training has to teach it the new pair.")
-        if keys := student.model.differences(model.architecture):
+        if keys := student.model.conflicting_keys(model.architecture):
             raise HalfpintError(
                 f"students.{name}.model: {student.init_from} has another {', '.join(keys)}, "
                 "and a student keeps the shape of its init_from. Remove model."

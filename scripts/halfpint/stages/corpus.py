@@ -18,10 +18,10 @@ from halfpint.config.corpora import BilingualFile, Corpus, GeneratedCorpus
 from halfpint.config.data import Data, Languages
 from halfpint.config.preflight import Preflight
 from halfpint.data.cleaning import clean_shard, join_shards, prepare_corpus
-from halfpint.data.filtering import expected_languages
-from halfpint.data.language_filter import language_test
-from halfpint.data.reading import estimate_lines
-from halfpint.data.sharding import STREAMS, read_pairs, split_corpus
+from halfpint.data.corpora import STREAMS, expected_languages, read_pairs
+from halfpint.data.language_filter import make_language_check
+from halfpint.data.plain_text import estimate_lines
+from halfpint.data.sharding import split_corpus
 from halfpint.data.weights import read_weight_runs, weighted_size
 from halfpint.formats import layout
 from halfpint.pipeline.corpus_stats import CorpusStats, text_bytes
@@ -55,7 +55,7 @@ class CorpusJob(Job):
     def settings(self) -> CorpusSettings:
         data, shards = self.config.data, self.plan.shards
         languages = self.config.languages if data.depends_on_languages else None
-        keys = dict(data) | {"shards": shards if shards > 1 else None}
+        keys: dict[str, Any] = dict(data) | {"shards": shards if shards > 1 else None}
         return CorpusSettings(**keys, languages=languages)
 
     @property
@@ -163,7 +163,7 @@ def preflight(preflight: Preflight) -> None:
         require_extra("data.clean.language_filter", "py3langid", "language-filter")
         for stream in STREAMS:
             for language in expected_languages(data, preflight.config.languages, stream):
-                language_test(language)
+                make_language_check(language)
     for key, file in data.files():
         if file.path is None:  # It is downloaded later, and checked then.
             preflight.data_checksums[key] = str(file.sha256).lower()

@@ -131,7 +131,7 @@ def translate_shard(
         stats = CorpusStats.of_counts(read_json(folder / layout.CLEANING))
         done, meter = 0, ProgressMeter("line", stats.lines_to_translate(role) // settings.shards)
         for chunk in batched(_shard_lines(role, settings, folder), kind.chunk_lines):
-            if preemption.due and done > journal.replayed_lines:
+            if preemption.should_stop and done > journal.replayed_lines:
                 preemption.requeue()
                 raise preempted_error(f"line {done:,}")
             request = [[card, settings.beam, settings.revision], [line[1:] for line in chunk]]

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Self
 
 from halfpint.cli.arguments import command_parser, positive
-from halfpint.data.blocks import BLOCK_LINES, read_blocks
+from halfpint.data.block_gzip import BLOCK_LINES, read_blocks
 from halfpint.data.dataset import EncodedCorpus, write_encoded
 from halfpint.data.weights import read_weight_runs, repeat_by_weight
 from halfpint.formats import layout
@@ -128,7 +128,7 @@ def _encode(folder: Path, lines: Iterable[str], first_line: int, output: Path) -
     """Tokenize lines of the corpus, and write each pair as often as its weight says."""
     vocabulary = Vocabulary((folder / layout.VOCABULARY).read_bytes())
     batches = batched((line.split("\t") for line in lines), TOKENIZER_BATCH_PAIRS)
-    sentences = chain.from_iterable(vocabulary.encode_all([*chain(*batch)]) for batch in batches)
+    sentences = chain.from_iterable(vocabulary.encode_batch([*chain(*batch)]) for batch in batches)
     pairs = zip(sentences, sentences, strict=True)
     weight_runs = read_weight_runs(folder / layout.CLEANING)
     write_encoded(output, repeat_by_weight(pairs, weight_runs, first_line))

@@ -38,13 +38,13 @@ class LookUpTests(Job):
 
 
 def main(argv: list[str]) -> None:
-    from halfpint.metrics.tm_baseline import look_up_tests
+    from halfpint.metrics.tm_baseline import write_matches
 
     parser = command_parser(__name__, __doc__)
     parser.add_argument("--tests", nargs="+", required=True, metavar="NAME")
     parser.add_argument("--threads", type=positive, default=1, metavar="N")
     args = parser.parse_args(argv)
-    look_up_tests(args.tests, Path(), args.threads)
+    write_matches(args.tests, Path(), args.threads)
 
 
 STAGE = Stage([LookUpTests], revision=1)

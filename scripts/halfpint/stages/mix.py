@@ -18,7 +18,7 @@ from halfpint.config.section import Section
 from halfpint.data.augmentation import Augmenter
 from halfpint.data.dataset import write_encoded
 from halfpint.data.filters import Record
-from halfpint.data.weights import each_weight, read_weight_runs, weighted_size
+from halfpint.data.weights import pair_weights, read_weight_runs, weighted_size
 from halfpint.formats import layout
 from halfpint.formats.layout import Role
 from halfpint.formats.model_file import ModelFile
@@ -145,7 +145,7 @@ def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, outp
 
     def one_copy() -> Iterator[tuple[str, Record]]:
         for part, factor in sampling_factors(sizes, settings.shares).items():
-            weights = each_weight(weight_runs[part])
+            weights = pair_weights(weight_runs[part])
             for pair, weight in zip(read_tsv(files[part]), weights, strict=True):
                 for _ in range(int(factor * weight + random.random())):  # Stochastic rounding.
                     yield part, pair
@@ -158,9 +158,9 @@ def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, outp
 
     def encoded_pairs() -> Iterator[tuple[list[int], list[int]]]:
         for part, pair in (entry for _ in range(copies) for entry in one_copy()):
-            text = augmenter.vary_text(pair) if augmenter else pair
+            text = augmenter.augment_text(pair) if augmenter else pair
             source, target = map(vocabulary.encode, text)
-            resegmented = augmenter.vary_pieces(source) if augmenter else source
+            resegmented = augmenter.sample_subwords(source) if augmenter else source
             counts[part] += 1
             is_augmented.append(text != pair or resegmented != source)
             yield resegmented, target
@@ -212,7 +212,9 @@ def main(argv: list[str]) -> None:
 def _pairs_and_copies(sizes: Mapping[str, float], settings: MixSettings) -> tuple[float, int]:
     factors = sampling_factors(sizes, settings.shares)
     pairs = sum(factor * sizes[part] for part, factor in factors.items())
-    return pairs, (settings.augment.copies or defaults.copies(pairs)) if settings.augment else 1
+    return pairs, (
+        settings.augment.copies or defaults.augmentation_copies(pairs)
+    ) if settings.augment else 1
 
 
 STAGE = Stage([MixCorpus], revision=1)

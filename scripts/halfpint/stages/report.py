@@ -21,7 +21,7 @@ from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.job import Job, Stage
 from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
 from halfpint.pipeline.sample_run import Cost, SampleRun, help_cost, validation_sources
-from halfpint.report.markdown import render
+from halfpint.report.markdown import render_markdown
 from halfpint.report.summary import FORMAT_VERSION, Summary
 from halfpint.stages.corpus import DATA_TRIAL
 from halfpint.stages.translate import systems
@@ -102,7 +102,7 @@ def summarize(settings: ReportSettings, folder: Path) -> Summary:
     def shortlist_checks(students: list[str], bits: Bits) -> Summary:
         return {name: read_json(folder / layout.shortlist_check(name, bits)) for name in students}
 
-    rows = [
+    rows: list[Summary] = [
         _student_row(folder, *system) | {"tests": score(partial(layout.translation, *system))}
         for system in settings.systems
     ]
@@ -156,7 +156,7 @@ def main(argv: list[str]) -> None:
     add_settings(parser, ReportSettings)
     summary = summarize(parser.parse_args(argv).settings, Path())
     write_json(layout.SUMMARY_JSON, summary)
-    write_lines(layout.SUMMARY_MARKDOWN, render(summary))
+    write_lines(layout.SUMMARY_MARKDOWN, render_markdown(summary))
 
 
 def _teacher_row(folder: Path, card: Summary) -> Summary:

@@ -15,7 +15,7 @@ from halfpint.cli.arguments import add_settings, command_parser, protect_model
 from halfpint.config.section import Section
 from halfpint.config.shortlist import ShortlistSizes
 from halfpint.data.dataset import EncodedCorpus
-from halfpint.data.lexicon import PAIRS_PER_PIECE, build_shortlist
+from halfpint.data.lexical_shortlist import PAIRS_PER_PIECE, build_shortlist
 from halfpint.formats import layout
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.variants import Bits, variant_for
@@ -133,7 +133,7 @@ def add_shortlist(
 
     def translate(candidate: ModelFile) -> list[str]:
         engine = build_engine(candidate, "int8", settings.engine, threads=1)
-        return LineTranslator(engine, plain, BATCH_SIZE, settings.beam).texts(sources)
+        return LineTranslator(engine, plain, BATCH_SIZE, settings.beam).translate(sources)
 
     hypotheses = translate(plain), translate(shortlisted)
     bleu_without, bleu_with = map(Scorer(references, plain.target_language).bleu, hypotheses)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from halfpint.formats import layout
-from halfpint.metrics.latency import MAX_LINES, ROUNDS
+from halfpint.metrics.latency import MAX_TIMED_LINES, THROUGHPUT_REPEATS
 from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.job import Stage
 from halfpint.pipeline.plan import Plan
@@ -33,9 +33,9 @@ class TimeSystem(SystemJob):
         return self.decoding_resources(stats, allocation)
 
     def estimate(self, sample: SampleRun) -> Cost:
-        lines = min(len(self.config.data.test_names) * sample.stats.test_lines, MAX_LINES)
+        lines = min(len(self.config.data.test_names) * sample.stats.test_lines, MAX_TIMED_LINES)
         single_lines = min(lines, self.config.evaluate.latency_sentences)
-        return self.estimate_decoding(sample, ROUNDS * lines, single_lines)
+        return self.estimate_decoding(sample, THROUGHPUT_REPEATS * lines, single_lines)
 
 
 class TimeTeacher(TeacherJob):
@@ -48,14 +48,16 @@ class TimeTeacher(TeacherJob):
         return [cls(plan, "teacher")] if "teacher" in plan.config.teachers else []
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
-        return self.decoding_resources((ROUNDS + 1) * self.kind.timed_lines, stats, allocation)
+        return self.decoding_resources(
+            (THROUGHPUT_REPEATS + 1) * self.kind.timed_lines, stats, allocation
+        )
 
     def estimate(self, sample: SampleRun) -> Cost:
         startup_seconds, speed, threads, memory_mb = profile_teacher(sample, self.role)
         lines = min(self.kind.timed_lines, sample.stats.test_lines)
         single_lines = min(self.config.evaluate.latency_sentences, lines // 4)
         # The speed was measured on several threads, and this job has one.
-        seconds = ROUNDS * threads * speed.seconds_for(lines, lines)
+        seconds = THROUGHPUT_REPEATS * threads * speed.seconds_for(lines, lines)
         return Cost(startup_seconds + seconds + single_lines * speed.seconds_per_request, memory_mb)
 
 

@@ -137,7 +137,7 @@ def _seconds_per_line(sample: SampleRun, student: str, dtype: Dtype, batch_size:
     def time_decoding(model: ModelFile) -> float:
         engine = build_engine(model, dtype, sample.plan.engine, threads=1)
         translator = LineTranslator(engine, model, batch_size, sample.plan.config.evaluate.beam)
-        return seconds_of(lambda: translator.texts(lines))
+        return seconds_of(lambda: translator.translate(lines))
 
     model = ModelFile.load(layout.model(student, FP32))
     return seconds_once_trained(model, time_decoding) / len(lines)

@@ -10,7 +10,7 @@ from halfpint.formats.model_file import ModelFile
 from halfpint.inference.engine import Engine
 from halfpint.inference.line_translator import LineTranslator
 from halfpint.inference.translator import Translator
-from halfpint.metrics.latency import MAX_LINES
+from halfpint.metrics.latency import MAX_TIMED_LINES
 from halfpint.teachers.base import Card, Teacher, TeacherConfig, TeacherKind
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import sha256_of
@@ -21,7 +21,7 @@ BATCH_SIZE = {"cpu": 32, "cuda": 256}
 
 class _ModelFileKind(TeacherKind[TeacherConfig]):
     chunk_lines = 5_000
-    timed_lines = MAX_LINES
+    timed_lines = MAX_TIMED_LINES
 
     def describe(self, folder: Path) -> Card:
         path = folder / str(self.model_file)

@@ -4,7 +4,7 @@ import math
 from itertools import cycle, islice
 from typing import NamedTuple
 
-from halfpint.metrics.latency import measure_speed_and_latency
+from halfpint.metrics.latency import measure_throughput_and_latency
 from halfpint.teachers.base import Teacher
 from halfpint.utils.timing import seconds_of
 
@@ -41,7 +41,7 @@ def time_teacher(
 ) -> dict[str, object]:
     """Return the teacher's throughput, latency and memory, with the keys of a student's timing."""
     setup = {"engine": teacher.engine, "kernel": teacher.kernel, "emulates_bf16": False}
-    timing = measure_speed_and_latency(
+    timing = measure_throughput_and_latency(
         lambda text: teacher.n_best(text, beam),
         lines,
         lines[:WARM_UP_LINES],

@@ -33,7 +33,7 @@ def split_lines(chunks: Iterable[str], origin: str) -> Iterator[list[str]]:
         yield [unfinished.removesuffix("\r")]
 
 
-def arriving_lines(descriptor: int, origin: str) -> Iterator[list[str]]:
+def stream_lines(descriptor: int, origin: str) -> Iterator[list[str]]:
     """Yield UTF-8 lines as they arrive: thousands at a time from a file, one from a slow pipe."""
     chunks = iter(partial(os.read, descriptor, CHUNK_BYTES), b"")
     count = 0

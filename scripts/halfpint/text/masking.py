@@ -16,7 +16,6 @@ from typing import NamedTuple
 from halfpint.formats.vocabulary import PLACEHOLDERS, Vocabulary
 from halfpint.text.sentences import Sentence
 from halfpint.text.spans import NON_WORD, Span
-from halfpint.text.spans import find_markup as find_markup
 
 MAX_MASK_CHARACTERS = 300  # For all of a sentence's masks together. No model copies more.
 BRACKET_PAIRS = ('""', "''", "`'", "``", "“”", "‘’", "„“", "«»", "»«", "()", "[]", "<>")
@@ -30,7 +29,7 @@ class MaskedSentence(NamedTuple):
     masks: list[Span]
 
 
-def masked(sentence: Sentence, mask_texts: Sequence[str]) -> MaskedSentence:
+def mask_spans(sentence: Sentence, mask_texts: Sequence[str]) -> MaskedSentence:
     """Replace each span with its mask. An empty mask leaves no double space behind."""
     text, masks = sentence.gaps[0].lstrip(), []
     for span, mask, gap in zip(sentence.spans, mask_texts, sentence.gaps[1:], strict=True):
@@ -55,11 +54,11 @@ def candidate_maskings(sentence: Sentence, vocabulary: Vocabulary) -> list[Maske
     widened = _widen_spans_to_brackets(sentence)
     fallback = tuple(span.text if _is_small_number(span) else "" for span in widened.spans)
     maskings = [
-        masked(sentence, masks)
+        mask_spans(sentence, masks)
         for masks in dict.fromkeys(candidates)
         if masks != fallback and all(masks) and sum(map(len, masks)) <= MAX_MASK_CHARACTERS
     ]
-    return [*maskings, masked(widened, fallback)]
+    return [*maskings, mask_spans(widened, fallback)]
 
 
 def _is_small_number(span: Span) -> bool:

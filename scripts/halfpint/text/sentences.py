@@ -45,7 +45,7 @@ class Sentence(NamedTuple):
     def prose(self) -> str:
         return " ".join(self.gaps)
 
-    def with_prose(self, transform: Callable[[str], str]) -> "Sentence":
+    def map_prose(self, transform: Callable[[str], str]) -> "Sentence":
         """Return the sentence with `transform` applied to each gap, and its spans unchanged."""
         text, *gaps = map(transform, self.gaps)
         spans = []

@@ -36,9 +36,13 @@ def truecase(sentence: Sentence, vocabulary: Vocabulary) -> Sentence:
             return word[0]  # It is an abbreviation in a title.
         return _likeliest_case(word[0], vocabulary, name_bonus=0 if all_caps else NAME_BONUS)
 
-    recased = sentence.with_prose(lambda gap: _WORD.sub(recase, gap))
+    recased = sentence.map_prose(lambda gap: _WORD.sub(recase, gap))
     first = sentence.text[:1]  # The sentence keeps its capital, if the vocabulary has that.
-    return recased if vocabulary.unseen(first) else recased._replace(text=first + recased.text[1:])
+    return (
+        recased
+        if vocabulary.unknown_characters(first)
+        else recased._replace(text=first + recased.text[1:])
+    )
 
 
 def lowercase_unseen_capitals(line: str, vocabulary: Vocabulary) -> str:
@@ -46,19 +50,21 @@ def lowercase_unseen_capitals(line: str, vocabulary: Vocabulary) -> str:
 
     def recase(word: re.Match[str]) -> str:
         lower = word[0].lower()
-        helps = vocabulary.unseen(word[0]) and not vocabulary.unseen(lower)
+        helps = vocabulary.unknown_characters(word[0]) and not vocabulary.unknown_characters(lower)
         return (
             lower if helps and len(vocabulary.encode(lower)) <= MAX_COMMON_WORD_TOKENS else word[0]
         )
 
     truecased = truecase(Sentence(line, find_spans(line)), vocabulary)
-    return truecased.with_prose(lambda gap: _WORD.sub(recase, gap)).text
+    return truecased.map_prose(lambda gap: _WORD.sub(recase, gap)).text
 
 
 def _likeliest_case(word: str, vocabulary: Vocabulary, name_bonus: float) -> str:
     """Return the lowercase, capitalized or unchanged word, by unigram log-probability."""
-    lower = max(word.lower(), word.translate(_TURKISH_LOWERCASE).lower(), key=vocabulary.likelihood)
-    scores = {form: vocabulary.likelihood(form) for form in (lower, word[0] + lower[1:], word)}
+    lower = max(
+        word.lower(), word.translate(_TURKISH_LOWERCASE).lower(), key=vocabulary.log_likelihood
+    )
+    scores = {form: vocabulary.log_likelihood(form) for form in (lower, word[0] + lower[1:], word)}
     if len(vocabulary.encode(lower)) == 1:
         scores[lower] += LOWERCASE_BONUS
     else:

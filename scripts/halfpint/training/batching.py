@@ -36,7 +36,7 @@ class Batch(NamedTuple):
         return Batch(source, target, self.indices)
 
 
-class Batches:
+class BatchSampler:
     """Cut the corpus into buckets of pairs of similar length, and shuffle them for each epoch."""
 
     def __init__(self, corpus: EncodedCorpus, recipe: Recipe, seed: int) -> None:
@@ -70,8 +70,12 @@ class Batches:
                 continue
             max_pairs = max(1, limit // int(self._pair_lengths[shard].max()))
             for indices in np.array_split(shard, math.ceil(len(shard) / max_pairs)):
-                source = PaddedBatch.of([self._corpus.source(index) for index in indices], CPU)
-                target = PaddedBatch.of([self._corpus.target(index) for index in indices], CPU)
+                source = PaddedBatch.from_ids(
+                    [self._corpus.source(index) for index in indices], CPU
+                )
+                target = PaddedBatch.from_ids(
+                    [self._corpus.target(index) for index in indices], CPU
+                )
                 yield Batch(source, target, indices)
 
     def _bucket(self, number: int) -> Indices:
@@ -93,7 +97,9 @@ class Batches:
 class PrefetchingLoader:
     """Read and pad the next update's micro-batches on a thread, while this update computes."""
 
-    def __init__(self, sampler: Batches, device: torch.device, ranks: DistributedContext) -> None:
+    def __init__(
+        self, sampler: BatchSampler, device: torch.device, ranks: DistributedContext
+    ) -> None:
         self.micro_batch_tokens = sampler.micro_batch_tokens  # Lowered when memory runs out.
         self._sampler, self._device, self._ranks = sampler, device, ranks
         self._thread = ThreadPoolExecutor(1)

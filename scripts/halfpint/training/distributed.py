@@ -38,7 +38,7 @@ class DistributedContext:
                 distributed.all_reduce(values)
         return values
 
-    def by_leader(self, function: Callable[[], Result]) -> Result:
+    def run_on_main(self, function: Callable[[], Result]) -> Result:
         """Call `function` on the main rank while the others wait, and return its result on all."""
         results: list[Any] = [function() if self.is_main else None]
         if self.world_size > 1:

@@ -48,7 +48,7 @@ class CrossEntropy:
 
     def __call__(self, batch: Batch) -> Tensor:
         output_layer = self.model.embedding
-        states, weight = output_layer.operands(self.model(batch.source, batch.target))
+        states, weight = output_layer.gemm_inputs(self.model(batch.source, batch.target))
         labels = batch.target.ids[batch.target.mask]
         soft_targets = self.distillation.soft_targets(batch) if self.distillation else None
         loss: Tensor = _FusedLinearCrossEntropy.apply(  # type: ignore[no-untyped-call]

@@ -11,7 +11,7 @@ from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import atomic_write, write_json
 from halfpint.utils.logging import info
 
-RATES = np.geomspace(1e-5, 1, 101).tolist()
+LEARNING_RATES = np.geomspace(1e-5, 1, 101).tolist()
 PROBE_BATCHES, PROBE_BATCH_TOKENS = 8, 256
 DIVERGENCE_FACTOR = 1.25  # The test ends when the loss is this many times its minimum.
 BACK_OFF = 8  # A full training needs a lower learning rate than the best one of this short test.
@@ -19,16 +19,16 @@ BACK_OFF = 8  # A full training needs a lower learning rate than the best one of
 
 def find_learning_rate(step: TrainStep, folder: Path) -> float:
     """Return a peak learning rate, and plot the test. The caller must reset the training state."""
-    info(f"learning_rate: auto tries up to {len(RATES)} learning rates")
+    info(f"learning_rate: auto tries up to {len(LEARNING_RATES)} learning rates")
     # The loss is measured on fixed pairs of several lengths, since the training loss is too noisy.
-    first = len(RATES) + 1
+    first = len(LEARNING_RATES) + 1
     probe = [
         batch
         for update in range(first, first + PROBE_BATCHES)
         for batch in list(step.sampler.micro_batches(update, PROBE_BATCH_TOKENS, step.ranks))[:1]
     ]
     losses: list[float] = []
-    for update, learning_rate in enumerate(RATES, start=1):
+    for update, learning_rate in enumerate(LEARNING_RATES, start=1):
         try:
             step.apply(update, learning_rate)
         except NotFiniteError:
@@ -43,8 +43,8 @@ def find_learning_rate(step: TrainStep, folder: Path) -> float:
             "the loss is NaN at the lowest learning rate, so the starting model is invalid."
         )
     smoothed = np.convolve(np.pad(losses, 3, mode="edge"), np.hanning(9)[1:-1], mode="valid")
-    chosen = float(f"{RATES[int(smoothed.argmin())] / BACK_OFF:.1g}")
-    step.ranks.by_leader(lambda: _write_plot(folder / layout.RANGE_TEST, losses, chosen))
+    chosen = float(f"{LEARNING_RATES[int(smoothed.argmin())] / BACK_OFF:.1g}")
+    step.ranks.run_on_main(lambda: _write_plot(folder / layout.RANGE_TEST, losses, chosen))
     return chosen
 
 
@@ -53,7 +53,7 @@ def _write_plot(path: Path, losses: list[float], chosen: float) -> None:
     from matplotlib import rc_context  # Slow to import.
     from matplotlib.figure import Figure
 
-    tried = RATES[: len(losses)]
+    tried = LEARNING_RATES[: len(losses)]
     write_json(path.with_suffix(".json"), {"rates": tried, "losses": losses, "chosen": chosen})
     figure = Figure(figsize=(6, 4), layout="constrained")
     axes = figure.add_subplot(xscale="log", xlabel="learning rate", ylabel="loss")

@@ -6,7 +6,7 @@ from time import monotonic
 
 from halfpint.formats import layout
 from halfpint.training.curves import CurveWriter
-from halfpint.training.state import Score
+from halfpint.training.state import ValidationScore
 from halfpint.training.step import StepResult
 from halfpint.utils.logging import info
 from halfpint.utils.progress import ProgressMeter
@@ -63,7 +63,7 @@ class Monitor:
             info(f"{progress}  loss {loss:.3f}  {throughput:,.0f} tokens/s  {progress.time_left}")
             self._log_window = _Window(now)
 
-    def on_validation(self, update: int, score: Score, is_best: bool) -> None:
+    def on_validation(self, update: int, score: ValidationScore, is_best: bool) -> None:
         self._curves.add(update, validation_bleu=score.bleu, validation_loss=score.loss)
         note = "  (best so far)" if is_best else ""
         info(f"validation at update {update}: BLEU {score.bleu:.2f}  loss {score.loss:.4f}{note}")

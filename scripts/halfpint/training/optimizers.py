@@ -33,13 +33,13 @@ def build_optimizers(model: Transformer, recipe: Recipe) -> list[torch.optim.Opt
     """Return AdamW alone, or Muon for the layers' matrices and AdamW for the other weights."""
     embedding = model.embedding.weight
     if recipe.optimizer != "muon":
-        return [adamw(model.parameters(), recipe)]
+        return [build_adamw(model.parameters(), recipe)]
     matrices = [p for p in model.parameters() if p.ndim == 2 and p is not embedding]
     others = [p for p in model.parameters() if p.ndim == 1 or p is embedding]
-    return [adamw(others, recipe), Muon(matrices, recipe.weight_decay)]
+    return [build_adamw(others, recipe), Muon(matrices, recipe.weight_decay)]
 
 
-def adamw(parameters: Iterable[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
+def build_adamw(parameters: Iterable[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
     """Return AdamW for the trainable parameters, with weight decay on matrices only."""
     trainable = [p for p in parameters if p.requires_grad]
     groups: list[dict[str, Any]] = [

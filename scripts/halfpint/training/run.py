@@ -16,7 +16,7 @@ from halfpint.formats.vocabulary import Vocabulary
 from halfpint.models.quantization import build_inference_model, make_quantization_aware
 from halfpint.models.transformer import Transformer
 from halfpint.training import devices
-from halfpint.training.batching import Batches
+from halfpint.training.batching import BatchSampler
 from halfpint.training.distributed import DistributedContext, process_group
 from halfpint.training.losses import CrossEntropy, WordLevelDistillation
 from halfpint.training.optimizers import build_optimizers
@@ -53,7 +53,7 @@ def train(
         )
         best = trainer.run(validate_start=start is not None)
         kept = replace(initial, tensors=initial.tensors | best.tensors, selected_update=best.update)
-        ranks.by_leader(lambda: kept.save(output))
+        ranks.run_on_main(lambda: kept.save(output))
         info(f"kept update {best.update} (validation BLEU {best.score.bleu:.2f}) as {output}")
 
 
@@ -76,7 +76,7 @@ def build_trainer(
     initial = _load_start(settings, start) if start else _random_model(settings, folder)
     tokens_per_copy = corpus.target_tokens // mix.get("copies", 1)
     recipe = defaults.recipe_for(settings, initial.architecture.width, tokens_per_copy)
-    info(", ".join(f"{key} {value}" for key, value in initial.architecture.stored().items()))
+    info(", ".join(f"{key} {value}" for key, value in initial.architecture.to_header().items()))
 
     model = Transformer(initial.architecture, recipe.dropout)
     model.import_tensors(initial.tensors)
@@ -98,7 +98,7 @@ def build_trainer(
     corpus_hashes = [sha256_of(data / name) for name in (layout.IDS, layout.LENGTHS)]
     fingerprint = {
         **recipe.fingerprint(),
-        **initial.architecture.stored(),
+        **initial.architecture.to_header(),
         "the scales": settings.scales,
         "the bits": None if settings.bits == 8 else settings.bits,
         "seed": settings.seed,
@@ -112,7 +112,7 @@ def build_trainer(
     }
     step = TrainStep(
         TrainingState(model, build_optimizers(model, recipe), fingerprint),
-        Batches(corpus, recipe, settings.seed),
+        BatchSampler(corpus, recipe, settings.seed),
         CrossEntropy(model, recipe.label_smoothing, distillation),
         device=device,
         bf16=devices.uses_bf16(device, recipe.precision),
@@ -133,7 +133,7 @@ def _load_start(settings: TrainSettings, path: Path) -> ModelFile:
     if not settings.finetune:
         return model
     if settings.bits == 4:
-        return replace(model.with_grids(), finetuned=True)
+        return replace(model.with_int4_grids(), finetuned=True)
     return replace(model, kind="qat8", finetuned=True, scales=settings.scales or "row")
 
 

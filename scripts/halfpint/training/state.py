@@ -11,28 +11,30 @@ from typing import Any, NamedTuple
 
 import torch
 
-from halfpint.formats.tensor_file import Format, Tensors
+from halfpint.formats.tensor_file import TensorFileFormat, Tensors
 from halfpint.models.network import Network
 
-CHECKPOINT_FORMAT = Format(noun="checkpoint", key="halfpint-checkpoint", version=1, remedy="")
+CHECKPOINT_FORMAT = TensorFileFormat(
+    noun="checkpoint", key="halfpint-checkpoint", version=1, remedy=""
+)
 
 
-class Score(NamedTuple):
+class ValidationScore(NamedTuple):
     """A `ValidationScore` is the BLEU and the per-token loss on the validation set."""
 
     bleu: float
     loss: float
 
-    def is_better_than(self, other: "Score") -> bool:
+    def is_better_than(self, other: "ValidationScore") -> bool:
         """Compare by BLEU, then by loss: BLEU ties at 0, at 100, and on very short references."""
         return (self.bleu, -self.loss) > (other.bleu, -other.loss)
 
 
-class Best(NamedTuple):
+class BestModel(NamedTuple):
     """A `BestModel` holds the weights that have validated best so far."""
 
     update: int
-    score: Score
+    score: ValidationScore
     tensors: Tensors
 
 
@@ -44,7 +46,7 @@ class TrainingState:
     optimizers: list[torch.optim.Optimizer]
     fingerprint: dict[str, object] = field(default_factory=dict)  # What the result depends on.
     update: int = 0
-    best: Best | None = None
+    best: BestModel | None = None
     longest_stall: int = 0  # The most validations in a row without a gain, before the best one.
     diverged_updates: list[int] = field(default_factory=list)  # Each caused a rollback.
     range_test_learning_rate: float | None = None
@@ -83,8 +85,8 @@ class TrainingState:
                 slots[int(index)][slot] = torch.tensor(value)
             optimizer.load_state_dict(optimizer.state_dict() | {"state": slots})
         if best := header["best"]:
-            score = Score(best["bleu"], best["loss"])
-            self.best = Best(best["update"], score, _extract("best/", tensors))
+            score = ValidationScore(best["bleu"], best["loss"])
+            self.best = BestModel(best["update"], score, _extract("best/", tensors))
 
     def reset(self, weights: Tensors) -> None:
         """Go back to update 0 with these weights. The range test's result and divergences stay."""

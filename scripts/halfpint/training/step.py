@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from halfpint.training.batching import Batch, Batches, PrefetchingLoader
+from halfpint.training.batching import Batch, BatchSampler, PrefetchingLoader
 from halfpint.training.distributed import DistributedContext, explain_lost_rank
 from halfpint.training.losses import LossFunction
 from halfpint.training.state import TrainingState
@@ -43,7 +43,7 @@ class TrainStep:
     def __init__(
         self,
         state: TrainingState,
-        sampler: Batches,
+        sampler: BatchSampler,
         loss_function: LossFunction,
         *,
         device: torch.device,

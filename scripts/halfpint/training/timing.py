@@ -12,7 +12,7 @@ import torch
 from halfpint.config.defaults import Recipe
 from halfpint.config.training import Training
 from halfpint.training import lr_finder
-from halfpint.training.state import Best, Score
+from halfpint.training.state import BestModel, ValidationScore
 from halfpint.training.trainer import Trainer
 from halfpint.utils.files import partial_path
 from halfpint.utils.timing import seconds_of
@@ -42,10 +42,10 @@ def extrapolate_training(
     budget_seconds: float,
 ) -> tuple[float, int]:
     """Return the seconds that `recipe` takes with no early stopping, and its checkpoints' bytes."""
-    state, updates = trainer.updater.state, count(1)
+    state, updates = trainer.train_step.state, count(1)
 
     def update() -> None:
-        trainer.updater.apply(next(updates), recipe.learning_rate / 100)
+        trainer.train_step.apply(next(updates), recipe.learning_rate / 100)
 
     def step_optimizers() -> None:
         for optimizer in state.optimizers:
@@ -57,11 +57,11 @@ def extrapolate_training(
     batch_ratio = recipe.batch_tokens / trainer.recipe.batch_tokens
     gradient_seconds = max(0, update_seconds - optimizer_seconds) * batch_ratio / max(1, gpus)
 
-    state.best = Best(0, Score(0, 0), state.model.export_tensors())
+    state.best = BestModel(0, ValidationScore(0, 0), state.model.export_tensors())
     checkpoint = partial_path(Path("checkpoint"))
     save_seconds = seconds_of(lambda: state.save(checkpoint))
 
-    total_updates = recipe.updates + recipe.find_rate * len(lr_finder.RATES)
+    total_updates = recipe.updates + recipe.auto_learning_rate * len(lr_finder.LEARNING_RATES)
     validations = math.ceil(recipe.updates / recipe.validate_every) + validates_start
     seconds = (
         total_updates * (gradient_seconds + optimizer_seconds)

@@ -14,7 +14,7 @@ from halfpint.training.checkpoints import Checkpoints
 from halfpint.training.lr_finder import find_learning_rate
 from halfpint.training.monitor import Monitor, SilentMonitor
 from halfpint.training.optimizers import plateau_end, scheduled_learning_rate
-from halfpint.training.state import Best, Score
+from halfpint.training.state import BestModel, ValidationScore
 from halfpint.training.step import NotFiniteError, TrainStep, require_finite
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.locks import exclusive_write_lock
@@ -31,33 +31,33 @@ class Trainer:
     def __init__(
         self,
         step: TrainStep,
-        validator: Callable[[Tensors], Score],
+        validator: Callable[[Tensors], ValidationScore],
         recipe: Recipe,
         checkpoint: Path,
     ) -> None:
-        self.updater, self.validator, self.recipe = step, validator, recipe
+        self.train_step, self.validator, self.recipe = step, validator, recipe
         self._state, self._ranks, self._checkpoint = step.state, step.ranks, checkpoint
         self._checkpoints = Checkpoints(checkpoint, self._state, recipe)
         self._monitor: Monitor | SilentMonitor = SilentMonitor()
 
-    def run(self, *, validate_start: bool) -> Best:
+    def run(self, *, validate_start: bool) -> BestModel:
         """Resume if possible, train, and return the best model, which may be a validated start."""
         state, ranks = self._state, self._ranks
         self._log_setup()
         initial_weights = state.model.export_tensors()
         with exclusive_write_lock(self._checkpoint) if ranks.is_main else nullcontext():
-            ranks.by_leader(lambda: None)  # A barrier: no rank reads before the lock is held.
+            ranks.run_on_main(lambda: None)  # A barrier: no rank reads before the lock is held.
             self._checkpoints.resume()
-            if self.recipe.find_rate:
+            if self.recipe.auto_learning_rate:
                 if not state.range_test_learning_rate:
                     folder = layout.metrics(self._checkpoint)
-                    state.range_test_learning_rate = find_learning_rate(self.updater, folder)
+                    state.range_test_learning_rate = find_learning_rate(self.train_step, folder)
                     state.reset(initial_weights)
                 info(f"learning_rate: auto chose {state.range_test_learning_rate:g}")
             with preemptible() as preemption:
                 while not_finite := self._train_until_divergence(preemption, validate_start):
                     self._roll_back(not_finite, initial_weights)
-            ranks.by_leader(self._checkpoints.delete_previous)
+            ranks.run_on_main(self._checkpoints.delete_previous)
         assert state.best is not None, "the start or the last update was validated"
         return state.best
 
@@ -80,7 +80,7 @@ class Trainer:
         return (self._state.update - best.update) // self.recipe.validate_every if best else 0
 
     def _log_setup(self) -> None:
-        step, recipe, world_size = self.updater, self.recipe, self._ranks.world_size
+        step, recipe, world_size = self.train_step, self.recipe, self._ranks.world_size
         parameters = sum(p.numel() for p in self._state.model.parameters())
         precision = "bf16 autocast" if step.bf16 else "fp32"
         processes = f"{world_size} processes of " if world_size > 1 else ""
@@ -119,18 +119,18 @@ class Trainer:
         state.update += 1
         schedule = replace(recipe, learning_rate=self._peak_learning_rate)
         learning_rate = scheduled_learning_rate(schedule, state.update)
-        result = self.updater.apply(state.update, learning_rate)
+        result = self.train_step.apply(state.update, learning_rate)
         self._monitor.on_update(state.update, result, learning_rate)
         if state.update == recipe.updates or state.update % recipe.validate_every == 0:
             self._validate()
         if state.update == plateau_end(recipe.updates):
             self._save_if_finite(self._checkpoints.save_plateau)
-        flag = torch.tensor(float(preemption.due), device=self.updater.device)
+        flag = torch.tensor(float(preemption.should_stop), device=self.train_step.device)
         preempted = ranks.all_reduce(flag).item()
         if self._is_finished or preempted or state.update % recipe.checkpoint_every == 0:
             self._save_if_finite(self._checkpoints.save)
         if preempted and not self._is_finished:
-            ranks.by_leader(preemption.requeue)
+            ranks.run_on_main(preemption.requeue)
             raise preempted_error(f"update {state.update}")
 
     def _validate(self) -> None:
@@ -138,17 +138,17 @@ class Trainer:
         state = self._state
         self._require_finite_weights()
         tensors = state.model.export_tensors()
-        score = self._ranks.by_leader(lambda: self.validator(tensors))
+        score = self._ranks.run_on_main(lambda: self.validator(tensors))
         require_finite(score.loss, "the validation loss")
         if is_best := state.best is None or score.is_better_than(state.best.score):
             gap = state.update - 1 - state.best.update if state.best else 0
             state.longest_stall = max(state.longest_stall, gap // self.recipe.validate_every)
-            state.best = Best(state.update, score, tensors)
+            state.best = BestModel(state.update, score, tensors)
         self._monitor.on_validation(state.update, score, is_best)
 
     def _save_if_finite(self, save: Callable[[], None]) -> None:
         self._require_finite_weights()
-        self._ranks.by_leader(save)
+        self._ranks.run_on_main(save)
 
     def _require_finite_weights(self) -> None:
         if not all(p.isfinite().all() for p in self._state.model.parameters()):
@@ -180,7 +180,7 @@ class Trainer:
         if is_late and set(state.diverged_updates) == {state.update}:
             cause = "The same update diverged every time, so its batch is the likely cause."
             cause += " Try another `seed`."
-        precision = ", or try precision: fp32" if self.updater.bf16 else ""
+        precision = ", or try precision: fp32" if self.train_step.bf16 else ""
         return (
             f"It did at updates {', '.join(map(str, state.diverged_updates))} too, while the "
             f"learning rate was halved down to {self._peak_learning_rate:g}. {cause} Lower "

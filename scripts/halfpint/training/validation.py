@@ -12,28 +12,28 @@ from halfpint.formats.tensor_file import Tensors
 from halfpint.formats.vocabulary import EOS
 from halfpint.inference.engine import Dtype
 from halfpint.inference.line_translator import LineTranslator
-from halfpint.inference.preprocessing import MAX_SENTENCE_PIECES
 from halfpint.inference.torch_engine import TorchEngine
 from halfpint.metrics.scoring import Scorer
-from halfpint.training.state import Score
+from halfpint.text.preprocessing import MAX_SENTENCE_TOKENS
+from halfpint.training.state import ValidationScore
 
 BATCH_SIZE = 64
 
 
 def validate(
     pairs: Iterable[Record], model: ModelFile, dtype: Dtype, device: torch.device, tensors: Tensors
-) -> Score:
+) -> ValidationScore:
     """Score `model` with `tensors` as its weights. Pairs with an empty side are left out."""
     model = replace(model, tensors=model.tensors | tensors)
     engine = TorchEngine(model, dtype, torch.get_num_threads(), device.type)
     sources, references = zip(*filter(all, pairs), strict=True)
-    hypotheses = LineTranslator(engine, model, BATCH_SIZE).texts(sources)
+    hypotheses = LineTranslator(engine, model, BATCH_SIZE).translate(sources)
     bleu = Scorer(references, model.target_language).bleu(hypotheses)
 
     # The loss cannot split an overlong pair, as translating does, so it is truncated.
     source_ids, target_ids = (
-        [[*model.vocabulary.encode(line)[:MAX_SENTENCE_PIECES], EOS] for line in side]
+        [[*model.vocabulary.encode(line)[:MAX_SENTENCE_TOKENS], EOS] for line in side]
         for side in (sources, references)
     )
     log_probs = engine.log_probabilities(source_ids, target_ids, batch_size=BATCH_SIZE)
-    return Score(bleu, loss=-fmean(value for sentence in log_probs for value in sentence))
+    return ValidationScore(bleu, loss=-fmean(value for sentence in log_probs for value in sentence))

@@ -28,7 +28,7 @@ class Preemption:
         self._deadline = time.monotonic() + left - min(MARGIN_FRACTION * left, MAX_MARGIN_SECONDS)
 
     @property
-    def due(self) -> bool:
+    def should_stop(self) -> bool:
         return self._terminated or time.monotonic() > self._deadline
 
     def requeue(self) -> None:

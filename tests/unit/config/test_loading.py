@@ -8,7 +8,8 @@ import pytest
 from halfpint import HalfpintError
 from halfpint.config.distillation import Augment
 from halfpint.config.loading import load_config
-from halfpint.pipeline.plan import Plan
+from halfpint.pipeline.plan import Plan, settings_json
+from halfpint.stages.corpus import CleanCorpus
 from helpers import pairs, random_model, write_corpus
 
 MINIMAL = "languages: {source: en, target: de}\ndata:\n  train: [{source: a.en, target: a.de}]\n"
@@ -248,7 +249,7 @@ def test_a_plan_survives_serialization_for_cluster_jobs(tmp_path):
     random_model().save(tmp_path / "model")
     plan = Plan.make([tmp_path / "run.yaml"], {})
     assert Plan.model_validate_json(plan.model_dump_json()) == plan
-    assert json.loads(plan.corpus_settings())["clean"] == {"max_ratio": None}
+    assert json.loads(settings_json(CleanCorpus(plan).settings))["clean"] == {"max_ratio": None}
 
 
 @pytest.mark.parametrize("variable", ["HALFPINT_DEVICE", "HALFPINT_KERNEL"])

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from halfpint.config.distillation import Augment
-from halfpint.data.alignment import Lexicon
+from halfpint.data.alignment import WordAligner
 from halfpint.data.augmentation import Augmenter
 from halfpint.text.normalize import normalize
 from helpers import pairs, vocabulary
@@ -26,11 +26,11 @@ def augmenter(*kinds, corpus=CORPUS):
 
 
 def varied(kind):
-    return zip(CORPUS, map(augmenter(kind).vary_text, CORPUS), strict=True)
+    return zip(CORPUS, map(augmenter(kind).augment_text, CORPUS), strict=True)
 
 
 def test_links_join_words_that_translate_each_other():
-    links = Lexicon(CORPUS).links("Çağrı finds the dog.", "Den Hund findet Çağrı.")
+    links = WordAligner(CORPUS).links("Çağrı finds the dog.", "Den Hund findet Çağrı.")
     found = {(link.source.text, link.target.text) for link in links}
     assert found - {("the", "den")} == {("çağrı", "çağrı"), ("finds", "findet"), ("dog", "hund")}
 
@@ -70,13 +70,13 @@ def test_numbers_and_placeholders_are_the_same_on_both_sides(kind, pattern):
 
 def test_sampled_pieces_spell_the_same_text():
     sampler, usual = augmenter("subwords"), [vocabulary().encode(f"⟦0⟧ 🐕 {s}") for s, _ in CORPUS]
-    sampled = list(map(sampler.vary_pieces, usual))
+    sampled = list(map(sampler.sample_subwords, usual))
     assert list(map(vocabulary().decode, sampled)) == list(map(vocabulary().decode, usual))
     assert sum(a != b for a, b in zip(sampled, usual, strict=True)) > 300
 
 
 @given(st.lists(st.tuples(*[st.text("ab İß{}#1一。").map(normalize).filter(bool)] * 2), min_size=1))
 def test_any_text_can_be_augmented(corpus):
-    for pair in map(augmenter(*KINDS, corpus=corpus).vary_text, corpus):
+    for pair in map(augmenter(*KINDS, corpus=corpus).augment_text, corpus):
         assert all(pair)
         assert Counter(re.findall("⟦.⟧", pair[0])) == Counter(re.findall("⟦.⟧", pair[1]))

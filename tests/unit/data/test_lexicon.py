@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from halfpint.data import lexicon
+from halfpint.data import lexical_shortlist
 from halfpint.data.dataset import EncodedCorpus, write_encoded
 
 
@@ -20,16 +20,16 @@ def cipher(tmp_path_factory):
 
 
 def test_ibm_model_1_finds_each_pieces_translation_and_the_common_pieces(cipher):
-    shortlist = lexicon.build_shortlist(cipher, 65_536, frequent=2, best=1)
+    shortlist = lexical_shortlist.build_shortlist(cipher, 65_536, frequent=2, best=1)
     for piece in range(10, 210):
         allowed = np.flatnonzero(shortlist.allowed([piece, 0])).tolist()
         assert allowed == [0, 1, 2, piece, 500, 65_000 + piece]
 
 
 def test_small_chunks_give_the_same_shortlist(cipher, monkeypatch):
-    whole = lexicon.build_shortlist(cipher, 65_536, frequent=2, best=1)
-    monkeypatch.setattr(lexicon, "CHUNK_CELLS", 5_000)
-    chunked = lexicon.build_shortlist(cipher, 65_536, frequent=2, best=1)
+    whole = lexical_shortlist.build_shortlist(cipher, 65_536, frequent=2, best=1)
+    monkeypatch.setattr(lexical_shortlist, "CHUNK_CELLS", 5_000)
+    chunked = lexical_shortlist.build_shortlist(cipher, 65_536, frequent=2, best=1)
     assert chunked.targets.tolist() == whole.targets.tolist()
 
 
@@ -39,10 +39,16 @@ def test_the_lexical_table_is_bounded_by_the_vocabulary_and_keeps_the_best_entri
     random = Random(0)
     sources = [random.sample(range(10, 100), 6) for _ in range(3000)]
     write_encoded(tmp_path, ((source, [100 + piece for piece in source]) for source in sources))
-    sizes, plus = [], lexicon.Table.plus
-    monkeypatch.setattr(lexicon.Table, "plus", lambda a, b: sizes.append(len(a.keys)) or plus(a, b))
-    monkeypatch.setattr(lexicon, "CHUNK_CELLS", 5_000)
-    monkeypatch.setattr(lexicon, "SPARE_CANDIDATES", 4)
-    shortlist = lexicon.build_shortlist(EncodedCorpus.open(tmp_path), 200, frequent=0, best=1)
+    sizes, plus = [], lexical_shortlist.TranslationTable.plus
+    monkeypatch.setattr(
+        lexical_shortlist.TranslationTable,
+        "plus",
+        lambda a, b: sizes.append(len(a.keys)) or plus(a, b),
+    )
+    monkeypatch.setattr(lexical_shortlist, "CHUNK_CELLS", 5_000)
+    monkeypatch.setattr(lexical_shortlist, "SPARE_CANDIDATES", 4)
+    shortlist = lexical_shortlist.build_shortlist(
+        EncodedCorpus.open(tmp_path), 200, frequent=0, best=1
+    )
     assert max(sizes) <= 2 * 5 * 200
     assert all(shortlist.allowed([piece])[100 + piece] for piece in range(10, 100))

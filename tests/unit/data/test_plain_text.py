@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from halfpint.data.reading import read_text
-from halfpint.data.stored import Stored
+from halfpint.data.input_file import InputFile
+from halfpint.data.plain_text import read_normalized
 from halfpint.text.lines import split_lines
 from halfpint.text.normalize import normalize
 
@@ -20,7 +20,7 @@ def test_any_text_keeps_its_lines(tmp_path_factory, lines, ending, encoding):
     lines = ["first", *lines, "last"]
     path = tmp_path_factory.getbasetemp() / "any.txt"
     path.write_bytes(ending.join(lines).encode(encoding))
-    assert list(read_text(Stored(path))) == [normalize(line) for line in lines]
+    assert list(read_normalized(InputFile(path))) == [normalize(line) for line in lines]
 
 
 @given(chunks=st.lists(st.text("ab\n")))

@@ -34,7 +34,10 @@ def test_searches_report_the_true_score_of_what_they_return(decoder, beam):
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_a_beam_of_one_is_greedy(decoder):
     model = build_inference_model(random_model(decoder, favour={"</s>": 2.5}), "fp32")
-    source, max_lengths = PaddedBatch.of(random_ids(10), torch.device("cpu")), list(range(5, 15))
+    source, max_lengths = (
+        PaddedBatch.from_ids(random_ids(10), torch.device("cpu")),
+        list(range(5, 15)),
+    )
     expected = greedy(model, model.encode(source), max_lengths, scores=True)
     hypotheses = beam_search(model, model.encode(source), max_lengths, beam=1)
     assert [ids for ((ids, _),) in hypotheses] == [ids for ids, _ in expected]
@@ -48,7 +51,7 @@ def test_a_beam_that_holds_every_candidate_finds_the_best():
     candidates = [list(ids) for ids in product(pieces, repeat=3)]
     for source in random_ids(5):
         scores = engine.log_probabilities([source] * 27, candidates, batch_size=27)
-        state = model.encode(PaddedBatch.of([source], torch.device("cpu")))
+        state = model.encode(PaddedBatch.from_ids([source], torch.device("cpu")))
         (hypotheses,) = beam_search(model, state, [3], beam=27)
         expected = sorted(np.mean(scores, axis=1), reverse=True)
         assert [score for _, score in hypotheses] == pytest.approx(expected, abs=1e-4)

@@ -60,7 +60,7 @@ def test_per_tensor_fake_quantization_matches_the_stored_integers(spread):
     matrix = spread * np.random.default_rng(0).integers(-99, 99, (9, 7)).astype(np.float32)
     layer = PerTensorFakeQuantLinear(parameter(matrix), None)
     integers, scales = quantize_per_tensor(matrix)
-    for weights in (layer.operands(torch.ones(1, 7))[1], layer.embed(torch.arange(9))):
+    for weights in (layer.gemm_inputs(torch.ones(1, 7))[1], layer.embed(torch.arange(9))):
         np.testing.assert_allclose(weights.detach(), integers * scales[0], rtol=1e-5)
         assert torch.autograd.grad(weights.sum(), layer.weight)[0].eq(1).all()
 
@@ -70,6 +70,6 @@ def test_int4_fake_quantization_matches_the_stored_integers():
     grid = Grid.fit(matrix)
     integers = grid.unpack(grid.pack(matrix), 45)
     layer = Int4FakeQuantLinear(Linear(torch.nn.Parameter(torch.tensor(matrix)), None), grid)
-    for weights in (layer.operands(torch.ones(1, 45))[1], layer.embed(torch.arange(9))):
+    for weights in (layer.gemm_inputs(torch.ones(1, 45))[1], layer.embed(torch.arange(9))):
         np.testing.assert_allclose(weights.detach(), integers * grid.scale[:, None], rtol=1e-5)
         assert torch.autograd.grad(weights.sum(), layer.weight)[0].eq(1).all()

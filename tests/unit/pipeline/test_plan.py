@@ -7,7 +7,6 @@ import pytest
 from halfpint import HalfpintError
 from halfpint.config import preflight
 from halfpint.config.data import Data
-from halfpint.data import sharding
 from halfpint.data.cleaning import prepare_corpus
 from halfpint.formats import layout
 from halfpint.pipeline.corpus_stats import count_shards
@@ -54,7 +53,7 @@ def test_a_file_is_hashed_again_only_once_it_has_changed(tmp_path, monkeypatch):
 
 def test_a_file_or_a_corpus_past_the_limit_is_refused(tmp_path, monkeypatch):
     files = write_corpus(tmp_path, "a", pairs(30))
-    monkeypatch.setattr(sharding, "MAX_RECORDS", 29)
+    monkeypatch.setattr("halfpint.data.corpora.MAX_RECORDS", 29)
     with pytest.raises(HalfpintError, match=r"data\.train has over 29 lines"):
         prepare_corpus(Data(train=files), tmp_path)
     os.truncate(files["target"], 201 * 10**9)

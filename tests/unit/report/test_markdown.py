@@ -2,12 +2,11 @@ import pytest
 
 from halfpint import Translator
 from halfpint.config.data import Data
-from halfpint.config.stages import ReportSettings
 from halfpint.data.cleaning import prepare_corpus
 from halfpint.formats import layout
 from halfpint.metrics.latency import time_translator
-from halfpint.report.markdown import render
-from halfpint.report.summary import summarize
+from halfpint.report.markdown import render_markdown
+from halfpint.stages.report import ReportSettings, summarize
 from halfpint.utils.files import write_json, write_lines
 from helpers import pairs, random_model, write_corpus
 
@@ -39,7 +38,7 @@ def test_the_summary_explains_misleading_bleu_and_emulated_bf16(
         name="run", languages={"source": "en", "target": "de"}, systems=[system], tests=["odd"]
     )
     summary = summarize(settings, tmp_path)
-    text = "\n".join(render(summary))
+    text = "\n".join(render_markdown(summary))
     assert summary["systems"][0]["tests"]["odd"]["chrf"] == 100
     for words in (note, "odd chrF", "kernel portable", "done in fp32"):
         assert words in text

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from halfpint.config.data import Data
-from halfpint.data import blocks, dedup, sharding
+from halfpint.data import block_gzip, dedup, sharding
 from halfpint.data.cleaning import clean_shard, join_shards, prepare_corpus
 from halfpint.formats import layout
 from halfpint.stages import encode
@@ -30,8 +30,8 @@ def messy_data(folder, seed):
 @pytest.mark.parametrize("shards", [2, 3, 50])
 def test_shards_give_the_same_bytes_as_one_job(tmp_path, monkeypatch, shards):
     for module in (sharding, dedup):
-        monkeypatch.setattr(module, "HAND", 16)
-    for module in (blocks, encode):
+        monkeypatch.setattr(module, "CHUNK_RECORDS", 16)
+    for module in (block_gzip, encode):
         monkeypatch.setattr(module, "BLOCK_LINES", 37)
     data, single, sharded = messy_data(tmp_path, shards), tmp_path / "one", tmp_path / "many"
     prepare_corpus(data, single)

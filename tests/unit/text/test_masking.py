@@ -29,10 +29,10 @@ def test_augmentation_masks_the_markup_in_a_corpus_with_placeholder_pieces():
         "Copy {} to {}{}{}".format(*PLACEHOLDERS),
         "In {1}{2}{3} {0} kopieren".format(*PLACEHOLDERS),
     )
-    assert {augmenter.vary_text(pair) for _ in range(30)} == {pair, masked_pair}
+    assert {augmenter.augment_text(pair) for _ in range(30)} == {pair, masked_pair}
 
 
 def test_augmentation_leaves_the_case_of_markup_alone():
     disabled = dict.fromkeys(Augment.model_fields.keys() - {"copies"}, 0)
     augmenter = Augmenter(Augment(**disabled | {"upper_case": 1}), vocabulary(), pairs(5), 1)
-    assert augmenter.vary_text(("Copy <b>%s</b>", "x"))[0] == "COPY <b>%s</b>"
+    assert augmenter.augment_text(("Copy <b>%s</b>", "x"))[0] == "COPY <b>%s</b>"

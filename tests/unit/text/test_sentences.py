@@ -2,7 +2,7 @@
 
 import pytest
 
-from halfpint.inference.preprocessing import MAX_SENTENCE_PIECES
+from halfpint.text.preprocessing import MAX_SENTENCE_TOKENS
 from helpers import sentences
 from scripted_engine import ascii_vocabulary, translate_scripted
 
@@ -37,4 +37,4 @@ def test_a_very_long_sentence_is_translated_whole_in_parts(line):
     translation, inputs = translate_scripted(line, lambda text: text)
     assert translation == line
     assert len(inputs) > 1
-    assert max(len(ascii_vocabulary().encode(text)) for text in inputs) <= MAX_SENTENCE_PIECES
+    assert max(len(ascii_vocabulary().encode(text)) for text in inputs) <= MAX_SENTENCE_TOKENS

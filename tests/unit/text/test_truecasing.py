@@ -2,7 +2,7 @@
 
 import pytest
 
-from halfpint.inference.preprocessing import preprocess_line
+from halfpint.text.preprocessing import preprocess_line
 from helpers import sentences, vocabulary
 from scripted_engine import translate_scripted
 
@@ -18,6 +18,6 @@ def test_all_caps_and_title_case_are_truecased(case):
 
 def test_out_of_vocabulary_capitals_do_not_turn_words_into_spans():
     line = max(sentences(5), key=len)
-    assert vocabulary().unseen(line.upper())
+    assert vocabulary().unknown_characters(line.upper())
     (sentence,) = preprocess_line(line.upper(), "en", vocabulary())
     assert (sentence.text.lower(), sentence.spans) == (line.lower(), [])

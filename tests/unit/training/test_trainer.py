@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from halfpint import HalfpintError
-from halfpint.training.state import CHECKPOINT_FORMAT, Score
+from halfpint.training.state import CHECKPOINT_FORMAT, ValidationScore
 from trainings import (
     run_training,
 )
@@ -21,7 +21,9 @@ def test_less_patience_starts_again_if_it_would_have_stopped_before_the_best(
     folder, capsys, monkeypatch
 ):
     scores = iter([1, 0, 0, 2, 1, 0, 0])
-    monkeypatch.setattr("halfpint.training.run.validate", lambda *_: Score(next(scores), 1))
+    monkeypatch.setattr(
+        "halfpint.training.run.validate", lambda *_: ValidationScore(next(scores), 1)
+    )
     assert run_training(folder, updates=4, validate_every=1, patience=3).selected_update == 4
     assert run_training(folder, updates=4, validate_every=1, patience=2).selected_update == 1
     assert "patience changed" in capsys.readouterr().err

@@ -16,13 +16,13 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from halfpint.cli.arguments import command_parser
+from halfpint.cli.config_options import LOCAL_CONFIG
 from halfpint.cli.init.corpus_stats import CorpusPreview, preview_corpus
 from halfpint.cli.init.discovery import CorpusEntry, discover_corpora
 from halfpint.cli.init.proposal import FEW_PAIRS, choose_sizing, config_lines
 from halfpint.config.corpora import BilingualFile
 from halfpint.config.data import Languages
-from halfpint.config.loading import explain
-from halfpint.pipeline.launch import LOCAL_CONFIG
+from halfpint.config.loading import format_validation_error
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import info, warn
 
@@ -52,7 +52,9 @@ def main(argv: list[str]) -> None:
         options |= {"encoding": settings.file.encoding} if args.encoding else {}
         languages, corpora = discover_corpora(args.files, args.source, args.target, options)
     except ValidationError as error:
-        raise HalfpintError(f"--{explain(error.errors()[0]).removeprefix('file.')}") from None
+        raise HalfpintError(
+            f"--{format_validation_error(error.errors()[0]).removeprefix('file.')}"
+        ) from None
     previews = []
     for corpus in corpora:
         _print_preview(corpus, preview := preview_corpus(corpus, languages), languages)

@@ -11,10 +11,10 @@ from halfpint.config.corpora import BilingualFile
 from halfpint.config.data import Languages
 from halfpint.data import bilingual
 from halfpint.data.bilingual import Group, detect_format
+from halfpint.data.input_file import InputFile
 from halfpint.data.readers import ReadContext, labels
 from halfpint.data.readers.delimited import SAMPLE_LINES, detect_separator
 from halfpint.data.readers.labels import SOURCE, TARGET, WORD, language_of, role_of
-from halfpint.data.stored import Stored
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.languages import base_language, fitting_code, script_of
 from halfpint.utils.logging import warn
@@ -55,7 +55,7 @@ def discover_corpora(
         if not path.stat().st_size:
             raise HalfpintError(f"{path} is empty. Leave it out.")
     encoding = {key: options[key] for key in options.keys() & {"encoding"}}
-    files = [Stored(path, **encoding) for path in dict.fromkeys(paths)]
+    files = [InputFile(path, **encoding) for path in dict.fromkeys(paths)]
     groups = _group_parallel_files(list(filter(_is_plain_text, files)))
     bilingual_files = _ungrouped(files, groups)
 
@@ -69,13 +69,13 @@ def discover_corpora(
     return languages, corpora
 
 
-def _is_plain_text(file: Stored) -> bool:
+def _is_plain_text(file: InputFile) -> bool:
     if file.suffix == ".zip" or detect_format(file):
         return False
     return not detect_separator([f"{line}\n" for line in islice(file.lines(), SAMPLE_LINES)], "\t")
 
 
-def _group_parallel_files(files: list[Stored]) -> list[Group]:
+def _group_parallel_files(files: list[InputFile]) -> list[Group]:
     """Group files whose paths differ only in a language or a role, and pair up two leftovers."""
     by_stem: dict[object, Group] = {}
     for label_of in (language_of, _role):
@@ -96,7 +96,7 @@ def _role(word: str) -> str | None:
     return TARGET if word.lower() in ("ref", "reference") else role_of(word)
 
 
-def _ungrouped(files: list[Stored], groups: Iterable[Group]) -> list[Stored]:
+def _ungrouped(files: list[InputFile], groups: Iterable[Group]) -> list[InputFile]:
     grouped = {file for group in groups if len(group) > 1 for file in group.values()}
     return [file for file in files if file not in grouped]
 
@@ -118,7 +118,7 @@ def _split_of(path: PurePath, all_paths: Sequence[PurePath]) -> Split:
     return next(splits, "train")
 
 
-def _entries(file: Stored, paths: Sequence[Path], options: dict[str, Any]) -> list[CorpusEntry]:
+def _entries(file: InputFile, paths: Sequence[Path], options: dict[str, Any]) -> list[CorpusEntry]:
     """Return a bilingual file's entry, or one per corpus for an archive with a dev or test set."""
     names = [PurePath(member.name) for member in file.members() if member.member]
     splits = {
@@ -132,7 +132,7 @@ def _entries(file: Stored, paths: Sequence[Path], options: dict[str, Any]) -> li
     ]
 
 
-def _detect_languages(file: Stored, options: dict[str, Any]) -> list[str]:
+def _detect_languages(file: InputFile, options: dict[str, Any]) -> list[str]:
     """Return a bilingual file's language codes, the source's first if the file shows which."""
     settings = BilingualFile.model_validate({"file": str(file.path), **options})
     members = bilingual.select_members(settings)
@@ -144,7 +144,7 @@ def _detect_languages(file: Stored, options: dict[str, Any]) -> list[str]:
     return in_columns or list(declared) or list(labels.language_pair_in_name(file.path.name) or ())
 
 
-def _declared_codes(file: Stored, settings: BilingualFile) -> Iterator[str]:
+def _declared_codes(file: InputFile, settings: BilingualFile) -> Iterator[str]:
     """Yield the language codes in a file's table headers, or in its first units' labels."""
     contents = bilingual.read_units_or_tables(file, ReadContext(settings, UNDETERMINED))
     if isinstance(contents, list):

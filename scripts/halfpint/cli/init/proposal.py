@@ -12,6 +12,7 @@ from halfpint.cli.init.discovery import CorpusEntry
 from halfpint.config import defaults
 from halfpint.config.data import Languages
 from halfpint.config.training import Model, Training
+from halfpint.stages import train
 from halfpint.utils.hardware import available_cores, requested_device
 
 FEW_PAIRS = 20_000
@@ -20,7 +21,6 @@ TOKENS_PER_WORD = 1.5
 MAX_HOURS = 24
 # Training throughput. The first was measured on one core with AVX2; the others are rough.
 FLOPS_PER_CORE, THREAD_SCALING, CORES_PER_GPU = 5e10, 0.7, 100
-TRAINING_THREADS = 8
 
 
 class Sizing(NamedTuple):
@@ -43,7 +43,7 @@ class Sizing(NamedTuple):
 
 def choose_sizing(pairs: int, target_words: float) -> Sizing:
     """Return the default sizes for the corpus, reduced so that training fits in MAX_HOURS."""
-    cores = min(available_cores(), TRAINING_THREADS)
+    cores = min(available_cores(), train.THREADS)
     gpu = requested_device() != "cpu" and shutil.which("nvidia-smi")
     flops = FLOPS_PER_CORE * (CORES_PER_GPU if gpu else cores**THREAD_SCALING)
     max_vocab_size = max(MIN_VOCAB_SIZE, int(target_words / WORDS_PER_PIECE) // 200 * 200)

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
+from halfpint.data.input_file import InputFile
 from halfpint.data.readers import ReadContext
 from halfpint.data.readers.tables import Row, Table
-from halfpint.data.stored import Stored
 from halfpint.text.lines import MAX_LINE_CHARACTERS
 from halfpint.utils.errors import HalfpintError
 
@@ -21,7 +21,7 @@ _EXCEL_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?', re.I)
 csv.field_size_limit(MAX_LINE_CHARACTERS)
 
 
-def read_table(file: Stored, context: ReadContext) -> Table:
+def read_table(file: InputFile, context: ReadContext) -> Table:
     """Return the file as a table. The config's `separator` and `quotes` override detection."""
     checked = file.check_encoding(file.rows(), strict=context.strict)
     lines = (f"{line}\n".replace("\r", " ") for line in checked)
@@ -100,7 +100,7 @@ def _is_quoted(cell: str) -> bool:
 
 
 def _warn_at_first_quote(
-    file: Stored, lines: Iterator[str], separator: str, warnings: list[str]
+    file: InputFile, lines: Iterator[str], separator: str, warnings: list[str]
 ) -> Iterator[str]:
     for number, line in enumerate(lines, start=1):
         yield line
@@ -113,7 +113,7 @@ def _warn_at_first_quote(
     yield from lines
 
 
-def _parse_csv(file: Stored, lines: Iterator[str], separator: str) -> Iterator[Row]:
+def _parse_csv(file: InputFile, lines: Iterator[str], separator: str) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
     first_line = 1
     try:

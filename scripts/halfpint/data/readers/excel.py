@@ -5,14 +5,14 @@ from zipfile import ZipFile, is_zipfile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
+from halfpint.data.input_file import ZIP_ERRORS, InputFile
 from halfpint.data.readers.tables import Row, Table
-from halfpint.data.stored import ZIP_ERRORS, Stored
 from halfpint.utils.errors import HalfpintError
 
 MAX_BYTES = 1e9
 
 
-def read_tables(file: Stored, sheet_name: str | None) -> list[Table]:
+def read_tables(file: InputFile, sheet_name: str | None) -> list[Table]:
     """Return the named sheet, or else all visible ones, as tables. Leave out empty sheets."""
     with file.as_plain_file(MAX_BYTES) as path, path.open("rb") as stream:
         try:

@@ -10,8 +10,8 @@ from pathlib import PurePath
 from babel import Locale, UnknownLocaleError
 from langcodes import tag_is_valid
 
+from halfpint.data.input_file import InputFile
 from halfpint.data.readers import Pair, ReadContext, Unit
-from halfpint.data.stored import Stored
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.languages import base_language, fitting_code, script_of
 
@@ -84,7 +84,9 @@ def match_columns(labels: Sequence[str], columns: Sequence[str | int]) -> Pair |
     return (source, target) if source and target else None
 
 
-def pairs_from_units(units: Iterable[Unit], file: Stored, context: ReadContext) -> Iterator[Pair]:
+def pairs_from_units(
+    units: Iterable[Unit], file: InputFile, context: ReadContext
+) -> Iterator[Pair]:
     """Yield each unit's source and target. Skip a unit if either is missing or empty."""
     columns, languages = context.settings.columns, context.languages
     sides_by_labels: dict[Sequence[str], Pair | None] = {}
@@ -135,7 +137,7 @@ def language_pair_in_name(name: str, languages: Sequence[str] = ()) -> Pair | No
     return None
 
 
-def locale_in_path(file: Stored) -> str | None:
+def locale_in_path(file: InputFile) -> str | None:
     """Return the locale in a path such as `fr.po`, `messages.fr.xlf` or `fr/LC_MESSAGES/app.po`."""
     folders = PurePath(file.member or file.path.absolute()).parent.parts
     locale_folder = folders[-2:-1] if folders[-1:] == ("LC_MESSAGES",) else ()

@@ -8,9 +8,9 @@ from tempfile import NamedTemporaryFile
 
 import polib
 
+from halfpint.data.input_file import InputFile
 from halfpint.data.readers import Unit
 from halfpint.data.readers.labels import SOURCE, TARGET, locale_in_path
-from halfpint.data.stored import Stored
 from halfpint.utils.errors import HalfpintError
 
 MAX_BYTES = 100e6
@@ -19,7 +19,7 @@ PLURAL_COUNT = 3  # The form for this count is taken as the plural.
 _DECLARATION = re.compile(rb'"Content-Type:[^"]*charset=([\w.-]+)')
 
 
-def read_units(file: Stored) -> Iterator[Unit]:
+def read_units(file: InputFile) -> Iterator[Unit]:
     """Yield a unit for each entry and for its plural. An untranslated one has empty texts."""
     catalogue = _parse(file.with_declared_encoding(_DECLARATION))
     source = catalogue.metadata.get("X-Source-Language", "C")
@@ -37,7 +37,7 @@ def read_units(file: Stored) -> Iterator[Unit]:
         yield from (dict(zip(labels, pair, strict=True)) for pair in pairs)
 
 
-def _parse(file: Stored) -> polib.POFile:
+def _parse(file: InputFile) -> polib.POFile:
     # Given text in place of a path, polib would also end lines at U+2028.
     with NamedTemporaryFile(suffix=".po") as copy:
         for line in file.check_encoding(file.rows(), strict=True):

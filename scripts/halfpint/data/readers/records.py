@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+from halfpint.data.input_file import InputFile
 from halfpint.data.readers import Unit
 from halfpint.data.readers.labels import SOURCE, TARGET, role_of
-from halfpint.data.stored import Stored
 from halfpint.text.lines import UNDECODABLE
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.extras import require_extra
@@ -20,7 +20,7 @@ BATCH_ROWS = 2_000
 _LANGUAGE_KEY = re.compile(r"(.+?)[_.-]?lang(?:uage)?", re.I)
 
 
-def read_json_units(file: Stored, *, strict: bool) -> Iterator[Unit]:
+def read_json_units(file: InputFile, *, strict: bool) -> Iterator[Unit]:
     """Return a unit for each line of JSON Lines, or for each element of one JSON list."""
     head = next(file.text_chunks()).lstrip()
     if head.startswith("[") and head[1:].lstrip().startswith(("{", "[")):
@@ -29,7 +29,7 @@ def read_json_units(file: Stored, *, strict: bool) -> Iterator[Unit]:
     return (_to_unit(_parse_json(file, line, number)) for number, line in lines if line.strip())
 
 
-def read_parquet_units(file: Stored) -> Iterator[Unit]:
+def read_parquet_units(file: InputFile) -> Iterator[Unit]:
     require_extra(str(file), "pyarrow", "parquet")
     from pyarrow import ArrowException, parquet
 
@@ -41,7 +41,7 @@ def read_parquet_units(file: Stored) -> Iterator[Unit]:
             raise file.read_error(str(error).splitlines()[0].rstrip(".")) from None
 
 
-def _read_whole(file: Stored) -> str:
+def _read_whole(file: InputFile) -> str:
     chunks, size = [], 0
     for chunk in file.text_chunks():
         chunks.append(chunk)
@@ -52,7 +52,7 @@ def _read_whole(file: Stored) -> str:
     return text
 
 
-def _parse_json(file: Stored, text: str, line: int) -> Any:
+def _parse_json(file: InputFile, text: str, line: int) -> Any:
     try:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:

@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import chain, dropwhile, islice, zip_longest
 from typing import NamedTuple
 
+from halfpint.data.input_file import MAX_INVALID_SHARE
 from halfpint.data.readers import Pair, ReadContext, labels
 from halfpint.data.readers.labels import TARGET, choose_sides, language_of, match_columns, role_of
-from halfpint.data.stored import MAX_INVALID_SHARE
 from halfpint.text.normalize import has_letters, normalize
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.languages import base_language

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from halfpint.data.input_file import InputFile
 from halfpint.data.readers import Unit
 from halfpint.data.readers.xml_stream import Element, iter_elements, local_name, segment_text
-from halfpint.data.stored import Stored
 
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 INLINE_CODES = ("bpt", "ept", "it", "ph", "ut")
 
 
-def read_units(file: Stored) -> Iterator[Unit]:
+def read_units(file: InputFile) -> Iterator[Unit]:
     """Yield each `<tu>` as {language code: text}, with the header's source language first."""
     source = ""
     for element in iter_elements(file, "header", "tu"):

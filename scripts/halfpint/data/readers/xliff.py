@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
+from halfpint.data.input_file import InputFile
 from halfpint.data.readers import Pair, Unit
 from halfpint.data.readers.labels import SOURCE, TARGET, locale_in_path
 from halfpint.data.readers.xml_stream import Element, iter_elements, local_name, segment_text
-from halfpint.data.stored import Stored
 
 INLINE_CODES = ("x", "bx", "ex", "ph", "bpt", "ept", "it", "sc", "ec", "cp")
 DRAFT_PREFIXES = ("new", "needs-", "initial")  # Of the `state` attribute.
@@ -15,7 +15,7 @@ TRADOS_CONFIRMED = ("Translated", "ApprovedTranslation", "ApprovedSignOff")
 UNFINISHED_PAIR = "", ""
 
 
-def read_units(file: Stored) -> Iterator[Unit]:
+def read_units(file: InputFile) -> Iterator[Unit]:
     """Yield a unit for each translatable segment. An unfinished one has empty texts."""
     path_label = locale_in_path(file) or TARGET
     for unit in iter_elements(file, "trans-unit", "unit"):

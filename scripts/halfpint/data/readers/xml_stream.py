@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from lxml import etree
 
-from halfpint.data.stored import Stored
+from halfpint.data.input_file import InputFile
 from halfpint.text.lines import UNDECODABLE
 from halfpint.text.spans import is_placeholder
 from halfpint.utils.errors import HalfpintError
@@ -24,7 +24,7 @@ _LINE_BREAK = re.compile(r"<br\b|\\n|\\line\b|\\tab\b|^lb$|<mq:ch\b", re.I)
 _WRAPPED_BY_MEMOQ = re.compile(r'<mq:rxt[^>]* val="([^"]*)".*')
 
 
-def iter_elements(file: Stored, *names: str) -> Iterator[Element]:
+def iter_elements(file: InputFile, *names: str) -> Iterator[Element]:
     """Yield each complete element with one of these names, ancestors attached, and then free it."""
     parser = etree.XMLPullParser(
         tag=[f"{{*}}{name}" for name in names],
@@ -82,7 +82,7 @@ def segment_text(segment: Element, native_code: Callable[[Element], str | None])
     return "".join(filter(None, parts))
 
 
-def _sanitized_chunks(file: Stored) -> Iterator[str]:
+def _sanitized_chunks(file: InputFile) -> Iterator[str]:
     """Yield the text with spaces for forbidden characters. Raise on invalid bytes or entities."""
     carry, line = "", 1
     for index, chunk in enumerate(file.text_chunks()):

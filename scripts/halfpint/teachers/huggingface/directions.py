@@ -52,10 +52,11 @@ class _CodeMatcher(NamedTuple):
         language = getattr(self.languages, side)
         if code := matching_code(language, model_codes):
             return code
+        nearest = ", ".join(near_codes(language, model_codes))
         raise HalfpintError(
             f"{self.config.name} has no {side} language that matches {language!r}. The nearest "
-            f"codes are {', '.join(near_codes(language, model_codes))}. Choose another model, or give "
-            "its own codes beside its name, as languages: {source: …, target: …}."
+            f"codes are {nearest}. Choose another model, or give its codes beside its name, as "
+            "languages: {source: …, target: …}."
         )
 
 

@@ -22,10 +22,10 @@ from halfpint.teachers.base import Card
 from halfpint.teachers.huggingface import HuggingFaceKind
 from halfpint.teachers.huggingface.model import PretrainedModel, load_original
 from halfpint.training import devices
-from halfpint.training.batching import Batch, Batches
+from halfpint.training.batching import Batch, BatchSampler
 from halfpint.training.distributed import DistributedContext, process_group
-from halfpint.training.optimizers import adamw
-from halfpint.training.state import Score, TrainingState
+from halfpint.training.optimizers import build_adamw
+from halfpint.training.state import TrainingState, ValidationScore
 from halfpint.training.step import TrainStep
 from halfpint.training.trainer import Trainer
 from halfpint.utils.files import atomic_folder, read_tsv, sha256_of, sha256_of_folder
@@ -53,7 +53,7 @@ def finetune(kind: HuggingFaceKind, folder: Path, checkpoint: Path, threads: int
         trainer = build_trainer(kind, model, card, folder, checkpoint, ranks)
         best = trainer.run(validate_start=True)
         model.import_tensors(best.tensors)
-        changes = {"model": str(output), "sha256": ranks.by_leader(save)}
+        changes = {"model": str(output), "sha256": ranks.run_on_main(save)}
         info(f"kept update {best.update} (validation BLEU {best.score.bleu:.2f}) as {output}")
     return card.model_copy(update=changes | {"selected_update": best.update})
 
@@ -86,8 +86,8 @@ def build_trainer(
     }
     validation = list(islice(valid, VALIDATION_PAIRS))
     step = TrainStep(
-        TrainingState(model.train(), [adamw(model.parameters(), recipe)], fingerprint),
-        Batches(corpus, recipe, settings.seed),
+        TrainingState(model.train(), [build_adamw(model.parameters(), recipe)], fingerprint),
+        BatchSampler(corpus, recipe, settings.seed),
         partial(_loss, model, recipe.label_smoothing),
         device=device,
         bf16=devices.uses_bf16(device, recipe.precision),
@@ -119,7 +119,7 @@ def _loss(model: PretrainedModel, smoothing: float, batch: Batch) -> Tensor:
 
 
 @torch.no_grad()
-def _validate(model: PretrainedModel, pairs: list[Record], language: str) -> Score:
+def _validate(model: PretrainedModel, pairs: list[Record], language: str) -> ValidationScore:
     """Return the greedy BLEU and the per-token loss on the pairs."""
     model.eval()
     sources, references = zip(*pairs, strict=True)
@@ -127,9 +127,9 @@ def _validate(model: PretrainedModel, pairs: list[Record], language: str) -> Sco
     corpus, loss = _encode(model, iter(pairs)), 0.0
     for pair in range(len(corpus)):
         source, target = (
-            PaddedBatch.of([side(pair)[: model.max_positions]], model.inner.device)
+            PaddedBatch.from_ids([side(pair)[: model.max_positions]], model.inner.device)
             for side in (corpus.source, corpus.target)
         )
         loss += _loss(model, 0.0, Batch(source, target, np.array([pair]))).item()
     model.train()
-    return Score(bleu, loss / corpus.target_tokens)
+    return ValidationScore(bleu, loss / corpus.target_tokens)

@@ -74,7 +74,7 @@ class PretrainedModel(Network, Teacher):
 
     def _beam_search(self, sources: list[Ids], beam: int) -> list[list[str]]:
         outputs = self.inner.generate(
-            **self.encoder_inputs(PaddedBatch.of(sources, self.inner.device)),
+            **self.encoder_inputs(PaddedBatch.from_ids(sources, self.inner.device)),
             **self.direction.generate_options,
             do_sample=False,
             num_beams=beam,

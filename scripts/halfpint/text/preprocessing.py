@@ -8,7 +8,7 @@ from halfpint.text.sentences import Sentence, split_sentences
 from halfpint.text.spans import is_plain, unescape_letters
 from halfpint.text.truecasing import lowercase_unseen_capitals, truecase
 
-MAX_SENTENCE_PIECES = 200
+MAX_SENTENCE_TOKENS = 200
 MAX_TOKENS_PER_CHARACTER = 5  # Four byte pieces, and the word-boundary piece.
 APOSTROPHE = "’"  # If the vocabulary lacks it, it becomes `'`: as a span it would split its word.
 
@@ -18,24 +18,22 @@ def preprocess_line(line: str, language: str, vocabulary: Vocabulary) -> list[Se
     if not has_letters(line):
         return []  # From `***` or `42`, a model hallucinates a sentence.
     line = unescape_letters(normalize(line))
-    if vocabulary.unseen(line):
+    if vocabulary.unknown_characters(line):
         line = lowercase_unseen_capitals(line, vocabulary)
     elif is_plain(line) and not _is_too_long(line, vocabulary):
         return [truecase(Sentence(line, []), vocabulary)]
     too_long = partial(_is_too_long, vocabulary=vocabulary)
     sentences = split_sentences(line, language, protected_characters(line, vocabulary), too_long)
-    if APOSTROPHE in vocabulary.unseen(line):
-        sentences = [
-            part.with_prose(lambda gap: gap.replace(APOSTROPHE, "'")) for part in sentences
-        ]
+    if APOSTROPHE in vocabulary.unknown_characters(line):
+        sentences = [part.map_prose(lambda gap: gap.replace(APOSTROPHE, "'")) for part in sentences]
     return [truecase(sentence, vocabulary) for sentence in sentences]
 
 
 def protected_characters(text: str, vocabulary: Vocabulary) -> set[str]:
     """Return the text's out-of-vocabulary characters, which are copied and not translated."""
-    return vocabulary.unseen(text) - {APOSTROPHE}
+    return vocabulary.unknown_characters(text) - {APOSTROPHE}
 
 
 def _is_too_long(text: str, vocabulary: Vocabulary) -> bool:
     max_tokens = len(text) + 1 if text.isascii() else MAX_TOKENS_PER_CHARACTER * len(text)
-    return max_tokens > MAX_SENTENCE_PIECES and len(vocabulary.encode(text)) > MAX_SENTENCE_PIECES
+    return max_tokens > MAX_SENTENCE_TOKENS and len(vocabulary.encode(text)) > MAX_SENTENCE_TOKENS

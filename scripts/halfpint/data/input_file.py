@@ -17,14 +17,14 @@ from xopen import xopen
 from halfpint.text.lines import CHUNK_BYTES, MARK_ERRORS, UNDECODABLE, split_lines
 from halfpint.utils.errors import HalfpintError
 
-COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 MAX_INVALID_SHARE = 0.01  # Of a training file's lines.
 ZIP_ERRORS = (BadZipFile, NotImplementedError, ValueError, OSError)
 _NOT_A_CORPUS = re.compile(r"(^|/)(\.|__MACOSX/|~\$|(readme|licen[cs]e|_about)(\.\w+)?$)|/$", re.I)
 
 
 @dataclass(frozen=True)
-class Stored:
+class InputFile:
     """An `InputFile` is a file on disk, or one `member` of a zip archive, with its encoding."""
 
     path: Path
@@ -38,7 +38,7 @@ class Stored:
     def name(self) -> PurePosixPath:
         """Return the file's or member's name, without a compression suffix."""
         name = PurePosixPath(self.member or self.path.name)
-        return name.with_suffix("") if name.suffix.lower() in COMPRESSED else name
+        return name.with_suffix("") if name.suffix.lower() in COMPRESSED_SUFFIXES else name
 
     @property
     def suffix(self) -> str:

@@ -5,7 +5,7 @@ from itertools import islice, repeat, zip_longest
 
 from halfpint.config.corpora import TextFile
 from halfpint.data.download import locate
-from halfpint.data.stored import Stored
+from halfpint.data.input_file import InputFile
 from halfpint.text.lines import CHUNK_BYTES, UNDECODABLE
 from halfpint.text.normalize import normalize
 from halfpint.utils.errors import HalfpintError
@@ -13,9 +13,9 @@ from halfpint.utils.errors import HalfpintError
 COUNTED_BYTES = 1 << 26
 
 
-def open_text(file: TextFile) -> Stored:
+def open_text(file: TextFile) -> InputFile:
     """Return the configured file, or its only member if it is a zip archive."""
-    archive = Stored(locate(file), file.encoding)
+    archive = InputFile(locate(file), file.encoding)
     if len(members := archive.members()) != 1:
         raise HalfpintError(
             f"{archive} holds {len(members)} files, where one was expected. "
@@ -24,7 +24,7 @@ def open_text(file: TextFile) -> Stored:
     return members[0]
 
 
-def read_text(file: Stored, *, strict: bool = False) -> Iterator[str]:
+def read_normalized(file: InputFile, *, strict: bool = False) -> Iterator[str]:
     """Yield normalized lines, except trailing blank ones. An invalid line becomes UNDECODABLE."""
     return file.check_encoding(_normalize_lines(file.lines()), strict=strict)
 
@@ -41,9 +41,11 @@ def _normalize_lines(lines: Iterator[str]) -> Iterator[str]:
         yield line
 
 
-def read_parallel(first: Stored, second: Stored, *, strict: bool) -> Iterator[tuple[str, str]]:
+def read_parallel(
+    first: InputFile, second: InputFile, *, strict: bool
+) -> Iterator[tuple[str, str]]:
     """Yield the lines of two files in pairs, and raise if their line counts differ."""
-    sources, targets = read_text(first, strict=strict), read_text(second, strict=strict)
+    sources, targets = read_normalized(first, strict=strict), read_normalized(second, strict=strict)
     for paired, (source, target) in enumerate(zip_longest(sources, targets)):
         if source is None or target is None:
             source_lines = paired + (source is not None) + sum(1 for _ in sources)

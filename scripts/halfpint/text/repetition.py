@@ -17,14 +17,14 @@ _SOURCE_REPETITION = re.compile(r"([^\W\d_].{0,80}?)(?:[ ,-]*\1){2}")
 _WORD = re.compile(rf"(?<![\w-]){LETTER}{{{MIN_STEM_LETTERS},}}(?![\w-])")
 
 
-def has_loop(hypothesis: str, source: str) -> bool:
+def has_repetition(hypothesis: str, source: str) -> bool:
     """Return whether the hypothesis repeats itself although the source does not."""
     return bool(_REPETITION.search(hypothesis)) and not _SOURCE_REPETITION.search(source.lower())
 
 
 def remove_repetitions(hypothesis: str, source: str, language: str) -> str:
     """Collapse repeated phrases, and for a very short source also repeated word stems."""
-    if has_loop(hypothesis, source):
+    if has_repetition(hypothesis, source):
         hypothesis = _REPETITION.sub(lambda match: match[1] or match[2], hypothesis)
     if is_very_short(source) and language not in REDUPLICATING and not _find_repeated_stem(source):
         while excess := _find_repeated_stem(hypothesis):

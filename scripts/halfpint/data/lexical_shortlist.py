@@ -23,7 +23,7 @@ SPARE_CANDIDATES = 100
 PROBABILITY_FLOOR = 1e-7  # Lets an entry that was pruned from the table come back.
 
 
-class Table(NamedTuple):
+class TranslationTable(NamedTuple):
     """A `TranslationTable` is a sparse matrix, whose sorted keys are `source << 16 | target`."""
 
     keys: Indices
@@ -52,7 +52,7 @@ class Table(NamedTuple):
 def build_shortlist(corpus: EncodedCorpus, vocab_size: int, frequent: int, best: int) -> Shortlist:
     """Return each source piece's `best` likeliest targets, plus the `frequent` commonest ones."""
     candidates, sample_size = best + SPARE_CANDIDATES, PAIRS_PER_PIECE * vocab_size
-    probabilities = empty = Table(np.array([0]), np.array([0.0]))
+    probabilities = empty = TranslationTable(np.array([0]), np.array([0.0]))
     for _ in range(EM_ITERATIONS):
         counts, occurrences = empty, np.zeros(vocab_size)
         totals = np.full(vocab_size, PROBABILITY_FLOOR)
@@ -64,23 +64,25 @@ def build_shortlist(corpus: EncodedCorpus, vocab_size: int, frequent: int, best:
             occurrences += np.bincount(targets, minlength=vocab_size)
             if len(counts.keys) > 2 * candidates * vocab_size:
                 counts = counts.top_k(candidates)
-        probabilities = Table(counts.keys, counts.values / totals[counts.keys >> 16])
+        probabilities = TranslationTable(counts.keys, counts.values / totals[counts.keys >> 16])
 
     # Every source ends in EOS, so the candidates of EOS are always allowed. Allowing the lowest
     # ids instead would not work: those are bytes and placeholders, not common pieces.
     common = np.argsort(-occurrences, kind="stable")[:frequent]
     keys = np.concatenate([probabilities.top_k(best).keys, EOS << 16 | common])
-    return Shortlist.of(keys >> 16, keys & 0xFFFF, vocab_size)
+    return Shortlist.from_pairs(keys >> 16, keys & 0xFFFF, vocab_size)
 
 
-def _expected_counts(keys: Indices, positions: Indices, probabilities: Table) -> Table:
+def _expected_counts(
+    keys: Indices, positions: Indices, probabilities: TranslationTable
+) -> TranslationTable:
     """Run the E-step: divide each target token among its cells, by their probabilities."""
     packed = np.sort(keys << 31 | positions)  # Several times faster than an argsort.
     keys, positions = packed >> 31, packed & (1 << 31) - 1
     starts = _run_starts(keys)
     scores = probabilities.look_up(keys[starts]).repeat(np.diff(starts, append=len(keys)))
     posteriors = scores / np.bincount(positions, scores)[positions]
-    return Table(keys[starts], np.add.reduceat(posteriors, starts))
+    return TranslationTable(keys[starts], np.add.reduceat(posteriors, starts))
 
 
 def _run_starts(keys: Indices) -> Indices:

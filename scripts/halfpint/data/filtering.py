@@ -1,1 +1,0 @@
-from halfpint.data.corpora import expected_languages as expected_languages
