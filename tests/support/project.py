@@ -4,8 +4,12 @@ import json
 import re
 import shutil
 import subprocess
+import sys
+import sysconfig
 import time
+import venv
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
@@ -122,6 +126,16 @@ def started(command, cwd, **variables):
             yield process
         finally:
             kill_with_children(process)
+
+
+def python_without_halfpint(folder):
+    """Return a Python that sees the dependencies, but not the hook that installs halfpint."""
+    venv.create(folder / "env")
+    packages = next((folder / "env").glob("lib/*/site-packages"))
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if "halfpint" not in entry.name:
+            (packages / entry.name).symlink_to(entry)
+    return folder / "env/bin" / Path(sys.executable).name
 
 
 def rules_in(output):

@@ -4,17 +4,13 @@ import json
 import re
 import shutil
 import subprocess
-import sys
-import sysconfig
-import venv
-from pathlib import Path
 
 import pytest
 
 from halfpint import Translator
 from halfpint.utils.files import read_json, read_lines
 from helpers import DTYPES, ROOT, assert_one_clear_line, environment, halfpint
-from project import Project
+from project import Project, python_without_halfpint
 
 
 @pytest.fixture(scope="module")
@@ -119,17 +115,11 @@ def test_run_names_the_line_of_broken_yaml(tmp_path):
 
 
 def test_a_plain_clone_runs_on_pytorch_and_says_how_to_get_the_native_engine(tmp_path):
-    # An environment that sees the dependencies, but not the hook that installs halfpint.
-    venv.create(tmp_path / "env")
-    packages = next((tmp_path / "env").glob("lib/*/site-packages"))
-    for entry in Path(sysconfig.get_path("purelib")).iterdir():
-        if "halfpint" not in entry.name:
-            (packages / entry.name).symlink_to(entry)
     project = Project.create(tmp_path)
     with project.config() as config:
         config["students"]["student"]["train"]["updates"] = 5
 
-    python = tmp_path / "env/bin" / Path(sys.executable).name
+    python = python_without_halfpint(tmp_path)
     command = [python, "-m", "snakemake", *project.command("all")[1:]]
     result = subprocess.run(
         command, cwd=tmp_path, env=environment(), capture_output=True, text=True, check=False

@@ -15,9 +15,13 @@ examples:
 """
 
 import argparse
+import io
+import sys
+from contextlib import redirect_stderr
 from pathlib import Path
 
 from snakemake import cli as snakemake
+from snakemake.exceptions import print_exception
 
 from halfpint.cli.arguments import command_parser
 from halfpint.cli.config_options import config_files, find_profile
@@ -33,12 +37,29 @@ def main(argv: list[str]) -> None:
         command_parser(__name__, description).parse_args(["--help"])
     arguments = _snakemake_arguments([word for word in argv if word != "--verbose"], targets)
     console = Console()
-    if "--verbose" not in argv and not _asks_for_snakemakes_output(arguments):
-        console.install()
     try:
-        snakemake.main(arguments)
+        succeeded = _run_snakemake(arguments, None if "--verbose" in argv else console)
+    except Exception as error:  # Snakemake's own `main` reports its errors in this way.
+        print_exception(error)
+        succeeded = False
     finally:
         console.stop()
+    if not succeeded:
+        sys.exit(1)
+
+
+def _run_snakemake(arguments: list[str], console: Console | None) -> bool:
+    """Run Snakemake in this process, so that signals reach it. Return whether it succeeded."""
+    parser_output = io.StringIO()  # A usage error, or a note on the profiles in use.
+    try:
+        with redirect_stderr(parser_output):
+            parser, args = snakemake.parse_args(arguments)
+        if console and not _has_output_options(args):
+            console.install()
+            parser_output = io.StringIO()
+    finally:
+        sys.stderr.write(parser_output.getvalue())
+    return bool(snakemake.args_to_api(args, parser))
 
 
 def _snakemake_arguments(argv: list[str], all_targets: list[str]) -> list[str]:
@@ -65,9 +86,8 @@ def _snakemake_arguments(argv: list[str], all_targets: list[str]) -> list[str]:
     return [*cores, f"--snakefile={WORKFLOW / 'Snakefile'}", *targets, *arguments]
 
 
-def _asks_for_snakemakes_output(arguments: list[str]) -> bool:
+def _has_output_options(args: argparse.Namespace) -> bool:
     """Return whether an option, here or in a profile, is about what Snakemake prints."""
-    _, args = snakemake.parse_args(arguments)
     options = (
         args.dryrun,
         args.touch,

@@ -36,7 +36,7 @@ _BOILERPLATE = re.compile(r"took [\d.]+ s$|halfpint \S+ on ")
 # Snakemake's messages that are shown though their level is low, and hidden though it is high.
 _SHOWN = re.compile("Nothing to be done|Creating conda|Trying to restart|Terminating|Will exit")
 _HIDDEN = re.compile(
-    r"Using (workflow specific )?profile|Exiting because a job|.*At least one job did not|"
+    r"Assuming unrestricted shared|Exiting because a job|.*At least one job did not|"
     r"RuleException:\nCalledProcessError",
     re.DOTALL,
 )

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from halfpint.formats import layout
 from halfpint.formats.model_file import ModelFile
-from halfpint.formats.vocabulary import EOS
+from halfpint.formats.vocabulary import EOS, Vocabulary
 from halfpint.inference.engine import max_output_length
 from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.plan import Plan, settings_json
@@ -72,6 +72,12 @@ class SampleRun:
 
     def save_stats(self, stats: CorpusStats) -> None:
         write_json(STATS_FILE, stats._asdict())
+
+    def measure_sentence_length(self) -> None:
+        """Add the mean target length to the statistics, once the vocabulary exists."""
+        targets = [target for _, target in read_tsv(layout.TRAIN_PAIRS)]
+        ids = Vocabulary(layout.VOCABULARY.read_bytes()).encode_batch(targets)
+        self.save_stats(self.stats._replace(sentence_tokens=fmean(map(len, ids)) + 1))  # And EOS.
 
 
 def measure_command(*arguments: object, output: Path | None = None) -> Cost:

@@ -66,6 +66,11 @@ class CopyVocab(CopyJob):
     def original(self) -> Path | None:
         return self.config.vocab.from_model
 
+    def estimate(self, sample: SampleRun) -> Cost:
+        cost = super().estimate(sample)
+        sample.measure_sentence_length()
+        return cost
+
 
 @dataclass(frozen=True)
 class CopyTeacher(CopyJob):

@@ -26,6 +26,8 @@ from halfpint.pipeline.plan import Plan
 from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
 from halfpint.pipeline.sample_run import Cost, SampleRun, measure_command
 from halfpint.stages.corpus import DATA_TRIAL, CleanCorpus, reading_seconds, weights_file
+from halfpint.stages.teacher import TrainTeacher
+from halfpint.stages.train import TrainStudent
 from halfpint.utils.files import atomic_folder, atomic_write, read_json, read_lines
 from halfpint.utils.iterables import batched
 from halfpint.utils.logging import info
@@ -49,7 +51,8 @@ class EncodeShard(EncodeJob):
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
-        return [cls(plan, shard + 1) for shard in range(plan.shards) if plan.shards > 1]
+        is_sharded = plan.shards > 1 and _is_trained_on(plan)
+        return [cls(plan, shard + 1) for shard in range(plan.shards) if is_sharded]
 
     @property
     def output(self) -> Path:
@@ -72,9 +75,13 @@ class EncodeCorpus(EncodeJob):
     rule = "encode_corpus"
     output = layout.ENCODED / layout.IDS
 
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        return [cls(plan)] if _is_trained_on(plan) else []
+
     @property
     def shards(self) -> list[Path]:
-        return EncodeShard.planned_outputs(self.plan)
+        return [layout.encoded_shard(shard + 1) for shard in range(self.plan.shards)]
 
     @property
     def weights(self) -> list[Path]:
@@ -85,7 +92,7 @@ class EncodeCorpus(EncodeJob):
 
     def estimate(self, sample: SampleRun) -> Cost:
         cost = _estimate_encoding(sample)
-        return cost._replace(seconds=cost.scaled(0).seconds) if self.shards else cost
+        return cost._replace(seconds=cost.scaled(0).seconds) if self.plan.shards > 1 else cost
 
 
 def encode_corpus(folder: Path) -> None:
@@ -124,6 +131,12 @@ def main(argv: list[str]) -> None:
         encode_corpus(Path())
 
 
+def _is_trained_on(plan: Plan) -> bool:
+    """Return whether any training reads the plain corpus. The others read their own mix."""
+    trainings = [*TrainTeacher.planned(plan), *TrainStudent.planned(plan)]
+    return any(job.data_folder == layout.ENCODED for job in trainings)
+
+
 def _encode(folder: Path, lines: Iterable[str], first_line: int, output: Path) -> None:
     """Tokenize lines of the corpus, and write each pair as often as its weight says."""
     vocabulary = Vocabulary((folder / layout.VOCABULARY).read_bytes())
@@ -142,11 +155,8 @@ def _log_size(folder: Path) -> None:
 
 @cache
 def _estimate_encoding(sample: SampleRun) -> Cost:
-    """Tokenize the sample, record its sentence length, and return the cost of tokenizing all."""
     cost = measure_command("encode", output=layout.ENCODED)
-    corpus = EncodedCorpus.open(layout.ENCODED)
-    sample.save_stats(sample.stats._replace(sentence_tokens=corpus.target_tokens / len(corpus)))
-    return cost.scaled(sample.stats.weighted_pairs / len(corpus))
+    return cost.scaled(sample.stats.weighted_pairs / len(EncodedCorpus.open(layout.ENCODED)))
 
 
 STAGE = Stage([EncodeShard, EncodeCorpus], revision=1)

@@ -70,6 +70,7 @@ class LearnVocab(Job):
                 write_bytes(self.output, learn_vocabulary(lines, size, fill=True).serialized)
             else:
                 sample.save_stats(stats._replace(vocab_size=learned_size))
+        sample.measure_sentence_length()
 
         corpus_lines = 2 * stats.pairs + stats.source_lines + stats.target_lines
         max_lines = MAX_RUNNING_CHARACTERS * len(lines) / sum(map(len, lines))

@@ -9,7 +9,7 @@ from halfpint.teachers.journal import Journal
 @given(
     chunks=st.lists(st.lists(st.text(), max_size=3), min_size=1, max_size=4), cut=st.floats(0, 1)
 )
-def test_a_journal_cut_anywhere_replays_what_is_whole(tmp_path_factory, chunks, cut):
+def test_a_journal_cut_anywhere_replays_its_complete_lines(tmp_path_factory, chunks, cut):
     path = tmp_path_factory.mktemp("journal") / "journal"
 
     def count_translated_chunks():
