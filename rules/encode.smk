@@ -7,7 +7,7 @@ if plan.shards == 1:
         input:
             layout.TRAIN_PAIRS,
             layout.VOCABULARY,
-            weights=job.weights,
+            weights=plan.weights_file,
         output:
             [layout.ENCODED / name for name in layout.ENCODED_FILES],
         log:

@@ -7,7 +7,7 @@ rule merge_shards:
     input:
         shards=job.shards,
         held_out=layout.held_out(TESTS),
-        weights=job.weights,
+        weights=plan.weights_file,
     output:
         layout.distilled("{role}"),
         layout.distilled_counts("{role}"),

@@ -76,7 +76,7 @@ use rule describe_teacher as finetune_teacher with:
     input:
         layout.TRAIN_PAIRS,
         layout.VALID_PAIRS,
-        weights=job.weights,
+        weights=plan.weights_file,
     output:
         layout.teacher_card("{role}"),
         directory(layout.finetuned_teacher("{role}")),

@@ -39,10 +39,8 @@ def _format(prediction: Estimate, on_cluster: bool) -> str:
         return [name, str(jobs), format_duration(seconds), *sizes]
 
     rows = [row(name, **rule) for name, rule in prediction["stages"].items()]
-    memory, disk = (
-        max(rule["memory_mb"] for rule in rules),
-        sum(rule["disk_bytes"] for rule in rules),
-    )
+    memory = max(rule["memory_mb"] for rule in rules)
+    disk = sum(rule["disk_bytes"] for rule in rules)
     rows.append(row("total", "", prediction["seconds"], memory, disk))
     files = [(path, f"{size:,}") for path, size in prediction["model_bytes"].items()]
     where = "on the cluster, without its queue" if on_cluster else "on this machine, if it is idle"

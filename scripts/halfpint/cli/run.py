@@ -1,8 +1,8 @@
-"""Run the workflow from any folder. Results go to results/NAME/ under it.
+"""Run the workflow from any folder. Results go to results/NAME/ under that folder.
 
-By default the target is `all`, on all local cores, and the config is ./config.yaml, or the demo's
-if there is none. --verbose shows Snakemake's job blocks and every job's output, in place of the
-progress. All other arguments go to Snakemake.
+The defaults are the target `all`, all local cores, and ./config.yaml (or the demo, if there is no
+such file). --verbose prints Snakemake's job blocks and every job's output, instead of the progress
+display. All other arguments are passed to Snakemake.
 
 targets: {targets}
 
@@ -26,7 +26,7 @@ from snakemake.exceptions import print_exception
 from halfpint.cli.arguments import command_parser
 from halfpint.cli.config_options import config_files, find_profile
 from halfpint.pipeline import WORKFLOW
-from halfpint.pipeline.console import Console
+from halfpint.pipeline.display import ProgressDisplay
 from halfpint.pipeline.job import job_types
 
 
@@ -35,65 +35,59 @@ def main(argv: list[str]) -> None:
     if {"-h", "--help"} & set(argv):
         description = str(__doc__).format(targets=" ".join(targets))
         command_parser(__name__, description).parse_args(["--help"])
-    arguments = _snakemake_arguments([word for word in argv if word != "--verbose"], targets)
-    console = Console()
+    snakemake_argv = _snakemake_argv([word for word in argv if word != "--verbose"], targets)
+    display = ProgressDisplay()
     try:
-        succeeded = _run_snakemake(arguments, None if "--verbose" in argv else console)
+        succeeded = _run_snakemake(snakemake_argv, None if "--verbose" in argv else display)
     except Exception as error:  # Snakemake's own `main` reports its errors in this way.
         print_exception(error)
         succeeded = False
     finally:
-        console.stop()
+        display.stop()
     if not succeeded:
         sys.exit(1)
 
 
-def _run_snakemake(arguments: list[str], console: Console | None) -> bool:
+def _run_snakemake(argv: list[str], display: ProgressDisplay | None) -> bool:
     """Run Snakemake in this process, so that signals reach it. Return whether it succeeded."""
     parser_output = io.StringIO()  # A usage error, or a note on the profiles in use.
     try:
         with redirect_stderr(parser_output):
-            parser, args = snakemake.parse_args(arguments)
-        if console and not _has_output_options(args):
-            console.install()
-            parser_output = io.StringIO()
+            parser, args = snakemake.parse_args(argv)
+        if display and not _asks_for_snakemake_output(args):
+            display.install()
+            parser_output.truncate(0)  # Parsing succeeded, so this only drops the note.
     finally:
         sys.stderr.write(parser_output.getvalue())
     return bool(snakemake.args_to_api(args, parser))
 
 
-def _snakemake_arguments(argv: list[str], all_targets: list[str]) -> list[str]:
+def _snakemake_argv(argv: list[str], all_targets: list[str]) -> list[str]:
     """Return the user's arguments, with the Snakefile and the default config and cores added."""
     parser = argparse.ArgumentParser(prog="halfpint run", add_help=False, allow_abbrev=False)
     parser.add_argument("--configfile", "--configfiles", nargs="+", default=[])
     parser.add_argument("--config", "-C", nargs="+", default=[])
     parser.add_argument("--profile", action="append", default=[])
-    args, arguments = parser.parse_known_args(argv)
+    args, forwarded = parser.parse_known_args(argv)
 
-    # Snakemake would take the `all` of `--configfile x.yaml all` for a file.
+    # In `--configfile x.yaml all`, the option swallows the target `all`. Move targets to the front.
     targets = [word for word in args.configfile + args.config if word in all_targets]
     overrides = [word for word in args.config if word not in targets]
     files = config_files([Path(word) for word in args.configfile if word not in targets])
 
     for profile in args.profile:
-        arguments += ["--profile", find_profile(profile)]
+        forwarded += ["--profile", find_profile(profile)]
     if overrides:
-        arguments += ["--config", *overrides]
+        forwarded += ["--config", *overrides]
     if files:
-        arguments += ["--configfile", *map(str, files)]
-    # `--cores` would cap a cluster job's CPUs too. If the user gives it, theirs is later, and wins.
-    cores = [] if args.profile else ["--cores=all"]
-    return [*cores, f"--snakefile={WORKFLOW / 'Snakefile'}", *targets, *arguments]
+        forwarded += ["--configfile", *map(str, files)]
+    # A profile may submit to a cluster, where `--cores` would cap every job's CPUs.
+    default_cores = [] if args.profile else ["--cores=all"]  # The user's comes later, and wins.
+    return [*default_cores, f"--snakefile={WORKFLOW / 'Snakefile'}", *targets, *forwarded]
 
 
-def _has_output_options(args: argparse.Namespace) -> bool:
-    """Return whether an option, here or in a profile, is about what Snakemake prints."""
-    options = (
-        args.dryrun,
-        args.touch,
-        args.printshellcmds,
-        args.verbose,
-        args.debug_dag,
-        args.logger,
-    )
-    return any(options) or args.quiet is not None or args.executor in ("dryrun", "touch")
+def _asks_for_snakemake_output(args: argparse.Namespace) -> bool:
+    """Return whether an option such as --dry-run needs Snakemake's output, not the display."""
+    runs_no_job = args.dryrun or args.touch or args.executor in ("dryrun", "touch")
+    prints_more = args.printshellcmds or args.verbose or args.debug_dag or args.logger
+    return bool(runs_no_job or prints_more or args.quiet is not None)

@@ -10,7 +10,7 @@ from typing import IO, Any
 from halfpint.formats import layout
 from halfpint.inference import native
 from halfpint.pipeline import software
-from halfpint.pipeline.console import Console
+from halfpint.pipeline.display import ProgressDisplay
 from halfpint.pipeline.logs import errors_in
 from halfpint.pipeline.plan import PLANNED_KEY, Plan
 from halfpint.utils.errors import HalfpintError
@@ -69,14 +69,14 @@ class Hooks:
                     path.unlink(missing_ok=True)
         if not native.is_built():
             info(f"This run translates with PyTorch: {native.HOW_TO_BUILD}")
-        if console := Console.installed():
+        if display := ProgressDisplay.installed():
             rules = [rule.name for rule in self._workflow.rules]
             jobs = sorted(self._jobs, key=lambda job: rules.index(job.rule.name))
-            console.start({dag.jobid(job): job for job in jobs}, self._for_shell(folder))
+            display.start({dag.jobid(job): job for job in jobs}, self._for_shell(folder))
 
     def on_success(self) -> None:
-        if console := Console.installed():
-            console.stop()
+        if display := ProgressDisplay.installed():
+            display.stop()
         if any(str(layout.VERDICT) in job.output for job in self._jobs):
             self._print_verdict()
 
@@ -86,7 +86,7 @@ class Hooks:
         for output, record in self._old_records.items():
             if record and not Path(output).exists():
                 self._workflow.persistence._write_record(str(output), record)
-        if Console.installed():
+        if ProgressDisplay.installed():
             return
         # Repeat the jobs' messages: Snakemake's report has buried them, or a cluster hid them.
         for log in (Path(job.log[0]) for job in self._jobs):

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from halfpint.config.loading import load_config
 from halfpint.config.preflight import Preflight
 from halfpint.config.schema import Config
+from halfpint.formats import layout
 from halfpint.inference import native
 from halfpint.pipeline import WORKFLOW
 from halfpint.pipeline.corpus_stats import count_shards
@@ -70,6 +71,11 @@ class Plan(BaseModel):
             engine=engine,
             shards=count_shards(config.data, preflight.data_checksums, folder, save=write_caches),
         )
+
+    @property
+    def weights_file(self) -> list[Path]:
+        """Return the file that holds the corpora's weights, if they have any, as a rule's input."""
+        return [layout.CLEANING] if self.config.data.weights else []
 
     def to_environment(self) -> None:
         """Pass the plan to child processes, so that a queued job never sees an edited config."""

@@ -9,7 +9,7 @@ MAX_MINUTES = 24 * 60  # Many partitions allow no more. Longer jobs resume in a 
 # These speeds are a slow core's, so that a job on any core finishes in time.
 FLOPS = 1e10
 TEXT_BYTES_PER_SECOND = 2e6
-CORES_PER_GPU = 200
+GPU_SPEEDUP = 200  # Over one such core.
 
 
 class Resources(NamedTuple):
@@ -33,4 +33,4 @@ class Allocation(NamedTuple):
     processes: int = 1  # On each node.
 
     def seconds_for(self, operations: float) -> float:
-        return operations / FLOPS / (CORES_PER_GPU * self.gpus or self.threads)
+        return operations / FLOPS / (GPU_SPEEDUP * self.gpus or self.threads)

@@ -43,9 +43,8 @@ class Binarize(StudentJob):
             return layout.model(self.student, FP32)
         bits = self.variant.bits or 8
         has_shortlist = self.config.shortlist_of(self.student, bits)
-        return layout.model(
-            self.student, variant_for("shortlisted" if has_shortlist else "qat", bits)
-        )
+        variant = variant_for("shortlisted" if has_shortlist else "qat", bits)
+        return layout.model(self.student, variant)
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return self.decoding_resources(stats, allocation)

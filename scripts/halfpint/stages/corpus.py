@@ -146,11 +146,6 @@ def reading_seconds(plan: Plan) -> float:
     return text_bytes(plan.config.data) / TEXT_BYTES_PER_SECOND
 
 
-def weights_file(plan: Plan) -> list[Path]:
-    """Return the file that holds the corpora's weights, if they have any."""
-    return [layout.CLEANING] if plan.config.data.weights else []
-
-
 def sample_pairs() -> int:
     """Return how many training pairs the sample run has."""
     return int(read_json(layout.CLEANING)["kept"])

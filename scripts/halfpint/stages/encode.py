@@ -25,7 +25,7 @@ from halfpint.pipeline.job import Job, Stage
 from halfpint.pipeline.plan import Plan
 from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
 from halfpint.pipeline.sample_run import Cost, SampleRun, measure_command
-from halfpint.stages.corpus import DATA_TRIAL, CleanCorpus, reading_seconds, weights_file
+from halfpint.stages.corpus import DATA_TRIAL, CleanCorpus, reading_seconds
 from halfpint.stages.teacher import TrainTeacher
 from halfpint.stages.train import TrainStudent
 from halfpint.utils.files import atomic_folder, atomic_write, read_json, read_lines
@@ -82,10 +82,6 @@ class EncodeCorpus(EncodeJob):
     @property
     def shards(self) -> list[Path]:
         return [layout.encoded_shard(shard + 1) for shard in range(self.plan.shards)]
-
-    @property
-    def weights(self) -> list[Path]:
-        return weights_file(self.plan)
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return Resources(BASE_BYTES + 30 * stats.weighted_pairs, self.encoding_seconds(stats))

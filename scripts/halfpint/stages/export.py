@@ -48,15 +48,8 @@ class ExportStudent(StudentJob):
         return self.decoding_resources(stats, allocation)
 
     def estimate(self, sample: SampleRun) -> Cost:
-        files = [
-            "--model",
-            self.model,
-            "--calibration",
-            layout.VALID_PAIRS,
-            "--output",
-            self.output,
-        ]
-        return measure_command("export", "--to", self.target, *files, output=self.output)
+        options = ["--to", self.target, "--model", self.model, "--calibration", layout.VALID_PAIRS]
+        return measure_command("export", *options, "--output", self.output, output=self.output)
 
 
 def preflight(preflight: Preflight) -> None:

@@ -32,7 +32,7 @@ from halfpint.pipeline.job import Job, Stage
 from halfpint.pipeline.plan import Plan
 from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
 from halfpint.pipeline.sample_run import Cost, SampleRun, measure_command
-from halfpint.stages.corpus import DATA_TRIAL, reading_seconds, sample_pairs, weights_file
+from halfpint.stages.corpus import DATA_TRIAL, reading_seconds, sample_pairs
 from halfpint.utils.files import read_tsv, write_json, write_tsv
 from halfpint.utils.logging import info, warn
 
@@ -72,17 +72,13 @@ class MergeShards(Job):
         return layout.shards(self.role, self.config.distill.shards)
 
     @property
-    def weights(self) -> list[Path]:
-        return weights_file(self.plan)
-
-    @property
     def settings(self) -> MergeSettings:
         return MergeSettings(
             role=self.role,
             shards=self.config.distill.shards,
             max_ratio=self.config.distill.max_ratio,
             tests=self.config.data.test_names,
-            weighted=self.role == "teacher" and bool(self.weights),
+            weighted=self.role == "teacher" and bool(self.plan.weights_file),
         )
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:

@@ -212,9 +212,9 @@ def main(argv: list[str]) -> None:
 def _pairs_and_copies(sizes: Mapping[str, float], settings: MixSettings) -> tuple[float, int]:
     factors = sampling_factors(sizes, settings.shares)
     pairs = sum(factor * sizes[part] for part, factor in factors.items())
-    return pairs, (
-        settings.augment.copies or defaults.augmentation_copies(pairs)
-    ) if settings.augment else 1
+    if not settings.augment:
+        return pairs, 1
+    return pairs, settings.augment.copies or defaults.augmentation_copies(pairs)
 
 
 STAGE = Stage([MixCorpus], revision=1)

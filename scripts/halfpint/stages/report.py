@@ -78,9 +78,8 @@ def scoring_seconds(sample: SampleRun) -> float:
 
     config, lines = sample.plan.config, validation_sources()
     per_line = seconds_of(lambda: Scorer(lines, config.languages.target).scores(lines)) / len(lines)
-    return (
-        per_line * sample.stats.test_lines * len(config.data.test_names) * len(systems(sample.plan))
-    )
+    translations = len(config.data.test_names) * len(systems(sample.plan))
+    return per_line * sample.stats.test_lines * translations
 
 
 def summarize(settings: ReportSettings, folder: Path) -> Summary:

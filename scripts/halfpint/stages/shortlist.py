@@ -120,12 +120,8 @@ def add_shortlist(
     from halfpint.metrics.scoring import Scorer
 
     plain = replace(ModelFile.load(model), shortlist=None)
-    shortlist = build_shortlist(
-        EncodedCorpus.open(data),
-        len(plain.vocabulary),
-        settings.sizes.frequent,
-        settings.sizes.best,
-    )
+    corpus, sizes = EncodedCorpus.open(data), settings.sizes
+    shortlist = build_shortlist(corpus, len(plain.vocabulary), sizes.frequent, sizes.best)
     if start and (inherited := ModelFile.load(start).shortlist):
         shortlist = shortlist.union(inherited)  # It has words that the new corpus lacks.
     shortlisted = replace(plain, shortlist=shortlist)

@@ -32,7 +32,6 @@ from halfpint.pipeline.sample_run import (
     validation_sources,
 )
 from halfpint.stages import train
-from halfpint.stages.corpus import weights_file
 from halfpint.teachers.base import TeacherKind
 from halfpint.teachers.halfpint_model import HalfpintModel
 from halfpint.teachers.huggingface import HuggingFaceKind
@@ -185,10 +184,6 @@ class FinetuneTeacher(TeacherJob):
     @property
     def checkpoint(self) -> Path:
         return layout.teacher_checkpoint(self.role)
-
-    @property
-    def weights(self) -> list[Path]:
-        return weights_file(self.plan)
 
     @property
     def trial(self) -> Trial:

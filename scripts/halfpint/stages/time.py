@@ -48,9 +48,8 @@ class TimeTeacher(TeacherJob):
         return [cls(plan, "teacher")] if "teacher" in plan.config.teachers else []
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
-        return self.decoding_resources(
-            (THROUGHPUT_REPEATS + 1) * self.kind.timed_lines, stats, allocation
-        )
+        lines = (THROUGHPUT_REPEATS + 1) * self.kind.timed_lines
+        return self.decoding_resources(lines, stats, allocation)
 
     def estimate(self, sample: SampleRun) -> Cost:
         startup_seconds, speed, threads, memory_mb = profile_teacher(sample, self.role)

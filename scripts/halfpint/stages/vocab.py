@@ -51,9 +51,8 @@ class LearnVocab(Job):
         return VocabSettings(seed=self.config.seed, vocab=self.config.vocab)
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
-        sampled = min(
-            text_bytes(self.config.data), self.config.vocab.sample_lines * LONG_LINE_BYTES
-        )
+        max_sampled = self.config.vocab.sample_lines * LONG_LINE_BYTES
+        sampled = min(text_bytes(self.config.data), max_sampled)
         return Resources(
             BASE_BYTES + 2 * sampled + 30 * min(sampled, MAX_RUNNING_CHARACTERS),
             reading_seconds(self.plan) + 10 * sampled / TEXT_BYTES_PER_SECOND,

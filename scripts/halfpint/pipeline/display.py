@@ -32,7 +32,7 @@ CRASH_LINES = 20  # How much of the log is shown of a job that failed with no me
 
 # Lines of a job's log that are shown as they appear, and lines that say nothing of its result.
 _NOTICE = re.compile("warning: |resumed from update |not resuming from |waiting for another job")
-_BOILERPLATE = re.compile(r"took [\d.]+ s$|halfpint \S+ on ")
+_NO_RESULT = re.compile(rf"took [\d.]+ s$|halfpint \S+ on |{_NOTICE.pattern}")
 # Snakemake's messages that are shown though their level is low, and hidden though it is high.
 _SHOWN = re.compile("Nothing to be done|Creating conda|Trying to restart|Terminating|Will exit")
 _HIDDEN = re.compile(
@@ -53,7 +53,8 @@ class _RunningJob:
 
     def __post_init__(self) -> None:
         # An earlier attempt's files are ignored until they change.
-        self._old_times = {path: _mtime(path) for path in self._files()}
+        files = [self.log, *([progress_file(self.checkpoint)] if self.checkpoint else [])]
+        self._old_times = {path: _mtime(path) for path in files}
 
     def log_lines(self) -> list[str]:
         return read_log(self.log).split("\n")[:-1] if self._is_new(self.log) else []
@@ -63,14 +64,11 @@ class _RunningJob:
             return Progress.read(self.checkpoint)
         return None
 
-    def _files(self) -> list[Path]:
-        return [self.log, *([progress_file(self.checkpoint)] if self.checkpoint else [])]
-
     def _is_new(self, path: Path) -> bool:
         return _mtime(path) != self._old_times[path]
 
 
-class Console(logging.Filter):
+class ProgressDisplay(logging.Filter):
     """This filter takes over the records that Snakemake would print. Its log file keeps them."""
 
     def __init__(self) -> None:
@@ -166,11 +164,7 @@ class Console(logging.Filter):
         self._finished_counts[job.step] += 1
         if (count := self._job_counts[job.step]) > self._finished_counts[job.step]:
             return
-        messages = [
-            line
-            for line in job.log_lines()
-            if not (_BOILERPLATE.match(line) or _NOTICE.match(line))
-        ]
+        messages = [line for line in job.log_lines() if not _NO_RESULT.match(line)]
         result = f"{count} jobs" if count > 1 else "".join(messages[-1:])
         seconds = time.monotonic() - self._step_started[job.step]
         done = sum(self._finished_counts[step] == total for step, total in self._job_counts.items())
