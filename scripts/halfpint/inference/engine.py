@@ -24,15 +24,9 @@ class Engine(Protocol):
     it searches and normalizes over the pieces that the shortlist allows for each source.
     """
 
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def kernel(self) -> str: ...
-
-    @property
-    def emulates_bf16(self) -> bool:
-        """Return whether the dtype is bf16, but the matrix multiplications run in fp32."""
+    name: str
+    kernel: str
+    emulates_bf16: bool  # Whether the dtype is bf16, but the matrix multiplications run in fp32.
 
     def translate(
         self, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool

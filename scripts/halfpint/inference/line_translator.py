@@ -1,30 +1,33 @@
 """Translate lines of text: split them into sentences, mask spans, search, unmask, and rejoin.
 
+A span is text that must be copied unchanged, such as a tag, URL or number. Its mask is what the
+model sees in its place: the same text, a placeholder piece such as `⟦0⟧`, or nothing. A masking
+chooses a mask for each span of a sentence, and unmasking puts the spans back in a hypothesis.
+
 Validation uses this code too, so that a checkpoint is selected on the output that users get.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.vocabulary import EOS
 from halfpint.inference.engine import Engine, Hypothesis
 from halfpint.inference.span_alignment import SpanAligner
-from halfpint.text import unmasking
 from halfpint.text.masking import MaskedSentence, candidate_maskings
 from halfpint.text.normalize import normalize
-from halfpint.text.preprocessing import preprocess_line, protected_characters
+from halfpint.text.preprocessing import preprocess_line
 from halfpint.text.repetition import has_repeated_tokens, is_very_short, remove_repetitions
 from halfpint.text.sentences import Sentence, join_sentences, short_language_code
+from halfpint.text.unmasking import is_valid, locate_masks, restore_spans, strip_markup
 
 
 class Translation(NamedTuple):
-    """`score` is the mean log-probability per token, or 0 for a line that was passed through."""
+    """A `Translation` is the output text for a line or sentence, with the model's score."""
 
     text: str
-    score: float
+    score: float  # The mean log-probability per token, or 0 for a line that was passed through.
 
 
 NBest = list[Translation]  # The best translation comes first.
@@ -32,13 +35,13 @@ NBest = list[Translation]  # The best translation comes first.
 
 @dataclass(frozen=True)
 class LineTranslator:
-    """Wrap an engine, which maps token ids to token ids, in all pre- and post-processing."""
+    """A `LineTranslator` adds pre- and post-processing to an engine, which sees only token ids."""
 
     engine: Engine
     model: ModelFile
     batch_size: int
     beam: int = 1
-    scores: bool = False
+    scores: bool = False  # Whether greedy search computes scores, which costs a softmax per step.
 
     def translate(self, lines: Iterable[str]) -> list[str]:
         return [n_best[0].text for n_best in self.n_best(lines)]
@@ -57,72 +60,78 @@ class LineTranslator:
         return self.engine.map_batches(sources, self.batch_size, translate_batch)
 
     def _translate_sentences(self, sentences: list[Sentence]) -> list[NBest]:
-        """Return an n-best list per sentence, from its first masking that gives a valid one.
+        """Return an n-best list per sentence, trying its maskings until the model keeps its masks.
 
-        Each round is one batched search, for the next masking of every sentence that still fails.
+        Each round is one batched search. Sentences with no spans take part only in the first.
         """
-        with_spans = [i for i, sentence in enumerate(sentences) if sentence.spans]
-        untried = {i: candidate_maskings(sentences[i], self.model.vocabulary) for i in with_spans}
-        plain = [sentence.text for sentence in sentences if not sentence.spans]
-        searched: dict[str, NBest] = {}  # The key is the model's input.
-        restored: dict[int, NBest] = {}
-        failed: dict[int, MaskedSentence] = {}
-        while untried or (plain and not searched):
-            current = {i: maskings.pop(0) for i, maskings in untried.items()}
-            inputs = dict.fromkeys([*plain, *(masked.text for masked in current.values())])
-            searched |= self._search([text for text in inputs if text not in searched])
-            for i, masked in current.items():
-                restored[i] = list(self._restore_valid(masked, searched[masked.text]))
-                if not restored[i] and not untried[i]:
-                    failed[i] = masked
-            untried = {i: rest for i, rest in untried.items() if rest and not restored[i]}
+        vocabulary = self.model.vocabulary
+        # These three are keyed by sentence index, and hold only the sentences that have spans.
+        untried = {i: candidate_maskings(s, vocabulary) for i, s in enumerate(sentences) if s.spans}
+        unmasked: dict[int, NBest] = {}
+        failed: dict[int, tuple[MaskedSentence, Translation]] = {}
+
+        outputs: dict[str, NBest] = {}  # By input text, so that none is searched twice.
+        inputs = [sentence.text for sentence in sentences if not sentence.spans]
+        inputs += [maskings[0].text for maskings in untried.values()]
+        while inputs:
+            outputs |= self._search([text for text in dict.fromkeys(inputs) if text not in outputs])
+            to_retry = {}
+            for i, (masked, *later_maskings) in untried.items():
+                if n_best := self._unmask_or_discard(masked, outputs[masked.text]):
+                    unmasked[i] = n_best
+                elif later_maskings:
+                    to_retry[i] = later_maskings
+                else:
+                    failed[i] = masked, outputs[masked.text][0]
+            untried = to_retry
+            inputs = [maskings[0].text for maskings in untried.values()]
+
         if failed:
-            best = [(masked, searched[masked.text][0]) for masked in failed.values()]
-            restored |= zip(failed, self._align_spans(best), strict=True)
+            repaired = self._reinsert_missing_spans(list(failed.values()))
+            unmasked |= {i: [best] for i, best in zip(failed, repaired, strict=True)}
         return [
-            restored.get(i) or _strip_markup(searched[sentence.text], sentence.text)
+            unmasked[i] if sentence.spans else _strip_markup(outputs[sentence.text], sentence.text)
             for i, sentence in enumerate(sentences)
         ]
 
-    def _restore_valid(self, masked: MaskedSentence, n_best: NBest) -> Iterator[Translation]:
-        """Yield, with their spans restored, the hypotheses in which every mask came through."""
+    def _unmask_or_discard(self, masked: MaskedSentence, n_best: NBest) -> NBest:
+        """Unmask an n-best list, discarding hypotheses that lost, added or misordered a mask."""
+        kept = []
         for text, score in n_best:
-            if unmasking.is_valid(masked.sentence, aligned := self._locate_masks(masked, text)):
-                yield Translation(unmasking.restore_spans(masked.sentence, aligned), score)
+            aligned = locate_masks(masked, text, self.model.vocabulary)
+            if is_valid(masked.sentence, aligned):
+                kept.append(Translation(restore_spans(masked.sentence, aligned), score))
+        return kept
 
-    def _align_spans(self, failures: list[tuple[MaskedSentence, Translation]]) -> Iterator[NBest]:
-        """Yield each invalid hypothesis, as a 1-best list, with its missing spans reinserted."""
-        aligners = [
-            SpanAligner(masked, self._locate_masks(masked, best.text), self.model.vocabulary)
-            for masked, best in failures
-        ]
+    def _reinsert_missing_spans(
+        self, failures: list[tuple[MaskedSentence, Translation]]
+    ) -> Iterator[Translation]:
+        """Yield each translation unmasked, with the spans it lacks placed by word alignment."""
+        vocabulary = self.model.vocabulary
+        aligners = [SpanAligner(masked, best.text, vocabulary) for masked, best in failures]
         pairs = [pair for aligner in aligners for pair in aligner.pairs_to_score()]
         sources, targets = [source for source, _ in pairs], [target for _, target in pairs]
         scores = iter(self.engine.log_probabilities(sources, targets, batch_size=self.batch_size))
         for (masked, best), aligner in zip(failures, aligners, strict=True):
-            text = unmasking.restore_spans(masked.sentence, aligner.align(scores))
-            yield [Translation(text, best.score)]
-
-    def _locate_masks(self, masked: MaskedSentence, hypothesis: str) -> unmasking.AlignedHypothesis:
-        unseen = protected_characters(masked.sentence.text, self.model.vocabulary)
-        return unmasking.locate_masks(masked, hypothesis, unseen)
+            yield Translation(restore_spans(masked.sentence, aligner.align(scores)), best.score)
 
     def _search(self, texts: list[str]) -> dict[str, NBest]:
-        """Run greedy or beam search, and map each text to its detokenized n-best list."""
+        """Run greedy or beam search, and map each text to its post-processed n-best list."""
         sources = [[*self.model.vocabulary.encode(text), EOS] for text in texts]
-        n_bests: Iterable[Sequence[Hypothesis]]
         if self.beam > 1:
             n_bests = self.engine.n_best(sources, batch_size=self.batch_size, beam=self.beam)
         else:
-            greedy = partial(self.engine.translate, batch_size=self.batch_size, beam=1)
-            n_bests = zip(greedy(sources, scores=self.scores))
+            hypotheses = self.engine.translate(
+                sources, batch_size=self.batch_size, beam=1, scores=self.scores
+            )
+            n_bests = [[hypothesis] for hypothesis in hypotheses]
         return {
-            text: [self._detokenize(hypothesis, text) for hypothesis in n_best]
+            text: [self._postprocess(hypothesis, text) for hypothesis in n_best]
             for text, n_best in zip(texts, n_bests, strict=True)
         }
 
-    def _detokenize(self, hypothesis: Hypothesis, source: str) -> Translation:
-        """Return the hypothesis as text with no repetitions, or the source if no text is left."""
+    def _postprocess(self, hypothesis: Hypothesis, source: str) -> Translation:
+        """Detokenize, normalize and remove repetitions. If no text is left, return the source."""
         # Byte pieces can spell a newline, or half a character, which decodes as U+FFFD.
         text = normalize(self.model.vocabulary.decode(hypothesis.ids).replace("\ufffd", ""))
         if is_very_short(source) or has_repeated_tokens(hypothesis.ids):
@@ -132,7 +141,7 @@ class LineTranslator:
 
 def _strip_markup(n_best: NBest, source: str) -> NBest:
     """Delete hallucinated markup from the translations of a source that has no spans."""
-    return [Translation(unmasking.strip_markup(text) or source, score) for text, score in n_best]
+    return [Translation(strip_markup(text) or source, score) for text, score in n_best]
 
 
 def _join_line(line: str, sentences: list[Sentence], n_bests: Iterator[NBest]) -> NBest:
@@ -140,14 +149,15 @@ def _join_line(line: str, sentences: list[Sentence], n_bests: Iterator[NBest]) -
 
     This consumes one item of `n_bests` for each sentence that has text.
     """
-    lists = [next(n_bests) if sentence.text else [] for sentence in sentences]
-    if not any(lists):
+    by_sentence = [next(n_bests) if sentence.text else [] for sentence in sentences]
+    if not any(by_sentence):
         return [Translation(" ".join(line.splitlines()), 0.0)]
-    if len(lists) == len(lists[0]) == 1 and not (sentences[0].prefix or sentences[0].suffix):
-        return lists[0]
+    has_one_hypothesis = len(sentences) == 1 and len(by_sentence[0]) == 1
+    if has_one_hypothesis and not (sentences[0].prefix or sentences[0].suffix):
+        return by_sentence[0]
     by_text: dict[str, Translation] = {}  # Different tokens can spell the same text.
-    for n in range(max(map(len, lists))):
-        parts = [n_best[min(n, len(n_best) - 1)] if n_best else None for n_best in lists]
+    for n in range(max(map(len, by_sentence))):
+        parts = [n_best[min(n, len(n_best) - 1)] if n_best else None for n_best in by_sentence]
         text = join_sentences(sentences, [part.text if part else "" for part in parts])
         scores = [part.score for part in parts if part]
         by_text.setdefault(text, Translation(text, sum(scores) / len(scores)))

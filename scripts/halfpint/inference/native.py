@@ -84,8 +84,8 @@ class NativeEngine:
     ) -> list[list[Hypothesis]]:
         def search(indices: list[int]) -> list[list[Hypothesis]]:
             batch = [sources[index] for index in indices]
-            lists = self._model.beam_search(batch, list(map(max_output_length, batch)), beam, poll)
-            return [best_first(starmap(Hypothesis, n_best)) for n_best in lists]
+            beams = self._model.beam_search(batch, list(map(max_output_length, batch)), beam, poll)
+            return [best_first(starmap(Hypothesis, hypotheses)) for hypotheses in beams]
 
         return self.map_batches(sources, min(batch_size, MAX_HYPOTHESES // beam or 1), search)
 

@@ -46,10 +46,11 @@ def beam_search(
     previous = None
     while prefixes:
         candidates = log_probs[:, None] + _next_token_scores(model, previous, state, normalize=True)
-        best = candidates.topk(min(beam, candidates.shape[1] - 2))
+        best = candidates.topk(min(beam, candidates.shape[1] - 2))  # Less <unk> and EOS.
         scores, tokens = best.values.tolist(), best.indices.tolist()
         survivors: dict[int, list[Ids]] = {}
-        parents, new_log_probs, last_tokens, first_row = [], [], [], 0
+        parents, new_log_probs, last_tokens = [], [], []
+        first_row = 0
         for sentence, sentence_prefixes in prefixes.items():
             ranked = sorted(
                 (-score, row, token)

@@ -1,5 +1,6 @@
 """Reinsert the spans that a model dropped or never saw, using word alignment by occlusion.
 
+A span is text that must be copied unchanged, and its mask is what the model saw in its place.
 A source word aligns to the hypothesis word that loses most log-probability when that source word
 is deleted, which any engine can compute. If `Press <b>Save</b> now.` comes back with no tags, as
 `Jetzt Speichern drücken.`, deleting `Save` costs `Speichern` most, so the tags go around that.
@@ -14,7 +15,7 @@ from halfpint.formats.vocabulary import EOS, Vocabulary
 from halfpint.inference.engine import Ids
 from halfpint.text.masking import MaskedSentence
 from halfpint.text.spans import NON_WORD, UNSPACED, pair_tags
-from halfpint.text.unmasking import AlignedHypothesis, Range
+from halfpint.text.unmasking import AlignedHypothesis, Range, locate_masks
 
 MIN_ALIGNMENT_SCORE = 3  # In nats, for a word to count as the translation of a mask.
 
@@ -22,19 +23,19 @@ _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}]+(?:['’.,:][^\W{UNSPA
 
 
 class SpanAligner:
-    """Align one sentence's missing spans: score `pairs_to_score`, then pass that to `align`."""
+    """A `SpanAligner` places one sentence's missing spans, from the scores of `pairs_to_score`."""
 
-    def __init__(
-        self, masked: MaskedSentence, aligned: AlignedHypothesis, vocabulary: Vocabulary
-    ) -> None:
-        self._masked, self._aligned, self._vocabulary = masked, aligned, vocabulary
+    def __init__(self, masked: MaskedSentence, hypothesis: str, vocabulary: Vocabulary) -> None:
+        self._masked = masked
+        self._vocabulary = vocabulary
+        self._aligned = aligned = locate_masks(masked, hypothesis, vocabulary)
         self._spans, self._ranges = masked.sentence.spans, list(aligned.ranges)
         # An extra number may translate a word, as `12` does `twelve`, unless it repeats a mask.
         masks, extra = tuple(mask.text for mask in masked.masks if mask.text), aligned.spurious
         self._spurious = [s for s in extra if s.kind != "number" or s.text.startswith(masks)]
-        self._target_ids = vocabulary.encode(aligned.text)
+        self._target_ids = vocabulary.encode(hypothesis)
         self._source_words = [word.span() for word in _WORD.finditer(masked.text)]
-        self._target_words = [word.span() for word in _WORD.finditer(aligned.text)]
+        self._target_words = [word.span() for word in _WORD.finditer(hypothesis)]
         self._mask_ranges = [mask.range if mask.text else None for mask in masked.masks]
         self._missing = [index for index, offsets in enumerate(self._ranges) if not offsets]
         words = {self._mask_ranges[index] for index in self._missing}

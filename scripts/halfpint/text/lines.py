@@ -18,16 +18,16 @@ codecs.register_error(MARK_ERRORS, lambda error: (UNDECODABLE, error.end))
 
 def split_lines(chunks: Iterable[str], origin: str) -> Iterator[list[str]]:
     """Yield the lines that each chunk completes, so that no line waits for more input."""
-    unfinished, count = "", 0
+    unfinished, line_count = "", 0
     for chunk in chunks:
         *lines, unfinished = (unfinished + chunk).split("\n")
         # Chunks are shorter than the limit, so only a line that began earlier can exceed it.
         if len(lines[0] if lines else unfinished) > MAX_LINE_CHARACTERS:
             raise HalfpintError(
-                f"{origin}, line {count + 1}: longer than {MAX_LINE_CHARACTERS:,} characters. "
+                f"{origin}, line {line_count + 1}: longer than {MAX_LINE_CHARACTERS:,} characters. "
                 "Give one sentence or paragraph a line, ended by LF or CRLF."
             )
-        count += len(lines)
+        line_count += len(lines)
         yield [line.removesuffix("\r") for line in lines]
     if unfinished:
         yield [unfinished.removesuffix("\r")]
@@ -36,13 +36,13 @@ def split_lines(chunks: Iterable[str], origin: str) -> Iterator[list[str]]:
 def stream_lines(descriptor: int, origin: str) -> Iterator[list[str]]:
     """Yield UTF-8 lines as they arrive: thousands at a time from a file, one from a slow pipe."""
     chunks = iter(partial(os.read, descriptor, CHUNK_BYTES), b"")
-    count = 0
+    line_count = 0
     for lines in split_lines(codecs.iterdecode(chunks, "utf-8-sig", MARK_ERRORS), origin):
-        valid = next((index for index, line in enumerate(lines) if UNDECODABLE in line), len(lines))
-        yield lines[:valid]
-        count += valid
-        if valid < len(lines):
+        valid_count = next((i for i, line in enumerate(lines) if UNDECODABLE in line), len(lines))
+        yield lines[:valid_count]
+        line_count += valid_count
+        if valid_count < len(lines):
             raise HalfpintError(
-                f"{origin}, line {count + 1}: not valid UTF-8. Convert the text first, as with "
-                "`iconv -f latin1 -t utf-8`."
+                f"{origin}, line {line_count + 1}: not valid UTF-8. Convert the text first, "
+                "as with `iconv -f latin1 -t utf-8`."
             )

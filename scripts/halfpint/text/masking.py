@@ -1,6 +1,7 @@
 """Mask a sentence's spans for the model, in several ways that are tried until one works.
 
-A span's mask is what the model sees in its place. `Send <b>%s</b> 2 of 417 files.` is tried as:
+A span is text that must be copied unchanged, and its mask is what the model sees in its place.
+A masking chooses a mask for each span. `Send <b>%s</b> 2 of 417 files.` is tried as:
 
     Send <b>%s</b> 2 of 417 files.    unchanged, for a model that can copy
     Send ⟦0⟧⟦1⟧⟦2⟧ 2 of 417 files.    with the vocabulary's placeholder pieces
@@ -22,7 +23,7 @@ BRACKET_PAIRS = ('""', "''", "`'", "``", "“”", "‘’", "„“", "«»", "
 
 
 class MaskedSentence(NamedTuple):
-    """`text` is the model's input for `sentence`. In it, `masks[i]` replaces span `i`."""
+    """A `MaskedSentence` is one masking: the model's input `text`, with `masks[i]` for span `i`."""
 
     sentence: Sentence
     text: str
@@ -72,8 +73,8 @@ def _widen_spans_to_brackets(sentence: Sentence) -> Sentence:
     for span, before, after in zip(sentence.spans, gaps, gaps[1:], strict=False):
         start = span.start - (len(before) - len(before.rstrip())) - 1
         end = span.end + (len(after) - len(after.lstrip())) + 1
-        enclosed = before.rstrip()[-1:] + after.lstrip()[:1] in BRACKET_PAIRS
-        if enclosed and span.kind not in NON_WORD and (not spans or spans[-1].end <= start):
+        is_enclosed = before.rstrip()[-1:] + after.lstrip()[:1] in BRACKET_PAIRS
+        if is_enclosed and span.kind not in NON_WORD and (not spans or spans[-1].end <= start):
             span = Span(start, end, sentence.text[start:end], span.kind)
         spans.append(span)
     return sentence._replace(spans=spans)

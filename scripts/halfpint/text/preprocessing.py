@@ -6,7 +6,7 @@ from halfpint.formats.vocabulary import Vocabulary
 from halfpint.text.normalize import has_letters, normalize
 from halfpint.text.sentences import Sentence, split_sentences
 from halfpint.text.spans import is_plain, unescape_letters
-from halfpint.text.truecasing import lowercase_unseen_capitals, truecase
+from halfpint.text.truecasing import lowercase_oov_capitals, truecase
 
 MAX_SENTENCE_TOKENS = 200
 MAX_TOKENS_PER_CHARACTER = 5  # Four byte pieces, and the word-boundary piece.
@@ -19,18 +19,18 @@ def preprocess_line(line: str, language: str, vocabulary: Vocabulary) -> list[Se
         return []  # From `***` or `42`, a model hallucinates a sentence.
     line = unescape_letters(normalize(line))
     if vocabulary.unknown_characters(line):
-        line = lowercase_unseen_capitals(line, vocabulary)
+        line = lowercase_oov_capitals(line, vocabulary)
     elif is_plain(line) and not _is_too_long(line, vocabulary):
         return [truecase(Sentence(line, []), vocabulary)]
-    too_long = partial(_is_too_long, vocabulary=vocabulary)
-    sentences = split_sentences(line, language, protected_characters(line, vocabulary), too_long)
+    is_too_long = partial(_is_too_long, vocabulary=vocabulary)
+    sentences = split_sentences(line, language, oov_characters(line, vocabulary), is_too_long)
     if APOSTROPHE in vocabulary.unknown_characters(line):
         sentences = [part.map_prose(lambda gap: gap.replace(APOSTROPHE, "'")) for part in sentences]
     return [truecase(sentence, vocabulary) for sentence in sentences]
 
 
-def protected_characters(text: str, vocabulary: Vocabulary) -> set[str]:
-    """Return the text's out-of-vocabulary characters, which are copied and not translated."""
+def oov_characters(text: str, vocabulary: Vocabulary) -> set[str]:
+    """Return the text's out-of-vocabulary (OOV) characters, which become spans and are copied."""
     return vocabulary.unknown_characters(text) - {APOSTROPHE}
 
 

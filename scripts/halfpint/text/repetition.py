@@ -5,7 +5,9 @@ import re
 from halfpint.text.spans import LETTER
 
 MAX_SHORT_WORDS = 2
+MAX_SHORT_CHARACTERS = 39  # For scripts with no spaces, in which a whole sentence is one word.
 MIN_STEM_LETTERS = 4
+MAX_ENDING_LETTERS = 2  # `Hunde` repeats the stem `Hund`, but `Hundehütte` does not.
 # These languages double words on purpose, as in Turkish `güle güle` and French `nous nous`.
 REDUPLICATING = frozenset("az bn fr hi id ko ms sw ta tl tr ur vi".split())  # noqa: SIM905
 
@@ -33,7 +35,7 @@ def remove_repetitions(hypothesis: str, source: str, language: str) -> str:
 
 
 def is_very_short(source: str) -> bool:
-    return source.count(" ") < MAX_SHORT_WORDS and len(source) < 20 * MAX_SHORT_WORDS
+    return source.count(" ") < MAX_SHORT_WORDS and len(source) <= MAX_SHORT_CHARACTERS
 
 
 def has_repeated_tokens(ids: list[int]) -> bool:
@@ -55,7 +57,7 @@ def _find_repeated_stem(text: str) -> tuple[int, int] | None:
     for index, word in enumerate(words):
         stem = word[0].lower()
         same_stem = (later for later in words[index + 1 :] if later[0].lower().startswith(stem))
-        repeats = [later for later in same_stem if len(later[0]) <= len(stem) + 2]
+        repeats = [later for later in same_stem if len(later[0]) - len(stem) <= MAX_ENDING_LETTERS]
         # A single repeat must be adjacent, because `nach und nach` is an idiom.
         if len(repeats) > 1 or (repeats and repeats[0].start() == word.end() + 1):
             return word.end(), repeats[-1].end()

@@ -1,4 +1,7 @@
-"""Split a line into the sentences that the model translates, and join their translations."""
+"""Split a line into the sentences that the model translates, and join their translations.
+
+A span is text that must be copied unchanged, such as a tag, URL or number: see `spans`.
+"""
 
 import re
 from bisect import bisect_left
@@ -15,7 +18,7 @@ from halfpint.text.spans import NON_WORD, UNSPACED, Span, find_spans, pair_tags
 # These languages write an ordinal with a full stop, as in `im 3. Stock`.
 DOTTED_ORDINALS = frozenset("bs cs da de et fi hr hu is lv nb nn no pl sk sl sr tr".split())  # noqa: SIM905
 PERCENT_FIRST = ("tr", "eu", "ku")  # These languages write `%50`.
-WINDOW = 4_000  # Characters per call to sentencex, whose time is quadratic in them.
+WINDOW_CHARACTERS = 4_000  # Per call to sentencex, whose time is quadratic in them.
 MAX_SPANS = 24  # Per sentence. The cost of aligning them is quadratic.
 FULL_WIDTH_ENDS = tuple("。！？」』")  # No space follows these.
 
@@ -56,10 +59,10 @@ class Sentence(NamedTuple):
 
 
 def split_sentences(
-    line: str, language: str, unseen: Set[str], too_long: Callable[[str], bool]
+    line: str, language: str, oov: Set[str], is_too_long: Callable[[str], bool]
 ) -> list[Sentence]:
     """Split a normalized line, losing no text, at sentence ends, block tags and length limits."""
-    spans, code = find_spans(line, unseen), short_language_code(language)
+    spans, code = find_spans(line, oov), short_language_code(language)
     if code in PERCENT_FIRST:
         spans = list(map(_percentage_as_number, spans))
     starts = [span.start for span in spans]
@@ -71,8 +74,8 @@ def split_sentences(
     def split_to_fit(start: int, end: int) -> Iterator[Sentence]:
         inside = spans[bisect_left(starts, start) : bisect_left(starts, end)]
         sentence = _strip_outer_tags(line[start:end], [span.shift(-start) for span in inside])
-        must_split = len(sentence.spans) > MAX_SPANS or too_long(sentence.prose)
-        if must_split and (cut := _break_near_middle(line, start, end, is_outside_spans)):
+        must_split = len(sentence.spans) > MAX_SPANS or is_too_long(sentence.prose)
+        if must_split and (cut := _cut_near_middle(line, start, end, is_outside_spans)):
             yield from split_to_fit(start, cut)
             yield from split_to_fit(cut, end)
         else:
@@ -113,14 +116,16 @@ def _candidate_boundaries(line: str, code: str) -> Iterator[int]:
     """Yield the offsets at which sentencex ends a sentence, working one window at a time."""
     start = 0
     while start < len(line):
-        *ends, _ = accumulate(map(len, segment(code, line[start : start + WINDOW]) or [""]))
+        window = line[start : start + WINDOW_CHARACTERS]
+        *ends, _ = accumulate(map(len, segment(code, window) or [""]))
         yield from (start + end for end in ends)
-        start += ends[-1] if start + WINDOW < len(line) and ends and ends[-1] else WINDOW
+        is_last_window = start + WINDOW_CHARACTERS >= len(line)
+        start += ends[-1] if ends and ends[-1] and not is_last_window else WINDOW_CHARACTERS
 
 
 def _ends_sentence(line: str, cut: int, code: str) -> bool:
     """Return False for sentencex's cuts in `file.Name`, or after an ordinal or abbreviation."""
-    before, after = line[max(0, cut - 6) : cut], line[cut : cut + 2]
+    before, after = line[max(0, cut - 6) : cut], line[cut : cut + 2]  # All that the checks need.
     if before[-1:].isascii() and before[-1:] != " " and after[:1] != "<":
         return False
     if code in DOTTED_ORDINALS and _ORDINAL.search(before):
@@ -135,12 +140,12 @@ def _percentage_as_number(span: Span) -> Span:
     return span
 
 
-def _break_near_middle(line: str, start: int, end: int, allow: Callable[[int], bool]) -> int | None:
+def _cut_near_middle(line: str, start: int, end: int, can_cut: Callable[[int], bool]) -> int | None:
     """Return the best allowed cut in the middle three fifths, or else the most central one."""
     fifth = (end - start) // 5
     for pattern, margin in (*((pattern, fifth) for pattern in _BREAKS), (_BREAKS[-1], 0)):
         matches = pattern.finditer(line, start + margin, end - margin - 1)
-        if cuts := [match.end() for match in matches if allow(match.end())]:
+        if cuts := [match.end() for match in matches if can_cut(match.end())]:
             return min(cuts, key=lambda cut: abs(2 * cut - start - end))
     return None
 
@@ -149,12 +154,8 @@ def _strip_outer_tags(text: str, spans: list[Span]) -> Sentence:
     """Return a sentence whose leading and trailing tags and symbols are its prefix and suffix."""
     if not has_letters(Sentence(text, spans).prose):
         return Sentence("", [], prefix=text)
-    first, last, start, end = (
-        0,
-        len(spans),
-        0,
-        len(text),
-    )  # Keep spans[first:last], text[start:end].
+    first, last = 0, len(spans)  # The sentence keeps spans[first:last] and text[start:end].
+    start, end = 0, len(text)
     for span in spans:
         if span.kind not in NON_WORD or text[start : span.start].strip():
             break

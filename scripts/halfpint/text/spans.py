@@ -98,12 +98,12 @@ def is_plain(text: str) -> bool:
     return bool(_PLAIN.fullmatch(text))
 
 
-def find_spans(text: str, unseen: Set[str] = frozenset()) -> list[Span]:
-    """Return the text's spans in order. `unseen` holds the out-of-vocabulary characters."""
-    if not unseen and is_plain(text):
+def find_spans(text: str, oov: Set[str] = frozenset()) -> list[Span]:
+    """Return the text's spans in order. `oov` holds the out-of-vocabulary characters."""
+    if not oov and is_plain(text):
         return []
     spans: list[Span] = []
-    for span in _unmerged_spans(text, unseen):
+    for span in _unmerged_spans(text, oov):
         if spans and _should_merge(spans[-1], span, text):
             previous = spans.pop()
             kind = min(previous.kind, span.kind, key=get_args(Kind).index)
@@ -136,7 +136,8 @@ def is_placeholder(text: str) -> bool:
 
 def pair_tags(spans: list[Span]) -> dict[int, int]:
     """Map the index of each opening tag to that of its closing tag, and the reverse."""
-    partners, open_by_name = {}, dict[str, list[int]]()
+    partners = {}
+    open_by_name: dict[str, list[int]] = {}
     for index, span in enumerate(spans):
         if span.kind == "tag" and (tag := _TAG_NAME.match(span.text)):
             is_closing, open_tags = bool(tag[1]), open_by_name.setdefault(tag[2].lower(), [])
@@ -148,20 +149,20 @@ def pair_tags(spans: list[Span]) -> dict[int, int]:
     return partners
 
 
-def _unmerged_spans(text: str, unseen: Set[str]) -> Iterator[Span]:
+def _unmerged_spans(text: str, oov: Set[str]) -> Iterator[Span]:
     """Yield the matches of the patterns, and the out-of-vocabulary words and symbols between."""
 
-    def unseen_spans(start: int, end: int) -> Iterator[Span]:
-        for word in _WORD_OR_SYMBOL.finditer(text, start, end) if unseen else ():
-            if not unseen.isdisjoint(word[0]):
+    def oov_spans(start: int, end: int) -> Iterator[Span]:
+        for word in _WORD_OR_SYMBOL.finditer(text, start, end) if oov else ():
+            if not oov.isdisjoint(word[0]):
                 yield Span(*word.span(), word[0], "name" if word[0].isalnum() else "symbol")
 
     position = 0
     for match in _SPAN.finditer(text):
-        yield from unseen_spans(position, match.start())
+        yield from oov_spans(position, match.start())
         yield Span(*match.span(), match[0], cast(Kind, match.lastgroup))
         position = match.end()
-    yield from unseen_spans(position, len(text))
+    yield from oov_spans(position, len(text))
 
 
 def _should_merge(first: Span, second: Span, text: str) -> bool:

@@ -24,36 +24,34 @@ def truecase(sentence: Sentence, vocabulary: Vocabulary) -> Sentence:
         return sentence
     words = _WORD_IN_ANY_SCRIPT.findall(sentence.prose)
     letters = "".join(words)
-    all_caps = all(map(str.isupper, filter(str.isalpha, letters)))
-    title_case = len(words) >= MIN_TITLE_WORDS and all(word[0].isupper() for word in words)
-    if not (title_case or (all_caps and (len(words) > 1 or len(letters) >= MIN_ALL_CAPS_LETTERS))):
+    is_all_caps = all(map(str.isupper, filter(str.isalpha, letters)))
+    is_title_case = len(words) >= MIN_TITLE_WORDS and all(word[0].isupper() for word in words)
+    may_be_abbreviation = len(words) <= 1 and len(letters) < MIN_ALL_CAPS_LETTERS
+    if may_be_abbreviation or not (is_all_caps or is_title_case):
         return sentence
-    if all_caps and len(vocabulary.encode(" ".join(words))) <= len(words) + 1:
+    if is_all_caps and len(vocabulary.encode(" ".join(words))) <= len(words) + 1:
         return sentence  # The corpus has these words in all caps.
 
     def recase(word: re.Match[str]) -> str:
-        if not all_caps and len(word[0]) > 1 and word[0].isupper():
+        if not is_all_caps and len(word[0]) > 1 and word[0].isupper():
             return word[0]  # It is an abbreviation in a title.
-        return _likeliest_case(word[0], vocabulary, name_bonus=0 if all_caps else NAME_BONUS)
+        return _likeliest_case(word[0], vocabulary, name_bonus=0 if is_all_caps else NAME_BONUS)
 
     recased = sentence.map_prose(lambda gap: _WORD.sub(recase, gap))
     first = sentence.text[:1]  # The sentence keeps its capital, if the vocabulary has that.
-    return (
-        recased
-        if vocabulary.unknown_characters(first)
-        else recased._replace(text=first + recased.text[1:])
-    )
+    if vocabulary.unknown_characters(first):
+        return recased
+    return recased._replace(text=first + recased.text[1:])
 
 
-def lowercase_unseen_capitals(line: str, vocabulary: Vocabulary) -> str:
+def lowercase_oov_capitals(line: str, vocabulary: Vocabulary) -> str:
     """Lowercase common words whose capitals the vocabulary lacks, or they would become spans."""
 
     def recase(word: re.Match[str]) -> str:
         lower = word[0].lower()
-        helps = vocabulary.unknown_characters(word[0]) and not vocabulary.unknown_characters(lower)
-        return (
-            lower if helps and len(vocabulary.encode(lower)) <= MAX_COMMON_WORD_TOKENS else word[0]
-        )
+        if not vocabulary.unknown_characters(word[0]) or vocabulary.unknown_characters(lower):
+            return word[0]
+        return lower if len(vocabulary.encode(lower)) <= MAX_COMMON_WORD_TOKENS else word[0]
 
     truecased = truecase(Sentence(line, find_spans(line)), vocabulary)
     return truecased.map_prose(lambda gap: _WORD.sub(recase, gap)).text
@@ -61,9 +59,8 @@ def lowercase_unseen_capitals(line: str, vocabulary: Vocabulary) -> str:
 
 def _likeliest_case(word: str, vocabulary: Vocabulary, name_bonus: float) -> str:
     """Return the lowercase, capitalized or unchanged word, by unigram log-probability."""
-    lower = max(
-        word.lower(), word.translate(_TURKISH_LOWERCASE).lower(), key=vocabulary.log_likelihood
-    )
+    turkish_lower = word.translate(_TURKISH_LOWERCASE).lower()
+    lower = max(word.lower(), turkish_lower, key=vocabulary.log_likelihood)
     scores = {form: vocabulary.log_likelihood(form) for form in (lower, word[0] + lower[1:], word)}
     if len(vocabulary.encode(lower)) == 1:
         scores[lower] += LOWERCASE_BONUS

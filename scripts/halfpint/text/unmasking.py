@@ -1,5 +1,6 @@
 """Find the masks in a hypothesis, check them, and put the source's spans in their place.
 
+A span is text that must be copied unchanged, and its mask is what the model saw in its place.
 `Send %s to <b>Ann</b>.` may be masked as `Send ⟦0⟧ to ⟦1⟧Ann⟦2⟧.`, and translated as
 `⟦0⟧ an ⟦1⟧ Ann ⟦2⟧ senden.` `locate_masks` finds the three pieces, `is_valid` accepts their
 order, and `restore_spans` returns `%s an <b>Ann</b> senden.`, with the spaces fixed.
@@ -10,31 +11,36 @@ import unicodedata
 from collections.abc import Set
 from typing import NamedTuple
 
+from halfpint.formats.vocabulary import Vocabulary
 from halfpint.text.masking import MaskedSentence
 from halfpint.text.numbers import find_numbers, is_garbled, is_reformatted
+from halfpint.text.preprocessing import oov_characters
 from halfpint.text.sentences import Sentence
 from halfpint.text.spans import MARKUP, NON_WORD, UNSPACED, Span, find_markup, find_spans, pair_tags
 
 Range = tuple[int, int]  # Start and end offsets in a text. An empty range is an insertion point.
 
 MAX_NUMBER_GAP = 8  # Characters between the two numbers of `3 to 4`.
+_LOOKAHEAD_CHARACTERS = 8  # Enough to tell whether the text after a span would extend it.
 _DELETE = -1  # In an edit, this replaces the index of a span.
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _HANGUL = re.compile("[가-힣]")  # Korean attaches its particles to any word.
 
 
 class AlignedHypothesis(NamedTuple):
-    """Source span `i` belongs at `ranges[i]` in `text`. That is None if its mask is missing."""
+    """An `AlignedHypothesis` is a hypothesis with the place of each source span in it."""
 
     text: str
-    ranges: list[Range | None]
+    ranges: list[Range | None]  # One per source span. It is None if the mask is missing.
     spurious: list[Span]  # Markup and numbers in `text` that match no source span.
     reformatted: Set[int] = frozenset()  # Indices of the numbers that stay as the model wrote them.
 
 
-def locate_masks(masked: MaskedSentence, hypothesis: str, unseen: Set[str]) -> AlignedHypothesis:
+def locate_masks(
+    masked: MaskedSentence, hypothesis: str, vocabulary: Vocabulary
+) -> AlignedHypothesis:
     """Match each mask to its exact copy, or a number to a reformatted or garbled copy."""
-    unmatched = find_spans(hypothesis, unseen)
+    unmatched = find_spans(hypothesis, oov_characters(masked.sentence.text, vocabulary))
     ranges = [_pop_exact_copy(mask, unmatched) for mask in masked.masks]
     if not unmatched:
         return AlignedHypothesis(hypothesis, ranges, [])
@@ -63,7 +69,8 @@ def is_valid(sentence: Sentence, aligned: AlignedHypothesis) -> bool:
     """Return whether each span occurs once, tags nest, and `%s` and `%d` keep their order."""
     if aligned.spurious or None in aligned.ranges:
         return False
-    partners, open_tags = pair_tags(sentence.spans), list[int]()
+    partners = pair_tags(sentence.spans)
+    open_tags: list[int] = []
     order = sorted(range(len(sentence.spans)), key=lambda index: aligned.ranges[index] or ())
     for index in filter(partners.__contains__, order):
         if partners[index] > index:
@@ -90,7 +97,7 @@ def restore_spans(sentence: Sentence, aligned: AlignedHypothesis) -> str:
         elif (span := sentence.spans[index]).kind in NON_WORD:
             text = _join_non_word(text, span, after, sentence.text)
         else:
-            text = _join_word(text, span, after, sentence.text, inserted=start == end)
+            text = _join_word(text, span, after, sentence.text, is_inserted=start == end)
     return " ".join(text.split())
 
 
@@ -122,14 +129,14 @@ def _split_markup_and_numbers(spans: list[Span], source: Sentence) -> tuple[list
 
 def _pop_reformatted_copy(number: str, candidates: list[Span], hypothesis: str) -> Range | None:
     """Remove the first run of candidates that has the number's value, and return its range."""
-    count = len(find_numbers(number))  # `3-4` takes a run of two.
-    for first in range(len(candidates) - count + 1):
-        run = candidates[first : first + count]
+    run_length = len(find_numbers(number))  # `3-4` takes a run of two.
+    for first in range(len(candidates) - run_length + 1):
+        run = candidates[first : first + run_length]
         start, end = run[0].start, run[-1].end
         copy, gap = hypothesis[start:end], end - start - sum(len(span.text) for span in run)
         is_contiguous = gap <= MAX_NUMBER_GAP and not find_markup(copy)
         if is_contiguous and is_reformatted(number, copy, hypothesis[end:]):
-            del candidates[first : first + count]
+            del candidates[first : first + run_length]
             return start, end
     return None
 
@@ -153,18 +160,19 @@ def _join_non_word(before: str, span: Span, after: str, source: str) -> str:
     return before + span.text + after
 
 
-def _join_word(before: str, span: Span, after: str, source: str, *, inserted: bool) -> str:
+def _join_word(before: str, span: Span, after: str, source: str, *, is_inserted: bool) -> str:
     """Join the three parts with spaces, except where the span had an affix in `source` too."""
     (left, right), last = span.neighbours(source), before[-1:]
-    has_prefix = not inserted and left.isalpha() and last.isalpha()
-    has_suffix = not inserted and right.isalpha() and after[:1].isalpha()
+    has_prefix = not is_inserted and left.isalpha() and last.isalpha()
+    has_suffix = not is_inserted and right.isalpha() and after[:1].isalpha()
     follows_symbol = last != left and last in tuple(".,%$}")
-    follows_bracket = inserted and left == " " and last in tuple("\"'”’»)]/")
+    follows_bracket = is_inserted and left == " " and last in tuple("\"'”’»)]/")
     if (_is_word_character(last) and not has_prefix) or follows_symbol or follows_bracket:
         before += " "
     if span.kind == "link" and not right and after == ".":  # A user might copy it with the link.
         after = ""
-    if (_starts_new_word(after) and not has_suffix) or span.would_absorb(after[:8]):
+    needs_space = _starts_new_word(after) and not has_suffix
+    if needs_space or span.would_absorb(after[:_LOOKAHEAD_CHARACTERS]):
         after = f" {after}"
     return before + span.text + after
 
