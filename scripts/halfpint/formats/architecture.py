@@ -6,31 +6,11 @@ from typing import Any, Literal
 
 Shapes = dict[str, tuple[int, ...]]
 
+_PRESET_FIELDS = ("width", "heads", "feed_forward", "encoder_layers", "decoder_layers", "decoder")
 PRESETS: dict[str, dict[str, Any]] = {
-    "micro": {
-        "width": 128,
-        "heads": 4,
-        "feed_forward": 512,
-        "encoder_layers": 3,
-        "decoder_layers": 1,
-        "decoder": "ssru",
-    },
-    "tiny": {
-        "width": 256,
-        "heads": 8,
-        "feed_forward": 1536,
-        "encoder_layers": 6,
-        "decoder_layers": 2,
-        "decoder": "ssru",
-    },
-    "base": {
-        "width": 512,
-        "heads": 8,
-        "feed_forward": 2048,
-        "encoder_layers": 6,
-        "decoder_layers": 6,
-        "decoder": "attention",
-    },
+    "micro": dict(zip(_PRESET_FIELDS, (128, 4, 512, 3, 1, "ssru"), strict=True)),
+    "tiny": dict(zip(_PRESET_FIELDS, (256, 8, 1536, 6, 2, "ssru"), strict=True)),
+    "base": dict(zip(_PRESET_FIELDS, (512, 8, 2048, 6, 6, "attention"), strict=True)),
 }
 
 # Ids are stored in 16 bits, and an int32 can hold a dot product of 32,768 bytes.

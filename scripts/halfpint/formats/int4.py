@@ -3,7 +3,6 @@
 A level times a multiplier is at most 126, so a matrix unpacks to int8 without loss.
 """
 
-import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ MAX_LEVEL = 7
 MAX_MULTIPLIER = 18
 GROUP_SIZE = 32
 FIT_ITERATIONS = 3
-NIBBLE_OFFSET = 8
+NIBBLE_OFFSET = 8  # A level is stored as an unsigned nibble, from 1 to 15.
 
 Bytes = NDArray[np.uint8]
 
@@ -75,10 +74,6 @@ def nearest_levels(values: Floats, steps: Floats | np.float32) -> Floats:
 def has_valid_levels(packed: Bytes) -> bool:
     """Return whether no nibble is 0. That would be level -8, which overflows int8 when unpacked."""
     return bool((packed & 15).min() and (packed >> 4).min())
-
-
-def group_count(inputs: int) -> int:
-    return math.ceil(inputs / GROUP_SIZE)
 
 
 def _repeat_per_weight(multipliers: Bytes, inputs: int) -> Bytes:

@@ -27,11 +27,15 @@ VOCABULARY = Path("vocab.spm")
 
 # Tokenized pairs: the run's folder of them, and the files in any such folder.
 ENCODED = Path("data/encoded")
-IDS, LENGTHS, AUGMENTED, MIX = "ids.uint16", "lengths.uint32", "varied.uint8", "mix.json"
+IDS = "ids.uint16"
+LENGTHS = "lengths.uint32"
+AUGMENTED = "varied.uint8"
+MIX = "mix.json"
 ENCODED_FILES = (IDS, LENGTHS)
 MIXED_FILES = (IDS, LENGTHS, AUGMENTED, MIX)
 
-CURVES, RANGE_TEST = "curves.jsonl", "range_test.svg"  # In each training's folder of metrics.
+CURVES = "curves.jsonl"  # This and the next are in each training's folder of metrics.
+RANGE_TEST = "range_test.svg"
 TEACHER_TIMING = Path("teacher/timing.json")
 SUMMARY_JSON = Path("report/summary.json")
 SUMMARY_MARKDOWN = Path("report/summary.md")

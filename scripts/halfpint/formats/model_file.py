@@ -1,5 +1,6 @@
 """Load, save and quantize a model file. See docs/reference/model-format.md."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self, get_args
@@ -7,10 +8,11 @@ from typing import Literal, Self, get_args
 import numpy as np
 
 from halfpint.formats.architecture import Architecture, Shapes
-from halfpint.formats.int4 import Grid, group_count, has_valid_levels
+from halfpint.formats.int4 import GROUP_SIZE, Grid, has_valid_levels
 from halfpint.formats.quantize import INT8_MAX, Scales, quantize_per_row, quantize_per_tensor
 from halfpint.formats.shortlist import Shortlist
 from halfpint.formats.tensor_file import TensorFileFormat, Tensors
+from halfpint.formats.variants import Bits
 from halfpint.formats.vocabulary import UNKNOWN, Vocabulary
 
 FORMAT = TensorFileFormat(
@@ -21,7 +23,6 @@ FORMAT = TensorFileFormat(
 )
 
 Kind = Literal["fp32", "qat8", "int8", "qat4", "int4"]
-Bits = Literal[8, 4]
 EMBEDDING = "embedding.weight"
 UNDETERMINED = "und"  # The language of an imported model that does not state one.
 
@@ -72,8 +73,8 @@ class ModelFile:
             if tensor.dtype == np.int8 and tensor.min() < -INT8_MAX:
                 raise ValueError(f"tensor {name} holds -128")
         for name in self.matrices if self.bits == 4 else ():
-            valid_levels = self.kind == "qat4" or has_valid_levels(self.tensors[name])
-            if not (valid_levels and self.grid(name).is_valid()):
+            levels_are_valid = self.kind == "qat4" or has_valid_levels(self.tensors[name])
+            if not (levels_are_valid and self.grid(name).is_valid()):
                 raise ValueError(f"tensor {name} has a level, multiplier or scale out of range")
 
     @property
@@ -97,8 +98,9 @@ class ModelFile:
         """Return the lowest version that can hold this model, which the most releases can read."""
         if self.bits == 4:
             return 3
-        newer = self.shortlist or self.scales != "row" or self.architecture.activation != "relu"
-        return 2 if newer else 1
+        if self.shortlist or self.scales != "row" or self.architecture.activation != "relu":
+            return 2
+        return 1
 
     @property
     def shortlist_bytes(self) -> int:
@@ -111,9 +113,9 @@ class ModelFile:
             if self.kind == "int8":
                 layout[name] = ("int8", (rows, inputs))
             if self.kind == "int4":
-                layout[name] = ("uint8", (rows, (inputs + 1) // 2))
+                layout[name] = ("uint8", (rows, math.ceil(inputs / 2)))
             if self.bits == 4:
-                layout[multipliers_name(name)] = ("uint8", (rows, group_count(inputs)))
+                layout[multipliers_name(name)] = ("uint8", (rows, math.ceil(inputs / GROUP_SIZE)))
             if self.bits == 4 or self.is_binarized:
                 layout[scale_name(name)] = ("float32", (rows,))
         return layout

@@ -10,7 +10,7 @@ Method = Literal["given", "fp32", "baseline", "qat", "shortlisted", "ptq", "int"
 
 @dataclass(frozen=True)
 class Variant:
-    """One of a student's model files. Wildcards and summary.json call it a `stage`."""
+    """A `Variant` is one of a student's model files. Wildcards and JSON call it a `stage`."""
 
     name: str  # As in model.NAME.safetensors.
     method: Method

@@ -35,7 +35,8 @@ class Vocabulary:
         self.serialized = serialized
         self._processor = SentencePieceProcessor()
         self._processor.LoadFromSerializedProto(serialized)  # The constructor accepts b"".
-        self._known_characters, self._piece_texts = {" "}, _PieceTexts(self._processor)
+        self._known_characters = {" "}
+        self._piece_texts = _PieceTexts(self._processor)
 
     @property
     def sha256(self) -> str:
@@ -92,5 +93,6 @@ class Vocabulary:
         samples = LARGE_SCRIPTS.get(unicodedata.name(character, "").partition(" ")[0], "")
         ids = self.encode(character)
         # An imported vocabulary may rewrite `²` as `2`, which loses it, or `，` as `,`.
-        lost = unicodedata.category(character) in ("No", "So") and self.decode(ids) != character
-        return not lost and any(self.all_known(self.encode(char)) for char in character + samples)
+        if unicodedata.category(character) in ("No", "So") and self.decode(ids) != character:
+            return False
+        return any(self.all_known(self.encode(char)) for char in character + samples)
