@@ -25,18 +25,21 @@ class Interval(NamedTuple):
 
 
 class PairedBootstrap:
-    """Score each named system's hypotheses on the same resamples of one test set."""
+    """A `PairedBootstrap` scores each named system on the same resamples of one test set."""
 
     def __init__(self, scorer: Scorer, hypotheses: Mapping[str, Sequence[str]]) -> None:
         self._statistics = {
             system: np.array(scorer.sentence_statistics(lines), dtype=np.int64)
             for system, lines in hypotheses.items()
         }
-        random, size = np.random.default_rng(0), len(scorer.references)
-        self._all_lines = np.ones(size, dtype=np.bool_)
+        random = np.random.default_rng(0)
+        line_count = len(scorer.references)
+        self._scores = {name: self.bleu(name, np.ones(line_count, np.bool_)) for name in hypotheses}
         self._resampled = {system: np.empty(RESAMPLES) for system in hypotheses}
         for index in range(RESAMPLES):  # One at a time: together they could fill the memory.
-            weights = np.bincount(random.integers(size, size=size), minlength=size)
+            weights = np.bincount(
+                random.integers(line_count, size=line_count), minlength=line_count
+            )
             for system, scores in self._resampled.items():
                 scores[index] = self.bleu(system, weights)
 
@@ -46,10 +49,9 @@ class PairedBootstrap:
 
     def interval(self, system: str) -> Interval:
         bounds = np.percentile(self._resampled[system], PERCENTILES)
-        return Interval(self.bleu(system, self._all_lines), *bounds.tolist())
+        return Interval(self._scores[system], *bounds.tolist())
 
     def gain(self, system: str, over: str) -> Interval:
         """Return the BLEU of `system` minus that of `over`, with its confidence interval."""
-        gain = self.bleu(system, self._all_lines) - self.bleu(over, self._all_lines)
         bounds = np.percentile(self._resampled[system] - self._resampled[over], PERCENTILES)
-        return Interval(gain, *bounds.tolist())
+        return Interval(self._scores[system] - self._scores[over], *bounds.tolist())

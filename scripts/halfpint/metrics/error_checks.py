@@ -9,7 +9,7 @@ from halfpint.text.repetition import has_repetition
 from halfpint.text.spans import find_markup
 
 ERROR_TYPES = ("changed numbers", "lost placeholders", "loops", "truncations")
-MIN_TRUNCATED_WORDS = 6
+MIN_TRUNCATED_WORDS = 6  # A shorter reference is not checked for truncation.
 
 
 def count_errors(
@@ -29,6 +29,6 @@ def _find_errors(source: str, reference: str, hypothesis: str) -> Iterator[str]:
         yield "lost placeholders"
     if has_repetition(hypothesis, source):
         yield "loops"
-    reference_words = word_count(reference)
-    if reference_words >= MIN_TRUNCATED_WORDS and word_count(hypothesis) < reference_words / 2:
+    reference_length = word_count(reference)
+    if reference_length >= MIN_TRUNCATED_WORDS and word_count(hypothesis) < reference_length / 2:
         yield "truncations"

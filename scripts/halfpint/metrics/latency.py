@@ -1,14 +1,15 @@
 """Measure throughput and latency, text in and text out, importing only what translating does."""
 
 from collections.abc import Callable
+from functools import partial
 from statistics import median
-from time import perf_counter
 
 import numpy as np
 
 from halfpint.inference.translator import Translator
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.hardware import cpu_name, peak_memory_mb
+from halfpint.utils.timing import seconds_of
 
 MAX_TIMED_LINES = 1_000
 THROUGHPUT_REPEATS = 3
@@ -43,16 +44,12 @@ def measure_throughput_and_latency(
     latency_lines: list[str],
 ) -> dict[str, object]:
     """Return the median throughput on `lines`, and latency on each of `latency_lines`."""
-
-    def seconds_for(batch: list[str]) -> float:
-        start = perf_counter()
-        translate(batch)
-        return perf_counter() - start
-
     translate(warm_up)  # Warms the caches and the allocator.
-    words = sum(len(line.split()) for line in lines)
-    words_per_second = median(words / seconds_for(lines) for _ in range(THROUGHPUT_REPEATS))
-    p50, p95 = np.percentile([1000 * seconds_for([line]) for line in latency_lines], [50, 95])
+    word_count = sum(len(line.split()) for line in lines)
+    durations = [seconds_of(partial(translate, lines)) for _ in range(THROUGHPUT_REPEATS)]
+    words_per_second = median(word_count / seconds for seconds in durations)
+    latencies_ms = [1000 * seconds_of(partial(translate, [line])) for line in latency_lines]
+    p50, p95 = np.percentile(latencies_ms, [50, 95])
     return {
         "cpu": cpu_name(),
         "words_per_second": round(words_per_second, 1),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from sacrebleu.metrics.bleu import BLEU
+from sacrebleu.metrics.bleu import BLEU, MAX_NGRAM_ORDER
 from sacrebleu.metrics.chrf import CHRF
 
 # sacreBLEU's default for Japanese needs MeCab. Character-level BLEU is the usual substitute.
@@ -13,7 +13,7 @@ TOKENIZERS = dict.fromkeys(_CHINESE, "zh") | dict.fromkeys(_CHARACTER_LEVEL, "ch
 
 
 class Scorer:
-    """Score hypotheses against one set of references, with the target language's tokenizer."""
+    """A `Scorer` scores hypotheses against fixed references, with their language's tokenizer."""
 
     def __init__(self, references: Sequence[str], language: str) -> None:
         self.references = references
@@ -44,7 +44,7 @@ class Scorer:
     def caveats(self) -> Iterator[str]:
         """Yield a warning for each reason that BLEU misleads on these references."""
         lines = [line for line in self.references if line]
-        if all(len(self._bleu.tokenizer(line).split()) < 4 for line in lines):
+        if all(len(self._bleu.tokenizer(line).split()) < MAX_NGRAM_ORDER for line in lines):
             yield "BLEU is 0 because no reference has the four words that it needs. Read chrF."
         if sum(line.endswith(" .") for line in lines) > len(lines) / 4:
             yield (

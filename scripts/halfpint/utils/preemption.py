@@ -14,32 +14,32 @@ from halfpint.utils.logging import info, warn
 
 # The workflow sets this in the jobs that it submits, so a user's allocation is never requeued.
 REQUEUE_VARIABLE = "HALFPINT_REQUEUE"
-MARGIN_FRACTION = 0.25
+MARGIN_FRACTION = 0.25  # A job stops with this share of its time left, up to the maximum below.
 MAX_MARGIN_SECONDS = 600
 
 
 class Preemption:
-    """Tell a job when it must save a checkpoint and stop."""
+    """A `Preemption` tells a job when it must save a checkpoint and stop."""
 
     def __init__(self) -> None:
-        self._terminated = False
+        self._got_sigterm = False
         self._job_id = os.environ.get(REQUEUE_VARIABLE) and os.environ.get("SLURM_JOB_ID")
         left = _seconds_left(self._job_id) if self._job_id else math.inf
         self._deadline = time.monotonic() + left - min(MARGIN_FRACTION * left, MAX_MARGIN_SECONDS)
 
     @property
     def should_stop(self) -> bool:
-        return self._terminated or time.monotonic() > self._deadline
+        return self._got_sigterm or time.monotonic() > self._deadline
 
     def requeue(self) -> None:
         """Requeue the SLURM job, once it has saved. Unlike a failure, this costs no retry."""
-        if self._job_id and not self._terminated:  # SIGTERM may be the user's `scancel`.
+        if self._job_id and not self._got_sigterm:  # SIGTERM may be the user's `scancel`.
             info("the time limit is near, so the job goes back into the queue")
             if subprocess.run(["scontrol", "requeue", self._job_id], check=False).returncode:
                 warn("SLURM refused. Only the profile's `retries` will submit the job again.")
 
     def handle_sigterm(self, *_: object) -> None:
-        self._terminated = True
+        self._got_sigterm = True
 
 
 @contextmanager

@@ -13,7 +13,7 @@ def progress_file(checkpoint: Path) -> Path:
 
 
 class Progress(NamedTuple):
-    """A job has finished `done` of `total` units, such as updates or lines."""
+    """A `Progress` says that a job has finished `done` of `total` updates, lines or such."""
 
     unit: str
     done: int
@@ -37,16 +37,17 @@ class Progress(NamedTuple):
 
 
 class ProgressMeter:
-    """Estimate the time left from this process's throughput, ignoring work before a resume."""
+    """A `ProgressMeter` estimates the time left from the throughput since the last resume."""
 
     def __init__(self, unit: str, total: int) -> None:
         self._unit, self._total = unit, total
-        self._started, self._processed = time.monotonic(), 0
+        self._start_time = time.monotonic()
+        self._processed_count = 0
 
     def advance(self, amount: int, done: int) -> Progress:
         """Record `amount` more units, which bring the job's count to `done`."""
-        self._processed += amount
-        seconds_per_unit = (time.monotonic() - self._started) / self._processed
+        self._processed_count += amount
+        seconds_per_unit = (time.monotonic() - self._start_time) / self._processed_count
         total = max(self._total, done)
         return Progress(self._unit, done, total, seconds_per_unit * (total - done))
 
