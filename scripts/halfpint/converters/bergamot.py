@@ -29,7 +29,8 @@ ENGINE_SETTINGS = {
 
 def export(model: ModelFile, calibration_lines: Sequence[str]) -> Files:
     """Return the model, vocabulary, shortlist and config files, under Firefox's file names."""
-    model, architecture = _quantize_per_tensor(model), model.architecture
+    model = _quantize_per_tensor(model)
+    architecture = model.architecture
     parameters = to_marian(model)
     for name, limit in activation_ranges(model, calibration_lines).items():
         alpha = np.full((1, 1), INT8_MAX / limit, dtype=np.float32)
@@ -40,8 +41,9 @@ def export(model: ModelFile, calibration_lines: Sequence[str]) -> Files:
         info("the model has no shortlist, so the exported one allows the whole vocabulary")
 
     pair = _without_region(model.source_language) + _without_region(model.target_language)
-    weights, vocabulary = f"model.{pair}.intgemm.alphas.bin", f"vocab.{pair}.spm"
-    shortlist = f"lex.50.50.{pair}.s2t.bin"
+    weights = f"model.{pair}.intgemm.alphas.bin"
+    vocabulary = f"vocab.{pair}.spm"
+    shortlist = f"lex.50.50.{pair}.s2t.bin"  # Firefox's name, whatever the shortlist's sizes.
     names = {"models": [weights], "vocabs": [vocabulary] * 2, "shortlist": [shortlist, False]}
     return {
         weights: marian_bin.serialize(parameters, options.from_architecture(architecture)),

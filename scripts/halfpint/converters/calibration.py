@@ -44,7 +44,7 @@ def _random_ids(vocabulary: Vocabulary) -> list[Ids]:
     """Return sentences of random tokens, Zipf-distributed by id, as low ids are the most common."""
     pieces = enumerate(vocabulary.pieces())
     ids = [index for index, piece in pieces if not piece.startswith(("<", "⟦"))] or [EOS]
-    weights = 1 / np.arange(3, len(ids) + 3)
+    weights = 1 / np.arange(3, len(ids) + 3)  # The offset flattens the curve's head.
     random = np.random.default_rng(0)
     return [
         [*random.choice(ids, length, p=weights / weights.sum()).tolist(), EOS]

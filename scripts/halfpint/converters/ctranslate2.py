@@ -78,12 +78,10 @@ def _fill_spec(spec: Any, tensors: Tensors, quantize: bool) -> None:
         block.layer_norm.gamma = tensors[f"{name}.norm.weight"]
         block.layer_norm.beta = tensors[f"{name}.norm.bias"]
 
-    embedding = tensors[EMBEDDING]
+    width = tensors[EMBEDDING].shape[1]
     for stack, attention_name in (("encoder", "attention"), ("decoder", "history")):
         stack_spec = getattr(spec, stack)
-        stack_spec.position_encodings.encodings = positional_encodings(
-            MAX_POSITIONS, embedding.shape[1]
-        )
+        stack_spec.position_encodings.encodings = positional_encodings(MAX_POSITIONS, width)
         for index, layer in enumerate(stack_spec.layer):
             prefix, attention, ffn = f"{stack}.{index}", layer.self_attention, layer.ffn
             self_parts = ("query", "key", "value"), ("output",)
@@ -94,6 +92,6 @@ def _fill_spec(spec: Any, tensors: Tensors, quantize: bool) -> None:
                 parts = ("query",), ("key", "value"), ("output",)
                 fill_block(layer.attention, f"{prefix}.context", layer.attention.linear, *parts)
     for tied in (spec.encoder.embeddings[0], spec.decoder.embeddings, spec.decoder.projection):
-        set_weight(tied, embedding)
+        set_weight(tied, tensors[EMBEDDING])
     spec.decoder.projection.bias = tensors["embedding.bias"]
     spec.decoder.start_from_zero_embedding = True

@@ -11,7 +11,7 @@ IGNORED_PREFIXES = (".", "qualitymodel", "quality_model")
 
 
 class MarianFiles(NamedTuple):
-    """An import reads one model, its vocabulary files, and at most one shortlist."""
+    """These are the paths that one import reads."""
 
     model: Path
     vocabularies: list[Path]

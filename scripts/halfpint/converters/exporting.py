@@ -1,7 +1,6 @@
 """Export a model file to a folder that another engine can load."""
 
 import hashlib
-from collections.abc import Sequence
 from pathlib import Path
 
 from halfpint.converters import Files, incompatibilities, marian
@@ -14,9 +13,7 @@ from halfpint.utils.files import write_bytes
 from halfpint.utils.logging import info
 
 
-def export_model(
-    path: Path, target: ExportTarget, folder: Path, calibration: Sequence[str]
-) -> None:
+def export_model(path: Path, target: ExportTarget, folder: Path, calibration: list[str]) -> None:
     """Write the model for `target` into `folder`, replacing only an unmodified earlier export."""
     model = ModelFile.load(path)
     if reasons := [reason for _, reason in incompatibilities(model.architecture, target)]:
@@ -52,7 +49,7 @@ def export_model(
     info(f"wrote {', '.join(files)} to {folder}")
 
 
-def _convert(model: ModelFile, target: ExportTarget, calibration: Sequence[str]) -> Files:
+def _convert(model: ModelFile, target: ExportTarget, calibration: list[str]) -> Files:
     if target == "bergamot":
         from halfpint.converters import bergamot  # Only this export needs torch.
 

@@ -39,12 +39,12 @@ def import_model(files: MarianFiles, source: str | None, target: str | None) -> 
         )
     shortlist = _read_shortlist(files.shortlist, vocabulary) if files.shortlist else None
     detected_source, detected_target = _detect_languages(files.model)
-    binarized = tensors[EMBEDDING].dtype == np.int8
-    if binarized and not isinstance(embedding, Quantized):
+    is_binarized = tensors[EMBEDDING].dtype == np.int8
+    if is_binarized and not isinstance(embedding, Quantized):
         info("Marian left the embeddings in float32: they were quantized to 8 bits too")
     with as_import_error(files.model):
         return ModelFile(
-            kind="int8" if binarized else "fp32",
+            kind="int8" if is_binarized else "fp32",
             architecture=architecture,
             vocabulary=vocabulary,
             source_language=source or detected_source,

@@ -8,14 +8,20 @@ from typing import Literal
 import numpy as np
 
 from halfpint.converters.options import OPTIONS_ITEM
-from halfpint.converters.parameters import ALPHA_SUFFIX, Parameters, Quantized
+from halfpint.converters.parameters import ALPHA_SUFFIX, Parameter, Parameters, Quantized
 from halfpint.converters.safe_reading import UnsupportedError, check_size, read_exactly
-from halfpint.formats.quantize import Floats
 
 VERSION = 1
 ALIGNMENT = 256
-FLOAT32, BYTES, BERGAMOT_INT8, MARIAN_INT8 = 0x404, 0x101, 0x4101, 0x10001  # Item types.
-MAX_ITEMS, MAX_NAME_BYTES, MAX_AXES = 10_000, 256, 4
+MAX_ITEMS = 10_000
+MAX_NAME_BYTES = 256
+MAX_AXES = 4
+
+# An item is a named array in the file. These are Marian's codes for its type.
+FLOAT32 = 0x404
+BYTES = 0x101
+BERGAMOT_INT8 = 0x4101
+MARIAN_INT8 = 0x10001
 
 _HEADER = struct.Struct("<4Q")  # An item's name length, type, number of axes and data length.
 
@@ -59,7 +65,7 @@ def read(stream: BufferedIOBase) -> tuple[Parameters, bytes | None]:
     return parameters, options
 
 
-def _encode_item(name: str, value: Floats | Quantized) -> tuple[int, tuple[int, ...], bytes]:
+def _encode_item(name: str, value: Parameter) -> tuple[int, tuple[int, ...], bytes]:
     """Return a parameter's item type, shape and padded data."""
     if isinstance(value, Quantized):
         item_type, shape = BERGAMOT_INT8, value.integers.shape
@@ -69,9 +75,7 @@ def _encode_item(name: str, value: Floats | Quantized) -> tuple[int, tuple[int, 
     return item_type, shape, data + bytes(-len(data) % ALIGNMENT)
 
 
-def _decode_item(
-    name: str, item_type: int, shape: tuple[int, ...], data: bytes
-) -> Floats | Quantized:
+def _decode_item(name: str, item_type: int, shape: tuple[int, ...], data: bytes) -> Parameter:
     if item_type not in (FLOAT32, BERGAMOT_INT8, MARIAN_INT8):
         raise UnsupportedError(
             f"{name!r} has the type {item_type:#x}, and halfpint reads only float32 and intgemm8. "
@@ -84,7 +88,7 @@ def _decode_item(
         return np.frombuffer(data, "<f4", count).reshape(shape)
     (multiplier,) = struct.unpack_from("<f", data, count)
     integers = np.frombuffer(data, np.int8, count).reshape(shape, order=_memory_order(name))
-    if not 1e-30 < multiplier < math.inf:
+    if not 1e-30 < multiplier < math.inf:  # The scale, its reciprocal, must fit float32.
         raise ValueError(f"{name!r} has the multiplier {multiplier}")
     return Quantized(integers, multiplier)
 

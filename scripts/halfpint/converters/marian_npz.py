@@ -4,7 +4,7 @@ import io
 import math
 import zipfile
 from tokenize import TokenError
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -31,10 +31,7 @@ def read(stream: io.BufferedIOBase) -> tuple[Parameters, bytes | None]:
     try:
         with zipfile.ZipFile(stream) as archive:
             check_size(sum(member.file_size for member in archive.infolist()))
-            arrays = {
-                member.filename.removesuffix(".npy"): _read_array(archive.open(member), member)
-                for member in archive.infolist()
-            }
+            arrays = dict(_read_array(archive, member) for member in archive.infolist())
     except zipfile.BadZipFile:
         raise ValueError("the archive is truncated or damaged") from None
     except (RuntimeError, OSError, TokenError, SyntaxError, TypeError):
@@ -50,8 +47,9 @@ def read(stream: io.BufferedIOBase) -> tuple[Parameters, bytes | None]:
     return parameters, arrays[OPTIONS_ITEM].tobytes() if OPTIONS_ITEM in arrays else None
 
 
-def _read_array(stream: IO[bytes], member: zipfile.ZipInfo) -> NDArray[Any]:
-    """Read an array after checking its header. `numpy.load` allocates whatever that claims."""
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> tuple[str, NDArray[Any]]:
+    """Return an array's name and values. `numpy.load` would allocate whatever its header claims."""
+    stream = archive.open(member)
     is_v1 = npy.read_magic(stream) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if is_v1 else npy.read_array_header_2_0)(stream)
     if dtype.kind not in "fiu":
@@ -59,4 +57,4 @@ def _read_array(stream: IO[bytes], member: zipfile.ZipInfo) -> NDArray[Any]:
     if math.prod(max(size, 1) for size in shape) * dtype.itemsize > member.file_size:
         raise EOFError
     stream.seek(0)
-    return npy.read_array(stream, allow_pickle=False)
+    return member.filename.removesuffix(".npy"), npy.read_array(stream, allow_pickle=False)

@@ -16,7 +16,8 @@ from halfpint.formats.vocabulary import EOS, Vocabulary
 
 MAGIC = 0xF11A48D5013417F5.to_bytes(8, "little")
 MAX_BYTES = 128 << 20
-TABLE_FIRST = TABLE_BEST = 100  # Marian's defaults for building a shortlist from a table.
+FREQUENT_COUNT = 100  # Marian's default for how many of the first pieces are always allowed.
+BEST_COUNT = 100  # Its default for how many translations of each source piece are allowed.
 MAX_UNKNOWN_SHARE = 0.1
 
 
@@ -59,7 +60,7 @@ def read_lexical_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
     """Return the shortlist of each piece's best translations in `target source p` lines."""
     ids = {piece: index for index, piece in enumerate(vocabulary.pieces())}
     heaps: dict[int, list[tuple[float, int]]] = defaultdict(list)  # The best targets by source.
-    total = unknown = 0
+    entry_count = unknown_count = 0
     for number, line in enumerate(InputFile(path).rows(), start=1):
         if not line.strip():
             continue
@@ -72,20 +73,19 @@ def read_lexical_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
             raise ValueError(f"line {number} has {probability}, which is not a probability")
         if "NULL" in (source, target):
             continue
-        total += 1
+        entry_count += 1
         if source in ids and target in ids:
             heap = heaps[ids[source]]
-            (heapq.heappush if len(heap) < TABLE_BEST else heapq.heappushpop)(heap, entry)
+            (heapq.heappush if len(heap) < BEST_COUNT else heapq.heappushpop)(heap, entry)
         else:
-            unknown += 1
+            unknown_count += 1
     if not heaps:
         raise ValueError("none of its pieces is in the vocabulary")
-    if unknown / total > MAX_UNKNOWN_SHARE:
-        raise ValueError(f"{unknown / total:.0%} of its lines name pieces outside the vocabulary")
+    if (unknown_share := unknown_count / entry_count) > MAX_UNKNOWN_SHARE:
+        raise ValueError(f"{unknown_share:.0%} of its lines name pieces outside the vocabulary")
     sources, targets = np.array([(key, target) for key in heaps for _, target in heaps[key]]).T
-    return Shortlist.from_pairs(
-        sources, targets, len(vocabulary), min(TABLE_FIRST, len(vocabulary))
-    )
+    vocab_size = len(vocabulary)
+    return Shortlist.from_pairs(sources, targets, vocab_size, min(FREQUENT_COUNT, vocab_size))
 
 
 def _checksum(body: bytes) -> int:

@@ -42,10 +42,8 @@ MARIAN_DEFAULTS = FIXED | {
 # These must be off, and so must every `transformer-` option that this file does not name.
 OFF_ONLY = ("right-left", "ulr", "output-omit-bias", "lemma-dim-emb", "lemma-dependency", "alibi")
 # These options affect only training, or only models that are rejected anyway.
-IGNORED_PREFIXES = tuple(
-    f"transformer-{name}"
-    for name in ("aan", "depth-scaling", "dim-aan", "dropout", "guided-alignment")
-)
+IGNORED = ("aan", "depth-scaling", "dim-aan", "dropout", "guided-alignment")
+IGNORED_PREFIXES = tuple(f"transformer-{name}" for name in IGNORED)
 
 
 def yaml_lines(options: Mapping[str, object]) -> bytes:
@@ -84,8 +82,8 @@ def to_architecture(yaml: bytes, vocab_size: int) -> Architecture:
     if is_ssru := options["transformer-decoder-autoreg"] == "rnn":
         allowed |= {"dec-cell": ["ssru"], "layer-normalization": [False]}
     for option in options:
-        known = option.startswith((*IGNORED_PREFIXES, *SIZES))
-        if option in OFF_ONLY or (option.startswith("transformer-") and not known):
+        is_known = option.startswith((*IGNORED_PREFIXES, *SIZES))
+        if option in OFF_ONLY or (option.startswith("transformer-") and not is_known):
             allowed.setdefault(option, [False])
     for option, values in allowed.items():
         actual = options.get(option)

@@ -23,7 +23,8 @@ class Quantized(NamedTuple):
     multiplier: float
 
 
-Parameters = dict[str, Floats | Quantized]  # By Marian's names.
+Parameter = Floats | Quantized
+Parameters = dict[str, Parameter]  # By Marian's names.
 
 
 def marian_name(name: str, decoder: str) -> str:
@@ -46,18 +47,18 @@ def to_marian(model: ModelFile) -> Parameters:
     for name in model.architecture.shapes():
         tensor = model.tensors[name]
         values = np.atleast_2d(tensor.T if _is_transposed(name, tensor.shape) else tensor)
-        parameters[marian_name(name, model.architecture.decoder)] = (
-            Quantized(values, 1 / float(model.tensors[scale_name(name)][0]))
-            if tensor.dtype == np.int8
-            else values
-        )
+        key = marian_name(name, model.architecture.decoder)
+        if tensor.dtype == np.int8:
+            parameters[key] = Quantized(values, 1 / float(model.tensors[scale_name(name)][0]))
+        else:
+            parameters[key] = values
     return parameters
 
 
 def from_marian(parameters: Parameters, architecture: Architecture) -> Tensors:
     """Return Marian's parameters as tensors, checking that they match the architecture exactly."""
     unused = {name: value for name, value in parameters.items() if not name.endswith(ALPHA_SUFFIX)}
-    binarized = any(isinstance(value, Quantized) for value in unused.values())
+    is_binarized = any(isinstance(value, Quantized) for value in unused.values())
     tensors: Tensors = {}
     for name, shape in architecture.shapes().items():
         key = marian_name(name, architecture.decoder)
@@ -72,7 +73,7 @@ def from_marian(parameters: Parameters, architecture: Architecture) -> Tensors:
         tensors[name] = np.ascontiguousarray(tensor.reshape(shape))
         if isinstance(value, Quantized):
             tensors[scale_name(name)] = np.full(shape[0], 1 / value.multiplier, dtype=np.float32)
-        elif binarized and len(shape) == 2:  # Marian's 8-bit files leave the embeddings in float32.
+        elif is_binarized and len(shape) == 2:  # Marian leaves the embeddings in float32.
             tensors[name], tensors[scale_name(name)] = quantize_per_row(tensors[name])
     if unused:
         raise ValueError(f"it holds {min(unused)!r}, which halfpint's model does not have")

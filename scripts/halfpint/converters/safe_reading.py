@@ -13,6 +13,7 @@ from halfpint.utils.errors import HalfpintError
 
 MAX_MODEL_BYTES = 2 << 30
 MAX_GZIP_RATIO = 100  # Weights hardly compress, so this rejects a decompression bomb early.
+GZIP_ALLOWANCE_BYTES = 16 << 20  # A small file may have any ratio.
 
 
 class UnsupportedError(HalfpintError):
@@ -32,7 +33,7 @@ def open_untrusted(path: Path, limit: int = MAX_MODEL_BYTES) -> Iterator[Buffere
         while chunk := compressed.read(1 << 20):
             stream.write(chunk)
             check_size(stream.tell(), limit)
-            if stream.tell() > (16 << 20) + MAX_GZIP_RATIO * size:
+            if stream.tell() > GZIP_ALLOWANCE_BYTES + MAX_GZIP_RATIO * size:
                 raise ValueError(f"it unpacks to over {MAX_GZIP_RATIO} times its size")
         stream.seek(0)
         yield stream

@@ -10,11 +10,7 @@ from ruamel.yaml import YAML
 
 from conversion import export, import_from
 from halfpint import HalfpintError
-from helpers import (
-    DECODERS,
-    random_model,
-    random_shortlist,
-)
+from helpers import DECODERS, random_model, random_shortlist
 
 
 @pytest.mark.parametrize("activation", ["relu", "swish"])
@@ -22,11 +18,8 @@ from helpers import (
 def test_float32_round_trips_through_marian_exactly(tmp_path, decoder, activation):
     model = replace(random_model(decoder, activation=activation), target_language="de-AT")
     imported = import_from(export(model, "marian", tmp_path))
-    assert (imported.kind, imported.architecture, imported.shortlist) == (
-        "fp32",
-        model.architecture,
-        None,
-    )
+    assert (imported.kind, imported.architecture) == ("fp32", model.architecture)
+    assert imported.shortlist is None
     assert (imported.source_language, imported.target_language) == ("en", "de-AT")
     assert imported.vocabulary.serialized == model.vocabulary.serialized
     np.testing.assert_equal(imported.tensors, model.tensors)

@@ -9,9 +9,7 @@ import pytest
 from conversion import foreign_vocabulary, import_from, write_marian
 from halfpint import HalfpintError, Translator
 from halfpint.converters import marian_bin, marian_npz
-from helpers import (
-    random_model,
-)
+from helpers import random_model
 
 
 @pytest.mark.parametrize("container", [marian_npz, marian_bin])
