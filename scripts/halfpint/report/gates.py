@@ -1,4 +1,4 @@
-"""Check a system against the config's limits on quality, size and latency."""
+"""Check a system against the gates: the config's limits on quality, size and latency."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -6,12 +6,12 @@ from typing import NamedTuple
 from halfpint.config.schema import Gates
 from halfpint.report.summary import Summary
 
-# The stage that each BLEU gate compares with.
+# Each BLEU gate compares with the system's ancestor of this stage: a model that it came from.
 ANCESTOR_OF_GATE = {"max_bleu_loss": "fp32", "max_teacher_bleu_loss": "teacher"}
 
 
 class GateCheck(NamedTuple):
-    """A gate check says whether one measurement is within its limit, and gives both as text."""
+    """This is the result of checking one measurement against its limit. `finding` states both."""
 
     gate: str
     passed: bool

@@ -30,7 +30,11 @@ def render_markdown(summary: Summary) -> Iterator[str]:
     yield from (_describe_teacher(role, summary) for role in summary["teachers"])
     for name, systems in students.items():
         if BASELINE.name in systems:
-            yield f"- {name}: {_describe_distillation_gain(systems)}."
+            gains = ", ".join(
+                f"{systems[FP32.name]['tests'][test]['bleu'] - scores['bleu']:+.2f} BLEU on {test}"
+                for test, scores in systems[BASELINE.name]["tests"].items()
+            )
+            yield f"- {name}: `fp32` against `baseline`, which had no teacher: {gains}."
     yield from (f"- {name}: {_describe_updates(systems)}." for name, systems in students.items())
     for key, label in (("shortlists", ""), ("shortlists_4bit", " at 4 bits")):
         for name, check in summary[key].items():
@@ -94,15 +98,6 @@ def _describe_teacher(role: str, summary: Summary) -> str:
         line += f" Of its {counts['read']:,} translations, {counts['kept']:,} were kept;"
         line += f" dropped: {format_drops(counts['dropped'])}."
     return line
-
-
-def _describe_distillation_gain(systems: dict[str, Summary]) -> str:
-    distilled, baseline = systems[FP32.name]["tests"], systems[BASELINE.name]["tests"]
-    gains = (
-        f"{distilled[test]['bleu'] - scores['bleu']:+.2f} BLEU on {test}"
-        for test, scores in baseline.items()
-    )
-    return f"`fp32` against `baseline`, which had no teacher: {', '.join(gains)}"
 
 
 def _describe_updates(systems: dict[str, Summary]) -> str:

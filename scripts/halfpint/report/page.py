@@ -18,6 +18,14 @@ from halfpint.report.verdict import ancestors_of, make_verdict, one_system_per_f
 from halfpint.utils.files import read_json, read_tsv, sha256_of, write_json, write_lines
 from halfpint.utils.progress import format_duration
 
+FILTERS: dict[str, Any] = {
+    "as": format,
+    "signed": lambda value: f"{value:+z.2f}".replace("-", "−").replace("+0.00", "0.00"),
+    "duration": format_duration,
+    "label": plots.system_label,
+    "method": method_of,
+}
+
 
 def write_page(
     folder: Path,
@@ -36,7 +44,14 @@ def write_page(
     tests = [TestSetResults(name, summary, folder) for name in summary["systems"][0]["tests"]]
     verdict = make_verdict(summary, tests, gates, engine, folder)
     models = one_system_per_file(summary)
-    templates = _template_environment()
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=select_autoescape(),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= FILTERS
     templates.globals |= {
         "summary": summary,
         "tests": tests,
@@ -70,21 +85,3 @@ def write_page(
     )
     write_lines(folder / layout.PAGE, [page])
     write_json(folder / layout.VERDICT, verdict.to_json())
-
-
-def _template_environment() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=select_autoescape(),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "as": format,
-        "signed": lambda value: f"{value:+z.2f}".replace("-", "−").replace("+0.00", "0.00"),
-        "duration": format_duration,
-        "label": plots.system_label,
-        "method": method_of,
-    }
-    return environment

@@ -14,11 +14,14 @@ from halfpint.report.results import TestSetResults, method_of
 from halfpint.report.summary import Summary
 from halfpint.utils.iterables import batched
 
-WIDTH, HEIGHT, LEGEND_ROW = 4.4, 2.7, 0.2  # In inches.
-MAX_POINTS = 50
+WIDTH_INCHES = 4.4
+HEIGHT_INCHES = 2.7
+LEGEND_ROW_INCHES = 0.2
+MAX_CURVE_POINTS = 50
 MIN_BLEU_RANGE = 3  # On a shorter axis, a fine-tune's noise would look like progress.
 COLOURS = ("#0b6e99", "#c2571a", "#3a7d44", "#8e4585", "#a61c3c", "#6b5b00")
 GREY = "#555555"
+SVG_METADATA_KEYS = ("Creator", "Date", "Format", "Type")
 MARKERS = {"teacher": "*", "baseline": "X", "fp32": "s"}  # By stage.
 MARKERS |= {"ptq8": "v", "int8": "o", "ptq4": "^", "int4": "D"}
 
@@ -41,7 +44,7 @@ def _plot_bleu(
 ) -> Markup:
     """Plot BLEU and its confidence interval against `cost`, for the systems whose cost is known."""
     systems = [system for system in systems if cost(system)]
-    figure, axes = _new_figure(HEIGHT + LEGEND_ROW * (len(systems) + 1) / 2)
+    figure, axes = _new_figure(legend_rows=(len(systems) + 1) / 2)
     colours: dict[str, str] = {}  # By student.
     for system in systems:
         colour = GREY
@@ -67,7 +70,7 @@ def _plot_bleu(
 
 def plot_training_curves(name: str, points: Sequence[dict[str, float]]) -> Markup:
     """Plot training loss, validation loss and validation BLEU against the update number."""
-    figure, loss_axes = _new_figure(HEIGHT + LEGEND_ROW)
+    figure, loss_axes = _new_figure(legend_rows=1)
     bleu_axes = loss_axes.twinx()
     for axes, key, label, colour, style in (
         (loss_axes, "loss", "training loss", "#b5b5b5", "-"),
@@ -76,7 +79,7 @@ def plot_training_curves(name: str, points: Sequence[dict[str, float]]) -> Marku
     ):
         series = [point for point in points if key in point]
         # Average neighbouring points, because one update's loss is mostly noise.
-        windows = list(batched(series, len(series) // MAX_POINTS + 1))
+        windows = list(batched(series, len(series) // MAX_CURVE_POINTS + 1))
         updates = [fmean(point["update"] for point in window) for window in windows]
         values = [fmean(point[key] for point in window) for window in windows]
         axes.plot(updates, values, style, color=colour, ms=4, label=label)
@@ -91,8 +94,9 @@ def plot_training_curves(name: str, points: Sequence[dict[str, float]]) -> Marku
     return _to_svg(figure, f"Training curves of {name}")
 
 
-def _new_figure(height: float) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+def _new_figure(legend_rows: float) -> tuple[Figure, Axes]:
+    height = HEIGHT_INCHES + LEGEND_ROW_INCHES * legend_rows
+    figure = Figure(figsize=(WIDTH_INCHES, height), layout="constrained")
     axes = figure.subplots()
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
@@ -101,8 +105,8 @@ def _new_figure(height: float) -> tuple[Figure, Axes]:
 
 def _to_svg(figure: Figure, description: str) -> Markup:
     """Return the figure as an <svg> element, with no date or random ids to vary its bytes."""
-    text, no_metadata = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    text = io.StringIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": description}):
-        figure.savefig(text, format="svg", metadata=no_metadata)
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(SVG_METADATA_KEYS))
     drawing = Markup(text.getvalue().partition("<svg")[2])
     return Markup('<svg role="img" aria-label="{}"{}').format(description, drawing)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 
@@ -19,19 +19,20 @@ from halfpint.utils.files import read_json, read_json_lines
 
 LIBRARIES = "torch numpy sentencepiece sentencex sacrebleu snakemake transformers"
 UNFINISHED_RULES = ("write_page", "check_gates")  # They end after the page is written.
+MAX_MISSING_CHARACTERS = 12
 
 
 @dataclass
 class RuleTime:
-    """A rule's time is the sum over its jobs."""
+    """This is the total running time of one Snakemake rule's jobs."""
 
-    jobs: int = 0
+    job_count: int = 0
     seconds: float = 0
     is_partial: bool = False  # A job resumed, or its log has no time.
 
 
 class Coverage(NamedTuple):
-    """Coverage says how well a vocabulary fits a text."""
+    """These statistics say how well a vocabulary fits a text."""
 
     tokens_per_line: float
     fallback_share: float  # The fraction of tokens that are byte fallbacks or unknown.
@@ -46,15 +47,13 @@ def read_rule_times(folder: Path) -> dict[str, RuleTime]:
         text = (folder / log).read_text("utf-8", "replace") if (folder / log).exists() else ""
         durations = re.findall(r"^took ([\d.]+) s$", text, re.MULTILINE)
         total = times.setdefault(rule, RuleTime())
-        total.jobs += 1
+        total.job_count += 1
         total.seconds += float(durations[-1] if durations else 0)
         total.is_partial |= not durations or "resumed from" in text or "from the checkpoint" in text
     return {rule: total for rule, total in times.items() if rule not in UNFINISHED_RULES}
 
 
-def read_curves(
-    checkpoints: Sequence[Path], folder: Path
-) -> Iterator[tuple[str, list[dict[str, float]]]]:
+def read_curves(checkpoints: Sequence[Path], folder: Path) -> Iterator[tuple[str, list[Any]]]:
     """Yield the name and the logged metrics of each training that has any."""
     for metrics in map(layout.metrics, checkpoints):
         if points := read_json_lines(folder / metrics / layout.CURVES):
@@ -64,13 +63,12 @@ def read_curves(
 def coverage(lines: Sequence[str], vocabulary: Vocabulary) -> Coverage:
     tokens = [token for line in vocabulary.encode_batch(list(lines)) for token in line]
     text = "".join(lines)
-    missing = [
-        c for c in sorted(set(text) - {" "}) if not vocabulary.all_known(vocabulary.encode(c))
-    ]
+    characters = sorted(set(text) - {" "})
+    missing = [char for char in characters if not vocabulary.all_known(vocabulary.encode(char))]
     return Coverage(
         len(tokens) / len(lines),
         sum(not vocabulary.all_known([token]) for token in tokens) / max(1, len(tokens)),
-        sorted(missing, key=text.count, reverse=True)[:12],
+        sorted(missing, key=text.count, reverse=True)[:MAX_MISSING_CHARACTERS],
     )
 
 
@@ -84,6 +82,6 @@ def software_versions() -> dict[str, str]:
 
 def to_yaml(config: object) -> str:
     yaml, text = YAML(), io.StringIO()
-    yaml.width = 1_000
+    yaml.width = 1_000  # Long paths and commands stay on one line.
     yaml.dump(config, text)
     return text.getvalue()

@@ -19,6 +19,7 @@ from halfpint.report.summary import Summary
 from halfpint.text.spans import UNSPACED
 from halfpint.utils.files import read_lines
 
+# A band includes its lower bound and not its upper one, hence 1.01.
 MATCH_BANDS = {"Near duplicate": (0.75, 1.01), "Similar": (0.5, 0.75), "New": (0, 0.5)}
 MAX_REGRESSIONS = 5
 
@@ -28,11 +29,11 @@ Diff = list[tuple[str, bool]]  # The parts of a text, and whether each differs f
 
 
 class MatchBand(NamedTuple):
-    """A match band holds the test lines whose fuzzy-match similarity is in one range."""
+    """A match band is the set of test lines whose fuzzy-match similarity is in one range."""
 
     name: str
     min_similarity: float
-    lines: int
+    line_count: int
     share: float
     bleus: list[float]  # One per requested system, then the translation-memory baseline's.
 
@@ -77,9 +78,9 @@ class TestSetResults:
         """Yield the systems' BLEU in each band, from most to least like the training data."""
         similarity = np.array([match.similarity for match in self._matches])
         for name, (low, high) in MATCH_BANDS.items():
-            mask = (low <= similarity) & (similarity < high)
-            bleus = [self._bootstrap.bleu(self._key(system), mask) for system in (*systems, None)]
-            yield MatchBand(name, low, int(mask.sum()), float(mask.mean()), bleus)
+            in_band = (low <= similarity) & (similarity < high)
+            bleus = [self._bootstrap.bleu(key, in_band) for key in map(self._key, (*systems, None))]
+            yield MatchBand(name, low, int(in_band.sum()), float(in_band.mean()), bleus)
 
     def best_match(self) -> tuple[str, Match]:
         """Return the test source that is most similar to a training source, and its match."""

@@ -14,7 +14,8 @@ from halfpint.report.summary import Summary
 from halfpint.utils.files import read_tsv
 
 BLEU_MARGIN = 0.5  # The validation BLEU that a smaller file may cost.
-POOR_BLEU, POOR_CHRF = 10, 35  # Below both, few translations are usable.
+POOR_BLEU = 10
+POOR_CHRF = 35  # Below both this and POOR_BLEU, few translations are usable.
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,14 @@ def make_verdict(
 ) -> Verdict:
     """Select each student's best binarized model and check its gates, then select among those."""
     candidates = [system for system in one_system_per_file(summary) if method_of(system) == "int"]
-    bleus = _validation_bleu(candidates, summary["languages"]["target"], engine, folder)
+    sources, references = zip(*filter(all, read_tsv(folder / layout.VALID_PAIRS)), strict=True)
+    scorer = Scorer(references, summary["languages"]["target"])
+
+    def validation_bleu(system: Summary) -> float:
+        translator = Translator(folder / system["model"], system["dtype"], engine, threads=1)
+        return round(scorer.bleu(translator.translate(sources, beam=system["beam"])), 2)
+
+    bleus = {system["model"]: validation_bleu(system) for system in candidates}
     checks_by_model = {}
     for student in dict.fromkeys(system["student"] for system in candidates):
         systems = [system for system in candidates if system["student"] == student]
@@ -94,20 +102,6 @@ def ancestors_of(summary: Summary, system: Summary) -> dict[str, Summary]:
         for other in summary["systems"]
         if other["stage"] == stage and (stage == "teacher" or other["student"] == system["student"])
     }
-
-
-def _validation_bleu(
-    systems: list[Summary], language: str, engine: str, folder: Path
-) -> dict[str, float]:
-    """Translate the validation set with each system, and return its BLEU by model path."""
-    sources, references = zip(*filter(all, read_tsv(folder / layout.VALID_PAIRS)), strict=True)
-    scorer = Scorer(references, language)
-
-    def bleu(system: Summary) -> float:
-        translator = Translator(folder / system["model"], system["dtype"], engine, threads=1)
-        return round(scorer.bleu(translator.translate(sources, beam=system["beam"])), 2)
-
-    return {system["model"]: bleu(system) for system in systems}
 
 
 def quality_objections(system: Summary, tests: list[TestSetResults]) -> Iterator[str]:
