@@ -13,7 +13,7 @@ from halfpint.formats import layout
 from halfpint.utils.files import read_json, write_json
 from halfpint.utils.hardware import peak_memory_mb
 
-ASSUMED_PARAMETERS = 600_000_000
+ASSUMED_PARAMETER_COUNT = 600_000_000  # For a teacher of unknown size.
 
 TeacherConfig = TypeVar("TeacherConfig")
 
@@ -42,7 +42,7 @@ class Card(BaseModel):
 
 
 class Teacher(ABC):
-    """A teacher is loaded, and ready to translate."""
+    """This is the interface of a loaded teacher, which translates text to n-best lists."""
 
     engine: str
     kernel: str
@@ -57,7 +57,7 @@ class Teacher(ABC):
 
 
 class TeacherKind(ABC, Generic[TeacherConfig]):
-    """A kind tells the workflow about a teacher without loading it, so it imports no torch."""
+    """This is the interface of a teacher that is not loaded yet. Planning uses it without torch."""
 
     chunk_lines: ClassVar[int]  # Lines per request: about a minute's work, which a kill loses.
     timed_lines: ClassVar[int]  # How many lines it can afford to be timed on.
@@ -79,7 +79,7 @@ class TeacherKind(ABC, Generic[TeacherConfig]):
 
     def parameters(self) -> int:
         """Return the model's size, from which its jobs' resources follow."""
-        return ASSUMED_PARAMETERS
+        return ASSUMED_PARAMETER_COUNT
 
     def identity(self, checksums: Mapping[str, str]) -> dict[str, Any]:
         """Return the settings that tell teachers apart. Paths are left out, so files can move."""

@@ -11,7 +11,7 @@ from halfpint.text.normalize import normalize
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.hardware import peak_memory_mb
 
-STDERR_LINES = 20
+MAX_STDERR_LINES = 20
 
 
 class CommandKind(TeacherKind[CommandTeacher]):
@@ -32,7 +32,9 @@ class CommandKind(TeacherKind[CommandTeacher]):
 class Program(Teacher):
     """This teacher runs the user's shell command once for each call of `n_best`."""
 
-    engine, kernel, threads = "command", "unknown", 1
+    engine = "command"
+    kernel = "unknown"
+    threads = 1
 
     def __init__(self, config: CommandTeacher, role: str) -> None:
         self._config, self._role = config, role
@@ -57,14 +59,14 @@ class Program(Teacher):
         )
 
         def failure(problem: str) -> HalfpintError:
-            tail = result.stderr.decode(errors="replace").splitlines()[-STDERR_LINES:]
+            tail = result.stderr.decode(errors="replace").splitlines()[-MAX_STDERR_LINES:]
             stderr = "\n  ".join(["Its stderr ends:", *tail]) if tail else "Its stderr is empty."
             return HalfpintError(f"{self._role}.run: `{self._config.run}` {problem}. {stderr}")
 
-        if status := result.returncode:
-            raise failure(
-                f"exited with status {status}" if status > 0 else f"died of signal {-status}"
-            )
+        if result.returncode > 0:
+            raise failure(f"exited with status {result.returncode}")
+        if result.returncode < 0:
+            raise failure(f"died of signal {-result.returncode}")
         try:
             text = result.stdout.decode("utf-8-sig")
         except UnicodeDecodeError:

@@ -7,7 +7,7 @@ from typing import IO
 
 
 class Journal:
-    """A journal replays its entries while their keys match, and overwrites them from there on."""
+    """A journal is a log of translated chunks, replayed while keys match and then overwritten."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file  # Open for reading and appending.

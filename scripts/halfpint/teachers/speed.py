@@ -1,6 +1,7 @@
 """Measure a teacher's speed, for the report and for `halfpint estimate`."""
 
 import math
+from functools import partial
 from itertools import cycle, islice
 from typing import NamedTuple
 
@@ -8,13 +9,14 @@ from halfpint.metrics.latency import measure_throughput_and_latency
 from halfpint.teachers.base import Teacher
 from halfpint.utils.timing import seconds_of
 
+MIN_PROBE_LINES = 16
 MAX_PROBE_LINES = 4_096
 MIN_PROBE_SECONDS = 1
 WARM_UP_LINES = 8
 
 
 class Speed(NamedTuple):
-    """A request to a teacher takes a fixed time, plus a time for each line."""
+    """This is a linear model of a teacher's time: a cost per request, plus a cost per line."""
 
     seconds_per_request: float
     seconds_per_line: float
@@ -30,7 +32,8 @@ def probe_speed(teacher: Teacher, lines: list[str], beam: int) -> Speed:
     def time_request(count: int) -> float:
         return seconds_of(lambda: teacher.n_best(list(islice(cycle(lines), count)), beam))
 
-    single, count = min(time_request(1), time_request(1)), 16
+    single = min(time_request(1), time_request(1))  # The first call may still be warming up.
+    count = MIN_PROBE_LINES
     while (seconds := time_request(count)) < single + MIN_PROBE_SECONDS and count < MAX_PROBE_LINES:
         count *= 4
     return Speed(single, max(0, seconds - single) / (count - 1))
@@ -42,10 +45,7 @@ def time_teacher(
     """Return the teacher's throughput, latency and memory, with the keys of a student's timing."""
     setup = {"engine": teacher.engine, "kernel": teacher.kernel, "emulates_bf16": False}
     timing = measure_throughput_and_latency(
-        lambda text: teacher.n_best(text, beam),
-        lines,
-        lines[:WARM_UP_LINES],
-        lines[:latency_sentences],
+        partial(teacher.n_best, beam=beam), lines, lines[:WARM_UP_LINES], lines[:latency_sentences]
     )
     memory = {"peak_memory_mb": round(teacher.peak_memory_mb(), 1)}
     return setup | {"threads": 1, "beam": beam} | timing | memory

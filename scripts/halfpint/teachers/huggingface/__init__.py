@@ -9,7 +9,6 @@ from typing import Any
 
 from halfpint.config.preflight import Preflight
 from halfpint.config.teachers import HuggingFaceTeacher
-from halfpint.formats import layout
 from halfpint.teachers.base import Card, Teacher, TeacherKind
 from halfpint.utils.extras import require_extra
 from halfpint.utils.files import sha256_of_folder
@@ -46,7 +45,7 @@ class HuggingFaceKind(TeacherKind[HuggingFaceTeacher]):
             return self.describe(folder)
         from halfpint.teachers.huggingface.finetuning import finetune
 
-        return finetune(self, folder, folder / layout.teacher_checkpoint(self.role), threads)
+        return finetune(self, folder, threads)
 
     def load(self, folder: Path, threads: int, *, gpu: bool, engine: str = "auto") -> Teacher:
         from halfpint.teachers.huggingface.model import PretrainedModel

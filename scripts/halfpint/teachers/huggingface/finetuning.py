@@ -1,7 +1,7 @@
 """Fine-tune a Hugging Face teacher on the parallel corpus, with the usual `Trainer`."""
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -34,14 +34,15 @@ from halfpint.utils.logging import info
 
 VALIDATION_PAIRS = 300  # A large model decodes slowly.
 TOKENIZER_BATCH_PAIRS = 1_000
-IGNORE_INDEX = -100  # PyTorch's label for padding.
+IGNORE_INDEX = -100  # A label is a target token's id. The loss skips this one, for padding.
 
 
-def finetune(kind: HuggingFaceKind, folder: Path, checkpoint: Path, threads: int) -> Card:
+def finetune(kind: HuggingFaceKind, folder: Path, threads: int) -> Card:
     """Train the model, save its best weights in the run's folder, and return their card."""
     model, card = load_original(kind.config, kind.settings.languages)
     model.to_device(threads, gpu=True)
     output = layout.finetuned_teacher(kind.role)
+    checkpoint = folder / layout.teacher_checkpoint(kind.role)
 
     def save() -> str:
         with atomic_folder(folder / output) as partial_folder:
@@ -68,12 +69,11 @@ def build_trainer(
 ) -> Trainer:
     config, settings = kind.config, kind.settings
     assert config.train, "only a teacher with `train` is fine-tuned"
-    device, reverse = model.inner.device, settings.role == "back_translation"
+    is_reversed = settings.role == "back_translation"
     weight_runs = read_weight_runs(folder / layout.CLEANING)
-    corpus = _encode(
-        model, repeat_by_weight(read_tsv(folder / layout.TRAIN_PAIRS, reverse=reverse), weight_runs)
-    )
-    valid = filter(all, read_tsv(folder / layout.VALID_PAIRS, reverse=reverse))
+    train_pairs = read_tsv(folder / layout.TRAIN_PAIRS, reverse=is_reversed)
+    valid_pairs = filter(all, read_tsv(folder / layout.VALID_PAIRS, reverse=is_reversed))
+    corpus = _encode(model, repeat_by_weight(train_pairs, weight_runs))
     recipe = defaults.pretrained_recipe(config.train, corpus.target_tokens, model.max_positions)
     fingerprint = {
         **recipe.fingerprint(),
@@ -84,13 +84,13 @@ def build_trainer(
         "the weights": [weight for _, weight in weight_runs] if len(weight_runs) > 1 else None,
         "the validation data": sha256_of(folder / layout.VALID_PAIRS),
     }
-    validation = list(islice(valid, VALIDATION_PAIRS))
+    validation = list(islice(valid_pairs, VALIDATION_PAIRS))
     step = TrainStep(
         TrainingState(model.train(), [build_adamw(model.parameters(), recipe)], fingerprint),
         BatchSampler(corpus, recipe, settings.seed),
         partial(_loss, model, recipe.label_smoothing),
-        device=device,
-        bf16=devices.uses_bf16(device, recipe.precision),
+        device=model.inner.device,
+        bf16=devices.uses_bf16(model.inner.device, recipe.precision),
         ranks=ranks,
     )
     language = settings.languages.target
@@ -98,7 +98,7 @@ def build_trainer(
     return Trainer(step, lambda _: _validate(model, validation, language), recipe, checkpoint)
 
 
-def _encode(model: PretrainedModel, pairs: Iterator[Record]) -> EncodedCorpus:
+def _encode(model: PretrainedModel, pairs: Iterable[Record]) -> EncodedCorpus:
     ids, lengths = array("i"), array("i")
     for chunk in batched(pairs, TOKENIZER_BATCH_PAIRS):
         sources, targets = zip(*chunk, strict=True)
@@ -124,7 +124,8 @@ def _validate(model: PretrainedModel, pairs: list[Record], language: str) -> Val
     model.eval()
     sources, references = zip(*pairs, strict=True)
     bleu = Scorer(references, language).bleu([best for best, *_ in model.n_best(sources, beam=1)])
-    corpus, loss = _encode(model, iter(pairs)), 0.0
+    corpus = _encode(model, pairs)
+    loss = 0.0
     for pair in range(len(corpus)):
         source, target = (
             PaddedBatch.from_ids([side(pair)[: model.max_positions]], model.inner.device)

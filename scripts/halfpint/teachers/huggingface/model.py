@@ -20,13 +20,14 @@ from halfpint.utils.files import sha256_of_folder
 from halfpint.utils.iterables import batched
 
 BATCH_HYPOTHESES = {"cpu": 64, "cuda": 256}  # Sentences times the beam size.
-DEFAULT_MAX_POSITIONS = 512
+MAX_POSITIONS = 512  # For a model that states no limit, such as T5.
 
 
 class PretrainedModel(Network, Teacher):
     """This teacher wraps a transformers model and its tokenizer, set to one language pair."""
 
-    engine, kernel = "transformers", TorchEngine.kernel
+    engine = "transformers"
+    kernel = TorchEngine.kernel
 
     def __init__(
         self, config: HuggingFaceTeacher, languages: Languages, name: str, revision: str | None
@@ -34,9 +35,7 @@ class PretrainedModel(Network, Teacher):
         super().__init__()
         self.tokenizer, model_config = loading.load_tokenizer(name, revision)
         self.direction = set_direction(config, languages, self.tokenizer, model_config)
-        self.max_positions: int = getattr(
-            model_config, "max_position_embeddings", DEFAULT_MAX_POSITIONS
-        )
+        self.max_positions: int = getattr(model_config, "max_position_embeddings", MAX_POSITIONS)
         self.inner = loading.load_weights(name, revision)  # Checkpoints hold this name.
 
     def to_device(self, threads: int, *, gpu: bool) -> Self:
