@@ -41,7 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Users' text may not fit their locale.
         sys.stdout.reconfigure(errors="backslashreplace")
     name = _top_parser().parse_args(arguments[:1]).command
-    is_job, started = "HALFPINT_PLAN" in os.environ, monotonic()
+    is_job = "HALFPINT_PLAN" in os.environ
+    started = monotonic()
     if is_job and name in WORKFLOW_COMMANDS:  # A job's log says where it ran, and for how long.
         info(f"halfpint {__version__} on {os.uname().nodename}, with sys.prefix {sys.prefix}")
     package = "cli" if find_spec(f"halfpint.cli.{name}") else "stages"
@@ -57,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader has exited, as `head` does. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return 141  # A shell's status for SIGPIPE.
     except OSError as error:
         path = error.filename2 or error.filename
         problem = f"{path}: {error.strerror}" if path else error
@@ -65,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         info(f"error: {problem}.{remedy}")
         return 1
     except KeyboardInterrupt:
-        return 130
+        return 130  # A shell's status for SIGINT.
     if is_job:
         info(f"took {monotonic() - started:.2f} s")
     return 0

@@ -35,18 +35,10 @@ def protect_model(model: Path, output: Path | None) -> None:
 
 def add_decoding_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=Path, required=True, metavar="FILE")
-    parser.add_argument(
-        "--dtype",
-        default="auto",
-        metavar="auto|fp32|bf16|int8",
-        help="auto is int8 for a binarized file, and fp32 for others",
-    )
-    parser.add_argument(
-        "--engine",
-        default="auto",
-        metavar="auto|native|torch",
-        help="auto is native, unless it is not built",
-    )
+    dtype_help = "auto is int8 for a binarized file, and fp32 for others"
+    parser.add_argument("--dtype", default="auto", metavar="auto|fp32|bf16|int8", help=dtype_help)
+    engine_help = "auto is native, unless it is not built"
+    parser.add_argument("--engine", default="auto", metavar="auto|native|torch", help=engine_help)
     parser.add_argument(
         "--beam", type=positive, default=1, metavar="N", help="beam size; default: 1, greedy"
     )

@@ -16,12 +16,7 @@ LOCAL_CONFIG = Path("config.yaml")
 
 def add_config_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--configfile",
-        type=Path,
-        nargs="+",
-        default=[],
-        metavar="FILE",
-        help="default: config.yaml",
+        "--configfile", type=Path, nargs="+", metavar="FILE", help="default: config.yaml"
     )
     parser.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE")
 
@@ -40,7 +35,7 @@ def plan_from_options(args: argparse.Namespace) -> "Plan":
     return Plan.make(files, overrides, write_caches=False)
 
 
-def config_files(files: list[Path]) -> list[Path]:
+def config_files(files: list[Path] | None) -> list[Path]:
     """Return the files, or by default ./config.yaml if it exists, once they are valid YAML."""
     files = files or ([LOCAL_CONFIG] if LOCAL_CONFIG.is_file() else [])
     for file in files:

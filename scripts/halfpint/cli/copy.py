@@ -19,6 +19,5 @@ def main(argv: list[str]) -> None:
     args = parser.parse_args(argv)
     model = ModelFile.load(args.model)
     protect_model(args.model, args.output)
-    write_bytes(
-        args.output, model.vocabulary.serialized if args.vocabulary else args.model.read_bytes()
-    )
+    content = model.vocabulary.serialized if args.vocabulary else args.model.read_bytes()
+    write_bytes(args.output, content)

@@ -39,10 +39,10 @@ def main(argv: list[str]) -> None:
     model.save(args.output)
     info(f"wrote {args.output}, in {model.kind}, from {', '.join(path.name for path in inputs)}")
     if model.shortlist:
-        covered, size = len(set(model.shortlist.sources.tolist())), len(model.vocabulary)
+        covered_count = len(set(model.shortlist.sources.tolist()))
         info(
-            f"its shortlist covers {covered:,} of {size:,} source pieces. To see what it costs, "
-            "translate with and without --no-shortlist"
+            f"its shortlist covers {covered_count:,} of {len(model.vocabulary):,} source pieces. "
+            "To see what it costs, translate with and without --no-shortlist"
         )
     if UNDETERMINED in (model.source_language, model.target_language):
         info("the files name no languages. To record them, give --source and --target")

@@ -30,12 +30,11 @@ def main(argv: list[str]) -> None:
         "architecture": asdict(model.architecture),
         "scales": model.scales,
         "selected_update": model.selected_update,
-        "explanation": _explain_size(model, args.file),
     }
+    explanation = _explain_size(model, args.file)
     if args.json:
-        print(json.dumps(metadata, indent=2, ensure_ascii=False))
+        print(json.dumps(metadata | {"explanation": explanation}, indent=2, ensure_ascii=False))
         return
-    explanation = metadata.pop("explanation")
     for key, value in metadata.items():
         print(f"{key:<17}{_format_value(value)}")
     print(f"\n{explanation}")

@@ -23,16 +23,10 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--output", type=Path, required=True, metavar="FILE")
     args = parser.parse_args(argv)
 
-    lines = filter(str.strip, _read_lines(args.input))
     translator = Translator(args.model, args.dtype, args.engine, args.threads)
     protect_model(args.model, args.output)
-    timing = time_translator(
-        translator,
-        list(islice(lines, MAX_TIMED_LINES)),
-        args.batch_size,
-        args.beam,
-        args.latency_sentences,
-    )
+    lines = list(islice(filter(str.strip, _read_lines(args.input)), MAX_TIMED_LINES))
+    timing = time_translator(translator, lines, args.batch_size, args.beam, args.latency_sentences)
     write_json(args.output, timing)
 
 

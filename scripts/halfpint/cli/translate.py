@@ -22,12 +22,8 @@ from halfpint.utils.logging import info
 def main(argv: list[str]) -> None:
     parser = command_parser(__name__, __doc__)
     add_decoding_options(parser)
-    parser.add_argument(
-        "--output-type",
-        choices=["text", "json"],
-        default="text",
-        help='json writes {"translation", "score"} per line',
-    )
+    type_help = 'json writes {"translation", "score"} per line'
+    parser.add_argument("--output-type", choices=["text", "json"], default="text", help=type_help)
     parser.add_argument(
         "--n-best", action="store_true", help='write json, with the whole beam under "n_best"'
     )

@@ -4,9 +4,7 @@ import json
 from dataclasses import replace
 
 from halfpint.cli import main
-from helpers import (
-    random_model,
-)
+from helpers import random_model
 
 
 def test_inspect_prints_the_metadata(models, capsys):
