@@ -1,5 +1,7 @@
 """Test a shard's checkpoint."""
 
+from unittest.mock import Mock, patch
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,17 +15,15 @@ def test_a_journal_cut_anywhere_replays_its_complete_lines(tmp_path_factory, chu
     path = tmp_path_factory.mktemp("journal") / "journal"
 
     def count_translated_chunks():
-        translated = []
-        with path.open("a+b") as file:
+        translate = Mock()
+        # A real fsync is slow, and changes nothing that a reader sees.
+        with path.open("a+b") as file, patch("os.fsync") as fsync:
             journal = Journal(file)
             for key, chunk in enumerate(chunks):
-                assert (
-                    journal.translations(
-                        str(key), lambda chunk=chunk: translated.append(1) or chunk
-                    )
-                    == chunk
-                )
-        return len(translated)
+                translate.return_value = list(chunk)
+                assert journal.translations(str(key), translate) == chunk
+        assert fsync.call_count == translate.call_count
+        return translate.call_count
 
     assert count_translated_chunks() == len(chunks)
     whole = path.read_bytes()
