@@ -91,8 +91,9 @@ def cluster(folder):
         f'exec {shutil.which("sbatch")} "$@"\n'
     )
     sbatch.chmod(0o755)
-    own = {"SLURM_CONF": str(config), "PATH": f"{srun.parent}:{os.environ['PATH']}:/usr/sbin"}
-    variables = os.environ | own
+    search_path = f"{srun.parent}:{os.environ['PATH']}:/usr/sbin"
+    slurm_variables = {"SLURM_CONF": str(config), "PATH": search_path}
+    variables = os.environ | slurm_variables
 
     def ask(*command):
         return subprocess.run(
@@ -116,4 +117,4 @@ def cluster(folder):
             running.enter_context(daemon(folder, variables, "slurmd", "-D", "-N", node))
         wait_until(lambda: ask("sinfo", "--noheader", "--format=%T") == "idle", seconds=60)
         running.callback(ask, "scancel", "--partition=main")
-        yield own
+        yield slurm_variables
