@@ -78,28 +78,31 @@ class Table:
     def _body_rows(self, layout: Layout, context: ReadContext) -> Iterator[list[str]]:
         """Yield the padded rows below the header. Skip rows with extra cells, or raise if many."""
         width = max(len(layout.header or ()) or self._regular_width(), max(layout.columns) + 1)
-        total = too_wide = first_too_wide = 0
+        padded_width = max([width, *(column + 1 for column in self._language_columns)])
+        row_count = too_wide_count = first_too_wide = 0
         for number, cells in chain(self._head[layout.first_row :], self._rest):
-            total += 1
+            row_count += 1
             if len(cells) > width and _count_filled(cells[width:]):
-                too_wide, first_too_wide = too_wide + 1, first_too_wide or number
+                too_wide_count += 1
+                first_too_wide = first_too_wide or number
             elif cells != layout.header:  # Concatenated files repeat the header.
-                yield cells + [""] * (width - len(cells))
+                yield cells + [""] * (padded_width - len(cells))
         problem = f"{self.origin}, line {first_too_wide}: more than {width} columns"
-        if too_wide > (0 if context.strict else MAX_INVALID_SHARE * total):
+        if too_wide_count > (0 if context.strict else MAX_INVALID_SHARE * row_count):
             raise HalfpintError(
-                f"{problem} ({too_wide:,} of {total:,} rows have). Put cells that hold the "
-                "separator in quotes, or give the right `separator`."
+                f"{problem} ({too_wide_count:,} of {row_count:,} rows have). Put cells that hold "
+                "the separator in quotes, or give the right `separator`."
             )
-        if too_wide:
-            context.warnings.append(f"{problem}. {too_wide:,} such rows were left out.")
+        if too_wide_count:
+            context.warnings.append(f"{problem}. {too_wide_count:,} such rows were left out.")
 
     def _layout(self, context: ReadContext) -> Layout:
         """Return the layout by column numbers, the header or the content, or else raise."""
         layout, columns = self.layout_from_header(context), context.settings.columns
-        if len(indices := [n - 1 for n in columns or () if isinstance(n, int)]) == 2:
-            layout = self._layout_from_indices(indices, layout)
-        elif not layout and not columns:
+        indices = [number - 1 for number in columns or () if isinstance(number, int)]
+        if len(indices) == 2 and self._sample:
+            return self._layout_from_indices(indices, layout)
+        if not layout and not columns:
             layout = self._layout_from_content(context.languages)
         if layout:
             return layout
@@ -119,9 +122,16 @@ class Table:
                 return Layout([headings[side] for side in sides], index + 1, self._sample[index])
         return None
 
-    def _layout_from_indices(self, indices: list[int], by_header: Layout | None) -> Layout | None:
-        if max(indices) >= self._regular_width():
-            return None
+    def _layout_from_indices(self, indices: list[int], by_header: Layout | None) -> Layout:
+        """Return the layout with these columns, or raise if the rows or the header lack one."""
+        width = self._regular_width()
+        if by_header and by_header.header:
+            width = min(width, len(by_header.header))
+        if max(indices) >= width:
+            raise labels.MissingSidesError(
+                f"{self.origin} has {width} columns, but `columns` names column "
+                f"{max(indices) + 1}. Check `columns`, the header and the `separator`."
+            )
         return by_header._replace(columns=indices) if by_header else Layout(indices, 0)
 
     def _layout_from_content(self, languages: Pair) -> Layout | None:

@@ -74,6 +74,27 @@ def test_ambiguous_columns_are_listed_in_the_error_and_can_be_named(read):
     assert read("a.csv", table(rows[1:]), columns=[2, 3]) == PAIRS
 
 
+@pytest.mark.parametrize("columns", [[3, 2], [1, 3]])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Go,Geh\nYes,Ja\n",
+        "English,German\nGo,Geh\nYes,Ja\n",
+        "English,German\nGo,Geh,Ask Ann\nYes,Ja\n",
+        "English,German\nGo,Geh,\nYes,Ja,\n",
+    ],
+)
+def test_a_column_number_beyond_the_rows_or_the_header_is_an_error(read, content, columns):
+    with pytest.raises(HalfpintError, match=r"a\.csv has 2 columns, but `columns` names column 3"):
+        read("a.csv", content, columns=columns)
+
+
+def test_language_codes_beyond_the_header_are_an_error_even_if_a_row_lacks_them(read):
+    rows = [("Source", "Target"), *[("Go", "Geh", "en", "de")] * 1_000, ("Yes", "Ja")]
+    with pytest.raises(HalfpintError, match="line 2: more than 2 columns"):
+        read("a.csv", table(rows))
+
+
 def test_rows_with_language_codes_are_swapped_or_skipped(read):
     rows = [
         *(("en", "de", *pair) for pair in PAIRS * 3),
