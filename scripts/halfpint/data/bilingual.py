@@ -122,7 +122,7 @@ def _read_parallel_members(groups: list[Group], context: ReadContext) -> Iterato
             f"{', '.join(sorted({code for group in groups for code in group}))}. Check `languages`."
         )
     for source, target in file_pairs:
-        context.chosen_sides.append(f"{source.member} and {target.member}")
+        context.selected_columns.append(f"{source.member} and {target.member}")
         yield from read_parallel(source, target, strict=context.strict)
 
 

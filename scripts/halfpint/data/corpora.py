@@ -83,7 +83,7 @@ def read_pairs(
     warnings: list[str],
     *,
     strict: bool = False,
-    chosen_sides: list[str] | None = None,
+    selected_columns: list[str] | None = None,
 ) -> Iterator[Record]:
     """Return the normalized pairs of any kind of corpus. `ReadContext` explains the arguments."""
     if isinstance(corpus, GeneratedCorpus):
@@ -96,8 +96,8 @@ def read_pairs(
     from halfpint.data import bilingual  # Its libraries would slow every job's start.
 
     codes = languages.source, languages.target
-    sides = [] if chosen_sides is None else chosen_sides
-    return bilingual.read_bilingual(ReadContext(corpus, codes, strict, warnings, sides))
+    columns = [] if selected_columns is None else selected_columns
+    return bilingual.read_bilingual(ReadContext(corpus, codes, strict, warnings, columns))
 
 
 def expected_languages(data: Data, languages: Languages | None, stream: Stream) -> list[str]:

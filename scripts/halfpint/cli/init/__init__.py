@@ -17,8 +17,8 @@ from pydantic import ValidationError
 
 from halfpint.cli.arguments import command_parser
 from halfpint.cli.config_options import LOCAL_CONFIG
-from halfpint.cli.init.corpus_stats import CorpusPreview, preview_corpus
 from halfpint.cli.init.discovery import CorpusEntry, discover_corpora
+from halfpint.cli.init.preview import CorpusPreview, preview_corpus
 from halfpint.cli.init.proposal import FEW_PAIRS, choose_sizing, config_lines
 from halfpint.config.corpora import BilingualFile
 from halfpint.config.data import Languages
@@ -52,27 +52,30 @@ def main(argv: list[str]) -> None:
         options |= {"encoding": settings.file.encoding} if args.encoding else {}
         languages, corpora = discover_corpora(args.files, args.source, args.target, options)
     except ValidationError as error:
-        raise HalfpintError(
-            f"--{format_validation_error(error.errors()[0]).removeprefix('file.')}"
-        ) from None
-    previews = []
+        problem = format_validation_error(error.errors()[0])
+        raise HalfpintError(f"--{problem.removeprefix('file.')}") from None
+    pair_count = 0
+    target_word_counts = []
     for corpus in corpora:
-        _print_preview(corpus, preview := preview_corpus(corpus, languages), languages)
-        previews += [preview] if corpus.split == "train" else []
-    if (pairs := sum(preview.usable_pairs for preview in previews)) < MIN_PAIRS:
+        preview = preview_corpus(corpus, languages)
+        _print_preview(corpus, preview, languages)
+        if corpus.split == "train":
+            pair_count += preview.usable_pair_count
+            target_word_counts.append(preview.target_word_count)
+    if pair_count < MIN_PAIRS:
         raise HalfpintError(
-            f"there are {pairs} usable pairs to train on. Add more. A file with `dev`, `valid` or "
-            "`test` in its name is not trained on."
+            f"there are {pair_count} usable pairs to train on. Add more. A file with `dev`, "
+            "`valid` or `test` in its name is not trained on."
         )
 
-    sizing = choose_sizing(pairs, sum(preview.target_words for preview in previews))
+    sizing = choose_sizing(pair_count, sum(target_word_counts))
     lines = config_lines(languages, corpora, sizing, args.output.parent)
     args.output.parent.mkdir(parents=True, exist_ok=True)
     with args.output.open("x", encoding="utf-8") as config:
         config.writelines(f"{line}\n" for line in lines)
-    if pairs < FEW_PAIRS:
+    if pair_count < FEW_PAIRS:
         warn(
-            f"{pairs:,} pairs are too few to train a useful model from scratch. Fine-tune a "
+            f"{pair_count:,} pairs are too few to train a useful model from scratch. Fine-tune a "
             "trained model (`init_from`), or have a Hugging Face teacher translate more text "
             "for the student (`teacher` and `data.mono`). The config shows both."
         )
@@ -85,9 +88,10 @@ def main(argv: list[str]) -> None:
 
 
 def _print_preview(corpus: CorpusEntry, preview: CorpusPreview, languages: Languages) -> None:
-    origin = f", from {'; '.join(preview.chosen_sides[:3])}" if preview.chosen_sides else ""
-    print(f"{corpus.name}: {preview.pairs:,} pairs for data.{corpus.split}{origin}")
-    for pair in preview.examples:
+    columns = "; ".join(preview.selected_columns[:3])
+    origin = f", from {columns}" if columns else ""
+    print(f"{corpus.name}: {preview.pair_count:,} pairs for data.{corpus.split}{origin}")
+    for pair in preview.first_pairs:
         for (_, code), text in zip(languages, pair, strict=True):
             print(f"  {code}: {text if len(text) < 100 else text[:99] + '…'}")
         print(flush=True)

@@ -21,9 +21,9 @@ from halfpint.utils.logging import warn
 
 Split = Literal["train", "valid", "test"]
 
-SAMPLE_UNITS = 2_000
+SAMPLE_UNITS = 2_000  # Languages are detected from this many first translation units.
 UNDETERMINED = ("und", "und")
-GETTEXT_SOURCE = "en"
+GETTEXT_SOURCE = "en"  # A PO file seldom names its source language.
 _SPLIT_NAMES: dict[Split, re.Pattern[str]] = {
     "test": re.compile(r"(news|dev)?test(s|set|data)?"),
     "valid": re.compile(r"(news)?(dev|val|valid|validation)(set|data)?"),
@@ -33,7 +33,7 @@ _REGION = re.compile(r"(?<=[^a-z][a-z]{2})[-_][A-Z]{2}\b")  # As in `de_DE`.
 
 
 class CorpusEntry(NamedTuple):
-    """A `CorpusEntry` describes one corpus in the config's `data` section."""
+    """A `CorpusEntry` is one corpus in the config's `data` section."""
 
     paths: dict[str, Path]  # By config key: `file`, or `source` and `target`.
     options: dict[str, Any]
@@ -162,12 +162,14 @@ def _choose_languages(codes: list[str], source: str | None, target: str | None) 
     by_base: dict[str, list[str]] = {}
     for code in dict.fromkeys(codes):
         by_base.setdefault(base_language(code), []).append(code)
-    fixed, candidates = [base_language(code) for code in (source, target) if code], list[str]()
+    fixed = [base_language(code) for code in (source, target) if code]
+    candidates: list[str] = []
     for base, varieties in by_base.items():
         # Varieties count as one language, unless their scripts differ or there is no other.
-        distinct = len({*map(script_of, varieties)}) > 1 or len(by_base) == 1 < len(varieties)
+        scripts_differ = len(set(map(script_of, varieties))) > 1
+        are_distinct = scripts_differ or (len(by_base) == 1 and len(varieties) > 1)
         if base not in fixed:
-            candidates += varieties if distinct else [base]
+            candidates += varieties if are_distinct else [base]
     if len(fixed) < 2 and len(fixed) + len(candidates) != 2:
         listed = ", ".join(dict.fromkeys(codes))
         problem = f"have {listed}" if listed else "do not name their languages"

@@ -15,18 +15,23 @@ from halfpint.config.training import Model, Training
 from halfpint.stages import train
 from halfpint.utils.hardware import available_cores, requested_device
 
-FEW_PAIRS = 20_000
-MIN_VOCAB_SIZE, WORDS_PER_PIECE = 400, 10
+FEW_PAIRS = 20_000  # Below this, `init` advises fine-tuning or a pretrained teacher.
+MIN_VOCAB_SIZE = 400
+MIN_WORDS_PER_VOCAB_ENTRY = 10  # Running target words. This caps a small corpus's vocabulary.
+VOCAB_SIZE_STEP = 200  # The caps on size and updates are rounded down, to look tidy in a config.
+UPDATES_STEP = 100
 TOKENS_PER_WORD = 1.5
-MAX_HOURS = 24
-# Training throughput. The first was measured on one core with AVX2; the others are rough.
-FLOPS_PER_CORE, THREAD_SCALING, CORES_PER_GPU = 5e10, 0.7, 100
+MAX_TRAINING_HOURS = 24
+FLOPS_PER_PARAMETER = 6  # For each token: 2 in the forward pass, and 4 in the backward pass.
+CORE_FLOPS_PER_SECOND = 5e10  # Measured in training, on one core with AVX2.
+CORE_SCALING_EXPONENT = 0.7  # N cores are roughly N ** 0.7 times as fast as one.
+GPU_SPEEDUP_OVER_CORE = 100  # A rough guess.
 
 
 class Sizing(NamedTuple):
-    """A `Sizing` holds the proposed model size and training length for a number of pairs."""
+    """A `Sizing` is the proposed model size and training length for a corpus."""
 
-    pairs: int
+    pair_count: int
     vocab_size: int
     preset: str
     updates: int
@@ -41,24 +46,32 @@ class Sizing(NamedTuple):
         return f"very roughly {time} on {self.machine}"
 
 
-def choose_sizing(pairs: int, target_words: float) -> Sizing:
-    """Return the default sizes for the corpus, reduced so that training fits in MAX_HOURS."""
+def choose_sizing(pair_count: int, target_word_count: float) -> Sizing:
+    """Return the default sizes for the corpus, reduced to fit in MAX_TRAINING_HOURS."""
     cores = min(available_cores(), train.THREADS)
-    gpu = requested_device() != "cpu" and shutil.which("nvidia-smi")
-    flops = FLOPS_PER_CORE * (CORES_PER_GPU if gpu else cores**THREAD_SCALING)
-    max_vocab_size = max(MIN_VOCAB_SIZE, int(target_words / WORDS_PER_PIECE) // 200 * 200)
-    vocab_size = min(defaults.vocab_size(pairs), max_vocab_size)
-    tokens = round(TOKENS_PER_WORD * target_words)
-    for preset in (defaults.preset(pairs), "micro"):  # Use micro if the default is too slow.
-        shape = Model().architecture(vocab_size, preset)
-        recipe = defaults.training_recipe(Training(), shape.width, tokens)
-        hours_per_update = 6 * shape.parameters * recipe.batch_tokens / flops / 3600
-        updates = min(recipe.updates, int(MAX_HOURS / hours_per_update) // 100 * 100)
-        if 2 * updates >= recipe.updates:
+    has_gpu = requested_device() != "cpu" and bool(shutil.which("nvidia-smi"))
+    speedup = GPU_SPEEDUP_OVER_CORE if has_gpu else cores**CORE_SCALING_EXPONENT
+    vocab_cap = _round_down(target_word_count / MIN_WORDS_PER_VOCAB_ENTRY, VOCAB_SIZE_STEP)
+    vocab_size = min(defaults.vocab_size(pair_count), max(MIN_VOCAB_SIZE, vocab_cap))
+    token_count = round(TOKENS_PER_WORD * target_word_count)
+    # Fall back to micro if the default preset has time for less than half of its updates.
+    for preset in (defaults.preset(pair_count), "micro"):
+        architecture = Model().architecture(vocab_size, preset)
+        recipe = defaults.training_recipe(Training(), architecture.width, token_count)
+        flops_per_update = FLOPS_PER_PARAMETER * architecture.parameters * recipe.batch_tokens
+        hours_per_update = flops_per_update / (CORE_FLOPS_PER_SECOND * speedup) / 3600
+        max_updates = _round_down(MAX_TRAINING_HOURS / hours_per_update, UPDATES_STEP)
+        updates = min(recipe.updates, max_updates)
+        if updates >= recipe.updates / 2:
             break
-    machine = "this machine's GPU" if gpu else f"{cores} core{'s' * (cores > 1)}"
-    epochs = updates * recipe.batch_tokens / tokens
-    return Sizing(pairs, vocab_size, preset, updates, epochs, updates * hours_per_update, machine)
+    machine = "this machine's GPU" if has_gpu else f"{cores} core{'s' * (cores > 1)}"
+    epochs = updates * recipe.batch_tokens / token_count
+    hours = updates * hours_per_update
+    return Sizing(pair_count, vocab_size, preset, updates, epochs, hours, machine)
+
+
+def _round_down(value: float, step: int) -> int:
+    return int(value) // step * step
 
 
 def config_lines(
@@ -70,8 +83,8 @@ def config_lines(
     yield f"name: {_yaml_scalar(name)}  # Results go to results/{name}/."
     yield f"languages: {_yaml_mapping(dict(languages))}"
     yield ""
-    yield from _data_lines(corpora, sizing.pairs, folder)
-    if sizing.pairs < FEW_PAIRS:
+    yield from _data_lines(corpora, sizing.pair_count, folder)
+    if sizing.pair_count < FEW_PAIRS:
         yield f"  # mono: {{source: [more.{languages.source}]}}"
     yield ""
     yield f"vocab: {{size: {sizing.vocab_size}}}  # Subword pieces, shared by both languages."
@@ -82,7 +95,7 @@ def config_lines(
     yield f"    # About {sizing.epochs:,.0f} epochs: {sizing.duration}."
     yield f"    train: {{updates: {sizing.updates}}}"
     yield "    augment: true  # Also teaches it placeholders, numbers and single words."
-    if sizing.pairs < FEW_PAIRS:
+    if sizing.pair_count < FEW_PAIRS:
         yield "    # init_from: general.safetensors  # A trained model, in place of `model`."
         yield ""
         yield "# The corpus is small. A teacher adds pairs, by translating data.mono.source."
@@ -93,15 +106,16 @@ def config_lines(
     yield "# gates: {max_bleu_loss: 0.5}  # Fail the run if int8 quantization costs more BLEU."
 
 
-def _data_lines(corpora: Sequence[CorpusEntry], pairs: int, folder: Path) -> Iterator[str]:
+def _data_lines(corpora: Sequence[CorpusEntry], pair_count: int, folder: Path) -> Iterator[str]:
     """Yield the `data` section. Validation sets after the first become test sets."""
     entries: dict[str, list[str]] = {"train": [], "valid": [], "test": []}
     for corpus in corpora:
         paths = {key: _config_path(path, folder) for key, path in corpus.paths.items()}
         entries[corpus.split].append(_yaml_mapping(paths | corpus.options))
-    valid, tests = entries["valid"][:1], entries["test"] + entries["valid"][1:]
+    valid = entries["valid"][:1]
+    tests = entries["test"] + entries["valid"][1:]
     yield "data:"
-    yield f"  train:  # About {pairs:,} usable pairs."
+    yield f"  train:  # About {pair_count:,} usable pairs."
     yield from (f"    - {entry}" for entry in entries["train"])
     yield from (f"  valid: {entry}" for entry in valid)
     yield from ["  test:"] if tests else []

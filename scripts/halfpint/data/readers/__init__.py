@@ -18,4 +18,5 @@ class ReadContext:
     languages: Pair
     strict: bool = False  # Raise on an invalid row, and do not skip it.
     warnings: list[str] = field(default_factory=list)
-    chosen_sides: list[str] = field(default_factory=list)  # Such as `columns 2 and 3`.
+    # What was read as source and target: `columns 2 and 3`, `en-GB and de-DE`, or two file names.
+    selected_columns: list[str] = field(default_factory=list)

@@ -102,7 +102,7 @@ def pairs_from_units(
     chosen = list(dict.fromkeys(filter(None, sides_by_labels.values())))
     if not kept:
         raise missing_sides_error(file, context, () if chosen else chain(*sides_by_labels))
-    context.chosen_sides += map(" and ".join, chosen)
+    context.selected_columns += map(" and ".join, chosen)
     if kept < (1 - MAX_SKIPPED_SHARE) * total:
         context.warnings.append(
             f"{file}: {total - kept:,} of {total:,} entries are unfinished, or lack a language."

@@ -64,7 +64,7 @@ class Table:
         (source, target), header = layout.columns, layout.header
         headings = [header[source].strip(), header[target].strip()] if header else []
         named = f" ({', '.join(headings)})" if header else ""
-        context.chosen_sides.append(f"columns {source + 1} and {target + 1}{named}")
+        context.selected_columns.append(f"columns {source + 1} and {target + 1}{named}")
         rows, code_columns = self._body_rows(layout, context), self._language_columns
         if context.settings.columns or not code_columns or any(map(language_of, headings)):
             yield from ((cells[source], cells[target]) for cells in rows)
