@@ -23,7 +23,7 @@ Format = Literal["tmx", "xliff", "po", "tsv", "csv", "xlsx", "jsonl", "parquet"]
 
 
 class TextFile(Section):
-    """A file may be local or downloaded, and plain or compressed. A bare string is its path."""
+    """This is one file, local or downloaded, plain or compressed. A bare string is its path."""
 
     example = "{path: a.en}"
 
@@ -120,7 +120,7 @@ def _parse_columns(value: Any) -> Any:
 
 
 class BilingualFile(_FileCorpus):
-    """One file holds both languages. Keys that are left out are detected from the file."""
+    """This is a corpus with both languages in one file. Keys that are left out are detected."""
 
     key_hints = {
         "delimiter": "Did you mean separator?",
@@ -159,11 +159,11 @@ class TrainingFiles(_WeightedCorpus, ParallelFiles):
 
 
 class TrainingFile(_WeightedCorpus, BilingualFile):
-    """One file holds both languages. Keys that are left out are detected from the file."""
+    """This is a corpus with both languages in one file. Keys that are left out are detected."""
 
 
 class GeneratedCorpus(_WeightedCorpus):
-    """The demo's grammar generates a synthetic corpus."""
+    """This is a synthetic corpus, which the demo's grammar generates."""
 
     generated: Literal["en-de"]
     """The language pair to generate."""

@@ -1,4 +1,7 @@
-"""Define the `languages`, `data` and `vocab` sections."""
+"""Define the `languages`, `data` and `vocab` sections.
+
+`config.section` explains `example`, `key_hints`, `switch_keys`, `CanBeOff` and `OneOrMore`.
+"""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,7 +19,7 @@ MAX_WEIGHT_RATIO = 100
 
 
 class Languages(Section):
-    """Any language codes are accepted. The target language selects the BLEU tokenizer."""
+    """This is the language pair. Any codes are accepted; the target's picks the BLEU tokenizer."""
 
     example = "{source: en, target: de}"
 
@@ -30,7 +33,7 @@ class Languages(Section):
 
 
 class Monolingual(Section):
-    """Teachers translate monolingual text into synthetic training pairs."""
+    """These are the monolingual files, which teachers translate into synthetic training pairs."""
 
     example = "{source: [more.en]}"
 
@@ -41,16 +44,16 @@ class Monolingual(Section):
 
 
 class Cleaning(Section):
-    """These filters clean the training data. `false` switches any of them off."""
+    """These are the filters that clean the training data. `false` switches any of them off."""
 
     example = "{max_ratio: false}"
-    switch_keys = ("language_filter",)
+    switch_keys = ("language_filter",)  # It takes `on` and `off`, as well as `mono`.
 
     max_words: Annotated[Annotated[int, Field(ge=1)] | None, CanBeOff] = 150
     """The maximum sentence length in words. A pair with a longer side is dropped."""
     max_ratio: Annotated[Annotated[float, Field(ge=1)] | None, CanBeOff] = 3.0
     """The maximum length ratio of a pair: (longer side's words + 1) / (shorter side's + 1)."""
-    min_letter_share: Annotated[Annotated[float, Field(ge=0, le=1)] | None, CanBeOff] = 0.5
+    min_letter_share: Annotated[Proportion | None, CanBeOff] = 0.5
     """The minimum fraction of letters and marks among each side's non-space characters."""
     drop_copies: bool = True
     """Drop untranslated pairs, whose source and target differ at most in case."""
@@ -94,16 +97,19 @@ class Data(Section):
     @field_validator("test", mode="before")
     @classmethod
     def _check_test_sets_are_named(cls, value: Any) -> Any:
-        unnamed = isinstance(value, Mapping) and any(
+        is_unnamed = isinstance(value, Mapping) and any(
             isinstance(value.get(key), str) for key in ("source", "file")
         )
-        if unnamed or (value and not isinstance(value, Mapping)):
+        if is_unnamed or (value and not isinstance(value, Mapping)):
             raise ValueError("test sets have names. Write test: {NAME: {source: …, target: …}}")
         return value or {}
 
     @property
     def weights(self) -> list[float]:
-        """Return the weights with the lowest scaled to 1, so no pair is lost, or [] if equal."""
+        """Return how often each training corpus is repeated, or [] if all weigh the same.
+
+        Weights 0.5 and 2 give [1, 4]: the lowest is scaled to 1, so that no pair is left out.
+        """
         raw = [corpus.weight for corpus in self.train]
         return [round(weight / min(raw), 6) for weight in raw] if len(set(raw)) > 1 else []
 
@@ -122,9 +128,12 @@ class Data(Section):
 
     @property
     def depends_on_languages(self) -> bool:
-        """Return whether reading or filtering the corpora needs the language codes."""
-        bilingual = any(isinstance(corpus, BilingualFile) for corpus in self.corpora.values())
-        return bilingual or bool(self.clean.language_filter)
+        """Return whether a change of `languages` can change the cleaned corpus.
+
+        The codes select the two sides of a bilingual file, and what the language filter keeps.
+        """
+        has_bilingual = any(isinstance(corpus, BilingualFile) for corpus in self.corpora.values())
+        return has_bilingual or bool(self.clean.language_filter)
 
     def files(self) -> Iterator[tuple[str, TextFile]]:
         """Yield every data file, with its config key."""
@@ -135,7 +144,7 @@ class Data(Section):
 
 
 class Vocab(Section):
-    """Both languages share one subword vocabulary: a SentencePiece unigram tokenizer."""
+    """This is the subword vocabulary that both languages share: a SentencePiece unigram model."""
 
     example = "{size: 8000}"
 

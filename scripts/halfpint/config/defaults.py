@@ -42,27 +42,27 @@ class Recipe:
         return values
 
 
-def vocab_size(pairs: int) -> int:
+def vocab_size(pair_count: int) -> int:
     sizes = {10_000: 2_000, 100_000: 4_000, 500_000: 8_000, 3_000_000: 16_000}
-    return next((size for limit, size in sizes.items() if pairs < limit), 32_000)
+    return next((size for limit, size in sizes.items() if pair_count < limit), 32_000)
 
 
-def preset(pairs: int) -> str:
-    return "micro" if pairs < 500_000 else "tiny"
+def preset(pair_count: int) -> str:
+    return "micro" if pair_count < 500_000 else "tiny"
 
 
-def teacher_model(pairs: int) -> Model:
-    """Return a teacher's shape: deeper than the student, but no larger than the corpus supports."""
-    if pairs < 100_000:
+def teacher_model(pair_count: int) -> Model:
+    """Return a teacher's architecture: deeper than the student's, as far as the corpus allows."""
+    if pair_count < 100_000:
         return Model(encoder_layers=4, decoder_layers=3, feed_forward=384, decoder="attention")
-    if pairs < 500_000:
+    if pair_count < 500_000:
         return Model(preset="tiny", decoder_layers=3, decoder="attention")
     return Model(preset="base")
 
 
-def augmentation_copies(pairs: float) -> int:
+def augmentation_copies(pair_count: float) -> int:
     """Return how many augmented copies to make, so that a small corpus varies between epochs."""
-    return _clamp(500_000 / pairs, 1, 8)
+    return _clamp(500_000 / pair_count, 1, 8)
 
 
 def training_recipe(
@@ -147,11 +147,11 @@ def recipe_for(settings: TrainSettings, width: int, target_tokens: int) -> Recip
     return recipe
 
 
-def architecture_for(settings: TrainSettings, vocab_size: int, pairs: int) -> Architecture:
+def architecture_for(settings: TrainSettings, vocab_size: int, pair_count: int) -> Architecture:
     """Return the architecture of a model that starts from random weights."""
     is_default_teacher = settings.role == "teacher" and settings.model == Model()
-    shape = teacher_model(pairs) if is_default_teacher else settings.model
-    return shape.architecture(vocab_size, preset(pairs))
+    model = teacher_model(pair_count) if is_default_teacher else settings.model
+    return model.architecture(vocab_size, preset(pair_count))
 
 
 def _configured_updates(config: Training, target_tokens: int, batch_tokens: int) -> int | None:

@@ -44,7 +44,7 @@ class Distill(Section):
 
 
 class Augment(Section):
-    """Data augmentation changes random training pairs. `true` takes all the defaults."""
+    """These keys set how often each data augmentation applies. `true` takes all the defaults."""
 
     example = "{upper_case: 0.2}"
 

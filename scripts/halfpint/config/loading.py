@@ -60,7 +60,8 @@ def read_yaml(file: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise HalfpintError(f"{file} is not UTF-8. Save it as UTF-8.") from None
     except MarkedYAMLError as error:
-        line, problem = error.problem_mark.line + 1, str(error.problem).partition(" with value")[0]
+        line = error.problem_mark.line + 1
+        problem = str(error.problem).partition(" with value")[0]
         remedy = "Check quotes, and use plain spaces, not tabs."
         if isinstance(error, DuplicateKeyError):
             remedy = "Keep one of the two."
@@ -104,9 +105,9 @@ def _merge(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """Merge recursively. A teacher of another kind has other keys, so it replaces the old one."""
     merged = dict(base)
     for key, value in changes.items():
-        nested = isinstance(value, Mapping) and isinstance(base.get(key), dict)
-        same_kind = nested and value.get("kind") in (None, base[key].get("kind"))
-        merged[key] = _merge(base[key], value) if same_kind else value
+        is_nested = isinstance(value, Mapping) and isinstance(base.get(key), dict)
+        is_same_kind = is_nested and value.get("kind") in (None, base[key].get("kind"))
+        merged[key] = _merge(base[key], value) if is_same_kind else value
     return merged
 
 

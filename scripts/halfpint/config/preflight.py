@@ -17,13 +17,14 @@ TIMESTAMP_RESOLUTION_SECONDS = 2
 
 
 class Preflight:
-    """Each stage's preflight check receives this, and adds the files that it will read.
+    """A `Preflight` records the user's files that the stages will read, as they check them.
 
     Rules identify a user's file by its checksum, so moving or touching it reruns nothing.
     """
 
     def __init__(self, config: Config, run_folder: Path) -> None:
-        self.config, self._run_folder = config, run_folder
+        self.config = config
+        self._run_folder = run_folder
         # These three are indexed by the config key that names the file.
         self.data_checksums: dict[str, str] = {}
         self.model_checksums: dict[str, str] = {}
@@ -67,7 +68,7 @@ class Preflight:
     def require_outside_run(self, key: str, path: Path) -> None:
         if path.resolve().is_relative_to(self._run_folder.resolve()):
             raise HalfpintError(
-                f"{key}: {path} lies in this run's own folder, where the run may replace it. "
+                f"{key}: {path} is inside this run's own folder, so the run may overwrite it. "
                 "Give the new run another name, or copy the model elsewhere."
             )
 

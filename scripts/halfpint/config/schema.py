@@ -19,7 +19,7 @@ _Bits = Annotated[Bits, BeforeValidator(lambda bits: int(bits) if bits in ("8", 
 
 
 class Quantize(Section):
-    """Each student is quantized to these bit widths."""
+    """This section lists the bit widths that each student is quantized to."""
 
     example = "{bits: [8, 4]}"
 
@@ -55,7 +55,7 @@ class Evaluate(Section):
 
 
 class Gates(Section):
-    """Each student's selected model must keep these limits, or the run fails after its report."""
+    """Gates are limits on each student's selected model. A miss fails the run after its report."""
 
     example = "{max_bleu_loss: 0.5, max_bytes: 2000000}"
 
@@ -141,8 +141,8 @@ class Config(Section):
         if isinstance(self.shortlist, ShortlistSizes):
             return self.shortlist
         for_bergamot = bits == 8 and "bergamot" in self.targets_of(student)
-        enabled = for_bergamot if self.shortlist == "auto" else self.shortlist
-        return ShortlistSizes() if enabled else None
+        is_enabled = for_bergamot if self.shortlist == "auto" else self.shortlist
+        return ShortlistSizes() if is_enabled else None
 
     def languages_of(self, role: Role) -> Languages:
         return self.languages if role == "teacher" else self.languages.swapped()

@@ -21,8 +21,10 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 # YAML 1.2 reads `on` and `off` as strings, and `--config` gives every nested value as a string.
-TRUE_WORDS = ("true", "on", "yes")
-FALSE_WORDS = ("false", "off", "no", "none", "null")
+SWITCH_WORDS = {
+    **dict.fromkeys(("true", "on", "yes"), True),
+    **dict.fromkeys(("false", "off", "no", "none", "null"), False),
+}
 
 
 def key_error(key: str, reason: str) -> PydanticCustomError:
@@ -42,9 +44,10 @@ class Section(BaseModel):
         serialize_by_alias=True,
     )
 
-    key_hints: ClassVar[Mapping[str, str]] = {}  # For unknown keys that other tools' users try.
-    example: ClassVar[str] = "{}"  # Shown when the section is not a mapping.
-    switch_keys: ClassVar[tuple[str, ...]] = ()  # Keys that take a boolean or another value.
+    # These three are not config keys. They shape a subclass's parsing and error messages.
+    example: ClassVar[str] = "{}"  # Valid YAML, shown if the user's value is not a mapping.
+    key_hints: ClassVar[Mapping[str, str]] = {}  # {likely wrong key: the advice in its error}
+    switch_keys: ClassVar[tuple[str, ...]] = ()  # These take on/off (as a bool) or another value.
 
     @model_validator(mode="before")
     @classmethod
@@ -67,8 +70,7 @@ class Section(BaseModel):
         """Parse a switch's words, and reject `true` where pydantic would read it as 1."""
         key = str(info.field_name)
         if key in cls.switch_keys:
-            word = str(value).lower()
-            return True if word in TRUE_WORDS else False if word in FALSE_WORDS else value
+            return SWITCH_WORDS.get(str(value).lower(), value)
         if value is True and cls.model_fields[key].annotation not in (bool, bool | None):
             raise ValueError("it takes a value, not true. Give one, or remove the key")
         return value
@@ -107,8 +109,9 @@ def _as_list(value: Any) -> Any:
     return [] if value is None else [value] if isinstance(value, str | int | Mapping) else value
 
 
+# `CanBeOff` lets `off` or `false` disable a numeric limit, which is then None.
 CanBeOff = BeforeValidator(_none_if_off, json_schema_input_type=float | Literal[False] | None)
-OneOrMore = BeforeValidator(_as_list)
+OneOrMore = BeforeValidator(_as_list)  # A single value stands for a list of one.
 Proportion = Annotated[float, Field(ge=0, le=1)]
 _NameText = Annotated[str, Field(max_length=100), BeforeValidator(reject_lossy_scalar)]
 Name = Annotated[_NameText, AfterValidator(_check_path_safe)]

@@ -8,7 +8,7 @@ from halfpint.config.section import Section
 
 
 class ShortlistSizes(Section):
-    """A lexical shortlist limits a sentence's output vocabulary to likely and source tokens."""
+    """These keys size the lexical shortlist, which limits output to likely and source tokens."""
 
     example = "{frequent: 1000, best: 50}, or true, false or auto"
     key_hints = {"first": "Use frequent: the lowest ids are not the most frequent pieces here."}

@@ -17,7 +17,7 @@ KINDS = ("none", "train", "huggingface", "halfpint", "command")
 
 
 class NoTeacher(Section):
-    """Without a teacher, students train on the references alone."""
+    """This is the default, with no teacher: students train on the references alone."""
 
     example = "{kind: train}"
     key_hints = {
@@ -32,7 +32,7 @@ class NoTeacher(Section):
 
 
 class BeamSearchTeacher(Section):
-    """A teacher that halfpint decodes itself has a beam size."""
+    """This is the base class of the teachers that halfpint decodes itself."""
 
     beam: int | None = Field(default=None, ge=1, le=MAX_BEAM)
     """The beam size. By default 4 for a teacher, and 1 for back-translation."""
@@ -141,7 +141,7 @@ Teacher = Annotated[
 
 
 class TeacherSettings(Section):
-    """A job that runs or fine-tunes one teacher takes these settings."""
+    """These are the settings of a job that runs or fine-tunes one teacher."""
 
     role: Role = "teacher"
     seed: int = 1

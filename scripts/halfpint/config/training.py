@@ -11,7 +11,7 @@ from halfpint.config.section import OneOrMore, Section, SwitchOr, key_error
 from halfpint.formats.architecture import PRESETS, Architecture
 from halfpint.formats.layout import ExportTarget, Role
 
-MIN_BATCH_TOKENS = 65
+MIN_BATCH_TOKENS = 65  # A smaller batch size was probably meant in sentences.
 
 ExportTargets = Annotated[list[ExportTarget], OneOrMore]
 LearningRate = Annotated[
@@ -21,7 +21,7 @@ LearningRate = Annotated[
 
 
 class Model(Section):
-    """A preset, and any keys that override it, give the Transformer's architecture."""
+    """This is the Transformer's architecture: a preset, and any keys that override it."""
 
     example = "{preset: tiny}"
 
@@ -60,7 +60,7 @@ class Model(Section):
 
 
 class Training(Section):
-    """Training hyperparameters that are left out get defaults that suit the corpus and model."""
+    """These are the training hyperparameters. Their defaults suit the corpus and the model."""
 
     example = "{updates: 300}"
     key_hints = {
@@ -181,7 +181,7 @@ class Student(Section):
 
 
 class TrainSettings(Section):
-    """A job that trains a teacher or a student, or fine-tunes one, takes these settings."""
+    """These are the settings of a job that trains or fine-tunes a teacher or a student."""
 
     revision: int = 0
     seed: int = 1

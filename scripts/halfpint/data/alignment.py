@@ -31,8 +31,6 @@ class Word(NamedTuple):
 
 
 class Link(NamedTuple):
-    """A `Link` aligns a source word to a target word."""
-
     source: Word
     target: Word
 

@@ -17,8 +17,8 @@ from halfpint.text.spans import find_markup
 
 MAX_FRAGMENT_WORDS = 4
 MAX_PLACEHOLDER_SITES = 3
-RECENT_PAIRS = 1_000
-SPLIT_PROBABILITY = 0.2
+RECENT_PAIRS = 1_000  # The second half of a joined pair is one of this many latest pairs.
+SPLIT_PROBABILITY = 0.2  # Of splitting each token, in a sentence that gets subword regularization.
 MASK_PROBABILITY = 0.3  # Of replacing the tags, variables and URLs in a pair with placeholders.
 NUMBER_FORMS = ("#", "##", "##", "###", "####", "#####", "#.#", "###.##", "#,###", "##,##", "##:##")
 
@@ -29,7 +29,9 @@ class Augmenter:
     def __init__(
         self, probabilities: Augment, vocabulary: Vocabulary, sample: list[Record], seed: int
     ) -> None:
-        self._probabilities, self._vocabulary, self._sample = probabilities, vocabulary, sample
+        self._probabilities = probabilities
+        self._vocabulary = vocabulary
+        self._sample = sample
         self._random = Random(f"augment {seed}")
         self._recent: deque[Record] = deque(maxlen=RECENT_PAIRS)
         self._ids = {piece: index for index, piece in enumerate(vocabulary.pieces())}
@@ -76,8 +78,8 @@ class Augmenter:
     def _extract_phrase_pair(self, pair: Record) -> Record:
         """Return a random short phrase and its translation, or the whole pair if there is none."""
         links = self._aligner.links(*pair)
-        spans = combinations_with_replacement(links, 2)
-        phrases = [(first, last) for first, last in spans if _is_phrase_pair(first, last, links)]
+        ends = combinations_with_replacement(links, 2)
+        phrases = [(first, last) for first, last in ends if _is_phrase_pair(first, last, links)]
         if not phrases:
             return pair
         sides = zip(pair, *self._random.choice(phrases), strict=True)
@@ -98,9 +100,9 @@ class Augmenter:
         """Replace markup with placeholders, some of the time, if both sides have the same."""
         source, target = (Sentence(text, find_markup(text)) for text in pair)
         markup = [span.text for span in source.spans]
-        matches = sorted(markup) == sorted(span.text for span in target.spans)
-        maskable = matches and 0 < len(markup) <= len(PLACEHOLDERS)
-        if not maskable or self._random.random() >= MASK_PROBABILITY:
+        sides_match = sorted(markup) == sorted(span.text for span in target.spans)
+        can_mask = sides_match and 0 < len(markup) <= len(PLACEHOLDERS)
+        if not can_mask or self._random.random() >= MASK_PROBABILITY:
             return pair
         placeholders: dict[str, list[str]] = {}
         for text, placeholder in zip(markup, PLACEHOLDERS, strict=False):
@@ -140,7 +142,7 @@ def _title_case(text: str) -> str:
 
 
 def _is_phrase_pair(first: Link, last: Link, links: list[Link]) -> bool:
-    """Return whether both spans are short, about as long, and aligned only to each other."""
+    """Return whether both phrases are short, about as long, and aligned only to each other."""
     source, target = (range(a.position, b.position + 1) for a, b in zip(first, last, strict=True))
     return (
         len(source) <= MAX_FRAGMENT_WORDS

@@ -42,7 +42,8 @@ def read_bilingual(context: ReadContext) -> Iterator[Pair]:
     if groups := group_parallel_members(files, context.languages):
         yield from _read_parallel_members(groups, context)
         return
-    files, errors = corpus_files(files), []
+    files = corpus_files(files)
+    errors = []
     for file in files:
         try:
             yield from (_normalize_pair(pair, file) for pair in _raw_pairs(file, context))

@@ -57,16 +57,17 @@ def _write_corpus(data: Data, shards: list[Path], metadata: CorpusMetadata, fold
 
     train = deduplicate("train")
     if not (valid and tests):
-        held_out = train.hold_out(sets=(not valid) + (not tests))
+        held_out = train.hold_out(set_count=(not valid) + (not tests))
         valid, tests = valid or held_out[0], tests or {HELD_OUT_TEST: held_out[-1]}
     report = train.counts()
-    read, kept, drops = report["read"], report["kept"], format_drops(report["dropped"])
-    if not kept:
+    read_count, kept_count = report["read"], report["kept"]
+    drops = format_drops(report["dropped"])
+    if not kept_count:
         raise HalfpintError(
-            f"cleaning left none of {read:,} training pairs; dropped: {drops}. "
+            f"cleaning left none of {read_count:,} training pairs; dropped: {drops}. "
             "Check data.train, or loosen the filters under data.clean."
         )
-    if kept + report["dropped"].get("held_out", 0) < read / 2:
+    if kept_count + report["dropped"].get("held_out", 0) < read_count / 2:
         warnings.append(
             f"cleaning dropped most of the corpus ({drops}). "
             "Check the files' alignment and encoding, and the filters under data.clean."
@@ -94,4 +95,4 @@ def _write_corpus(data: Data, shards: list[Path], metadata: CorpusMetadata, fold
     files.write_json(folder / layout.CLEANING, report)
     for warning in warnings:
         warn(warning)
-    info(f"kept {kept:,} of {read:,} pairs; dropped: {drops}")
+    info(f"kept {kept_count:,} of {read_count:,} pairs; dropped: {drops}")

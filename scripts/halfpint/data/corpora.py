@@ -33,7 +33,8 @@ class CorpusReader:
 
     def __init__(self, data: Data, languages: Languages | None) -> None:
         self._data, self._languages = data, languages
-        self._detector, self._warnings = SwapDetector(languages), list[str]()
+        self._detector = SwapDetector(languages)
+        self._warnings: list[str] = []
         self._valid = self._load_evaluation_set(data.valid) if data.valid else []
         self._tests = {key: self._load_evaluation_set(data.test[key]) for key in sorted(data.test)}
         self._sizes: list[int] = []
@@ -57,18 +58,18 @@ class CorpusReader:
 
     def _training_pairs(self) -> Iterator[Record]:
         for corpus in self._data.train:
-            size, pairs = 0, read_pairs(corpus, self._languages, self._warnings)
+            self._sizes.append(0)
+            pairs = read_pairs(corpus, self._languages, self._warnings)
             for pair in self._detector.observe(corpus.name, pairs):
-                size += 1
+                self._sizes[-1] += 1
                 yield pair
-            self._sizes.append(size)
 
     def _load_evaluation_set(self, corpus: EvaluationSet) -> list[Record]:
         unchecked = read_pairs(corpus, self._languages, self._warnings, strict=True)
         pairs = list(self._detector.observe(corpus.name, unchecked))
         if isinstance(corpus, BilingualFile):  # It has no line numbers to preserve.
-            pairs = list(filter(all, pairs))
-        if not any(map(all, pairs)):
+            pairs = [pair for pair in pairs if all(pair)]
+        if not any(source and target for source, target in pairs):
             raise HalfpintError(
                 f"{corpus.name} holds no pairs. Fill it, or remove it from the config."
             )

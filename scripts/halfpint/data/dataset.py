@@ -20,6 +20,7 @@ from halfpint.utils.files import atomic_write
 from halfpint.utils.iterables import batched
 
 CHUNK_PAIRS = 1_000
+ID_TYPE = np.dtype("<u2")
 
 Ids = NDArray[np.integer[Any]]
 
@@ -29,7 +30,7 @@ def write_encoded(folder: Path, pairs: Iterator[Iterable[list[int]]]) -> None:
     with atomic_write(folder / layout.IDS) as ids, atomic_write(folder / layout.LENGTHS) as lengths:
         for chunk in batched(pairs, CHUNK_PAIRS):
             sentences = [[*side, EOS] for pair in chunk for side in pair]
-            ids.write(np.fromiter(chain.from_iterable(sentences), dtype="<u2").tobytes())
+            ids.write(np.fromiter(chain.from_iterable(sentences), dtype=ID_TYPE).tobytes())
             lengths.write(np.fromiter(map(len, sentences), dtype="<u4").tobytes())
 
 
@@ -40,9 +41,10 @@ class _IdsOnDisk:
         self._descriptor = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
 
-    def __getitem__(self, span: slice) -> Ids:
-        size = 2 * (span.stop - span.start)
-        return np.frombuffer(os.pread(self._descriptor, size, 2 * span.start), dtype="<u2")
+    def __getitem__(self, tokens: slice) -> Ids:
+        size = ID_TYPE.itemsize * (tokens.stop - tokens.start)
+        content = os.pread(self._descriptor, size, ID_TYPE.itemsize * tokens.start)
+        return np.frombuffer(content, ID_TYPE)
 
 
 class EncodedCorpus:

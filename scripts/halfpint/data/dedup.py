@@ -24,7 +24,7 @@ MAX_HELD_OUT = 1_000  # Pairs in each set.
 HELD_OUT_SHARE = 0.04
 EXAMPLES_PER_REASON = 3
 
-Mask = NDArray[np.bool_]
+Mask = NDArray[np.bool_]  # It has one entry for each record, and selects those that are True.
 
 
 class RecordIndex:
@@ -42,7 +42,7 @@ class RecordIndex:
                 offset = (turn * len(paths) + shard) * CHUNK_RECORDS
                 self._records[offset : offset + len(chunk)] = chunk
         self._status = self._records["status"]
-        self._held_out_pairs: int | None = None
+        self._held_out_count: int | None = None
         self._is_held_out = np.zeros(size, dtype=np.bool_)
 
     @property
@@ -69,8 +69,8 @@ class RecordIndex:
         hashes.sort()
         self._status[kept[order[1:][hashes[1:] == hashes[:-1]]]] = DROP_REASONS.index("duplicate")
 
-    def hold_out(self, sets: int) -> list[list[Record]]:
-        """Remove `sets` evaluation sets from the kept pairs, and return them.
+    def hold_out(self, set_count: int) -> list[list[Record]]:
+        """Remove evaluation sets from the kept pairs, and return them.
 
         They take the sources with the lowest hashes, so no corpus order or seed changes them.
         """
@@ -78,7 +78,7 @@ class RecordIndex:
         hashes = np.sort(sources[self.kept])
         size = min(max(1, int(len(hashes) * HELD_OUT_SHARE)), MAX_HELD_OUT)
         distinct = np.concatenate([hashes[:1], hashes[1:][hashes[1:] != hashes[:-1]]])
-        self._is_held_out = self.kept & _isin(sources, distinct[: size * sets].tolist())
+        self._is_held_out = self.kept & _isin(sources, distinct[: size * set_count].tolist())
         pair_by_hash: dict[int, Record] = {}
         for line in self.lines(self._is_held_out):
             pair = tuple(line.decode()[:-1].split("\t"))
@@ -86,8 +86,8 @@ class RecordIndex:
             pair_by_hash[source_hash] = min(pair, pair_by_hash.get(source_hash, pair))
         pairs = [pair for _, pair in sorted(pair_by_hash.items())]
         self.drop_overlap(sentence_hashes(pairs))
-        self._held_out_pairs = len(pairs)
-        return [pairs[start::sets] for start in range(sets)]
+        self._held_out_count = len(pairs)
+        return [pairs[start::set_count] for start in range(set_count)]
 
     def dropped_examples(self) -> dict[str, list[list[str]]]:
         """Return the first few records that were dropped for each reason but `undecodable`."""
@@ -105,9 +105,9 @@ class RecordIndex:
         """Return how many records were read, kept, dropped for each reason, and unescaped."""
         by_status = np.bincount(self._status, minlength=len(DROP_REASONS)).tolist()
         dropped = dict(zip(DROP_REASONS, by_status, strict=False))
-        if self._held_out_pairs is not None:
-            dropped["in_valid_or_test"] -= self._held_out_pairs
-            dropped["held_out"] = self._held_out_pairs
+        if self._held_out_count is not None:
+            dropped["in_valid_or_test"] -= self._held_out_count
+            dropped["held_out"] = self._held_out_count
         kept, unescaped = int(self.kept.sum()), int(self._records["unescaped"].sum())
         return {"read": len(self._status), "kept": kept, "dropped": dropped, "unescaped": unescaped}
 

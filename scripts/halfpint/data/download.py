@@ -26,7 +26,8 @@ def locate(file: TextFile) -> Path:
     import requests
 
     url, sha256 = str(file.url), str(file.sha256).lower()
-    folder, name, remark = cache_folder(), file.name or sha256, ""
+    folder, name = cache_folder(), file.name or sha256
+    remark = ""
     if (folder / name).is_file() and sha256_of(folder / name) != sha256:
         # Corpora share names such as train.gz, so never overwrite a different file.
         remark = f" {folder / name} exists, but has another checksum."
@@ -42,9 +43,7 @@ def locate(file: TextFile) -> Path:
     except requests.RequestException as error:
         problem = f"the connection failed ({type(error).__name__})"
     except ValueError:
-        problem = (
-            "the file does not have the config's sha256: it may be an error page, or truncated"
-        )
+        problem = "the file does not have the config's sha256: it may be an error page or truncated"
     raise HalfpintError(
         f"cannot download {url}: {problem}. Nothing was cached.{remark} To work offline, put "
         f"{name} in the folder that HALFPINT_CACHE names (now {cache_folder()})."

@@ -35,8 +35,6 @@ class Verb(NamedTuple):
 
 
 class Phrase(NamedTuple):
-    """A `Phrase` holds the same words in both languages."""
-
     english: str
     german: str
 
@@ -95,10 +93,10 @@ INDEFINITE = {
 }
 
 
-def generate(pairs: int) -> Iterator[tuple[str, str]]:
-    """Yield `pairs` English-German sentence pairs, which are the same on every call."""
+def generate(pair_count: int) -> Iterator[tuple[str, str]]:
+    """Yield English-German sentence pairs, which are the same on every call."""
     random = Random(SEED)
-    for _ in range(pairs):
+    for _ in range(pair_count):
         english, german = _clause(random, subordinate=False)
         if random.random() < 0.25:
             reason = _clause(random, subordinate=True)

@@ -20,6 +20,7 @@ from halfpint.utils.errors import HalfpintError
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 MAX_INVALID_SHARE = 0.01  # Of a training file's lines.
 ZIP_ERRORS = (BadZipFile, NotImplementedError, ValueError, OSError)
+_WEB_PAGE = re.compile(r"\s*<(!doctype )?html", re.I)
 _NOT_A_CORPUS = re.compile(r"(^|/)(\.|__MACOSX/|~\$|(readme|licen[cs]e|_about)(\.\w+)?$)|/$", re.I)
 
 
@@ -81,7 +82,7 @@ class InputFile:
         """Return the decoded content, with UNDECODABLE for invalid bytes. Reject a web page."""
         chunks, _ = webencodings.iter_decode(self.byte_chunks(), self.encoding, MARK_ERRORS)
         first = next(chunks, "")
-        if first.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
+        if _WEB_PAGE.match(first):
             raise HalfpintError(f"{self} is a web page, not a corpus. Download the file again.")
         return chain([first], chunks)
 
@@ -98,15 +99,17 @@ class InputFile:
 
     def check_encoding(self, lines: Iterator[str], *, strict: bool) -> Iterator[str]:
         """Yield `lines`, and raise if too many have invalid bytes, or if any does and `strict`."""
-        number = invalid = first_invalid = 0
+        number = invalid_count = first_invalid = 0
         for number, line in enumerate(lines, start=1):
             if UNDECODABLE in line:
                 if strict:
                     raise self.encoding_error(number)
-                invalid, first_invalid = invalid + 1, first_invalid or number
+                invalid_count += 1
+                first_invalid = first_invalid or number
             yield line
-        if invalid > MAX_INVALID_SHARE * number:
-            raise self.encoding_error(first_invalid, f" ({invalid:,} of {number:,} lines are not)")
+        if invalid_count > MAX_INVALID_SHARE * number:
+            extent = f" ({invalid_count:,} of {number:,} lines are not)"
+            raise self.encoding_error(first_invalid, extent)
 
     @contextmanager
     def as_plain_file(self, max_bytes: float) -> Iterator[Path]:

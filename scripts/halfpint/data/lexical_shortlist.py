@@ -18,8 +18,8 @@ from halfpint.formats.vocabulary import EOS
 EM_ITERATIONS = 4
 PAIRS_PER_PIECE = 100  # A larger corpus is sampled at even intervals.
 MAX_TOKENS = 256  # Longer sentences are truncated.
-CHUNK_CELLS = 2_000_000
-SPARE_CANDIDATES = 100
+CHUNK_CELLS = 2_000_000  # A cell is one source token with one target token of the same pair.
+SPARE_CANDIDATES = 100  # Pruning keeps this many more than `best`, as later chunks reorder them.
 PROBABILITY_FLOOR = 1e-7  # Lets an entry that was pruned from the table come back.
 
 
@@ -51,7 +51,8 @@ class TranslationTable(NamedTuple):
 
 def build_shortlist(corpus: EncodedCorpus, vocab_size: int, frequent: int, best: int) -> Shortlist:
     """Return each source piece's `best` likeliest targets, plus the `frequent` commonest ones."""
-    candidates, sample_size = best + SPARE_CANDIDATES, PAIRS_PER_PIECE * vocab_size
+    candidate_count = best + SPARE_CANDIDATES
+    sample_size = PAIRS_PER_PIECE * vocab_size
     probabilities = empty = TranslationTable(np.array([0]), np.array([0.0]))
     for _ in range(EM_ITERATIONS):
         counts, occurrences = empty, np.zeros(vocab_size)
@@ -62,8 +63,8 @@ def build_shortlist(corpus: EncodedCorpus, vocab_size: int, frequent: int, best:
             counts = counts.plus(expected)
             totals += np.bincount(expected.keys >> 16, expected.values, vocab_size)
             occurrences += np.bincount(targets, minlength=vocab_size)
-            if len(counts.keys) > 2 * candidates * vocab_size:
-                counts = counts.top_k(candidates)
+            if len(counts.keys) > 2 * candidate_count * vocab_size:
+                counts = counts.top_k(candidate_count)
         probabilities = TranslationTable(counts.keys, counts.values / totals[counts.keys >> 16])
 
     # Every source ends in EOS, so the candidates of EOS are always allowed. Allowing the lowest

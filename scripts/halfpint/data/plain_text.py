@@ -6,6 +6,7 @@ from itertools import islice, repeat, zip_longest
 from halfpint.config.corpora import TextFile
 from halfpint.data.download import locate
 from halfpint.data.input_file import InputFile
+from halfpint.data.readers import Pair
 from halfpint.text.lines import CHUNK_BYTES, UNDECODABLE
 from halfpint.text.normalize import normalize
 from halfpint.utils.errors import HalfpintError
@@ -30,26 +31,24 @@ def read_normalized(file: InputFile, *, strict: bool = False) -> Iterator[str]:
 
 
 def _normalize_lines(lines: Iterator[str]) -> Iterator[str]:
-    pending_blanks = 0
+    blank_count = 0
     for raw in lines:
         if not (line := UNDECODABLE if UNDECODABLE in raw else normalize(raw)):
-            pending_blanks += 1
+            blank_count += 1
             continue
-        if pending_blanks:
-            yield from repeat("", pending_blanks)
-            pending_blanks = 0
+        if blank_count:
+            yield from repeat("", blank_count)
+            blank_count = 0
         yield line
 
 
-def read_parallel(
-    first: InputFile, second: InputFile, *, strict: bool
-) -> Iterator[tuple[str, str]]:
+def read_parallel(first: InputFile, second: InputFile, *, strict: bool) -> Iterator[Pair]:
     """Yield the lines of two files in pairs, and raise if their line counts differ."""
     sources, targets = read_normalized(first, strict=strict), read_normalized(second, strict=strict)
-    for paired, (source, target) in enumerate(zip_longest(sources, targets)):
+    for pair_count, (source, target) in enumerate(zip_longest(sources, targets)):
         if source is None or target is None:
-            source_lines = paired + (source is not None) + sum(1 for _ in sources)
-            target_lines = paired + (target is not None) + sum(1 for _ in targets)
+            source_lines = pair_count + (source is not None) + sum(1 for _ in sources)
+            target_lines = pair_count + (target is not None) + sum(1 for _ in targets)
             raise HalfpintError(
                 f"{first} has {source_lines:,} lines, but {second} has {target_lines:,}. "
                 "Line N must translate line N. Only LF or CRLF ends a line, and blank lines at "

@@ -35,9 +35,8 @@ def split_corpus(data: Data, shards: int, folder: Path, languages: Languages | N
             paths = [output / f"{stream}.{shard}" for shard in range(1, shards + 1)]
             with ExitStack() as stack:
                 files = [stack.enter_context(path.open("wb")) for path in paths]
-                for chunk, file in zip(
-                    batched(reader.records(stream), CHUNK_RECORDS), cycle(files)
-                ):
+                chunks = batched(reader.records(stream), CHUNK_RECORDS)
+                for chunk, file in zip(chunks, cycle(files)):
                     lines = "\n".join(map("\t".join, chunk))
                     file.write(f"{lines}\n".encode(errors="surrogatepass"))
         write_json(output / METADATA_FILE, metadata := reader.metadata())
@@ -77,5 +76,6 @@ def _filter_record(raw: Record, filters: Filters, settings: Cleaning) -> tuple[b
     if reason := filters.drop_reason(record):
         example = "\t".join(side[:EXAMPLE_CHARACTERS] for side in record).encode(errors="replace")
         return example, (DROP_REASONS.index(reason), record != raw, 0, (0, 0))
-    line, hashes = "\t".join(record).encode(), list(map(sentence_hash, record))
+    line = "\t".join(record).encode()
+    hashes = list(map(sentence_hash, record))
     return line, (KEPT, record != raw, xxh3_64_intdigest(line), (hashes[0], hashes[-1]))

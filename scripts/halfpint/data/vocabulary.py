@@ -58,10 +58,10 @@ def learn_vocabulary(lines: list[str], size: int, *, fill: bool = False) -> Voca
     if (share := MAX_RUNNING_CHARACTERS / max(1, sum(map(len, lines)))) < 1:
         words = Counter(chain.from_iterable(map(str.split, lines)))
         lines = [f"{word}\t{max(1, round(share * count))}" for word, count in words.items()]
-    vocabulary = _train(lines, size, spare=0, word_counts=share < 1)
+    vocabulary = _train(lines, size, spare_count=0, is_tsv=share < 1)
     # A small corpus gives fewer pieces than requested. Unused pieces pad the size.
-    if spare := size - len(vocabulary) if fill else -len(vocabulary) % SIZE_MULTIPLE:
-        vocabulary = _train(lines, size, spare, word_counts=share < 1)
+    if spare_count := size - len(vocabulary) if fill else -len(vocabulary) % SIZE_MULTIPLE:
+        vocabulary = _train(lines, size, spare_count, is_tsv=share < 1)
     return vocabulary
 
 
@@ -72,11 +72,11 @@ def _without_rare_characters(lines: list[str], keep: int) -> list[str]:
     return [line.translate(rare) for line in lines] if rare else lines
 
 
-def _train(lines: list[str], size: int, spare: int, *, word_counts: bool) -> Vocabulary:
-    """Train SentencePiece with `spare` unused pieces. With `word_counts`, lines are TSV."""
+def _train(lines: list[str], size: int, spare_count: int, *, is_tsv: bool) -> Vocabulary:
+    """Train SentencePiece with some unused pieces. A TSV line holds a word and its count."""
     # The model stores its paths and thread count, so it is given no paths, and one thread.
     model = io.BytesIO()
-    input_options: dict[str, Any] = {"input_format": "tsv"} if word_counts else {}
+    input_options: dict[str, Any] = {"input_format": "tsv"} if is_tsv else {}
     SentencePieceTrainer.Train(
         sentence_iterator=iter(lines),
         model_writer=model,
@@ -87,7 +87,7 @@ def _train(lines: list[str], size: int, spare: int, *, word_counts: bool) -> Voc
         character_coverage=0.9999,
         split_digits=True,
         normalization_rule_name="identity",
-        user_defined_symbols=PLACEHOLDERS + [f"⟦spare{number}⟧" for number in range(spare)],
+        user_defined_symbols=PLACEHOLDERS + [f"⟦spare{number}⟧" for number in range(spare_count)],
         eos_id=EOS,
         unk_id=UNKNOWN,
         bos_id=-1,

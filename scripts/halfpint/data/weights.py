@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import chain, repeat
+from itertools import chain, count, repeat
 from pathlib import Path
 from typing import TypeVar
 
@@ -36,7 +36,5 @@ def repeat_by_weight(pairs: Iterable[Pair], runs: WeightRuns, first: int = 0) ->
     for size, weight in runs:
         end += size
         remaining.append((min(size, max(0, end - first)), weight))
-    for index, (pair, weight) in enumerate(
-        zip(pairs, pair_weights(remaining), strict=False), first
-    ):
+    for index, pair, weight in zip(count(first), pairs, pair_weights(remaining), strict=False):
         yield from repeat(pair, math.floor((index + 1) * weight) - math.floor(index * weight))

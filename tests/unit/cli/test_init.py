@@ -96,11 +96,8 @@ def test_file_names_give_the_split_and_paths_are_relative_to_the_config(init):
     files = sorted(map(str, Path("data").iterdir()))
     output = init(*files, "--source", "en", "--output", "settings/custom.yaml")
     data = load_config([Path("settings/custom.yaml")]).data
-    assert [corpus.source.name for corpus in data.corpora.values()] == [
-        "train.en",
-        "dev.en",
-        "test2016.en",
-    ]
+    names = [corpus.source.name for corpus in data.corpora.values()]
+    assert names == ["train.en", "dev.en", "test2016.en"]
     assert load_written("settings/custom.yaml") == (("en", "de"), CORPUS)
     assert "halfpint run --configfile settings/custom.yaml" in output.err
 
@@ -117,11 +114,8 @@ def test_a_test_set_inside_an_archive_is_not_trained_on(init):
 
 
 def test_scripts_that_contradict_the_languages_get_a_warning(init):
-    files = {
-        "a.tsv": "".join(
-            f"{source}\t{'我们走' * 4}{'吧' * n}\n" for n, (source, _) in enumerate(CORPUS)
-        )
-    }
+    rows = [f"{source}\t{'我们走' * 4}{'吧' * n}\n" for n, (source, _) in enumerate(CORPUS)]
+    files = {"a.tsv": "".join(rows)}
     assert "swapped" in init("--source", "zh", "--target", "en", files=files).err
 
 

@@ -13,11 +13,8 @@ from halfpint.stages.corpus import CleanCorpus
 from helpers import pairs, random_model, write_corpus
 
 MINIMAL = "languages: {source: en, target: de}\ndata:\n  train: [{source: a.en, target: a.de}]\n"
-
 COMMAND_TEACHER = "teacher: {kind: command, run: cat}\n"
-
 MODEL_TEACHER = "teacher: {kind: halfpint, path: model}\n"
-
 WORD_LEVEL = "distill: {word_level: 0.5}\n"
 
 
@@ -163,14 +160,11 @@ def test_switches_take_words_or_settings(load):
         ("null", None),
         ("{joined: 1}", Augment(joined=1)),
     ]:
-        assert (
-            load(MINIMAL + student(f"{{augment: {word}}}")).students["small"].augmentation
-            == expected
-        )
+        config = load(MINIMAL + student(f"{{augment: {word}}}"))
+        assert config.students["small"].augmentation == expected
     for value, updates in [("true", 7), ("{updates: 9}", 9)]:
-        config = load(
-            MINIMAL + COMMAND_TEACHER + student(f"{{train: {{updates: 7}}, baseline: {value}}}")
-        )
+        students = student(f"{{train: {{updates: 7}}, baseline: {value}}}")
+        config = load(MINIMAL + COMMAND_TEACHER + students)
         assert config.students["small"].baseline_training.updates == updates
 
 

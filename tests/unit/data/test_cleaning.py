@@ -39,9 +39,8 @@ class CorpusStage:
     def run(self, train=None, **changes):
         if train is not None:
             self.write("train", train)
-        prepare_corpus(
-            Data(**self.files | changes), self.folder, Languages(source="en-GB", target="deu")
-        )
+        languages = Languages(source="en-GB", target="deu")
+        prepare_corpus(Data(**self.files | changes), self.folder, languages)
         self.report = read_json(self.folder / layout.CLEANING)
         self.dropped = {reason: count for reason, count in self.report["dropped"].items() if count}
         kept = list(read_tsv(self.folder / layout.TRAIN_PAIRS))
@@ -64,10 +63,8 @@ def stage(tmp_path):
 
 @pytest.mark.parametrize("character", ["\r", "\u2028", "\x85", "\f", "\0", "\t", "\v", "\x1c"])
 def test_only_lf_ends_a_line(stage, character):
-    assert stage.run([(f"One{character}line.", "Eine Zeile."), *CLEAN]) == [
-        ("One line.", "Eine Zeile."),
-        *CLEAN,
-    ]
+    kept = stage.run([(f"One{character}line.", "Eine Zeile."), *CLEAN])
+    assert kept == [("One line.", "Eine Zeile."), *CLEAN]
 
 
 SAVED_AS = {

@@ -15,7 +15,7 @@ from halfpint.utils.errors import HalfpintError
 
 SEPARATORS = "\t;|,"  # A tie goes to the earlier one, which is rarer in text.
 SAMPLE_LINES = 5_000
-MIN_REGULARITY = 0.5
+MIN_REGULARITY = 0.5  # A separator must give this share of the rows one number of columns.
 
 _EXCEL_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?', re.I)
 csv.field_size_limit(MAX_LINE_CHARACTERS)
@@ -82,7 +82,8 @@ def _regularity(rows: list[list[str]]) -> float:
 def _detect_quoting(sample: list[str], separator: str) -> bool | None:
     """Return True if double quotes are CSV syntax, False if they are text, or None if unclear."""
     split = [line[:-1].split(separator) for line in sample]
-    reader, parsed = csv.reader(sample, delimiter=separator, strict=True), list[list[str]]()
+    reader = csv.reader(sample, delimiter=separator, strict=True)
+    parsed: list[list[str]] = []
     try:
         parsed += reader
     except csv.Error:

@@ -1,4 +1,7 @@
-"""Choose the source and target among labels such as `EN-GB`, `German` or `target_text`."""
+"""Choose the source and target among a file's labels.
+
+A label is the language tag, column heading or key of a text: `EN-GB`, `German` or `target_text`.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -42,8 +45,8 @@ def language_of(label: str, languages: Sequence[str] = ()) -> str | None:
     names, code = _codes_by_name(languages), "-".join(words)
     unqualified = " ".join(_words(label.partition("(")[0]))  # For `English (United States)`.
     # Most three-letter words, such as `key` and `ref`, are the code of some rare language.
-    known = base_language(code) in {*names.values(), *map(base_language, languages)}
-    if code in ("-".join(_words(side)) for side in languages) or (known and tag_is_valid(code)):
+    is_known = base_language(code) in {*names.values(), *map(base_language, languages)}
+    if code in ("-".join(_words(side)) for side in languages) or (is_known and tag_is_valid(code)):
         return code
     return names.get(" ".join(words)) or names.get(unqualified)
 
@@ -71,8 +74,8 @@ def choose_sides(labels: Sequence[str], languages: Pair) -> Pair | None:
         targets = targets or by_role[TARGET] or by_role[SOURCE] or others
     else:
         sources, targets = by_role[SOURCE], by_role[TARGET]
-    unambiguous = len(sources) == len(targets) == 1 and sources != targets
-    return (sources[0], targets[0]) if unambiguous else None
+    is_unambiguous = len(sources) == len(targets) == 1 and sources != targets
+    return (sources[0], targets[0]) if is_unambiguous else None
 
 
 def match_columns(labels: Sequence[str], columns: Sequence[str | int]) -> Pair | None:
@@ -90,23 +93,22 @@ def pairs_from_units(
     """Yield each unit's source and target. Skip a unit if either is missing or empty."""
     columns, languages = context.settings.columns, context.languages
     sides_by_labels: dict[Sequence[str], Pair | None] = {}
-    total = kept = 0
+    unit_count = kept_count = 0
     for unit in units:
         if (labels := tuple(unit)) not in sides_by_labels:
             sides = match_columns(labels, columns) if columns else choose_sides(labels, languages)
             sides_by_labels[labels] = sides
-        total += 1
+        unit_count += 1
         if (sides := sides_by_labels[labels]) and unit[sides[0]] and unit[sides[1]]:
-            kept += 1
+            kept_count += 1
             yield unit[sides[0]], unit[sides[1]]
     chosen = list(dict.fromkeys(filter(None, sides_by_labels.values())))
-    if not kept:
+    if not kept_count:
         raise missing_sides_error(file, context, () if chosen else chain(*sides_by_labels))
     context.selected_columns += map(" and ".join, chosen)
-    if kept < (1 - MAX_SKIPPED_SHARE) * total:
-        context.warnings.append(
-            f"{file}: {total - kept:,} of {total:,} entries are unfinished, or lack a language."
-        )
+    if kept_count < (1 - MAX_SKIPPED_SHARE) * unit_count:
+        skipped = f"{unit_count - kept_count:,} of {unit_count:,}"
+        context.warnings.append(f"{file}: {skipped} entries are unfinished, or lack a language.")
     for side in map(dict.fromkeys, zip(*chosen, strict=True)):
         if len({script_of(code) for label in side if (code := language_of(label))}) > 1:
             context.warnings.append(
@@ -129,10 +131,10 @@ def missing_sides_error(file: object, context: ReadContext, labels: Iterable[str
 def language_pair_in_name(name: str, languages: Sequence[str] = ()) -> Pair | None:
     """Return the languages in `news.de-en.tsv` or `German-English.csv`. `pt-BR` is no pair."""
     for first, second in pairwise(WORD.finditer(name)):
-        joined = name[first.end() : second.start()] in ("-", "_", "2")
+        are_joined = name[first.end() : second.start()] in ("-", "_", "2")
         is_region = second[0].isupper() and not first[0].isupper()
         source, target = language_of(first[0], languages), language_of(second[0], languages)
-        if joined and source and target and not is_region:
+        if are_joined and source and target and not is_region:
             return (source, target) if base_language(source) != base_language(target) else None
     return None
 

@@ -27,8 +27,6 @@ Row = tuple[int, list[str]]  # The row's number as the user sees it, and its cel
 
 
 class Layout(NamedTuple):
-    """A `Layout` tells where a table's pairs are."""
-
     columns: Sequence[int]  # Source and target.
     first_row: int  # An index into the sampled rows.
     header: list[str] | None = None
@@ -145,13 +143,15 @@ class Table:
         if len(columns) != 2:
             return None
         in_name = [*map(base_language, labels.language_pair_in_name(self.name, languages) or ())]
-        swapped = in_name[::-1] == [*map(base_language, languages)] and not self._language_columns
-        return Layout(columns[::-1] if swapped else columns, int(self._has_unlabelled_header()))
+        if in_name[::-1] == [*map(base_language, languages)] and not self._language_columns:
+            columns = columns[::-1]
+        return Layout(columns, first_row=int(self._has_unlabelled_header()))
 
     @cached_property
     def _header_candidates(self) -> list[tuple[int, dict[str, int]]]:
         """Return the top rows, fullest first, as (row index, {possible side heading: column})."""
-        candidates, pair_like_rows = [], 0
+        candidates = []
+        pair_like_count = 0
         for index, row in enumerate(self._sample[:MAX_HEADER_ROW]):
             prose = self._prose_columns(index + 1)
             filled = {n for n, cells in enumerate(self._columns(index + 1)) if _count_filled(cells)}
@@ -163,9 +163,9 @@ class Table:
             ]
             counts = Counter(cell for cell, _ in headings)
             candidates.append((index, {cell: n for cell, n in headings if counts[cell] == 1}))
-            sentences = sum(_is_prose(cell) and cell[-1] != ":" for cell, _ in headings)
-            pair_like_rows += sentences >= max(2, len(prose))
-            if pair_like_rows > MAX_PAIRS_ABOVE_HEADER:
+            prose_count = sum(_is_prose(cell) and cell[-1] != ":" for cell, _ in headings)
+            pair_like_count += prose_count >= max(2, len(prose))
+            if pair_like_count > MAX_PAIRS_ABOVE_HEADER:
                 break
         return sorted(candidates, key=lambda candidate: -_count_filled(self._sample[candidate[0]]))
 
@@ -181,6 +181,7 @@ class Table:
         return columns if len(columns) == 2 else []
 
     def _is_categorical(self, column: int) -> bool:
+        """Return whether the column's values occur at least four times each, on average."""
         values = {row[column] for row in self._sample if column < len(row)}
         return 4 * len(values) <= len(self._sample)
 
@@ -200,6 +201,7 @@ class Table:
         return zip_longest(*self._sample[first_row:], fillvalue="")
 
     def _prose_columns(self, first_row: int) -> list[int]:
+        """Return the columns in which over a third of the filled cells are prose."""
         columns = enumerate(self._columns(first_row))
         prose = [n for n, cells in columns if 3 * sum(map(_is_prose, cells)) > _count_filled(cells)]
         return [column for column in prose if column not in self._language_columns]

@@ -7,12 +7,7 @@ import pytest
 
 from halfpint.utils.errors import HalfpintError
 from helpers import pairs
-from samples import (
-    PAIRS,
-    WRITERS,
-    table,
-    workbook,
-)
+from samples import PAIRS, WRITERS, table, workbook
 
 
 def test_tsv_quoting_is_detected(read):
@@ -104,9 +99,8 @@ def test_rows_with_language_codes_are_swapped_or_skipped(read):
     keys, expected = ("source_lang", "target_lang", "source", "target"), [*PAIRS * 3, ("Yes", "Ja")]
     assert read("a.csv", table([keys, *rows])) == expected
     assert read("a.tsv", table(rows, delimiter="\t")) == expected
-    assert (
-        read("a.json", json.dumps([dict(zip(keys, row, strict=True)) for row in rows])) == expected
-    )
+    records = [dict(zip(keys, row, strict=True)) for row in rows]
+    assert read("a.json", json.dumps(records)) == expected
 
 
 def test_neither_a_title_nor_a_pair_is_mistaken_for_the_header(read):
