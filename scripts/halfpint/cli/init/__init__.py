@@ -17,11 +17,10 @@ from pydantic import ValidationError
 
 from halfpint.cli.arguments import command_parser
 from halfpint.cli.config_options import LOCAL_CONFIG
-from halfpint.cli.init.discovery import CorpusEntry, discover_corpora
-from halfpint.cli.init.preview import CorpusPreview, preview_corpus
+from halfpint.cli.init.discovery import discover_corpora
+from halfpint.cli.init.preview import preview_corpus
 from halfpint.cli.init.proposal import FEW_PAIRS, choose_sizing, config_lines
 from halfpint.config.corpora import BilingualFile
-from halfpint.config.data import Languages
 from halfpint.config.loading import format_validation_error
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import info, warn
@@ -57,11 +56,10 @@ def main(argv: list[str]) -> None:
     pair_count = 0
     target_word_counts = []
     for corpus in corpora:
-        preview = preview_corpus(corpus, languages)
-        _print_preview(corpus, preview, languages)
+        usable_pair_count, target_word_count = preview_corpus(corpus, languages)
         if corpus.split == "train":
-            pair_count += preview.usable_pair_count
-            target_word_counts.append(preview.target_word_count)
+            pair_count += usable_pair_count
+            target_word_counts.append(target_word_count)
     if pair_count < MIN_PAIRS:
         raise HalfpintError(
             f"there are {pair_count} usable pairs to train on. Add more. A file with `dev`, "
@@ -85,13 +83,3 @@ def main(argv: list[str]) -> None:
         f"way, delete it, and give --source and --target.\nTraining takes "
         f"{sizing.duration}. Start it with:\n  {shlex.join(['halfpint', 'run', *flags])}"
     )
-
-
-def _print_preview(corpus: CorpusEntry, preview: CorpusPreview, languages: Languages) -> None:
-    columns = "; ".join(preview.selected_columns[:3])
-    origin = f", from {columns}" if columns else ""
-    print(f"{corpus.name}: {preview.pair_count:,} pairs for data.{corpus.split}{origin}")
-    for pair in preview.first_pairs:
-        for (_, code), text in zip(languages, pair, strict=True):
-            print(f"  {code}: {text if len(text) < 100 else text[:99] + '…'}")
-        print(flush=True)

@@ -1,15 +1,13 @@
 """Read each corpus once, as the run will, to count its pairs and to show a few."""
 
 from collections import Counter
-from collections.abc import Sequence
 from itertools import islice
-from typing import NamedTuple
 
 from halfpint.cli.init.discovery import CorpusEntry
 from halfpint.config.corpora import BilingualFile, ParallelFiles
 from halfpint.config.data import Cleaning, Languages
 from halfpint.data.corpora import read_pairs
-from halfpint.data.filters import Filters, Record, format_drops, word_count
+from halfpint.data.filters import Filters, format_drops, word_count
 from halfpint.data.swap_detection import SwapDetector
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import warn
@@ -18,22 +16,16 @@ PAIRS_TO_FILTER = 50_000  # The filters' effect on these first pairs is extrapol
 PAIRS_TO_PRINT = 3
 
 
-class CorpusPreview(NamedTuple):
-    """A `CorpusPreview` is what `init` tells the user about a corpus, and sizes the model by."""
+def preview_corpus(corpus: CorpusEntry, languages: Languages) -> tuple[int, float]:
+    """Print the corpus's size, its first pairs and any warnings.
 
-    pair_count: int
-    usable_pair_count: int  # An estimate of how many pass the filters.
-    target_word_count: float  # An estimate, for the usable pairs.
-    first_pairs: Sequence[Record]
-    selected_columns: list[str]  # Or language tags: `columns 2 and 3`, or `en-GB and de-DE`.
-
-
-def preview_corpus(corpus: CorpusEntry, languages: Languages) -> CorpusPreview:
-    """Read the whole corpus, filter its first pairs, and print any warnings."""
+    Return estimates of how many pairs pass the filters, and of how many target words those have.
+    """
     entry = {key: str(path) for key, path in corpus.paths.items()} | corpus.options
     settings = (BilingualFile if "file" in entry else ParallelFiles).model_validate(entry)
     warnings: list[str] = []
-    columns: list[str] = []  # The reader appends to both lists.
+    # The reader adds the columns or language tags it selects: `columns 2 and 3`, `en-GB and de`.
+    columns: list[str] = []
     strict = corpus.split != "train"
     pairs = read_pairs(settings, languages, warnings, strict=strict, selected_columns=columns)
     detector = SwapDetector(languages)
@@ -52,11 +44,13 @@ def preview_corpus(corpus: CorpusEntry, languages: Languages) -> CorpusPreview:
         warnings.append(f"cleaning will drop most of {corpus.name}: {format_drops(drops)}.")
     for warning in (*warnings, *detector.warnings()):
         warn(warning)
+
+    first_choices = list(dict.fromkeys(columns))[:3]
+    origin = f", from {'; '.join(first_choices)}" if columns else ""
+    print(f"{corpus.name}: {pair_count:,} pairs for data.{corpus.split}{origin}")
+    for pair in (usable or sample)[:PAIRS_TO_PRINT]:
+        for (_, code), text in zip(languages, pair, strict=True):
+            print(f"  {code}: {text if len(text) < 100 else text[:99] + '…'}")
+        print(flush=True)
     scale = pair_count / len(sample)
-    return CorpusPreview(
-        pair_count=pair_count,
-        usable_pair_count=round(scale * len(usable)),
-        target_word_count=scale * sum(word_count(target) for _, target in usable),
-        first_pairs=(usable or sample)[:PAIRS_TO_PRINT],
-        selected_columns=list(dict.fromkeys(columns)),
-    )
+    return round(scale * len(usable)), scale * sum(word_count(target) for _, target in usable)
