@@ -42,7 +42,8 @@ def read_bilingual(context: ReadContext) -> Iterator[Pair]:
     if groups := group_parallel_members(files, context.languages):
         yield from _read_parallel_members(groups, context)
         return
-    files, errors = corpus_files(files), []
+    files = corpus_files(files)
+    errors = []
     for file in files:
         try:
             yield from (_normalize_pair(pair, file) for pair in _raw_pairs(file, context))
@@ -122,7 +123,7 @@ def _read_parallel_members(groups: list[Group], context: ReadContext) -> Iterato
             f"{', '.join(sorted({code for group in groups for code in group}))}. Check `languages`."
         )
     for source, target in file_pairs:
-        context.chosen_sides.append(f"{source.member} and {target.member}")
+        context.selected_columns.append(f"{source.member} and {target.member}")
         yield from read_parallel(source, target, strict=context.strict)
 
 

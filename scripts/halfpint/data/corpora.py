@@ -33,7 +33,8 @@ class CorpusReader:
 
     def __init__(self, data: Data, languages: Languages | None) -> None:
         self._data, self._languages = data, languages
-        self._detector, self._warnings = SwapDetector(languages), list[str]()
+        self._detector = SwapDetector(languages)
+        self._warnings: list[str] = []
         self._valid = self._load_evaluation_set(data.valid) if data.valid else []
         self._tests = {key: self._load_evaluation_set(data.test[key]) for key in sorted(data.test)}
         self._sizes: list[int] = []
@@ -57,18 +58,18 @@ class CorpusReader:
 
     def _training_pairs(self) -> Iterator[Record]:
         for corpus in self._data.train:
-            size, pairs = 0, read_pairs(corpus, self._languages, self._warnings)
+            self._sizes.append(0)
+            pairs = read_pairs(corpus, self._languages, self._warnings)
             for pair in self._detector.observe(corpus.name, pairs):
-                size += 1
+                self._sizes[-1] += 1
                 yield pair
-            self._sizes.append(size)
 
     def _load_evaluation_set(self, corpus: EvaluationSet) -> list[Record]:
         unchecked = read_pairs(corpus, self._languages, self._warnings, strict=True)
         pairs = list(self._detector.observe(corpus.name, unchecked))
         if isinstance(corpus, BilingualFile):  # It has no line numbers to preserve.
-            pairs = list(filter(all, pairs))
-        if not any(map(all, pairs)):
+            pairs = [pair for pair in pairs if all(pair)]
+        if not any(source and target for source, target in pairs):
             raise HalfpintError(
                 f"{corpus.name} holds no pairs. Fill it, or remove it from the config."
             )
@@ -83,7 +84,7 @@ def read_pairs(
     warnings: list[str],
     *,
     strict: bool = False,
-    chosen_sides: list[str] | None = None,
+    selected_columns: list[str] | None = None,
 ) -> Iterator[Record]:
     """Return the normalized pairs of any kind of corpus. `ReadContext` explains the arguments."""
     if isinstance(corpus, GeneratedCorpus):
@@ -96,8 +97,8 @@ def read_pairs(
     from halfpint.data import bilingual  # Its libraries would slow every job's start.
 
     codes = languages.source, languages.target
-    sides = [] if chosen_sides is None else chosen_sides
-    return bilingual.read_bilingual(ReadContext(corpus, codes, strict, warnings, sides))
+    columns = [] if selected_columns is None else selected_columns
+    return bilingual.read_bilingual(ReadContext(corpus, codes, strict, warnings, columns))
 
 
 def expected_languages(data: Data, languages: Languages | None, stream: Stream) -> list[str]:

@@ -27,8 +27,6 @@ Row = tuple[int, list[str]]  # The row's number as the user sees it, and its cel
 
 
 class Layout(NamedTuple):
-    """A `Layout` tells where a table's pairs are."""
-
     columns: Sequence[int]  # Source and target.
     first_row: int  # An index into the sampled rows.
     header: list[str] | None = None
@@ -64,7 +62,7 @@ class Table:
         (source, target), header = layout.columns, layout.header
         headings = [header[source].strip(), header[target].strip()] if header else []
         named = f" ({', '.join(headings)})" if header else ""
-        context.chosen_sides.append(f"columns {source + 1} and {target + 1}{named}")
+        context.selected_columns.append(f"columns {source + 1} and {target + 1}{named}")
         rows, code_columns = self._body_rows(layout, context), self._language_columns
         if context.settings.columns or not code_columns or any(map(language_of, headings)):
             yield from ((cells[source], cells[target]) for cells in rows)
@@ -78,28 +76,31 @@ class Table:
     def _body_rows(self, layout: Layout, context: ReadContext) -> Iterator[list[str]]:
         """Yield the padded rows below the header. Skip rows with extra cells, or raise if many."""
         width = max(len(layout.header or ()) or self._regular_width(), max(layout.columns) + 1)
-        total = too_wide = first_too_wide = 0
+        padded_width = max([width, *(column + 1 for column in self._language_columns)])
+        row_count = too_wide_count = first_too_wide = 0
         for number, cells in chain(self._head[layout.first_row :], self._rest):
-            total += 1
+            row_count += 1
             if len(cells) > width and _count_filled(cells[width:]):
-                too_wide, first_too_wide = too_wide + 1, first_too_wide or number
+                too_wide_count += 1
+                first_too_wide = first_too_wide or number
             elif cells != layout.header:  # Concatenated files repeat the header.
-                yield cells + [""] * (width - len(cells))
+                yield cells + [""] * (padded_width - len(cells))
         problem = f"{self.origin}, line {first_too_wide}: more than {width} columns"
-        if too_wide > (0 if context.strict else MAX_INVALID_SHARE * total):
+        if too_wide_count > (0 if context.strict else MAX_INVALID_SHARE * row_count):
             raise HalfpintError(
-                f"{problem} ({too_wide:,} of {total:,} rows have). Put cells that hold the "
-                "separator in quotes, or give the right `separator`."
+                f"{problem} ({too_wide_count:,} of {row_count:,} rows have). Put cells that hold "
+                "the separator in quotes, or give the right `separator`."
             )
-        if too_wide:
-            context.warnings.append(f"{problem}. {too_wide:,} such rows were left out.")
+        if too_wide_count:
+            context.warnings.append(f"{problem}. {too_wide_count:,} such rows were left out.")
 
     def _layout(self, context: ReadContext) -> Layout:
         """Return the layout by column numbers, the header or the content, or else raise."""
         layout, columns = self.layout_from_header(context), context.settings.columns
-        if len(indices := [n - 1 for n in columns or () if isinstance(n, int)]) == 2:
-            layout = self._layout_from_indices(indices, layout)
-        elif not layout and not columns:
+        indices = [number - 1 for number in columns or () if isinstance(number, int)]
+        if len(indices) == 2 and self._sample:
+            return self._layout_from_indices(indices, layout)
+        if not layout and not columns:
             layout = self._layout_from_content(context.languages)
         if layout:
             return layout
@@ -119,9 +120,16 @@ class Table:
                 return Layout([headings[side] for side in sides], index + 1, self._sample[index])
         return None
 
-    def _layout_from_indices(self, indices: list[int], by_header: Layout | None) -> Layout | None:
-        if max(indices) >= self._regular_width():
-            return None
+    def _layout_from_indices(self, indices: list[int], by_header: Layout | None) -> Layout:
+        """Return the layout with these columns, or raise if the rows or the header lack one."""
+        width = self._regular_width()
+        if by_header and by_header.header:
+            width = min(width, len(by_header.header))
+        if max(indices) >= width:
+            raise labels.MissingSidesError(
+                f"{self.origin} has {width} columns, but `columns` names column "
+                f"{max(indices) + 1}. Check `columns`, the header and the `separator`."
+            )
         return by_header._replace(columns=indices) if by_header else Layout(indices, 0)
 
     def _layout_from_content(self, languages: Pair) -> Layout | None:
@@ -135,13 +143,15 @@ class Table:
         if len(columns) != 2:
             return None
         in_name = [*map(base_language, labels.language_pair_in_name(self.name, languages) or ())]
-        swapped = in_name[::-1] == [*map(base_language, languages)] and not self._language_columns
-        return Layout(columns[::-1] if swapped else columns, int(self._has_unlabelled_header()))
+        if in_name[::-1] == [*map(base_language, languages)] and not self._language_columns:
+            columns = columns[::-1]
+        return Layout(columns, first_row=int(self._has_unlabelled_header()))
 
     @cached_property
     def _header_candidates(self) -> list[tuple[int, dict[str, int]]]:
         """Return the top rows, fullest first, as (row index, {possible side heading: column})."""
-        candidates, pair_like_rows = [], 0
+        candidates = []
+        pair_like_count = 0
         for index, row in enumerate(self._sample[:MAX_HEADER_ROW]):
             prose = self._prose_columns(index + 1)
             filled = {n for n, cells in enumerate(self._columns(index + 1)) if _count_filled(cells)}
@@ -153,9 +163,9 @@ class Table:
             ]
             counts = Counter(cell for cell, _ in headings)
             candidates.append((index, {cell: n for cell, n in headings if counts[cell] == 1}))
-            sentences = sum(_is_prose(cell) and cell[-1] != ":" for cell, _ in headings)
-            pair_like_rows += sentences >= max(2, len(prose))
-            if pair_like_rows > MAX_PAIRS_ABOVE_HEADER:
+            prose_count = sum(_is_prose(cell) and cell[-1] != ":" for cell, _ in headings)
+            pair_like_count += prose_count >= max(2, len(prose))
+            if pair_like_count > MAX_PAIRS_ABOVE_HEADER:
                 break
         return sorted(candidates, key=lambda candidate: -_count_filled(self._sample[candidate[0]]))
 
@@ -171,6 +181,7 @@ class Table:
         return columns if len(columns) == 2 else []
 
     def _is_categorical(self, column: int) -> bool:
+        """Return whether the column's values occur at least four times each, on average."""
         values = {row[column] for row in self._sample if column < len(row)}
         return 4 * len(values) <= len(self._sample)
 
@@ -190,6 +201,7 @@ class Table:
         return zip_longest(*self._sample[first_row:], fillvalue="")
 
     def _prose_columns(self, first_row: int) -> list[int]:
+        """Return the columns in which over a third of the filled cells are prose."""
         columns = enumerate(self._columns(first_row))
         prose = [n for n, cells in columns if 3 * sum(map(_is_prose, cells)) > _count_filled(cells)]
         return [column for column in prose if column not in self._language_columns]

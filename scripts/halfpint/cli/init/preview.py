@@ -1,0 +1,56 @@
+"""Read each corpus once, as the run will, to count its pairs and to show a few."""
+
+from collections import Counter
+from itertools import islice
+
+from halfpint.cli.init.discovery import CorpusEntry
+from halfpint.config.corpora import BilingualFile, ParallelFiles
+from halfpint.config.data import Cleaning, Languages
+from halfpint.data.corpora import read_pairs
+from halfpint.data.filters import Filters, format_drops, word_count
+from halfpint.data.swap_detection import SwapDetector
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.logging import warn
+
+PAIRS_TO_FILTER = 50_000  # The filters' effect on these first pairs is extrapolated to the rest.
+PAIRS_TO_PRINT = 3
+
+
+def preview_corpus(corpus: CorpusEntry, languages: Languages) -> tuple[int, float]:
+    """Print the corpus's size, its first pairs and any warnings.
+
+    Return estimates of how many pairs pass the filters, and of how many target words those have.
+    """
+    entry = {key: str(path) for key, path in corpus.paths.items()} | corpus.options
+    settings = (BilingualFile if "file" in entry else ParallelFiles).model_validate(entry)
+    warnings: list[str] = []
+    # The reader adds the columns or language tags it selects: `columns 2 and 3`, `en-GB and de`.
+    columns: list[str] = []
+    strict = corpus.split != "train"
+    pairs = read_pairs(settings, languages, warnings, strict=strict, selected_columns=columns)
+    detector = SwapDetector(languages)
+    pairs = detector.observe(corpus.name, pairs)
+    sample = list(islice(pairs, PAIRS_TO_FILTER))
+    pair_count = len(sample) + sum(1 for _ in pairs)
+    if not any(source and target for source, target in sample):
+        codes = f"{languages.source} and {languages.target}"
+        raise HalfpintError(f"{corpus.name}: there are no pairs in {codes}.")
+    filters = Filters(Cleaning())
+    reasons = {pair: filters.drop_reason(pair) for pair in sample}
+    usable = [pair for pair, reason in reasons.items() if not reason]
+    if len(usable) < len(sample) / 2:
+        drops = Counter(filter(None, reasons.values()))
+        drops["duplicate"] = len(sample) - len(reasons)
+        warnings.append(f"cleaning will drop most of {corpus.name}: {format_drops(drops)}.")
+    for warning in (*warnings, *detector.warnings()):
+        warn(warning)
+
+    first_choices = list(dict.fromkeys(columns))[:3]
+    origin = f", from {'; '.join(first_choices)}" if columns else ""
+    print(f"{corpus.name}: {pair_count:,} pairs for data.{corpus.split}{origin}")
+    for pair in (usable or sample)[:PAIRS_TO_PRINT]:
+        for (_, code), text in zip(languages, pair, strict=True):
+            print(f"  {code}: {text if len(text) < 100 else text[:99] + '…'}")
+        print(flush=True)
+    scale = pair_count / len(sample)
+    return round(scale * len(usable)), scale * sum(word_count(target) for _, target in usable)
