@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 import peers
 import pytest
-from engine_alone import bare
+from engine_alone import translate_raw
 
 from halfpint import Translator
 from halfpint.converters import marian_shortlist
@@ -66,7 +66,7 @@ def students(tmp_path_factory):
 
 
 def translate_with_halfpint(students, decoder, stage):
-    return bare(Translator(students / decoder / f"model.{stage}.safetensors"), SOURCES)
+    return translate_raw(Translator(students / decoder / f"model.{stage}.safetensors"), SOURCES)
 
 
 @pytest.mark.parametrize("build", BERGAMOTS)
@@ -84,7 +84,7 @@ def test_bergamot_runs_a_per_row_model_with_no_shortlist_or_calibration_data(
     model = students / "ssru/model.fp32.safetensors"
     run_halfpint("binarize", "--model", model, "--output", tmp_path / "int8")
     run_halfpint("export", "--model", tmp_path / "int8", "--to", "bergamot", "--output", tmp_path)
-    expected = bare(Translator(tmp_path / "int8"), SOURCES)
+    expected = translate_raw(Translator(tmp_path / "int8"), SOURCES)
     assert bleu(BERGAMOTS[build](tmp_path, SOURCES)) >= bleu(expected) - 0.3
 
 
@@ -115,7 +115,7 @@ def test_marian_accepts_our_shortlists_checksum(students, tmp_path):
     run_halfpint("export", "--model", model, "--to", "marian", "--output", tmp_path)
     checked = "--shortlist", tmp_path / "lex.s2t.bin", 1, "--mini-batch", 1
     hypotheses = peers.marian_translate(tmp_path / "decoder.yml", SOURCES, *checked)
-    assert agreement(hypotheses, bare(Translator(model, "fp32"), SOURCES)) >= 0.99
+    assert agreement(hypotheses, translate_raw(Translator(model, "fp32"), SOURCES)) >= 0.99
 
 
 def test_ctranslate2_gives_our_fp32_lines_and_our_int8_quality(students, tmp_path):
@@ -176,7 +176,10 @@ def assert_marians_log_probabilities(folder, tmp_path):
 def test_a_model_that_marian_trained_gives_marians_lines(trained, tmp_path, engine):
     expected = translate_with_marian(trained, trained / "model.npz")
     assert bleu(expected) >= 10
-    assert agreement(bare(import_translator(trained, tmp_path, engine), SOURCES), expected) >= 0.99
+    assert (
+        agreement(translate_raw(import_translator(trained, tmp_path, engine), SOURCES), expected)
+        >= 0.99
+    )
 
 
 def test_a_model_that_marian_trained_gives_marians_log_probabilities(trained, tmp_path):
@@ -208,7 +211,7 @@ def test_the_files_of_marians_converter_import(trained, tmp_path):
     np.testing.assert_equal(
         import_translator(tmp_path / "float32.bin", tmp_path).model.tensors, plain.tensors
     )
-    hypotheses = bare(import_translator(tmp_path / "intgemm8.bin", tmp_path), SOURCES)
+    hypotheses = translate_raw(import_translator(tmp_path / "intgemm8.bin", tmp_path), SOURCES)
     assert bleu(hypotheses) >= bleu(translate_with_marian(trained, tmp_path / "intgemm8.bin")) - 1
     refused = halfpint("import", tmp_path / "intgemm16.bin", "--output", tmp_path / "x")
     assert_one_clear_line(refused, "intgemm8")
