@@ -8,12 +8,13 @@ from helpers import ROOT, halfpint
 from project import Project
 
 
-def requests_by_rule(project, *options):
+def requests_by_rule(project, *options, **variables):
     """Return each rule's resources, and under "text" its whole job block."""
     result = halfpint(
         *("run", "--configfile", project.config_file, "--profile", "profiles/slurm"),
         *("--dry-run", "--printshellcmds", *options),
         cwd=project.folder,
+        **variables,
     )
     assert result.returncode == 0, result.stderr + result.stdout
     jobs = re.findall(r"^rule (\w+):(.*?)(?=^\[|^Job stats)", result.stdout, re.M | re.S)
@@ -54,6 +55,29 @@ def test_only_jobs_that_use_a_gpu_get_one_and_several_start_torchrun(tmp_path):
         "srun --nodes=2 .*launch --processes=2 --nodes=2", jobs["finetune_student"]["text"]
     )
     assert int(jobs["finetune_student"]["mem_mb"]) > 6_000
+    assert (jobs["train_student"]["nodes"], jobs["finetune_student"]["nodes"]) == ("1", "2")
+
+
+def test_gpu_0_means_the_cpu_unless_another_resource_asks_for_a_gpu(tmp_path):
+    no_gpu = ["train_student:gpu=0", "finetune_student:gpu=0"]
+    raw_request = "finetune_student:slurm_extra=\"'--gpus=1'\""
+    jobs = requests_by_rule(
+        Project.create(tmp_path), "--set-resources", raw_request, *no_gpu, HALFPINT_DEVICE="auto"
+    )
+    assert "HALFPINT_DEVICE=cpu" in jobs["train_student"]["text"]
+    assert "HALFPINT_DEVICE" not in jobs["finetune_student"]["text"]
+
+
+def test_local_shards_with_a_gpu_each_never_share_one(tmp_path):
+    project = Project.create(tmp_path)
+    # mkdir fails if another shard is using the GPU.
+    run = 'mkdir "in-use-$CUDA_VISIBLE_DEVICES" && sleep 1 && cat && rmdir in-use-7'
+    with project.config() as config:
+        config |= {"teacher": {"kind": "command", "run": run}, "distill": {"shards": 2}}
+    options = ["--max-threads=1", "--set-resources", "translate_shard:gpu=1"]
+    options += ["--configfile", project.config_file]
+    result = halfpint("run", "distill", *options, cwd=tmp_path, CUDA_VISIBLE_DEVICES="7")
+    assert result.returncode == 0, result.stderr
 
 
 def test_counts_from_before_a_change_stop_nothing(tmp_path):

@@ -43,6 +43,7 @@ PAGE = Path("report/index.html")
 VERDICT = Path("report/verdict.json")
 GATES_PASSED = Path("report/gates-passed.txt")
 RUN_LOCK = Path(".snakemake/run.lock")
+GPU_LOCKS = Path(".snakemake/gpus")
 JOBS = Path("logs/jobs.json")  # Maps the log of each job that the run now has to its rule.
 
 

@@ -1,5 +1,6 @@
 """Connect halfpint to Snakemake's `workflow` object, at start-up and at the end of a run."""
 
+import os
 import shlex
 import shutil
 import sys
@@ -15,6 +16,7 @@ from halfpint.pipeline.logs import errors_in
 from halfpint.pipeline.plan import PLANNED_KEY, Plan
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import read_json, read_lines, remove_partial_files, write_json
+from halfpint.utils.gpus import LOCKS_VARIABLE
 from halfpint.utils.locks import acquire_lock
 from halfpint.utils.logging import info
 
@@ -54,6 +56,8 @@ class Hooks:
             sys.exit(f"error: another run is working in {folder}. Wait for it, or stop it.")
         (folder / layout.RUN_LOCK).touch()  # `status` takes older logs for those of other runs.
         remove_partial_files(folder)
+        if not (self._workflow.non_local_exec or self._workflow.remote_exec):
+            os.environ[LOCKS_VARIABLE] = str(folder / layout.GPU_LOCKS)
         if self._uses_conda:
             software.copy_package(folder)
 

@@ -1,5 +1,6 @@
 """Present a stage's job records to a Snakemake rule, as the functions that its directives take."""
 
+import re
 import shlex
 import uuid
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from halfpint.pipeline.job import Job
 from halfpint.pipeline.plan import Plan, settings_json
 from halfpint.pipeline.resources import Allocation, Resources
 from halfpint.stages import load_stages
-from halfpint.utils.hardware import available_cores
+from halfpint.utils.hardware import available_cores, requested_device
 from halfpint.utils.preemption import REQUEUE_VARIABLE
 
 GetResource = Callable[[str], Any]  # Returns a job's resource by name, or None.
@@ -47,6 +48,8 @@ class Executor:
     def device(self, wildcards: Any, resources: Any) -> str:
         """Return the environment variables to put before the job's command."""
         variables = ["HALFPINT_DEVICE=cuda"] if _gpus(resources.get) else []
+        if _declines_gpu(resources.get) and requested_device() == "auto":
+            variables = ["HALFPINT_DEVICE=cpu"]
         variables += [f"{REQUEUE_VARIABLE}=1"] if self.workflow.remote_exec else []
         return " ".join(variables)
 
@@ -93,8 +96,9 @@ class BoundJob:
 
     @property
     def resources(self) -> dict[str, object]:
-        # A CPU job asks for no GPU, even if a profile gives every job one by default.
-        return ({} if self._job_type.uses_gpu else {"gpu": 0}) | {
+        # A CPU job asks for no GPU, even if a profile gives every job one by default. Without
+        # `nodes`, SLURM could spread a job's GPUs over nodes that its one task cannot reach.
+        return ({"nodes": 1} if self._job_type.uses_gpu else {"gpu": 0}) | {
             "cpu_slots": self._cpu_slots,
             "mem_mb": self._resource(Resources.mem_mb),
             "runtime": self._resource(Resources.runtime_minutes),
@@ -154,6 +158,12 @@ def _gpus(get_resource: GetResource) -> int:
     kind, *details = str(get_resource("gres")).split(":")
     per_node = int(details[-1]) if details and details[-1].isdigit() else 1
     return int(get_resource("gpu") or 0) or per_node * _nodes(get_resource) * (kind == "gpu")
+
+
+def _declines_gpu(get_resource: GetResource) -> bool:
+    """Return whether the job has `gpu: 0`, and gets no GPU through another resource either."""
+    has_raw_request = re.search("gpu|-G", str(get_resource("slurm_extra")))
+    return get_resource("gpu") == 0 and not _gpus(get_resource) and not has_raw_request
 
 
 def _processes(get_resource: GetResource) -> int:

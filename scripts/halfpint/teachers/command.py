@@ -9,7 +9,8 @@ from halfpint.config.teachers import CommandTeacher
 from halfpint.teachers.base import Card, Teacher, TeacherKind
 from halfpint.text.normalize import normalize
 from halfpint.utils.errors import HalfpintError
-from halfpint.utils.hardware import peak_memory_mb
+from halfpint.utils.gpus import claim_gpus
+from halfpint.utils.hardware import peak_memory_mb, requested_device
 
 MAX_STDERR_LINES = 20
 
@@ -26,6 +27,8 @@ class CommandKind(TeacherKind[CommandTeacher]):
         return Card(kind=self.config.kind, name=self.config.run, revision=self.config.revision)
 
     def load(self, folder: Path, threads: int, *, gpu: bool, engine: str = "auto") -> Teacher:
+        if requested_device() == "cuda":  # Only then is the program known to use a GPU.
+            claim_gpus(1)
         return Program(self.config, self.role)
 
 

@@ -6,12 +6,15 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import torch
 from torch.distributed import run as torchrun
 from torch.distributed.elastic.multiprocessing.api import SignalException
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
 from halfpint.training.distributed import INIT_METHOD_VARIABLE
 from halfpint.utils.errors import HalfpintError
+from halfpint.utils.gpus import claim_gpus
+from halfpint.utils.hardware import requested_device
 
 
 def launch(command: list[str], processes: int, nodes: int, meeting: Path | None) -> None:
@@ -21,6 +24,8 @@ def launch(command: list[str], processes: int, nodes: int, meeting: Path | None)
     to be chosen, and a single node listens on loopback only.
     """
     logging.getLogger("torch.distributed").setLevel(logging.CRITICAL)  # Ranks log their errors.
+    if requested_device() != "cpu" and torch.backends.cuda.is_built():
+        claim_gpus(processes)
     with TemporaryDirectory() as scratch:
         folder = (meeting or Path(scratch)).absolute()
         folder.mkdir(parents=True, exist_ok=True)
