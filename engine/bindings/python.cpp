@@ -128,6 +128,10 @@ auto interruptible(Search search) {
 }  // namespace
 }  // namespace halfpint
 
+namespace halfpint::training {
+void bind(nb::module_ module);  // In training.cpp.
+}
+
 NB_MODULE(_native, module) {
   using namespace halfpint;
   using MaxLengths = std::vector<size_t>;
@@ -143,4 +147,7 @@ NB_MODULE(_native, module) {
       .def("greedy", interruptible<MaxLengths, bool>(greedy))
       .def("beam_search", interruptible<MaxLengths, size_t>(beam_search))
       .def("log_probabilities", interruptible<std::vector<Ids>>(log_probabilities));
+#ifdef HALFPINT_TRAINING
+  training::bind(module.def_submodule("training"));
+#endif
 }

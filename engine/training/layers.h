@@ -1,0 +1,116 @@
+// Defines the Transformer's sublayers, each with its backward pass. They mirror models/layers.py.
+//
+// `forward` turns `x` into the sublayer's output in place, and saves what `backward` needs.
+// `backward` turns the gradient of that output into the gradient of `x`, in place too.
+#pragma once
+
+#include "linear.h"
+
+namespace halfpint::training {
+
+// Ends a sublayer: dropout on its branch, the residual connection, and layer normalization.
+class AddAndNorm {
+ public:
+  AddAndNorm(Context& context, const std::string& sublayer);
+
+  void forward(View x, View branch, const Sentences& sentences);
+  View backward(View gradient);  // Returns the branch's gradient.
+
+ private:
+  Context& context_;
+  const Parameter &gain_, &bias_;
+  const uint32_t site_;
+  NormArgs args_;
+  Matrix normalized_;
+  Buffer<float> inverse_stddevs_;
+};
+
+class FeedForward {
+ public:
+  FeedForward(Context& context, const std::string& name);
+
+  void forward(View x, const Sentences& sentences);
+  void backward(View gradient);
+
+ private:
+  uint16_t* signs_of(size_t row) { return signs_.data() + row * signs_per_row_; }
+
+  Context& context_;
+  Linear expand_, contract_;
+  AddAndNorm norm_;
+  LinearInput input_, hidden_;
+  const size_t signs_per_row_;
+  Buffer<uint16_t> signs_;  // For ReLU.
+  Matrix slopes_;           // For swish.
+};
+
+// The sentences that attention reads its keys and values from.
+struct Memory {
+  const LinearInput& states;
+  const Sentences& sentences;
+};
+
+class Attention {
+ public:
+  Attention(Context& context, const std::string& name, bool causal = false);
+
+  // These are self-attention.
+  void forward(View x, const Sentences& sentences) { forward(x, sentences, {input_, sentences}); }
+  void backward(View gradient) { backward(gradient, gradient); }
+
+  void forward(View x, const Sentences& sentences, Memory memory);
+  void backward(View gradient, View memory_gradient);  // Adds to `memory_gradient`.
+
+ private:
+  AttentionArgs args_for(size_t sentence) const;
+
+  Context& context_;
+  const bool causal_;
+  Linear query_, key_, value_, output_;
+  AddAndNorm norm_;
+  LinearInput input_, attended_;
+  Matrix queries_, keys_, values_;
+  const LinearInput* memory_ = nullptr;
+  const Sentences *query_sentences_ = nullptr, *key_sentences_ = nullptr;
+};
+
+class Ssru {
+ public:
+  Ssru(Context& context, const std::string& name);
+
+  void forward(View x, const Sentences& sentences);
+  void backward(View gradient);
+
+ private:
+  Context& context_;
+  Linear candidate_, gate_;
+  AddAndNorm norm_;
+  LinearInput input_;
+  Matrix candidates_, gates_, states_;
+  const Sentences* sentences_ = nullptr;
+};
+
+// Looks up tokens, and adds their positions. A decoder's input is `shifted`: each token gets the
+// embedding of the one before it, and the first gets zeros.
+class Embedding {
+ public:
+  Embedding(Context& context, bool shifted);
+
+  View forward(const Sentences& sentences);
+  void backward(View gradient);
+
+ private:
+  static constexpr size_t kNoToken = SIZE_MAX;
+  size_t token_at(size_t row) const;
+  Dropout dropout() const { return {context_.dropout, sentences_->dropout_keys.data(), site_}; }
+
+  Context& context_;
+  const Parameter& table_;
+  const bool shifted_;
+  const uint32_t site_;
+  const float scale_;
+  Matrix output_;
+  const Sentences* sentences_ = nullptr;
+};
+
+}  // namespace halfpint::training

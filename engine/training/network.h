@@ -1,0 +1,50 @@
+// Runs the Transformer forwards and backwards on one micro-batch. It mirrors models/transformer.py.
+#pragma once
+
+#include <variant>
+
+#include "layers.h"
+
+namespace halfpint::training {
+
+struct LossSettings {
+  float dropout, label_smoothing;
+  float scale;  // Of the gradient: one over the update's target tokens.
+};
+
+// A `Network` holds one thread's activations. Several can share their `Weights`.
+class Network {
+ public:
+  explicit Network(const Weights& weights);
+  Network(const Network&) = delete;  // The layers refer to the context.
+
+  // Returns the summed loss. Unless `gradients` is null, it also computes them: a matrix's is
+  // overwritten, or with `accumulate` added to, and a vector's is always added to.
+  double loss(const MicroBatch& batch, const LossSettings& settings, Network* teacher,
+              float* const* gradients, bool accumulate);
+
+ private:
+  struct EncoderLayer {
+    Attention attention;
+    FeedForward feed_forward;
+  };
+  struct DecoderLayer {
+    std::variant<Ssru, Attention> history;
+    Attention context;
+    FeedForward feed_forward;
+  };
+
+  void forward(const MicroBatch& batch);
+  View logits(Range rows);
+  void backward(const MicroBatch& batch);
+
+  Context context_;
+  Embedding source_embedding_, target_embedding_;
+  std::vector<EncoderLayer> encoder_;
+  std::vector<DecoderLayer> decoder_;
+  Linear output_layer_;
+  LinearInput encoder_states_, decoder_states_;
+  Matrix source_gradient_, target_gradient_;
+};
+
+}  // namespace halfpint::training
