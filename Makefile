@@ -4,10 +4,10 @@ PYTHON310 ?= PYENV_VERSION=3.10 python3.10
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 CPP := $(shell find engine -name '*.cpp' -o -name '*.h')
-SOURCES := envs/lock.txt pyproject.toml CMakeLists.txt engine/CMakeLists.txt $(CPP)
+SOURCES := envs/lock.txt pyproject.toml CMakeLists.txt $(shell find engine -name CMakeLists.txt) $(CPP)
 
 .PHONY: run check unit test pytest system-packages test-install test-native test-slurm test-conda soak test-peers peers
-.PHONY: benchmark benchmark-training benchmark-scale lint format schema lock
+.PHONY: test-gpu benchmark benchmark-training benchmark-scale lint format schema lock
 
 run: .venv/installed
 	$(BIN)/halfpint run --configfile config/config.yaml
@@ -43,6 +43,9 @@ test-native: .venv/installed-dev
 test-slurm: .venv/installed-dev
 	.ci/need /usr/sbin/slurmctld slurm-wlm munge
 	$(BIN)/pytest -m slurm
+
+test-gpu: .venv/installed-dev
+	$(BIN)/pytest -m gpu tests/system/test_gpu_paths.py
 
 test-conda: .venv/installed-dev
 	$(BIN)/pytest -m conda
@@ -80,8 +83,14 @@ benchmark: .venv/installed-dev build/peers/bergamot/installed build/peers/ctrans
 benchmark-scale: .venv/installed-dev
 	$(BIN)/python benchmarks/scale.py build/scale
 
-benchmark-training: .venv/installed build/sockeye/installed
-	$(BIN)/python benchmarks/training.py $(or $(RUN),results/multi30k) --sockeye-python build/sockeye/bin/python
+benchmark-training: .venv/installed build/sockeye/installed build/release/scripts
+	$(BIN)/python benchmarks/training.py $(or $(RUN),results/multi30k) \
+		--release build/release/scripts --sockeye-python build/sockeye/bin/python
+
+# The last release that trained in plain PyTorch.
+build/release/scripts:
+	mkdir -p $(@D)
+	git archive baed762 scripts | tar -x -C $(@D)
 
 # Sockeye gets the locked PyTorch, which it does not ask for, and the old NumPy, which it needs.
 build/sockeye/installed:

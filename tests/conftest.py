@@ -22,6 +22,14 @@ def _isolated_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("HALFPINT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("HALFPINT_DEVICE", "cpu")
     monkeypatch.delenv("HALFPINT_KERNEL", raising=False)
+    monkeypatch.delenv("HALFPINT_TRAINING_KERNEL", raising=False)
+
+
+@pytest.fixture(params=["native", "torch"])
+def each_backend(request, monkeypatch):
+    """Run a test on the C++ training engine, where this CPU has one, and on PyTorch."""
+    if request.param == "torch":
+        monkeypatch.setenv("HALFPINT_TRAINING_KERNEL", "torch")
 
 
 @pytest.fixture(scope="session")

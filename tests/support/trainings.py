@@ -3,7 +3,7 @@
 import json
 import re
 
-import numpy as np
+import torch
 
 from halfpint.config import defaults
 from halfpint.config.data import Data, Vocab
@@ -13,12 +13,13 @@ from halfpint.data.vocabulary import build_vocabulary
 from halfpint.formats.model_file import ModelFile
 from halfpint.models.transformer import PaddedBatch, Transformer
 from halfpint.stages.encode import encode_corpus
-from halfpint.training.batching import CPU, Batch
 from halfpint.training.curves import read_points
+from halfpint.training.losses import Batch
 from halfpint.training.run import train
 from halfpint.training.step import TrainStep
 from helpers import pairs, random_ids, random_model, write_corpus
 
+CPU = torch.device("cpu")
 SHAPE = {"width": 32, "heads": 2, "feed_forward": 48, "encoder_layers": 1}
 # By default these follow `updates`, which would keep a longer training from resuming.
 FIXED_SCHEDULE = {"warmup_updates": 4, "validate_every": 10, "checkpoint_every": 5}
@@ -106,4 +107,4 @@ def model_and_batch(decoder):
     model = Transformer(model_file.architecture)
     model.import_tensors(model_file.tensors)
     source, target = (PaddedBatch.from_ids(random_ids(40, seed), CPU) for seed in (1, 2))
-    return model, Batch(source, target, np.arange(40))
+    return model, Batch(source, target)

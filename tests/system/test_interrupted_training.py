@@ -1,5 +1,6 @@
 """Test the real `halfpint train` under memory limits, signals, a full disk and a second job."""
 
+import os
 import re
 import resource
 import signal
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 from halfpint.formats import layout
+from halfpint.training.kernels import KERNEL_VARIABLE
 from helpers import BIN, environment, halfpint
 from project import wait_until
 from trainings import SHAPE, read_curve, run_training, same_bytes, train_arguments
@@ -33,7 +35,8 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs a limit o
 
 def train_with_little_memory(folder, **keys):
     command = [sys.executable, "-c", MAIN_WITH_MEMORY_LIMIT, *train_arguments(updates=1, **keys)]
-    return subprocess.run(command, cwd=folder, env=environment(), capture_output=True, text=True)
+    variables = environment(**{KERNEL_VARIABLE: os.environ.get(KERNEL_VARIABLE, "")})
+    return subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
 
 
 def start_halfpint(folder, *args, limit=None):
@@ -49,12 +52,14 @@ def start_halfpint(folder, *args, limit=None):
 
 
 @linux_only
+@pytest.mark.usefixtures("each_backend")
 def test_out_of_memory_shrinks_the_micro_batch_and_keeps_the_gradient(folder):
-    keys = {"model": SHAPE | {"feed_forward": 16_384}, "optimizer": "adamw", "dropout": 0}
-    result = train_with_little_memory(folder, batch_tokens=4000, **keys)
+    model = SHAPE | {"width": 4, "feed_forward": 32_768, "encoder_layers": 5}
+    keys = {"model": model, "optimizer": "adamw", "dropout": 0}
+    result = train_with_little_memory(folder, batch_tokens=1100, **keys)
     assert result.returncode == 0, result.stderr
     assert "out of memory at update 1. A micro-batch now holds" in result.stderr
-    run_training(folder, "reference", updates=1, batch_tokens=4000, micro_batch_tokens=500, **keys)
+    run_training(folder, "reference", updates=1, batch_tokens=1100, micro_batch_tokens=100, **keys)
     for key in ("loss", "gradient_norm"):
         assert read_curve(folder, "model", key) == pytest.approx(
             read_curve(folder, "reference", key), rel=1e-3
@@ -62,6 +67,7 @@ def test_out_of_memory_shrinks_the_micro_batch_and_keeps_the_gradient(folder):
 
 
 @linux_only
+@pytest.mark.usefixtures("each_backend")
 def test_a_pair_that_does_not_fit_names_the_length_limit(folder):
     np.full(8000, 9, "<u2").tofile(folder / layout.ENCODED / layout.IDS)
     np.full(2, 4000, "<u4").tofile(folder / layout.ENCODED / layout.LENGTHS)

@@ -14,12 +14,12 @@ from tensorboardX.proto.event_pb2 import Event
 from halfpint import HalfpintError
 from halfpint.data.dataset import EncodedCorpus
 from halfpint.formats import layout
-from halfpint.training.batching import CPU
 from halfpint.training.curves import read_points
 from halfpint.training.step import TrainStep
 from halfpint.training.validation import validate
 from halfpint.utils.files import read_tsv
 from trainings import (
+    CPU,
     FIXED_SCHEDULE,
     inject_overflow,
     read_curve,
@@ -30,6 +30,7 @@ from trainings import (
 
 
 @pytest.mark.parametrize(("decoder", "optimizer"), [("ssru", "adamw"), ("attention", "muon")])
+@pytest.mark.usefixtures("each_backend")
 def test_training_learns_and_keeps_the_best_checkpoint(folder, capsys, decoder, optimizer):
     model = run_training(
         folder,
@@ -46,6 +47,7 @@ def test_training_learns_and_keeps_the_best_checkpoint(folder, capsys, decoder, 
     assert -scores[90][1] < 0.6 * np.log(model.architecture.vocab_size)
 
 
+@pytest.mark.usefixtures("each_backend")
 def test_the_finetune_trains_biases_and_saves_the_weights_that_it_validated(folder, capsys):
     student = run_training(folder)
     tuned = run_training(
@@ -57,7 +59,7 @@ def test_the_finetune_trains_biases_and_saves_the_weights_that_it_validated(fold
     for name, tensor in tuned.tensors.items():
         assert name.endswith("key.bias") or not np.array_equal(tensor, student.tensors[name]), name
 
-    score = validate(read_tsv(folder / layout.VALID_PAIRS), tuned.binarized(), "int8", CPU, {})
+    score = validate(read_tsv(folder / layout.VALID_PAIRS), tuned.binarized(), "int8", CPU, 1, {})
     assert -score.loss == pytest.approx(scores[tuned.selected_update][1], abs=1e-4)
 
 
@@ -69,6 +71,7 @@ def test_the_finetune_keeps_update_0_if_nothing_beats_it(folder, finetune):
     np.testing.assert_equal(tuned.tensors, student.tensors)
 
 
+@pytest.mark.usefixtures("each_backend")
 def test_nan_in_the_third_epoch_rolls_back_and_lowers_the_learning_rate(
     folder, capsys, monkeypatch
 ):
@@ -86,6 +89,7 @@ def test_nan_in_the_third_epoch_rolls_back_and_lowers_the_learning_rate(
     assert len(read_points(folder / "model.metrics")) == 90 + 9
 
 
+@pytest.mark.usefixtures("each_backend")
 def test_a_killed_training_remembers_its_lowered_learning_rate(folder, monkeypatch):
     inject_overflow(monkeypatch, at=8, above=0.005)
     keys = {"updates": 30, "learning_rate": 0.008, **FIXED_SCHEDULE}
@@ -112,6 +116,7 @@ def test_a_changed_length_resumes_from_before_the_decay(folder, capsys, updates,
     assert same_bytes(folder, "model", "uninterrupted")
 
 
+@pytest.mark.usefixtures("each_backend")
 def test_an_automatic_learning_rate_is_plotted_checkpointed_and_trains_like_an_explicit_one(
     folder, capsys
 ):

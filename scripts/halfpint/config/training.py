@@ -97,7 +97,7 @@ class Training(Section):
     label_smoothing: float | None = Field(default=None, ge=0, lt=1)
     """The label smoothing: the probability mass that is spread over the whole vocabulary."""
     precision: Literal["auto", "fp32", "bf16"] | None = None
-    """auto is bf16 mixed precision on a GPU with bf16 or a CPU with AVX-512 BF16, else fp32."""
+    """The precision of GEMMs. auto is bf16 where the hardware makes that faster, else fp32."""
     validate_every: int | None = Field(default=None, ge=1)
     """The validation interval, in updates. The last update is always validated."""
     checkpoint_every: int | None = Field(default=None, ge=1)

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,13 @@ CHUNK_PAIRS = 1_000
 ID_TYPE = np.dtype("<u2")
 
 Ids = NDArray[np.integer[Any]]
+
+
+class Sentences(NamedTuple):
+    """`Sentences` holds the ids of several sentences, end to end."""
+
+    ids: Ids
+    lengths: NDArray[np.int32]
 
 
 def write_encoded(folder: Path, pairs: Iterator[Iterable[list[int]]]) -> None:
@@ -73,6 +80,18 @@ class EncodedCorpus:
 
     def target(self, pair: int) -> Ids:
         return self._sentence(2 * pair + self._target_side)
+
+    def read(self, pairs: NDArray[np.int64]) -> tuple[Sentences, Sentences]:
+        """Return the sources and the targets of these pairs."""
+        lengths, ends = self._lengths.reshape(-1, 2)[pairs], self._ends[2 * pairs + 1]
+        spans = map(slice, (ends - lengths.sum(axis=1)).tolist(), ends.tolist())
+        ids = np.concatenate([self._ids[span] for span in spans])
+        sides = np.tile([0, 1], len(pairs)).repeat(lengths.ravel())
+        source, target = self._source_side, self._target_side
+        return (
+            Sentences(ids[sides == source], lengths[:, source]),
+            Sentences(ids[sides == target], lengths[:, target]),
+        )
 
     def _sentence(self, index: int) -> Ids:
         end = self._ends[index]

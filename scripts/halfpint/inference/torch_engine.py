@@ -21,7 +21,9 @@ class TorchEngine:
     name = "torch"
     kernel = f"pytorch-{torch.backends.cpu.get_cpu_capability().lower()}"
 
-    def __init__(self, model: ModelFile, dtype: Dtype, threads: int, device: str = "cpu") -> None:
+    def __init__(
+        self, model: ModelFile, dtype: Dtype, threads: int, device: torch.device | str = "cpu"
+    ) -> None:
         self._device = torch.device(device)
         self.model = build_inference_model(model, dtype).to(self._device)
         self._shortlist = model.shortlist
@@ -46,7 +48,7 @@ class TorchEngine:
         def score(batch: list[int]) -> list[list[float]]:
             target = self._pad(targets, batch)
             logits = self.model.embedding(self.model(self._pad(sources, batch), target))
-            log_probs = logits.log_softmax(dim=1).gather(1, target.ids[target.mask][:, None])[:, 0]
+            log_probs = logits.log_softmax(dim=1).gather(1, target.flat_ids[:, None])[:, 0]
             lengths = [len(targets[index]) for index in batch]
             return [sentence.tolist() for sentence in log_probs.split(lengths)]
 

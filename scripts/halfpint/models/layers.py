@@ -1,6 +1,6 @@
 """Define the Transformer's sublayers and their building blocks."""
 
-from typing import NamedTuple, Self, cast
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -15,10 +15,6 @@ class Packing(NamedTuple):
     batch_size: int
     length: int
     indices: Tensor  # Of the real tokens, among all `batch_size * length` positions.
-
-    @classmethod
-    def from_mask(cls, mask: Tensor) -> Self:
-        return cls(len(mask), mask.shape[1], mask.flatten().nonzero()[:, 0])
 
     def pack(self, x: Tensor) -> Tensor:
         """Return the real tokens of a padded (batch, length, width) tensor, as (tokens, width)."""
@@ -148,9 +144,41 @@ class SSRU(Sublayer):
         """Return the output for each position of `x`, and the last state as the new cache."""
         forget = self.gate(x).float().sigmoid()
         gated_input = (1 - forget) * self.candidate(x)
-        state = cache[0] if cache else torch.zeros_like(gated_input[:, 0])
-        states = []
-        for forget_t, input_t in zip(forget.unbind(1), gated_input.unbind(1), strict=True):
-            state = torch.addcmul(input_t, forget_t, state)
-            states.append(state)
-        return self.add_and_norm(x, torch.stack(states, dim=1).relu()), (state,)
+        if cache:
+            gated_input[:, 0].addcmul_(forget[:, 0], cache[0])
+        states = linear_recurrence(forget, gated_input) if x.shape[1] > 1 else gated_input
+        return self.add_and_norm(x, states.relu()), (states[:, -1],)
+
+
+def linear_recurrence(decays: Tensor, inputs: Tensor) -> Tensor:
+    """Return h, where h[:, t] = decays[:, t] * h[:, t - 1] + inputs[:, t], starting from zeros."""
+    return cast(Tensor, _LinearRecurrence.apply(decays, inputs))  # type: ignore[no-untyped-call]
+
+
+class _LinearRecurrence(torch.autograd.Function):
+    """The gradient is the same recurrence, backwards in time. So only the states are saved."""
+
+    @staticmethod
+    def forward(ctx: Any, decays: Tensor, inputs: Tensor) -> Tensor:
+        states = _parallel_scan(decays, inputs)
+        ctx.save_for_backward(decays, states)
+        return states
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        decays, states = ctx.saved_tensors
+        input_gradient = _parallel_scan(decays.roll(-1, 1).flip(1), gradient.flip(1)).flip(1)
+        return input_gradient * functional.pad(states[:, :-1], (0, 0, 1, 0)), input_gradient
+
+
+def _parallel_scan(decays: Tensor, states: Tensor) -> Tensor:
+    """Solve the recurrence in log2(length) rounds, each of which doubles how far a state reaches.
+
+    A step per position would launch too many small kernels on a GPU.
+    """
+    decays, states, reach = decays.clone(), states.clone(), 1
+    while reach < states.shape[1]:
+        states[:, reach:] += decays[:, reach:] * states[:, :-reach]
+        decays[:, reach:] = decays[:, reach:] * decays[:, :-reach]
+        reach *= 2
+    return states

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -23,14 +23,30 @@ class PaddedBatch(NamedTuple):
 
     ids: Tensor
     mask: Tensor
+    # Where the flattened mask is true. Finding that on a GPU would make the host wait for it.
+    token_indices: Tensor
+
+    @classmethod
+    def from_flat(cls, flat_ids: ArrayLike, lengths: NDArray[np.integer[Any]]) -> Self:
+        """Pad sentences that are given end to end."""
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        ids = np.zeros(mask.shape, dtype=np.int64)
+        ids[mask] = flat_ids
+        return cls(*map(torch.from_numpy, (ids, mask, np.flatnonzero(mask))))
 
     @classmethod
     def from_ids(cls, sentences: Sequence[ArrayLike], device: torch.device) -> Self:
         lengths = np.array([np.size(sentence) for sentence in sentences])
-        mask = np.arange(lengths.max()) < lengths[:, None]
-        ids = np.zeros(mask.shape, dtype=np.int64)
-        ids[mask] = np.concatenate(sentences)
-        return cls(torch.from_numpy(ids).to(device), torch.from_numpy(mask).to(device))
+        return cls(*(x.to(device) for x in cls.from_flat(np.concatenate(sentences), lengths)))
+
+    @property
+    def packing(self) -> Packing:
+        return Packing(self.ids.shape[0], self.ids.shape[1], self.token_indices)
+
+    @property
+    def flat_ids(self) -> Tensor:
+        """Return the real tokens' ids, end to end."""
+        return self.packing.pack(self.ids)
 
 
 @dataclass
@@ -100,7 +116,7 @@ class Transformer(Network):
 
     def encode(self, source: PaddedBatch) -> DecoderState:
         """Run the encoder, and return the decoder's initial state."""
-        mask, packing = source.mask[:, None, None, :], Packing.from_mask(source.mask)
+        mask, packing = source.mask[:, None, None, :], source.packing
         x = packing.pack(self._add_positions(self.embedding.embed(source.ids), start=0))
         for layer in self.encoder:
             x = layer(x, mask, packing)
@@ -112,7 +128,7 @@ class Transformer(Network):
         """Return the decoder's output (not logits) for each real target token, teacher-forced."""
         # The first step reads a vector of zeros, not a BOS token.
         previous = functional.pad(self.embedding.embed(target.ids[:, :-1]), (0, 0, 1, 0))
-        return Packing.from_mask(target.mask).pack(self._decode(previous, self.encode(source)))
+        return target.packing.pack(self._decode(previous, self.encode(source)))
 
     def step(self, previous: Tensor | None, state: DecoderState) -> Tensor:
         """Advance `state`, and return next-token logits. `previous` is None at the first step."""
@@ -137,6 +153,6 @@ class Transformer(Network):
         end, width = start + embedded.shape[1], self.architecture.width
         table = self._positions
         if len(table) < end or table.device != embedded.device:
-            table = torch.from_numpy(positional_encodings(2 * end, width)).to(embedded.device)
-            self._positions = table
+            table = torch.from_numpy(positional_encodings(2 * end, width))
+            self._positions = table = table.to(embedded.device, non_blocking=True)
         return cast(Tensor, self.dropout(math.sqrt(width) * embedded + table[start:end]))

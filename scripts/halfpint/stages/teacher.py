@@ -212,7 +212,7 @@ class FinetuneTeacher(TeacherJob):
         valid_lines = min(stats.valid_lines, VALIDATION_PAIRS)
         validation_seconds = probe_speed(model, lines, 1).seconds_for(valid_lines, valid_lines)
 
-        training = trial_training(recipe, card.parameters, model.inner.device)
+        training = trial_training(recipe, card.parameters, model.inner.device, model.threads)
         kind.config = kind.config.model_copy(update={"train": training})
         seconds, checkpoint_bytes = extrapolate_training(
             build_trainer(kind, model, card, Path(), self.checkpoint, DistributedContext()),

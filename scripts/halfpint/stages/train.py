@@ -35,6 +35,7 @@ from halfpint.pipeline.sample_run import (
 from halfpint.stages.mix import MixCorpus
 from halfpint.stages.vocab import vocab_size
 from halfpint.teachers.kinds import configured_teachers
+from halfpint.training.kernels import choose_kernel
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.hardware import peak_memory_mb
 from halfpint.utils.timing import seconds_of
@@ -98,7 +99,7 @@ class TrainingJob(Job):
         pairs, copies = self.data_size(stats)
         memory = (
             TORCH_BYTES
-            + 60 * architecture.parameters
+            + (60 + 4 * allocation.threads) * architecture.parameters  # A gradient per thread.
             + SHUFFLE_BYTES_PER_PAIR * pairs * copies
             + _activation_bytes(architecture, recipe, 2 * recipe.batch_tokens)
         )
@@ -112,18 +113,20 @@ class TrainingJob(Job):
         from halfpint.training.timing import extrapolate_training, trial_training
 
         startup_seconds, stats, device = time.process_time(), sample.stats, devices.choose_device()
-        devices.configure_process(device, sample.threads)
+        threads = devices.configure_process(device, sample.threads)
         architecture, recipe = self.architecture(stats), self.recipe(stats)
         # The real run's shape and recipe are pinned, as the sample's size would give others.
         shape = {k: v for k, v in asdict(architecture).items() if k in Model.model_fields}
-        training = trial_training(recipe, architecture.parameters, device)
+        training = trial_training(recipe, architecture.parameters, device, threads)
         finetune = self.settings.finetune and training
         settings = self.settings.model_copy(
             update={"model": Model(**shape), "train": training, "finetune": finetune}
         )
         started = time.perf_counter()
         files = Path(), self.start, Path("unused"), self.data_folder, self.teacher
-        model, trainer = build_trainer(settings, *files, device=device, ranks=DistributedContext())
+        model, trainer = build_trainer(
+            settings, *files, device=device, threads=threads, ranks=DistributedContext()
+        )
         startup_seconds += time.perf_counter() - started
         model.save(self.output)
 
@@ -141,10 +144,12 @@ class TrainingJob(Job):
             budget_seconds=trial_seconds(self.plan),
         )
         pairs, copies = self.data_size(stats)
+        backend = trainer.train_step.backend
+        max_tokens = backend.replicas * (backend.preferred_tokens or recipe.batch_tokens)
         unmeasured_bytes = (
             SHUFFLE_BYTES_PER_PAIR * pairs * copies
-            + _activation_bytes(architecture, recipe, recipe.batch_tokens)
-            - _activation_bytes(architecture, recipe, trainer.recipe.batch_tokens)
+            + _activation_bytes(architecture, recipe, min(max_tokens, recipe.batch_tokens))
+            - _activation_bytes(architecture, recipe, min(max_tokens, trainer.recipe.batch_tokens))
         )
         return Cost(
             seconds=startup_seconds + seconds,
@@ -297,6 +302,7 @@ def trial_seconds(plan: Plan) -> float:
 
 def preflight(preflight: Preflight) -> None:
     """Check that word-level distillation has one vocabulary for the teacher and each student."""
+    choose_kernel("auto")  # It refuses a mistyped HALFPINT_TRAINING_KERNEL.
     if not preflight.config.distill.word_level:
         return
     vocabularies = {key: model.vocabulary.sha256 for key, model in preflight.models.items()}

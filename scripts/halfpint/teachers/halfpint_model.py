@@ -83,8 +83,9 @@ class HalfpintModel(Teacher):
 
 def _gpu_engine(translator: Translator) -> Engine | None:
     from halfpint.inference.torch_engine import TorchEngine
-    from halfpint.training.devices import choose_device
+    from halfpint.training import devices
 
-    if choose_device().type != "cuda":
+    if (device := devices.choose_device()).type == "cpu":
         return None
-    return TorchEngine(translator.model, translator.dtype, translator.threads, "cuda")
+    threads = devices.configure_process(device, translator.threads)
+    return TorchEngine(translator.model, translator.dtype, threads, device)

@@ -1,46 +1,47 @@
-"""Choose and load each update's sentence pairs, from the seed and the update's number alone."""
+"""Choose each update's sentence pairs, from the seed and the update's number alone."""
 
 import math
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from halfpint.config.defaults import Recipe
-from halfpint.data.dataset import EncodedCorpus
-from halfpint.models.transformer import PaddedBatch
-from halfpint.training.distributed import DistributedContext
+from halfpint.data.dataset import EncodedCorpus, Sentences
+from halfpint.formats.quantize import Floats
 from halfpint.utils.errors import HalfpintError
 
 # A larger update is made of several buckets, so that its sentences do not all have one length.
 MAX_BUCKET_TOKENS = 8_192
 SOURCE_LENGTH_JITTER = 4.0
-CPU = torch.device("cpu")
 
-Indices = NDArray[np.int64]
+Indices = NDArray[np.int64]  # Of pairs in the corpus.
 
 
-class Batch(NamedTuple):
-    """A `Batch` holds the padded token ids of one micro-batch."""
+class MicroBatch(NamedTuple):
+    """A `MicroBatch` holds the pairs of one forward and backward pass, with no padding."""
 
-    source: PaddedBatch
-    target: PaddedBatch
-    indices: Indices  # The pairs' positions in the corpus.
-
-    def map_tensors(self, function: Callable[[Tensor], Tensor]) -> "Batch":
-        source, target = (PaddedBatch(*map(function, side)) for side in (self.source, self.target))
-        return Batch(source, target, self.indices)
+    source: Sentences
+    target: Sentences
+    pairs: Indices
+    teacher_weights: Floats  # For each target token, under word-level distillation. Else empty.
 
 
 class BatchSampler:
-    """Cut the corpus into buckets of pairs of similar length, and shuffle them for each epoch."""
+    """Cut the corpus into buckets of pairs of similar length, and shuffle them for each epoch.
 
-    def __init__(self, corpus: EncodedCorpus, recipe: Recipe, seed: int) -> None:
-        self._corpus, self.seed = corpus, seed
+    `teacher_weights` is the weight of a teacher's distribution in each pair's loss.
+    """
+
+    def __init__(
+        self,
+        corpus: EncodedCorpus,
+        recipe: Recipe,
+        seed: int,
+        teacher_weights: Floats | None = None,
+    ) -> None:
+        self._corpus, self.seed, self._teacher_weights = corpus, seed, teacher_weights
         self.micro_batch_tokens = recipe.micro_batch_tokens
         self._pair_lengths = np.maximum(corpus.source_lengths, corpus.target_lengths)
         self._usable = np.flatnonzero(self._pair_lengths <= recipe.max_sentence_tokens)
@@ -59,24 +60,40 @@ class BatchSampler:
         end = update * self._buckets_per_update
         return [self._bucket(number) for number in range(end - self._buckets_per_update, end)]
 
-    def target_tokens(self, update: int) -> int:
-        """Return the number of target tokens in an update, over all ranks."""
-        return int(self._corpus.target_lengths[np.concatenate(self.buckets(update))].sum())
+    def split_buckets(self, update: int, replicas: int) -> list[list[Indices]]:
+        """Give each replica an equal part of the update, in whole buckets where possible."""
+        buckets = self.buckets(update)
+        cuts = replicas // math.gcd(replicas, len(buckets))
+        parts = [bucket[offset::cuts] for bucket in buckets for offset in range(cuts)]
+        return [list(filter(len, parts[replica::replicas])) for replica in range(replicas)]
 
-    def micro_batches(self, update: int, limit: int, ranks: DistributedContext) -> Iterator[Batch]:
-        """Yield this rank's micro-batches: at most `limit` padded tokens a side, or one pair."""
-        for bucket in self.buckets(update):
-            if not len(shard := bucket[ranks.rank :: ranks.world_size]):
-                continue
-            max_pairs = max(1, limit // int(self._pair_lengths[shard].max()))
-            for indices in np.array_split(shard, math.ceil(len(shard) / max_pairs)):
-                source = PaddedBatch.from_ids(
-                    [self._corpus.source(index) for index in indices], CPU
-                )
-                target = PaddedBatch.from_ids(
-                    [self._corpus.target(index) for index in indices], CPU
-                )
-                yield Batch(source, target, indices)
+    def micro_batches(
+        self, buckets: Sequence[Indices], max_tokens: int, preferred_tokens: int | None = None
+    ) -> list[Indices]:
+        """Cut buckets into micro-batches of at most `max_tokens` a side with padding, or one pair.
+
+        They also have about `preferred_tokens` at most, not counting padding.
+        """
+        micro_batches = []
+        for pairs in buckets:
+            count = math.ceil(len(pairs) / max(1, max_tokens // self.longest_side(pairs)))
+            if preferred_tokens:
+                count = max(count, math.ceil(self.target_tokens([pairs]) / preferred_tokens))
+            micro_batches += np.array_split(pairs, min(count, len(pairs)))
+        return micro_batches
+
+    def read(self, pairs: Indices) -> MicroBatch:
+        source, target = self._corpus.read(pairs)
+        teacher_weights = np.empty(0, dtype=np.float32)
+        if self._teacher_weights is not None:
+            teacher_weights = self._teacher_weights[pairs].repeat(target.lengths)
+        return MicroBatch(source, target, pairs, teacher_weights)
+
+    def target_tokens(self, buckets: Sequence[Indices]) -> int:
+        return int(self._corpus.target_lengths[np.concatenate(buckets)].sum())
+
+    def longest_side(self, pairs: Indices) -> int:
+        return int(self._pair_lengths[pairs].max())
 
     def _bucket(self, number: int) -> Indices:
         epoch, index = divmod(number, len(self._splits) + 1)
@@ -92,32 +109,6 @@ class BatchSampler:
         order = np.lexsort((source_lengths, self._corpus.target_lengths[self._usable]))
         buckets = np.split(self._usable[order], self._splits)
         return [buckets[index] for index in random.permutation(len(buckets))]
-
-
-class PrefetchingLoader:
-    """Read and pad the next update's micro-batches on a thread, while this update computes."""
-
-    def __init__(
-        self, sampler: BatchSampler, device: torch.device, ranks: DistributedContext
-    ) -> None:
-        self.micro_batch_tokens = sampler.micro_batch_tokens  # Lowered when memory runs out.
-        self._sampler, self._device, self._ranks = sampler, device, ranks
-        self._thread = ThreadPoolExecutor(1)
-        self._prefetched: dict[tuple[int, int], Future[tuple[int, list[Batch]]]] = {}
-
-    def load(self, update: int) -> tuple[int, list[Batch]]:
-        """Return the update's target token count over all ranks, and this rank's micro-batches."""
-        key, next_key = (update, self.micro_batch_tokens), (update + 1, self.micro_batch_tokens)
-        future = self._prefetched.get(key) or self._thread.submit(self._read, *key)
-        self._prefetched = {next_key: self._thread.submit(self._read, *next_key)}
-        return future.result()
-
-    def _read(self, update: int, micro_batch_tokens: int) -> tuple[int, list[Batch]]:
-        batches = list(self._sampler.micro_batches(update, micro_batch_tokens, self._ranks))
-        if self._device.type == "cuda":
-            with torch.cuda.device(self._device):  # A new thread would pin through the first GPU.
-                batches = [batch.map_tensors(Tensor.pin_memory) for batch in batches]
-        return self._sampler.target_tokens(update), batches
 
 
 def _check_token_budgets(pair_lengths: NDArray[np.int32], recipe: Recipe) -> None:

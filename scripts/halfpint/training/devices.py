@@ -7,15 +7,20 @@ import platform
 import torch
 
 from halfpint.utils.errors import HalfpintError
+from halfpint.utils.gpus import claim_gpus
 from halfpint.utils.hardware import available_cores, cpu_has_bf16, requested_device
 from halfpint.utils.logging import warn
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
+# In a smaller model, autocast's conversions take more time than its GEMMs save.
+MIN_CPU_AUTOCAST_PARAMETERS = 10_000_000
 
 
 def choose_device() -> torch.device:
     """Select and return this rank's GPU, or return the CPU if that is requested or all there is."""
     requested = requested_device()
+    if requested != "cpu" and torch.backends.cuda.is_built():
+        claim_gpus(1)
     if requested == "cpu" or not torch.cuda.is_available():
         if requested == "cuda":
             raise HalfpintError(
@@ -32,11 +37,11 @@ def choose_device() -> torch.device:
     return torch.device("cuda", local_rank)
 
 
-def uses_bf16(device: torch.device, precision: str) -> bool:
-    """Return whether to train under bf16 autocast. Warn if bf16 is requested but not native."""
-    if precision == "fp32":
+def uses_bf16(device: torch.device, precision: str, parameters: int) -> bool:
+    """Return whether PyTorch trains under bf16 autocast. Warn if a request cannot be met."""
+    on_gpu, is_small = device.type == "cuda", parameters < MIN_CPU_AUTOCAST_PARAMETERS
+    if precision == "fp32" or (precision == "auto" and is_small and not on_gpu):
         return False
-    on_gpu = device.type == "cuda"
     has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False) if on_gpu else cpu_has_bf16()
     if precision == "bf16" and not has_bf16:
         hardware = "a GPU with bf16" if on_gpu else "AVX-512 BF16"
@@ -44,16 +49,20 @@ def uses_bf16(device: torch.device, precision: str) -> bool:
     return has_bf16
 
 
-def configure_process(device: torch.device, threads: int) -> None:
-    """Set threads, CUDA determinism and malloc options. The node's ranks share `threads`."""
+def configure_process(device: torch.device, threads: int) -> int:
+    """Set PyTorch's and malloc's options. Return this rank's part of the node's `threads`."""
     local_ranks = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     # More threads than cores would be many times slower.
-    torch.set_num_threads(max(1, min(threads, available_cores()) // local_ranks))
-    if device.type == "cuda":
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-        torch.use_deterministic_algorithms(True, warn_only=True)
+    threads = max(1, min(threads, available_cores()) // local_ranks)
+    torch.set_num_threads(threads)
+    if device.type != "cpu":
+        # cuDNN's attention builds a plan for each new shape, and nearly every batch has one.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+        # fp32 GEMMs use the tensor cores. TF32 holds an int8 exactly, so int8 sums stay exact.
+        torch.backends.cuda.matmul.fp32_precision = "tf32"
     if platform.libc_ver()[0] == "glibc":
         # By default, glibc returns every large tensor to the kernel, and page-faults it in again.
         libc = ctypes.CDLL(None)
         libc.mallopt(M_TRIM_THRESHOLD, 1 << 30)
         libc.mallopt(M_MMAP_THRESHOLD, 1 << 25)
+    return threads

@@ -34,15 +34,21 @@ class DistributedContext:
     def all_reduce(self, values: torch.Tensor) -> torch.Tensor:
         """Sum `values` over all ranks in place, and return them."""
         if self.world_size > 1:
-            with explain_lost_rank():
+            with _explain_lost_rank():
                 distributed.all_reduce(values)
         return values
+
+    def any(self, flag: bool, device: torch.device) -> bool:
+        """Return whether the flag is set on any rank."""
+        if self.world_size == 1:
+            return flag
+        return bool(self.all_reduce(torch.full((), float(flag), device=device)).item())
 
     def run_on_main(self, function: Callable[[], Result]) -> Result:
         """Call `function` on the main rank while the others wait, and return its result on all."""
         results: list[Any] = [function() if self.is_main else None]
         if self.world_size > 1:
-            with explain_lost_rank():
+            with _explain_lost_rank():
                 distributed.broadcast_object_list(results)
         return cast(Result, results[0])
 
@@ -63,7 +69,7 @@ def process_group(device: torch.device) -> Iterator[DistributedContext]:
 
 
 @contextmanager
-def explain_lost_rank() -> Iterator[None]:
+def _explain_lost_rank() -> Iterator[None]:
     """Turn the `RuntimeError` of a failed collective operation into a message for the user."""
     try:
         yield

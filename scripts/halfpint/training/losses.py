@@ -2,59 +2,60 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from halfpint.models.transformer import Transformer
-from halfpint.training.batching import Batch
+from halfpint.models.transformer import PaddedBatch, Transformer
+
+CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS = 256, 4_096
+MIN_PROBABILITY = torch.finfo(torch.float32).tiny
+
+
+class Batch(NamedTuple):
+    """A `Batch` is a `MicroBatch` in padded tensors."""
+
+    source: PaddedBatch
+    target: PaddedBatch
+    teacher_weights: Tensor = torch.empty(0)
+
+    def map_tensors(self, function: Callable[[Tensor], Tensor]) -> "Batch":
+        source, target = (PaddedBatch(*map(function, side)) for side in (self.source, self.target))
+        return Batch(source, target, function(self.teacher_weights))
+
 
 LossFunction = Callable[[Batch], Tensor]  # It returns the loss summed over the target tokens.
 # For a chunk of tokens: the teacher's probabilities, and their weight in each token's target.
 SoftTargets = tuple[Tensor, Tensor]
 
-CHUNK_TOKENS = {"cpu": 256, "cuda": 4_096}
-MIN_PROBABILITY = torch.finfo(torch.float32).tiny
-
-
-@dataclass(frozen=True)
-class WordLevelDistillation:
-    """Get soft targets from a frozen teacher that has the student's vocabulary."""
-
-    teacher: Transformer
-    weight: float
-    skipped: NDArray[np.bool_]  # True for augmented pairs, if the teacher never saw such text.
-
-    def soft_targets(self, batch: Batch) -> Iterator[SoftTargets]:
-        """Yield the soft targets of each chunk of target tokens. Skipped pairs get weight 0."""
-        mask = batch.target.mask
-        distilled = torch.from_numpy(~self.skipped[batch.indices]).to(mask.device)
-        weights = self.weight * distilled[:, None].expand_as(mask)[mask][:, None]
-        states, size = self.teacher(batch.source, batch.target), CHUNK_TOKENS[mask.device.type]
-        for chunk, weight in zip(states.split(size), weights.split(size), strict=True):
-            yield self.teacher.embedding(chunk).float().softmax(dim=1), weight
-
 
 @dataclass(frozen=True)
 class CrossEntropy:
-    """Sum a batch's loss against the smoothed labels, blended with any teacher's soft targets."""
+    """Sum a batch's loss against the smoothed labels, blended with any teacher's distribution."""
 
     model: Transformer
     label_smoothing: float
-    distillation: WordLevelDistillation | None = None
+    teacher: Transformer | None = None  # Frozen, and with the student's vocabulary.
 
     def __call__(self, batch: Batch) -> Tensor:
-        output_layer = self.model.embedding
+        output_layer, labels = self.model.embedding, batch.target.flat_ids
         states, weight = output_layer.gemm_inputs(self.model(batch.source, batch.target))
-        labels = batch.target.ids[batch.target.mask]
-        soft_targets = self.distillation.soft_targets(batch) if self.distillation else None
+        soft_targets = _soft_targets(self.teacher, batch) if self.teacher else None
         loss: Tensor = _FusedLinearCrossEntropy.apply(  # type: ignore[no-untyped-call]
             states, weight, output_layer.bias, labels, self.label_smoothing, soft_targets
         )
         return loss
+
+
+def _chunks(tokens: Tensor) -> list[Tensor]:
+    return list(tokens.split(CPU_CHUNK_TOKENS if tokens.is_cpu else GPU_CHUNK_TOKENS))
+
+
+def _soft_targets(teacher: Transformer, batch: Batch) -> Iterator[SoftTargets]:
+    states, weights = teacher(batch.source, batch.target), batch.teacher_weights[:, None]
+    for chunk, weight in zip(_chunks(states), _chunks(weights), strict=True):
+        yield teacher.embedding(chunk).float().softmax(dim=1), weight
 
 
 class _FusedLinearCrossEntropy(torch.autograd.Function):
@@ -76,8 +77,7 @@ class _FusedLinearCrossEntropy(torch.autograd.Function):
     ) -> Tensor:
         loss = torch.zeros((), device=states.device)
         state_grads, weight_grad, bias_grad = [], torch.zeros_like(weight), torch.zeros_like(bias)
-        size = CHUNK_TOKENS[states.device.type]
-        for chunk, label_ids in zip(states.split(size), labels[:, None].split(size), strict=True):
+        for chunk, label_ids in zip(_chunks(states), _chunks(labels[:, None]), strict=True):
             logits = (chunk @ weight.T).float().add_(bias)
             soft_chunk = next(soft_targets) if soft_targets else None
             chunk_loss, logits_grad = _loss_and_gradient(logits, label_ids, smoothing, soft_chunk)

@@ -23,9 +23,8 @@ def find_learning_rate(step: TrainStep, folder: Path) -> float:
     # The loss is measured on fixed pairs of several lengths, since the training loss is too noisy.
     first = len(LEARNING_RATES) + 1
     probe = [
-        batch
+        step.sampler.micro_batches(step.sampler.buckets(update), PROBE_BATCH_TOKENS)[0]
         for update in range(first, first + PROBE_BATCHES)
-        for batch in list(step.sampler.micro_batches(update, PROBE_BATCH_TOKENS, step.ranks))[:1]
     ]
     losses: list[float] = []
     for update, learning_rate in enumerate(LEARNING_RATES, start=1):

@@ -3,25 +3,32 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from halfpint.config import defaults
+from halfpint.config.defaults import Recipe
 from halfpint.config.training import TrainSettings
 from halfpint.data.dataset import EncodedCorpus
 from halfpint.formats import layout
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.vocabulary import Vocabulary
+from halfpint.inference.engine import Dtype
 from halfpint.models.quantization import build_inference_model, make_quantization_aware
 from halfpint.models.transformer import Transformer
 from halfpint.training import devices
+from halfpint.training.backend import Backend
 from halfpint.training.batching import BatchSampler
 from halfpint.training.distributed import DistributedContext, process_group
-from halfpint.training.losses import CrossEntropy, WordLevelDistillation
-from halfpint.training.optimizers import build_optimizers
+from halfpint.training.kernels import choose_kernel
+from halfpint.training.losses import CrossEntropy
+from halfpint.training.native import NativeBackend
+from halfpint.training.optimizers import Optimizers
 from halfpint.training.state import TrainingState
 from halfpint.training.step import TrainStep
+from halfpint.training.torch_backend import TorchBackend
 from halfpint.training.trainer import Trainer
 from halfpint.training.validation import validate
 from halfpint.utils.errors import HalfpintError
@@ -46,10 +53,18 @@ def train(
     training is quantization-aware, and with a `teacher` it uses word-level distillation.
     """
     device = devices.choose_device()
-    devices.configure_process(device, threads)
+    threads = devices.configure_process(device, threads)
     with process_group(device) as ranks:
         initial, trainer = build_trainer(
-            settings, folder, start, checkpoint, data, teacher, device=device, ranks=ranks
+            settings,
+            folder,
+            start,
+            checkpoint,
+            data,
+            teacher,
+            device=device,
+            threads=threads,
+            ranks=ranks,
         )
         best = trainer.run(validate_start=start is not None)
         kept = replace(initial, tensors=initial.tensors | best.tensors, selected_update=best.update)
@@ -66,6 +81,7 @@ def build_trainer(
     teacher: Path | None,
     *,
     device: torch.device,
+    threads: int,
     ranks: DistributedContext,
 ) -> tuple[ModelFile, Trainer]:
     """Return the initial model and its `Trainer`. The arguments are those of `train`."""
@@ -86,13 +102,11 @@ def build_trainer(
         make_quantization_aware(model, initial)
     model.to(device)
 
-    distillation = None
+    teacher_file, teacher_weights = _load_teacher(teacher, initial) if teacher else None, None
     if teacher:
-        teacher_model = _load_teacher(teacher, initial).to(device)
-        skipped = np.zeros(len(corpus), dtype=np.bool_)
+        teacher_weights = np.full(len(corpus), settings.word_level, dtype=np.float32)
         if teacher != start:  # Only the student's fp32 model was trained on augmented text.
-            skipped = np.fromfile(data / layout.AUGMENTED, dtype=np.bool_)
-        distillation = WordLevelDistillation(teacher_model, settings.word_level, skipped)
+            teacher_weights[np.fromfile(data / layout.AUGMENTED, dtype=np.bool_)] = 0
 
     # The log quotes these keys to explain what changed. One that a checkpoint lacks counts as None.
     corpus_hashes = [sha256_of(data / name) for name in (layout.IDS, layout.LENGTHS)]
@@ -110,17 +124,35 @@ def build_trainer(
         "word_level": teacher and settings.word_level,
         "the teacher": teacher and sha256_of(teacher),
     }
-    step = TrainStep(
-        TrainingState(model, build_optimizers(model, recipe), fingerprint),
-        BatchSampler(corpus, recipe, settings.seed),
-        CrossEntropy(model, recipe.label_smoothing, distillation),
-        device=device,
-        bf16=devices.uses_bf16(device, recipe.precision),
-        ranks=ranks,
-    )
+    state = TrainingState(model, Optimizers.for_transformer(model, recipe), fingerprint)
+    sampler = BatchSampler(corpus, recipe, settings.seed, teacher_weights)
+    backend = _backend(model, initial, teacher_file, state.optimizers, recipe, threads)
     pairs = list(read_tsv(folder / layout.VALID_PAIRS, reverse=reverse))
-    validator = partial(validate, pairs, initial, "int8" if settings.finetune else "fp32", device)
-    return initial, Trainer(step, validator, recipe, checkpoint)
+    dtype: Dtype = "int8" if settings.finetune else "fp32"
+    validator = partial(validate, pairs, initial, dtype, device, threads)
+    return initial, Trainer(
+        TrainStep(state, sampler, backend, ranks), validator, recipe, checkpoint
+    )
+
+
+def _backend(
+    model: Transformer,
+    initial: ModelFile,
+    teacher: ModelFile | None,
+    optimizers: Optimizers,
+    recipe: Recipe,
+    threads: int,
+) -> Backend[Any]:
+    """Return the C++ backend if it can run on the model's device, and else PyTorch's."""
+    device = model.embedding.weight.device
+    if device.type == "cpu" and (kernel := choose_kernel(recipe.precision)):
+        torch.set_num_threads(1)  # PyTorch's idle threads would spin on the engine's cores.
+        return NativeBackend(
+            model, initial, teacher, optimizers, recipe, kernel=kernel, threads=threads
+        )
+    frozen_teacher = build_inference_model(teacher, "fp32").to(device) if teacher else None
+    loss_function = CrossEntropy(model, recipe.label_smoothing, frozen_teacher)
+    return TorchBackend(model, loss_function, optimizers, recipe.precision)
 
 
 def _load_start(settings: TrainSettings, path: Path) -> ModelFile:
@@ -146,11 +178,11 @@ def _random_model(settings: TrainSettings, folder: Path) -> ModelFile:
     return ModelFile("fp32", architecture, vocabulary, source, target, tensors)
 
 
-def _load_teacher(path: Path, student: ModelFile) -> Transformer:
+def _load_teacher(path: Path, student: ModelFile) -> ModelFile:
     teacher = ModelFile.load(path)
     if teacher.vocabulary.sha256 != student.vocabulary.sha256:
         raise HalfpintError(
             f"{path} has another vocabulary than the student, so their distributions cannot be "
             "compared. Take the teacher's with vocab.from, or remove distill.word_level."
         )
-    return build_inference_model(teacher.as_fp32(), "fp32")
+    return teacher.as_fp32()

@@ -3,7 +3,6 @@
 Batches, dropout and the learning rate depend only on the seed and the update, so none is stored.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +12,7 @@ import torch
 
 from halfpint.formats.tensor_file import TensorFileFormat, Tensors
 from halfpint.models.network import Network
+from halfpint.training.optimizers import Optimizers
 
 CHECKPOINT_FORMAT = TensorFileFormat(
     noun="checkpoint", key="halfpint-checkpoint", version=1, remedy=""
@@ -43,7 +43,7 @@ class TrainingState:
     """A `TrainingState` is the model, the optimizers and the counters that a checkpoint stores."""
 
     model: Network
-    optimizers: list[torch.optim.Optimizer]
+    optimizers: Optimizers
     fingerprint: dict[str, object] = field(default_factory=dict)  # What the result depends on.
     update: int = 0
     best: BestModel | None = None
@@ -54,10 +54,7 @@ class TrainingState:
     def save(self, path: Path, backup: Path | None = None) -> None:
         """Write a checkpoint. The file that it replaces moves to `backup`, if that is given."""
         tensors = _add_prefix("model/", self.model.export_tensors())
-        for number, optimizer in enumerate(self.optimizers):
-            for index, slots in optimizer.state_dict()["state"].items():
-                arrays = {slot: value.cpu().numpy() for slot, value in slots.items()}
-                tensors |= _add_prefix(f"optimizer{number}/{index}/", arrays)
+        tensors |= {name: x.cpu().numpy() for name, x in self.optimizers.named_state().items()}
         header: dict[str, object] = {
             "fingerprint": self.fingerprint,
             "update": self.update,
@@ -78,12 +75,7 @@ class TrainingState:
         self.diverged_updates = header.get("failures", [])
         self.range_test_learning_rate = header.get("found_rate")
         self.model.import_tensors(_extract("model/", tensors))
-        for number, optimizer in enumerate(self.optimizers):
-            slots: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
-            for name, value in _extract(f"optimizer{number}/", tensors).items():
-                index, slot = name.split("/")
-                slots[int(index)][slot] = torch.tensor(value)
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": slots})
+        self._set_optimizer_state(tensors)
         if best := header["best"]:
             score = ValidationScore(best["bleu"], best["loss"])
             self.best = BestModel(best["update"], score, _extract("best/", tensors))
@@ -92,8 +84,12 @@ class TrainingState:
         """Go back to update 0 with these weights. The range test's result and divergences stay."""
         self.update, self.best, self.longest_stall = 0, None, 0
         self.model.import_tensors(weights)
-        for optimizer in self.optimizers:
-            optimizer.state.clear()
+        self._set_optimizer_state({})
+
+    def _set_optimizer_state(self, tensors: Tensors) -> None:
+        """Load the optimizers' state. What a checkpoint lacks was never stepped, so is zero."""
+        for name, state in self.optimizers.named_state().items():
+            state.copy_(torch.tensor(tensors.get(name, 0)))
 
 
 def _add_prefix(prefix: str, tensors: Tensors) -> Tensors:

@@ -1,18 +1,18 @@
-"""Run one update: accumulate gradients over micro-batches and ranks, and step the optimizers."""
+"""Run one update: sum gradients over micro-batches and ranks, and step the optimizers."""
 
 import math
-from collections.abc import Iterable
-from contextlib import nullcontext
-from typing import NamedTuple
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
+from torch import Tensor
 
-from halfpint.training.batching import Batch, BatchSampler, PrefetchingLoader
-from halfpint.training.distributed import DistributedContext, explain_lost_rank
-from halfpint.training.losses import LossFunction
+from halfpint.training.backend import Backend
+from halfpint.training.batching import BatchSampler, Indices
+from halfpint.training.distributed import DistributedContext
 from halfpint.training.state import TrainingState
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import warn
@@ -37,113 +37,102 @@ def require_finite(value: float, name: str) -> None:
         raise NotFiniteError(name)
 
 
+class _LoadedUpdate(NamedTuple):
+    replicas: list[list[Any]]  # This rank's micro-batches, in the backend's form.
+    tokens: int  # Over all ranks.
+    dropout_seed: int
+
+
 class TrainStep:
-    """Apply updates to a model, with smaller micro-batches whenever memory runs out."""
+    """Apply updates to a model, with smaller micro-batches whenever memory runs out.
+
+    A thread reads the micro-batches of the next two updates ahead of time.
+    """
 
     def __init__(
         self,
         state: TrainingState,
         sampler: BatchSampler,
-        loss_function: LossFunction,
-        *,
-        device: torch.device,
-        bf16: bool,
+        backend: Backend[Any],
         ranks: DistributedContext,
     ) -> None:
-        self.state, self.sampler, self.ranks = state, sampler, ranks
-        self.device, self.bf16 = device, bf16
-        self._loader = PrefetchingLoader(sampler, device, ranks)
-        self._module: nn.Module = _ModelWithLoss(state.model, loss_function)
-        if ranks.world_size > 1:
-            self._module = DistributedDataParallel(self._module, forward_sync_buffers=False)
+        self.state, self.sampler, self.backend, self.ranks = state, sampler, backend, ranks
+        self._max_tokens = sampler.micro_batch_tokens  # Lowered when memory runs out.
+        self._loader = ThreadPoolExecutor(1)
+        self._prefetched: dict[int, Future[_LoadedUpdate]] = {}
 
     def apply(self, update: int, learning_rate: float) -> StepResult:
         """Run an update. On a non-finite loss or gradient, raise before any weight changes."""
-        while (accumulated := self._accumulate_gradients(update)) is None:
+        while (computed := self._compute_gradient(update)) is None:
             self._halve_micro_batches(update)
-        rank_loss, tokens = accumulated
-        if self.ranks.world_size > 1:
-            with explain_lost_rank():
-                self._module(None).backward()  # All-reduces the gradients.
-        norm = nn.utils.clip_grad_norm_(self.state.model.parameters(), MAX_GRADIENT_NORM)
-        result = StepResult(self.ranks.all_reduce(rank_loss).item(), tokens, norm.item())
-        require_finite(result.loss, "the loss")
-        require_finite(result.gradient_norm, "the gradient")
-        for optimizer in self.state.optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = learning_rate
-            optimizer.step()
-        return result
+        rank_loss, tokens = computed
+        # Loading starts only now. During the gradient it would hold up one replica, and so all.
+        self._prefetched = {later: self._loading(later) for later in (update + 1, update + 2)}
+        # Ranks meet only here. So one that runs out of memory can redo its part alone.
+        self.ranks.all_reduce(self.backend.gradient)
+        results = [self.ranks.all_reduce(rank_loss), self.backend.gradient_norm()]
+        loss, norm = torch.stack(results).tolist()  # The update's one wait for a GPU.
+        require_finite(loss, "the loss")
+        require_finite(norm, "the gradient")
+        self.backend.step(learning_rate, min(1, MAX_GRADIENT_NORM / (norm + 1e-6)))
+        return StepResult(loss, tokens, norm)
 
-    @torch.no_grad()
-    def eval_loss(self, batches: Iterable[Batch]) -> float:
-        """Return the per-token loss in eval mode, all-reduced over ranks."""
-        self.state.model.eval()
-        sums = torch.zeros(2, device=self.device)
-        for batch in batches:
-            sums += torch.stack([self._summed_loss(batch), batch.target.mask.sum()])
-        self.state.model.train()
-        loss, tokens = self.ranks.all_reduce(sums).tolist()
-        return float(loss / tokens)
+    def eval_loss(self, micro_batches: Sequence[Indices]) -> float:
+        """Return the per-token loss in eval mode. Each rank takes some of the micro-batches."""
+        rank_batches = micro_batches[self.ranks.rank :: self.ranks.world_size]
+        batches = [self.backend.prepare(self.sampler.read(pairs), 0) for pairs in rank_batches]
+        loss = self.ranks.all_reduce(self.backend.summed_loss(batches)).item()
+        return loss / self.sampler.target_tokens(micro_batches)
 
-    def _accumulate_gradients(self, update: int) -> tuple[Tensor, int] | None:
+    def _compute_gradient(self, update: int) -> tuple[Tensor, int] | None:
         """Return this rank's part of the loss and the update's tokens, or None if out of memory."""
-        entropy = [self.sampler.seed, update, *([self.ranks.rank] if self.ranks.rank else [])]
-        torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))  # For dropout.
-        self.state.model.zero_grad()
-        rank_loss = torch.zeros((), device=self.device)
-        tokens, batches = self._loader.load(update)
-        ddp = self._module if isinstance(self._module, DistributedDataParallel) else None
+        loaded = self._loading(update).result()
         try:
-            with ddp.no_sync() if ddp else nullcontext():
-                for self._last_batch in batches:
-                    loss = self._summed_loss(self._last_batch) / tokens
-                    # DistributedDataParallel averages over ranks, but the sum is needed.
-                    torch.autograd.backward(loss * self.ranks.world_size)
-                    rank_loss += loss.detach()
+            return self.backend.compute_gradient(*loaded), loaded.tokens
         except (MemoryError, RuntimeError) as error:
             if not _is_out_of_memory(error):
                 raise
             return None  # The traceback holds the tensors until this block ends, so retry outside.
-        return rank_loss, tokens
 
-    def _summed_loss(self, batch: Batch) -> Tensor:
-        batch = batch.map_tensors(lambda tensor: tensor.to(self.device, non_blocking=True))
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
-            loss: Tensor = self._module(batch)
-        return loss
+    def _loading(self, update: int) -> Future[_LoadedUpdate]:
+        return self._prefetched.get(update) or self._loader.submit(self._load, update)
+
+    def _load(self, update: int) -> _LoadedUpdate:
+        entropy = [self.sampler.seed, update, *([self.ranks.rank] if self.ranks.rank else [])]
+        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+        replicas = [
+            [self.backend.prepare(self.sampler.read(pairs), seed) for pairs in micro_batches]
+            for micro_batches in self._micro_batches(update)
+        ]
+        return _LoadedUpdate(
+            replicas, self.sampler.target_tokens(self.sampler.buckets(update)), seed
+        )
+
+    def _micro_batches(self, update: int) -> list[list[Indices]]:
+        """Return the micro-batches of each of this rank's replicas."""
+        rank, world_size = self.ranks.rank, self.ranks.world_size
+        replicas = self.sampler.split_buckets(update, world_size * self.backend.replicas)
+        return [
+            self.sampler.micro_batches(buckets, self._max_tokens, self.backend.preferred_tokens)
+            for buckets in replicas[rank::world_size]
+        ]
 
     def _halve_micro_batches(self, update: int) -> None:
-        """Limit micro-batches to half of the one that ran out of memory. Raise if it had 1 pair."""
-        batch = self._last_batch
-        length = max(batch.source.ids.shape[1], batch.target.ids.shape[1])
-        if len(batch.indices) == 1:
+        """Limit micro-batches to half of the update's largest. Raise if each has just one pair."""
+        micro_batches = list(chain.from_iterable(self._micro_batches(update)))
+        shapes = [(len(pairs), self.sampler.longest_side(pairs)) for pairs in micro_batches]
+        if all(pairs == 1 for pairs, _ in shapes):
+            length = max(length for _, length in shapes)
             raise HalfpintError(
                 f"out of memory at update {update}, with one pair of {length} tokens. Set "
                 f"max_sentence_tokens below {length}, or give the job more memory."
             )
-        self._loader.micro_batch_tokens = limit = len(batch.indices) // 2 * length
+        self._max_tokens = max(pairs // 2 * length for pairs, length in shapes)
+        self._prefetched = {}
         warn(
-            f"out of memory at update {update}. A micro-batch now holds {limit:,} tokens, and an "
-            "update as many as before. micro_batch_tokens sets that from the start."
+            f"out of memory at update {update}. A micro-batch now holds {self._max_tokens:,} "
+            "tokens, and an update as many as before. micro_batch_tokens sets that from the start."
         )
-
-
-class _ModelWithLoss(nn.Module):
-    """Return a batch's loss or, for no batch, a zero that depends on every weight.
-
-    Only the backward pass of that zero all-reduces the gradients. So ranks may differ in their
-    number of micro-batches, and a rank that runs out of memory can redo its part alone.
-    """
-
-    def __init__(self, model: nn.Module, loss_function: LossFunction) -> None:
-        super().__init__()
-        self.model, self._loss_function = model, loss_function
-
-    def forward(self, batch: Batch | None) -> Tensor:
-        if batch is not None:
-            return self._loss_function(batch)
-        return 0 * torch.stack([parameter.sum() for parameter in self.parameters()]).sum()
 
 
 def _is_out_of_memory(error: Exception) -> bool:

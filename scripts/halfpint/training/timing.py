@@ -22,11 +22,11 @@ MAX_WORK_PER_THREAD = 2e10
 KEPT_CHECKPOINTS = 3
 
 
-def trial_training(recipe: Recipe, parameters: int, device: torch.device) -> Training:
+def trial_training(recipe: Recipe, parameters: int, device: torch.device, threads: int) -> Training:
     """Return a config that pins the real recipe, which a small sample would otherwise change."""
     batch_tokens = recipe.batch_tokens
     if device.type == "cpu":
-        affordable = round(MAX_WORK_PER_THREAD * torch.get_num_threads() / parameters)
+        affordable = round(MAX_WORK_PER_THREAD * threads / parameters)
         batch_tokens = min(batch_tokens, max(affordable, recipe.max_sentence_tokens))
     keys = {key: value for key, value in asdict(recipe).items() if key in Training.model_fields}
     return Training.model_validate(keys | {"batch_tokens": batch_tokens, "updates": 1})
@@ -48,8 +48,7 @@ def extrapolate_training(
         trainer.train_step.apply(next(updates), recipe.learning_rate / 100)
 
     def step_optimizers() -> None:
-        for optimizer in state.optimizers:
-            optimizer.step()
+        trainer.train_step.backend.step(learning_rate=0, gradient_scale=1)
 
     _mean_seconds(update, budget_seconds / 5, max_calls=5)  # These allocate the memory.
     update_seconds = _mean_seconds(update, budget_seconds, max_calls=recipe.updates)

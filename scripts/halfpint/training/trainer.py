@@ -82,11 +82,10 @@ class Trainer:
     def _log_setup(self) -> None:
         step, recipe, world_size = self.train_step, self.recipe, self._ranks.world_size
         parameters = sum(p.numel() for p in self._state.model.parameters())
-        precision = "bf16 autocast" if step.bf16 else "fp32"
         processes = f"{world_size} processes of " if world_size > 1 else ""
         info(
-            f"training {parameters:,} parameters on {step.device.type}, in {precision}, with "
-            f"{processes}{torch.get_num_threads()} threads"
+            f"training {parameters:,} parameters on {step.backend.device.type}, in "
+            f"{step.backend.description}, with {processes}{step.backend.threads} threads"
         )
         settings = recipe.fingerprint()
         settings |= {"checkpoint_every": recipe.checkpoint_every, "patience": recipe.patience}
@@ -125,8 +124,7 @@ class Trainer:
             self._validate()
         if state.update == plateau_end(recipe.updates):
             self._save_if_finite(self._checkpoints.save_plateau)
-        flag = torch.tensor(float(preemption.should_stop), device=self.train_step.device)
-        preempted = ranks.all_reduce(flag).item()
+        preempted = ranks.any(preemption.should_stop, self.train_step.backend.device)
         if self._is_finished or preempted or state.update % recipe.checkpoint_every == 0:
             self._save_if_finite(self._checkpoints.save)
         if preempted and not self._is_finished:
@@ -151,7 +149,7 @@ class Trainer:
         self._ranks.run_on_main(save)
 
     def _require_finite_weights(self) -> None:
-        if not all(p.isfinite().all() for p in self._state.model.parameters()):
+        if not torch.stack([p.isfinite().all() for p in self._state.model.parameters()]).all():
             raise NotFiniteError("a weight")
 
     def _roll_back(self, not_finite: str, initial_weights: Tensors) -> None:
@@ -180,7 +178,7 @@ class Trainer:
         if is_late and set(state.diverged_updates) == {state.update}:
             cause = "The same update diverged every time, so its batch is the likely cause."
             cause += " Try another `seed`."
-        precision = ", or try precision: fp32" if self.train_step.bf16 else ""
+        precision = ", or try precision: fp32" if self.train_step.backend.bf16 else ""
         return (
             f"It did at updates {', '.join(map(str, state.diverged_updates))} too, while the "
             f"learning rate was halved down to {self._peak_learning_rate:g}. {cause} Lower "

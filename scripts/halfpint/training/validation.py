@@ -13,6 +13,7 @@ from halfpint.formats.vocabulary import EOS
 from halfpint.inference.engine import Dtype
 from halfpint.inference.line_translator import LineTranslator
 from halfpint.inference.torch_engine import TorchEngine
+from halfpint.inference.translator import build_engine
 from halfpint.metrics.scoring import Scorer
 from halfpint.text.preprocessing import MAX_SENTENCE_TOKENS
 from halfpint.training.state import ValidationScore
@@ -21,11 +22,19 @@ BATCH_SIZE = 64
 
 
 def validate(
-    pairs: Iterable[Record], model: ModelFile, dtype: Dtype, device: torch.device, tensors: Tensors
+    pairs: Iterable[Record],
+    model: ModelFile,
+    dtype: Dtype,
+    device: torch.device,
+    threads: int,
+    tensors: Tensors,
 ) -> ValidationScore:
     """Score `model` with `tensors` as its weights. Pairs with an empty side are left out."""
     model = replace(model, tensors=model.tensors | tensors)
-    engine = TorchEngine(model, dtype, torch.get_num_threads(), device.type)
+    if device.type == "cpu":
+        engine = build_engine(model, dtype, "auto", threads)
+    else:
+        engine = TorchEngine(model, dtype, threads, device)
     sources, references = zip(*filter(all, pairs), strict=True)
     hypotheses = LineTranslator(engine, model, BATCH_SIZE).translate(sources)
     bleu = Scorer(references, model.target_language).bleu(hypotheses)

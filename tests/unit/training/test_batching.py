@@ -16,7 +16,7 @@ def test_an_epoch_holds_every_pair_once_within_the_budget(prepared):
     updates = range(1, int(sampler.updates_per_epoch) + 1)
     seen = np.concatenate([bucket for update in updates for bucket in sampler.buckets(update)])
     assert sorted(seen) == list(range(len(corpus)))
-    assert max(map(sampler.target_tokens, updates)) <= 200
+    assert max(sampler.target_tokens(sampler.buckets(update)) for update in updates) <= 200
 
     late_buckets = BatchSampler(corpus, make_recipe(batch_tokens=200), seed=1).buckets(1000)
     np.testing.assert_equal(late_buckets, sampler.buckets(1000))
@@ -33,3 +33,26 @@ def test_a_budget_below_the_longest_sentence_is_refused_and_overlong_pairs_are_l
         corpus, replace(make_recipe(max_sentence_tokens=12), batch_tokens=12), seed=1
     )
     assert 0 < sampler.overlong_pairs < len(corpus)
+
+
+@pytest.mark.parametrize(("replicas", "parts_each"), [(1, 4), (2, 2), (3, 4), (4, 1), (8, 1)])
+def test_replicas_get_equal_parts_of_an_update_and_no_slivers(replicas, parts_each):
+    lengths = np.random.default_rng(0).integers(5, 40, 40_000, dtype=np.int32)
+    corpus = EncodedCorpus(np.zeros(lengths.sum(), dtype=np.uint16), lengths)
+    sampler = BatchSampler(corpus, make_recipe(batch_tokens=32_000), seed=1)
+    split = sampler.split_buckets(1, replicas)
+    assert [len(parts) for parts in split] == [parts_each] * replicas
+    tokens = [sampler.target_tokens(parts) for parts in split]
+    assert tokens == pytest.approx([32_000 / replicas] * replicas, rel=0.02)
+    pairs = np.concatenate([part for parts in split for part in parts])
+    assert sorted(pairs) == sorted(np.concatenate(sampler.buckets(1)))
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_micro_batch_holds_its_pairs_and_their_teacher_weights(prepared, reverse):
+    corpus = EncodedCorpus.open(prepared / layout.ENCODED, reverse=reverse)
+    weights, pairs = np.arange(len(corpus), dtype=np.float32), np.array([len(corpus) - 1, 0, 7])
+    batch = BatchSampler(corpus, make_recipe(), 1, weights).read(pairs)
+    for (ids, lengths), side in ((batch.source, corpus.source), (batch.target, corpus.target)):
+        np.testing.assert_equal(np.split(ids, lengths.cumsum()[:-1]), list(map(side, pairs)))
+    assert list(batch.teacher_weights) == [pair for pair in pairs for _ in corpus.target(pair)]

@@ -4,7 +4,7 @@ import torch
 from torch.nn import functional
 
 from halfpint.models.quantization import build_inference_model
-from halfpint.training.losses import CrossEntropy, WordLevelDistillation
+from halfpint.training.losses import CrossEntropy
 from helpers import random_model
 from trainings import model_and_batch
 
@@ -34,7 +34,8 @@ def test_the_word_level_loss_blends_in_the_teacher_except_on_augmented_pairs():
     )
     soft = functional.cross_entropy(logits, teacher_logits.softmax(dim=1), reduction="none")
     expected = hard.lerp(soft, weights).mean()
-    loss_function = CrossEntropy(model, 0.2, WordLevelDistillation(teacher, 0.4, augmented))
+    loss_function = CrossEntropy(model, 0.2, teacher)
+    batch = batch._replace(teacher_weights=weights)
     actual = loss_function(batch) / len(logits)
     torch.testing.assert_close(actual, expected)
     torch.testing.assert_close(

@@ -5,20 +5,18 @@ from halfpint.training.optimizers import Muon, scheduled_learning_rate
 from trainings import make_recipe
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
-def test_muon_matches_pytorchs_up_to_precision(shape):
+def test_muon_matches_pytorchs_up_to_precision(shape, dtype):
     torch.manual_seed(0)
     ours, theirs = (torch.nn.Parameter(torch.ones(shape)) for _ in range(2))
-    optimizers = [
-        Muon([ours], 0.1),
-        torch.optim.Muon([theirs], 0.1, 0.1, adjust_lr_fn="match_rms_adamw"),
-    ]
-    optimizers[0].param_groups[0]["lr"] = 0.1
+    muon = Muon([ours], 0.1)
+    reference = torch.optim.Muon([theirs], 0.1, 0.1, adjust_lr_fn="match_rms_adamw")
     for _ in range(3):
         ours.grad = torch.randn(shape)
         theirs.grad = ours.grad.clone()
-        for optimizer in optimizers:
-            optimizer.step()
+        muon.apply(0.1, dtype)
+        reference.step()
     assert (ours - theirs).norm() < 0.03 * (theirs - 1).norm()
 
 

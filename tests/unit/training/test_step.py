@@ -8,6 +8,7 @@ from halfpint.training.state import CHECKPOINT_FORMAT
 from trainings import run_training
 
 
+@pytest.mark.usefixtures("each_backend")
 def test_accumulating_micro_batches_gives_the_same_gradient(folder):
     def first_moment(name, **keys):
         run_training(folder, name, updates=1, dropout=0, optimizer="adamw", **keys)
@@ -23,6 +24,7 @@ def test_accumulating_micro_batches_gives_the_same_gradient(folder):
 
 def test_training_under_autocast_keeps_fp32_weights(folder, monkeypatch, capsys):
     monkeypatch.setattr(devices, "cpu_has_bf16", lambda: True)
+    monkeypatch.setenv("HALFPINT_TRAINING_KERNEL", "torch")
     assert run_training(folder, precision="bf16").tensors["embedding.weight"].dtype == np.float32
     assert "in bf16 autocast" in capsys.readouterr().err
 

@@ -21,12 +21,13 @@ from halfpint.models.transformer import PaddedBatch
 from halfpint.teachers.base import Card
 from halfpint.teachers.huggingface import HuggingFaceKind
 from halfpint.teachers.huggingface.model import PretrainedModel, load_original
-from halfpint.training import devices
-from halfpint.training.batching import Batch, BatchSampler
+from halfpint.training.batching import BatchSampler
 from halfpint.training.distributed import DistributedContext, process_group
-from halfpint.training.optimizers import build_adamw
+from halfpint.training.losses import Batch
+from halfpint.training.optimizers import Optimizers
 from halfpint.training.state import TrainingState, ValidationScore
 from halfpint.training.step import TrainStep
+from halfpint.training.torch_backend import TorchBackend
 from halfpint.training.trainer import Trainer
 from halfpint.utils.files import atomic_folder, read_tsv, sha256_of, sha256_of_folder
 from halfpint.utils.iterables import batched
@@ -85,14 +86,10 @@ def build_trainer(
         "the validation data": sha256_of(folder / layout.VALID_PAIRS),
     }
     validation = list(islice(valid_pairs, VALIDATION_PAIRS))
-    step = TrainStep(
-        TrainingState(model.train(), [build_adamw(model.parameters(), recipe)], fingerprint),
-        BatchSampler(corpus, recipe, settings.seed),
-        partial(_loss, model, recipe.label_smoothing),
-        device=model.inner.device,
-        bf16=devices.uses_bf16(model.inner.device, recipe.precision),
-        ranks=ranks,
-    )
+    state = TrainingState(model.train(), Optimizers(model, recipe.weight_decay), fingerprint)
+    loss_function = partial(_loss, model, recipe.label_smoothing)
+    backend = TorchBackend(model, loss_function, state.optimizers, recipe.precision)
+    step = TrainStep(state, BatchSampler(corpus, recipe, settings.seed), backend, ranks)
     language = settings.languages.target
     # The validator is passed the current weights, which the model already has.
     return Trainer(step, lambda _: _validate(model, validation, language), recipe, checkpoint)
@@ -131,6 +128,6 @@ def _validate(model: PretrainedModel, pairs: list[Record], language: str) -> Val
             PaddedBatch.from_ids([side(pair)[: model.max_positions]], model.inner.device)
             for side in (corpus.source, corpus.target)
         )
-        loss += _loss(model, 0.0, Batch(source, target, np.array([pair]))).item()
+        loss += _loss(model, 0.0, Batch(source, target)).item()
     model.train()
     return ValidationScore(bleu, loss / corpus.target_tokens)

@@ -56,9 +56,10 @@ def load_tokenizer(name: str, revision: str | None) -> tuple[Any, Any]:
 
 
 def load_weights(name: str, revision: str | None) -> Any:
+    # By default, transformers would download and run compiled kernels from the Hub on a GPU.
     with _loading_errors(name):
         return transformers.AutoModelForSeq2SeqLM.from_pretrained(
-            name, revision=revision, trust_remote_code=False, dtype=torch.float32
+            name, revision=revision, trust_remote_code=False, use_kernels=False, dtype=torch.float32
         )
 
 

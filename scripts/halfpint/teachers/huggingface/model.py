@@ -19,7 +19,7 @@ from halfpint.training import devices
 from halfpint.utils.files import sha256_of_folder
 from halfpint.utils.iterables import batched
 
-BATCH_HYPOTHESES = {"cpu": 64, "cuda": 256}  # Sentences times the beam size.
+CPU_BATCH_HYPOTHESES, GPU_BATCH_HYPOTHESES = 64, 256  # Sentences times the beam size.
 MAX_POSITIONS = 512  # For a model that states no limit, such as T5.
 
 
@@ -41,8 +41,7 @@ class PretrainedModel(Network, Teacher):
     def to_device(self, threads: int, *, gpu: bool) -> Self:
         """Move the model to the job's device, in eval mode, and set PyTorch's threads."""
         device = devices.choose_device() if gpu else torch.device("cpu")
-        devices.configure_process(device, threads)
-        self.threads = threads
+        self.threads = devices.configure_process(device, threads)
         return self.to(device).eval()
 
     def source_ids(self, lines: Sequence[str]) -> list[Ids]:
@@ -58,9 +57,10 @@ class PretrainedModel(Network, Teacher):
             if has_letters(lines[index]) and len(ids) <= self.max_positions
         }
         sources = list(ids_by_line.values())
+        on_cpu = self.inner.device.type == "cpu"
         translated = map_length_batches(
             sources,
-            max(1, BATCH_HYPOTHESES[self.inner.device.type] // beam),
+            max(1, (CPU_BATCH_HYPOTHESES if on_cpu else GPU_BATCH_HYPOTHESES) // beam),
             lambda batch: self._beam_search([sources[index] for index in batch], beam),
         )
         for index, n_best in zip(ids_by_line, translated, strict=True):
