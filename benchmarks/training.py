@@ -1,137 +1,161 @@
-"""Compare training throughput with Sockeye's: target tokens/s on the same shape, data, threads.
+"""Compare training throughput with that of a release in plain PyTorch, and with Sockeye's.
 
 example:
   make benchmark-training RUN=results/multi30k
 
-Both train `micro` on the run's pairs, with its vocabulary and the same dropout, label smoothing
-and batch size, in fp32. Only real tokens count, not padding, and the first updates are not timed.
-The two take turns, and a ratio compares figures of the same round.
+All train on the run's pairs, with the same shape, dropout, label smoothing and batch size. halfpint
+steps Muon, and Sockeye the cheaper Adam. Only real target tokens count, and the first updates are
+not timed. The systems take turns, and a ratio compares figures of the same round. The release is
+given whichever of fp32 and bf16 was faster in that round.
 """
 
-import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from common import make_parser, median_and_range, print_heading, print_row
+import torch
+from common import make_parser, median_and_range, print_heading, print_row, time_call
+from training_systems import TRAININGS, Result, Training, Workspace
 
-from halfpint.data.dataset import EncodedCorpus
-from halfpint.formats import layout
-from halfpint.formats.architecture import PRESETS
-from halfpint.formats.vocabulary import Vocabulary
-from halfpint.utils.files import write_lines
+from halfpint.training.kernels import choose_kernel
+from halfpint.training.optimizers import NEWTON_SCHULZ_STEPS
 from halfpint.utils.hardware import cpu_name
 
-SHAPE = PRESETS["micro"]
-BATCH_TOKENS = 2_000
-BUCKET_WIDTHS = {"default buckets": 8, "narrow buckets": 2}  # Narrow ones pad less.
-ENDLESS = 1_000_000  # The stopwatch ends each training.
-STOPWATCH = Path(__file__).with_name("training_stopwatch.py")
+Rounds = dict[str, list[Result]]
 
 
-def halfpint_arguments(scratch: Path, threads: int, optimizer: str) -> list[object]:
-    train = {"updates": ENDLESS, "batch_tokens": BATCH_TOKENS, "optimizer": optimizer}
-    settings = {
-        "languages": {"source": "a", "target": "b"},
-        "model": SHAPE,
-        "train": train | {"precision": "fp32", "dropout": 0.1, "label_smoothing": 0.1},
-    }
-    return [
-        *("train", "--settings", json.dumps(settings), "--threads", threads),
-        *("--checkpoint", scratch / "checkpoint", "--output", scratch / "model"),
-    ]
+def take_turns(systems: dict[str, Callable[[], Result]], rounds: int) -> Rounds:
+    results: Rounds = {name: [] for name in systems}
+    for _ in range(rounds):
+        for name, run in systems.items():
+            results[name].append(run())
+    return results
 
 
-def sockeye_arguments(scratch: Path, pieces: int, bucket_width: int) -> list[object]:
-    options = {
-        "source": scratch / "source",
-        "target": scratch / "target",
-        "validation-source": scratch / "source.short",
-        "validation-target": scratch / "target.short",
-        "output": scratch / "sockeye",
-        "num-layers": f"{SHAPE['encoder_layers']}:{SHAPE['decoder_layers']}",
-        "decoder": "ssru_transformer",
-        "transformer-model-size": SHAPE["width"],
-        "transformer-attention-heads": SHAPE["heads"],
-        "transformer-feed-forward-num-hidden": SHAPE["feed_forward"],
-        "transformer-preprocess": "",
-        "transformer-postprocess": "drn",
-        "transformer-dropout-prepost": 0.1,
-        "transformer-dropout-attention": 0,
-        "transformer-dropout-act": 0,
-        "label-smoothing": 0.1,
-        "weight-tying-type": "src_trg_softmax",
-        "pad-vocab-to-multiple-of": pieces,  # It would leave out the pieces that never occur.
-        "batch-type": "word",
-        "batch-size": BATCH_TOKENS,
-        "bucket-width": bucket_width,
-        "max-updates": ENDLESS,
-        "decode-and-evaluate": 0,
-    }
-    switches = ["--use-cpu", "--shared-vocab", "--overwrite-output"]
-    return [*switches, *(f"--{key}={value}" for key, value in options.items())]
+def speed(results: list[Result]) -> float:
+    return median(result.tokens_per_second for result in results)
 
 
-def write_ids_as_words(run: Path, scratch: Path) -> None:
-    """Write the encoded corpus with each id as a word, so that Sockeye sees the same tokens."""
-    corpus = EncodedCorpus.open(run / layout.ENCODED)
-    for side in (corpus.source, corpus.target):
-        lines = [" ".join(map(str, side(pair)[:-1])) for pair in range(len(corpus))]
-        write_lines(scratch / side.__name__, lines)
-        write_lines(scratch / f"{side.__name__}.short", lines[:10])
+def ratio(results: list[Result], *others: list[Result]) -> str:
+    """Return the speed of `results` relative to the fastest of the others in each round."""
+    rounds = zip(results, *others, strict=True)
+    return median_and_range([ours[0] / max(theirs)[0] for ours, *theirs in rounds])
+
+
+def gemm_limit(dtype: torch.dtype) -> float:
+    """Return one core's operations a second in the best of PyTorch's GEMMs, on a large product."""
+    torch.set_num_threads(1)
+    inputs, weights = torch.randn(1024, 256, dtype=dtype), torch.randn(1536, 256, dtype=dtype)
+    gemms = [partial(torch.mm, inputs, weights.T, out=inputs.new_empty(1024, 1536))]
+    if torch.backends.mkldnn.is_available():
+        packed = torch.ops.mkldnn._reorder_linear_weight(weights, len(inputs))
+        gemms += [partial(torch.ops.mkldnn._linear_pointwise, inputs, packed, None, "none", [], "")]
+    return 2 * 1024 * 256 * 1536 / min(time_call(gemm) for gemm in gemms for _ in range(100))
+
+
+def operations_per_token(workspace: Workspace, training: Training) -> float:
+    """Return the operations of the layers' GEMMs and Muon's, for each target token."""
+    corpus, total = workspace.corpus, 0.0
+    source_per_target = corpus.source_lengths.sum() / corpus.target_tokens
+    for name, shape in workspace.architecture(training).shapes().items():
+        if len(shape) == 2:
+            short, long = sorted(shape)
+            reads_source = name.startswith("encoder") or "context.k" in name or "context.v" in name
+            total += 6 * short * long * (source_per_target if reads_source else 1)
+            if name != "embedding.weight":
+                muon = NEWTON_SCHULZ_STEPS * 2 * short**2 * (2 * long + short)
+                total += muon / training.batch_tokens
+    return total
+
+
+def compare_systems(workspace: Workspace, names: list[str], args) -> None:
+    kernel = choose_kernel("auto")
+    precisions = ["fp32", "bf16"] if kernel and kernel.bf16 else ["fp32"]
+    limit = gemm_limit(torch.bfloat16 if "bf16" in precisions else torch.float32)
+    print(f"{cpu_name()}, kernel {kernel and kernel.name}. GEMM limit: {limit / 1e9:,.0f} GFLOP/s")
+    releases = [f"release, {precision}" for precision in precisions]
+    columns = ["tokens/s", "MB", "share of the limit", *releases, "× release", "× Sockeye"]
+    print_heading("one thread", *columns)
+    for name in names:
+        training = TRAININGS[name]
+        systems = {"today": partial(workspace.halfpint, training, 1, "auto")}
+        for release, precision in zip(releases, precisions, strict=True):
+            systems[release] = partial(workspace.halfpint, training, 1, precision, args.release)
+        if not training.is_finetune:  # Sockeye has none.
+            systems["Sockeye"] = partial(workspace.sockeye, training, 1, args.sockeye_python)
+        results = take_turns(systems, args.rounds)
+        today = results["today"]
+        print_row(
+            name,
+            f"{speed(today):,.0f}",
+            f"{max(result.memory_mb for result in today):,.0f}",
+            f"{speed(today) * operations_per_token(workspace, training) / limit:.0%}",
+            *(f"{speed(results[release]):,.0f}" for release in releases),
+            ratio(today, *(results[release] for release in releases)),
+            ratio(today, results["Sockeye"]) if "Sockeye" in results else "",
+        )
+
+
+@contextmanager
+def busy_process() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def compare_threads(workspace: Workspace, rounds: int) -> None:
+    """Time `micro` on two cores: when they are idle, and beside a process that needs one."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    train = partial(workspace.halfpint, TRAININGS["micro"], precision="auto")
+    systems = {f"{threads} threads": partial(train, threads) for threads in (1, 2)}
+    systems |= {f"{name}, busy": busy_process()(run) for name, run in systems.items()}
+
+    def two_trainings() -> Result:
+        with ThreadPoolExecutor(2) as pool:
+            return Result(*map(sum, zip(*pool.map(train, [1, 1]), strict=True)))
+
+    results = take_turns(systems | {"two trainings": two_trainings}, rounds)
+    print_heading("micro, two cores", "one thread", "two threads", "MB", "ratio")
+    for name, suffix in (("idle", ""), ("beside a busy process", ", busy")):
+        one, two = (results[f"{threads} threads{suffix}"] for threads in (1, 2))
+        memory = max(result.memory_mb for result in two)
+        print_row(
+            name, f"{speed(one):,.0f}", f"{speed(two):,.0f}", f"{memory:,.0f}", ratio(two, one)
+        )
+    # Cores that share a cache, or a host with other tenants, do not give twice one core's speed.
+    ceiling = ratio(results["two trainings"], results["1 threads"])
+    print(f"\nTwo separate one-thread trainings at once give {ceiling} times one.")
 
 
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("run", type=Path, help="a run's folder, with its corpus encoded")
-    parser.add_argument("--sockeye-python", type=Path, required=True)
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--updates", type=int, default=30, help="timed in each round")
+    parser.add_argument(
+        "--release", type=os.path.abspath, required=True, help="its scripts/ folder"
+    )
+    parser.add_argument("--sockeye-python", type=os.path.abspath, required=True)
+    everything = [*TRAININGS, "threads"]
+    parser.add_argument("--only", nargs="+", choices=everything, default=everything)
+    parser.add_argument("--seconds", type=float, default=4, help="timed in each round")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-
-    def tokens_per_second(python: object, system: str, arguments: list[object]) -> float:
-        result = subprocess.run(
-            list(map(str, [python, STOPWATCH.absolute(), system, args.updates, *arguments])),
-            cwd=args.run,
-            env=os.environ | {"OMP_NUM_THREADS": str(args.threads), "HALFPINT_DEVICE": "cpu"},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        if result.returncode:
-            sys.exit(result.stderr)
-        return float(result.stdout.splitlines()[-1])
-
-    with TemporaryDirectory() as name:
-        scratch = Path(name)
-        write_ids_as_words(args.run, scratch)
-        pieces = len(Vocabulary((args.run / layout.VOCABULARY).read_bytes()))
-        systems = {
-            f"Sockeye, Adam, {name}": (
-                args.sockeye_python.absolute(),
-                "sockeye",
-                sockeye_arguments(scratch, pieces, width),
-            )
-            for name, width in BUCKET_WIDTHS.items()
-        }
-        for optimizer in ("muon", "adamw"):
-            arguments = halfpint_arguments(scratch, args.threads, optimizer)
-            systems[f"halfpint, {optimizer}"] = (sys.executable, "halfpint", arguments)
-        rounds = [[tokens_per_second(*job) for job in systems.values()] for _ in range(args.rounds)]
-
-    print(f"{cpu_name()}, {args.threads} threads, {pieces:,} pieces")
-    print_heading("system", "target tokens/s", *(f"× {name}" for name in BUCKET_WIDTHS))
-    for index, system in enumerate(systems):
-        ratios = (
-            [speeds[index] / speeds[peer] for speeds in rounds]
-            for peer in range(len(BUCKET_WIDTHS))
-        )
-        throughput = median(speeds[index] for speeds in rounds)
-        print_row(system, f"{throughput:,.0f}", *map(median_and_range, ratios))
+    with TemporaryDirectory() as folder:
+        workspace = Workspace(Path(folder), args.seconds)
+        workspace.fill(args.run)
+        if names := [name for name in args.only if name in TRAININGS]:
+            compare_systems(workspace, names, args)
+        if "threads" in args.only:
+            compare_threads(workspace, args.rounds)
 
 
 if __name__ == "__main__":
