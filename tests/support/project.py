@@ -37,7 +37,7 @@ class Project:
                 "source": f"{AWKWARD_FOLDER}/{name}.en",
                 "target": f"{AWKWARD_FOLDER}/{name}.de",
             }
-        model = {"width": 32, "heads": 2, "feed_forward": 64, "encoder_layers": 1}
+        model = {"width": 64, "heads": 2, "feed_forward": 64, "encoder_layers": 1}
         train = {"updates": 150, "batch_tokens": 300, "checkpoint_every": 10, "validate_every": 40}
         config = {
             "name": "small",

@@ -8,14 +8,12 @@ import pytest
 
 from halfpint.formats.model_file import ModelFile
 from helpers import halfpint, random_model, random_shortlist
-from project import Project
 
 
 @pytest.fixture(scope="module")
-def exported(tmp_path_factory):
-    project = Project.create(tmp_path_factory.mktemp("exported"))
+def exported(finished, tmp_path_factory):
+    project = finished.copy_to(tmp_path_factory.mktemp("exported") / "copy")
     with project.config() as config:
-        config["students"]["student"]["model"]["width"] = 64
         config["export"] = ["bergamot", "marian"]
     project.output = project.run("all")
     return project
@@ -56,13 +54,13 @@ def test_a_shortlist_that_costs_quality_is_dropped_and_nothing_is_trained_again(
     assert ModelFile.load(project.model("int8")).shortlist is None
 
 
-def test_an_imported_model_teaches_and_is_trained_on_like_any_other(tmp_path):
-    project = Project.create(tmp_path)
+def test_an_imported_model_teaches_and_is_trained_on_like_any_other(copy):
+    project, folder = copy, copy.folder
     imported_model = replace(random_model(activation="swish"), shortlist=random_shortlist())
-    imported_model.save(tmp_path / "original")
-    halfpint("export", "--model", "original", "--to", "marian", "--output", "marian", cwd=tmp_path)
-    (tmp_path / "marian/halfpint.json").unlink()
-    halfpint("import", "marian", "--output", "settings/imported", cwd=tmp_path)
+    imported_model.save(folder / "original")
+    halfpint("export", "--model", "original", "--to", "marian", "--output", "marian", cwd=folder)
+    (folder / "marian/halfpint.json").unlink()
+    halfpint("import", "marian", "--output", "settings/imported", cwd=folder)
     with project.config() as config:
         config["teacher"] = {"kind": "halfpint", "path": "imported", "beam": 1}
         config["distill"] = {"shards": 1}

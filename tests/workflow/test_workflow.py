@@ -10,31 +10,10 @@ from halfpint.formats.model_file import ModelFile
 from halfpint.utils.files import sha256_of
 from halfpint.utils.hardware import available_cores
 from helpers import BIN, environment, halfpint
-from project import Project, kill_with_children, rules_in, running_jobs, wait_until
+from project import Project, kill_with_children, rules_in, wait_until
 
 VARIANTS = ("fp32", "qat8", "ptq8", "int8")
 EVALUATION = {"translate_test_set", "time_system", "write_report", "write_page"}
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    """Return a finished run. Its `samples` hold the jobs that ran at each moment."""
-    project = Project.create(tmp_path_factory.mktemp("finished"))
-    project.samples = []
-    with project.started("all", "--quiet", "all") as process:
-
-        def sample():
-            project.samples.append(running_jobs(process))
-            return process.poll() is not None
-
-        wait_until(sample)
-        assert process.returncode == 0, process.stdout.read()
-    return project
-
-
-@pytest.fixture
-def copy(finished, tmp_path):
-    return finished.copy_to(tmp_path / "moved here")
 
 
 def assert_same_models(first, second, variants=VARIANTS):
@@ -82,7 +61,7 @@ def test_each_system_is_timed_alone(finished):
 
 
 def test_a_second_run_does_nothing_even_in_a_copied_folder(finished, copy):
-    assert "Nothing to be done" in finished.run("all")
+    assert "Nothing to be done" in finished.second_output
     assert "Nothing to be done" in copy.run("all")
 
 
@@ -253,10 +232,10 @@ def test_directory_option_moves_the_results_folder(tmp_path):
     assert (tmp_path / "elsewhere/results/small/data/cleaning.json").exists()
 
 
-def test_a_gpu_resource_selects_the_device_and_reruns_nothing(finished):
+def test_a_gpu_resource_selects_the_device_and_reruns_nothing(copy):
     gpu = ["--set-resources", "train_student:gpu=1"]
-    assert finished.planned(*gpu) == set()
-    commands = finished.run(*gpu, "--forceall", "--dry-run", "--printshellcmds")
+    assert copy.planned(*gpu) == set()
+    commands = copy.run(*gpu, "--forceall", "--dry-run", "--printshellcmds")
     assert commands.count("HALFPINT_DEVICE=cuda") == 1
 
 
