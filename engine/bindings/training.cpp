@@ -56,7 +56,7 @@ const Kernel& find_kernel(const std::string& name) {
 }
 
 void init_weights(Weights* self, const std::string& kernel, const NamedFloats& tensors,
-                  Quantization quantization, const NamedFloats& steps, const Floats& encodings,
+                  Quantization quantization, const NamedFloats& grid_steps, const Floats& encodings,
                   size_t vocab_size, size_t width, size_t heads, size_t feed_forward,
                   size_t encoder_layers, size_t decoder_layers, const std::string& decoder,
                   const std::string& activation) {
@@ -70,7 +70,7 @@ void init_weights(Weights* self, const std::string& kernel, const NamedFloats& t
                           activation == "swish"};
   std::map<std::string, Parameter> parameters;
   for (const auto& [name, tensor] : tensors) {
-    const View grid = steps.count(name) ? view_of(steps.at(name)) : View{};
+    const View grid = grid_steps.count(name) ? view_of(grid_steps.at(name)) : View{};
     parameters.emplace(name,
                        Parameter{parameters.size(), view_of(tensor), tensor.ndim() == 2, grid});
   }
@@ -127,9 +127,9 @@ void bind(nb::module_ module) {
       .value("int4", Quantization::int4);
   nb::class_<Weights>(module, "Weights")
       .def("__init__", init_weights, "kernel"_a, "tensors"_a.noconvert(), "quantization"_a,
-           "steps"_a.noconvert(), "encodings"_a.noconvert(), "vocab_size"_a, "width"_a, "heads"_a,
-           "feed_forward"_a, "encoder_layers"_a, "decoder_layers"_a, "decoder"_a, "activation"_a,
-           nb::keep_alive<1, 3>(), nb::keep_alive<1, 5>(), nb::keep_alive<1, 6>());
+           "grid_steps"_a.noconvert(), "encodings"_a.noconvert(), "vocab_size"_a, "width"_a,
+           "heads"_a, "feed_forward"_a, "encoder_layers"_a, "decoder_layers"_a, "decoder"_a,
+           "activation"_a, nb::keep_alive<1, 3>(), nb::keep_alive<1, 5>(), nb::keep_alive<1, 6>());
 
   nb::class_<MicroBatch>(module, "MicroBatch").def("__init__", init_micro_batch);
   nb::class_<LossSettings>(module, "LossSettings")
@@ -138,7 +138,7 @@ void bind(nb::module_ module) {
       .def("__init__", init_backpropagation, "pool"_a, "weights"_a, "teacher"_a.none(),
            "gradients"_a.noconvert(), nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(),
            nb::keep_alive<1, 4>(), nb::keep_alive<1, 5>())
-      .def("compute_gradient", &Backpropagation::compute_gradient, ReleaseGil())
+      .def("forward_backward", &Backpropagation::forward_backward, ReleaseGil())
       .def("evaluate", &Backpropagation::evaluate, ReleaseGil())
       .def("gradient_norm", &Backpropagation::gradient_norm, ReleaseGil());
 

@@ -16,14 +16,14 @@ Backpropagation::Backpropagation(ThreadPool& pool, Weights& weights, Weights* te
     : pool_(pool), weights_(weights), teacher_(teacher), workers_(pool.size()) {
   if (teacher && teacher->arch.vocab_size != weights.arch.vocab_size)
     throw std::invalid_argument("the teacher has another vocabulary");
-  if (teacher) teacher->prepare(pool, false);
+  if (teacher) teacher->pack(pool, false);
   gradients_.push_back({{}, std::move(gradients)});
   for (const auto& entry : weights.parameters)
     for_each_range(entry.second.size(), kChunkValues,
                    [&](Range values) { chunks_.push_back({entry.second.index, values}); });
 }
 
-double Backpropagation::compute_gradient(const std::vector<Replica>& replicas,
+double Backpropagation::forward_backward(const std::vector<MicroBatches>& replicas,
                                          const LossSettings& settings) {
   if (replicas.empty()) throw std::invalid_argument("an update needs a replica");
   while (gradients_.size() < replicas.size()) {
@@ -40,14 +40,14 @@ double Backpropagation::compute_gradient(const std::vector<Replica>& replicas,
   return loss;
 }
 
-double Backpropagation::evaluate(const std::vector<Replica>& replicas,
+double Backpropagation::evaluate(const std::vector<MicroBatches>& replicas,
                                  const LossSettings& settings) {
   return run(replicas, settings, false);
 }
 
-double Backpropagation::run(const std::vector<Replica>& replicas, const LossSettings& settings,
+double Backpropagation::run(const std::vector<MicroBatches>& replicas, const LossSettings& settings,
                             bool backward) {
-  weights_.prepare(pool_, backward);
+  weights_.pack(pool_, backward);
   std::vector<double> losses(replicas.size());
   try {
     pool_.run(replicas.size(), [&](size_t replica, size_t thread) {
@@ -61,17 +61,17 @@ double Backpropagation::run(const std::vector<Replica>& replicas, const LossSett
   return std::accumulate(losses.begin(), losses.end(), 0.0);
 }
 
-double Backpropagation::run_replica(const Replica& replica, const LossSettings& settings,
+double Backpropagation::run_replica(const MicroBatches& batches, const LossSettings& settings,
                                     Worker& worker, float* const* gradients) {
   if (!worker.student) worker.student = std::make_unique<Network>(weights_);
   if (!worker.teacher && teacher_) worker.teacher = std::make_unique<Network>(*teacher_);
   // The first micro-batch overwrites the matrices' gradients, which saves clearing them.
   for (const auto& [name, parameter] : weights_.parameters)
-    if (gradients && (!parameter.is_matrix || replica.empty()))
+    if (gradients && (!parameter.is_matrix || batches.empty()))
       std::fill_n(gradients[parameter.index], parameter.size(), 0.0f);
   double loss = 0;
-  for (size_t i = 0; i < replica.size(); ++i)
-    loss += worker.student->loss(replica[i], settings, worker.teacher.get(), gradients, i > 0);
+  for (size_t i = 0; i < batches.size(); ++i)
+    loss += worker.student->loss(batches[i], settings, worker.teacher.get(), gradients, i > 0);
   return loss;
 }
 

@@ -10,7 +10,7 @@ namespace halfpint::training {
 // Threads train data-parallel. A replica's micro-batches run in a row, into a gradient of its own.
 // Those gradients are added in order, so the sum does not depend on which thread took which
 // replica.
-using Replica = std::vector<MicroBatch>;
+using MicroBatches = std::vector<MicroBatch>;  // One replica's.
 
 class Backpropagation {
  public:
@@ -21,8 +21,8 @@ class Backpropagation {
   Backpropagation(const Backpropagation&) = delete;
 
   // Both return the summed loss. The weights may have changed since the last call.
-  double compute_gradient(const std::vector<Replica>& replicas, const LossSettings& settings);
-  double evaluate(const std::vector<Replica>& replicas, const LossSettings& settings);
+  double forward_backward(const std::vector<MicroBatches>& replicas, const LossSettings& settings);
+  double evaluate(const std::vector<MicroBatches>& replicas, const LossSettings& settings);
 
   double gradient_norm();
 
@@ -39,8 +39,9 @@ class Backpropagation {
     Range values;
   };
 
-  double run(const std::vector<Replica>& replicas, const LossSettings& settings, bool backward);
-  double run_replica(const Replica& replica, const LossSettings& settings, Worker& worker,
+  double run(const std::vector<MicroBatches>& replicas, const LossSettings& settings,
+             bool backward);
+  double run_replica(const MicroBatches& batches, const LossSettings& settings, Worker& worker,
                      float* const* gradients);
   void add_replica_gradients(size_t replicas);
 

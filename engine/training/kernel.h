@@ -103,11 +103,11 @@ struct FusedOps {
   void (*add_and_norm_backward)(View gradient, View branch_gradient, const NormArgs&,
                                 float* gain_gradient, float* bias_gradient);
 
-  // Both activations work in place. `signs` needs an element for every 8 columns of each row.
-  void (*relu)(View x, uint16_t* signs);
-  void (*relu_backward)(View gradient, const uint16_t* signs);
-  void (*swish)(View x, View slopes);
-  void (*swish_backward)(View gradient, View slopes);
+  // Both activations work in place. `mask` needs an element for every 8 columns of each row.
+  void (*relu)(View x, uint16_t* mask);
+  void (*relu_backward)(View gradient, const uint16_t* mask);
+  void (*swish)(View x, View derivatives);
+  void (*swish_backward)(View gradient, View derivatives);
 
   void (*attend)(const AttentionArgs&, View attended);
   void (*attend_backward)(const AttentionArgs&, View gradient, View query_gradient,
@@ -120,10 +120,10 @@ struct FusedOps {
   // Returns one token's loss, and replaces its logits by their gradient times `scale`.
   float (*cross_entropy)(float* logits, size_t size, const Target&, float scale);
 
-  // These quantize and dequantize: to int8 with a scale per row, or to multiples of `steps`. A
-  // `steps` with no columns holds one step for the whole matrix.
+  // These quantize and dequantize: to int8 with a scale per row, or to multiples of `grid_steps`. A
+  // `grid_steps` with no columns holds one step for the whole matrix.
   void (*fake_quantize_rows)(View x, View output);
-  void (*fake_quantize_to_grid)(View x, View steps, float max_level, View output);
+  void (*fake_quantize_to_grid)(View x, View grid_steps, float max_level, View output);
   float (*per_tensor_step)(View weights);
 
   void (*adamw)(const AdamWArgs&);

@@ -6,105 +6,106 @@
 namespace halfpint::training {
 namespace {
 
-Linear projection(Context& context, const std::string& name, bool biased = true) {
-  return {context, name, context.weights.arch.width, context.weights.arch.width, biased};
+Linear projection(Workspace& workspace, const std::string& name, bool biased = true) {
+  return {workspace, name, workspace.weights.arch.width, workspace.weights.arch.width, biased};
 }
 
 View resize_like(Matrix& matrix, View x) { return matrix.resize(x.rows, x.columns); }
 
 }  // namespace
 
-AddAndNorm::AddAndNorm(Context& context, const std::string& sublayer)
-    : context_(context),
-      gain_(context.weights.find(sublayer + ".norm.weight", 1, context.weights.arch.width)),
-      bias_(context.weights.find(sublayer + ".norm.bias", 1, context.weights.arch.width)),
-      site_(context.dropout_sites++) {}
+AddAndNorm::AddAndNorm(Workspace& workspace, const std::string& sublayer)
+    : workspace_(workspace),
+      gain_(workspace.weights.find(sublayer + ".norm.weight", 1, workspace.weights.arch.width)),
+      bias_(workspace.weights.find(sublayer + ".norm.bias", 1, workspace.weights.arch.width)),
+      site_(workspace.dropout_sites++) {}
 
 void AddAndNorm::forward(View x, View branch, const Sentences& sentences) {
   args_ = {gain_.values.data, bias_.values.data, resize_like(normalized_, x),
            reserve(inverse_stddevs_, x.rows),
-           Dropout{context_.dropout, sentences.dropout_keys.data(), site_}};
-  context_.ops.add_and_norm(x, branch, args_);
+           Dropout{workspace_.dropout, sentences.dropout_keys.data(), site_}};
+  workspace_.ops.add_and_norm(x, branch, args_);
 }
 
 View AddAndNorm::backward(View gradient) {
-  const View branch_gradient = resize_like(context_.branch, gradient);
-  context_.ops.add_and_norm_backward(gradient, branch_gradient, args_, context_.gradient_of(gain_),
-                                     context_.gradient_of(bias_));
+  const View branch_gradient = resize_like(workspace_.branch, gradient);
+  workspace_.ops.add_and_norm_backward(gradient, branch_gradient, args_,
+                                       workspace_.gradient_of(gain_),
+                                       workspace_.gradient_of(bias_));
   return branch_gradient;
 }
 
-FeedForward::FeedForward(Context& context, const std::string& name)
-    : context_(context),
-      expand_(context, name + ".expand", context.weights.arch.feed_forward,
-              context.weights.arch.width),
-      contract_(context, name + ".contract", context.weights.arch.width,
-                context.weights.arch.feed_forward),
-      norm_(context, name),
-      signs_per_row_((context.weights.arch.feed_forward + 7) / 8) {}
+FeedForward::FeedForward(Workspace& workspace, const std::string& name)
+    : workspace_(workspace),
+      expand_(workspace, name + ".expand", workspace.weights.arch.feed_forward,
+              workspace.weights.arch.width),
+      contract_(workspace, name + ".contract", workspace.weights.arch.width,
+                workspace.weights.arch.feed_forward),
+      norm_(workspace, name),
+      mask_stride_((workspace.weights.arch.feed_forward + 7) / 8) {}
 
 // The hidden layer exists in fp32 only a panel at a time, and is activated and packed at once.
 void FeedForward::forward(View x, const Sentences& sentences) {
-  const Architecture& arch = context_.weights.arch;
-  input_.assign(context_, x);
-  hidden_.resize(context_, x.rows, arch.feed_forward);
+  const Architecture& arch = workspace_.weights.arch;
+  input_.assign(workspace_, x);
+  hidden_.resize(workspace_, x.rows, arch.feed_forward);
   if (arch.swish)
-    slopes_.resize(x.rows, arch.feed_forward);
+    derivatives_.resize(x.rows, arch.feed_forward);
   else
-    reserve(signs_, x.rows * signs_per_row_);
+    reserve(relu_mask_, x.rows * mask_stride_);
   for_each_range(x.rows, expand_.panel_rows(), [&](Range rows) {
-    const View panel = context_.panel.resize(rows.count, arch.feed_forward);
+    const View panel = workspace_.panel.resize(rows.count, arch.feed_forward);
     expand_.forward(input_, panel, rows.first);
     if (arch.swish)
-      context_.ops.swish(panel, rows_of(slopes_.view(), rows));
+      workspace_.ops.swish(panel, rows_of(derivatives_.view(), rows));
     else
-      context_.ops.relu(panel, signs_of(rows.first));
-    hidden_.set_rows(context_, rows.first, panel);
+      workspace_.ops.relu(panel, mask_of(rows.first));
+    hidden_.set_rows(workspace_, rows.first, panel);
   });
-  const View branch = resize_like(context_.branch, x);
+  const View branch = resize_like(workspace_.branch, x);
   contract_.forward(hidden_, branch);
   norm_.forward(x, branch, sentences);
 }
 
 void FeedForward::backward(View gradient) {
-  const Architecture& arch = context_.weights.arch;
-  OutputGradient &branch = context_.output_gradient, &hidden = context_.hidden_gradient;
+  const Architecture& arch = workspace_.weights.arch;
+  OutputGradient &branch = workspace_.output_gradient, &hidden = workspace_.hidden_gradient;
   contract_.assign_gradient(branch, norm_.backward(gradient));
   contract_.backward_weights(hidden_, branch);
   expand_.resize_gradient(hidden, gradient.rows);
   for_each_range(gradient.rows, expand_.panel_rows(), [&](Range rows) {
-    const View panel = context_.panel.resize(rows.count, arch.feed_forward);
+    const View panel = workspace_.panel.resize(rows.count, arch.feed_forward);
     contract_.backward_input(branch, panel, false, rows.first);
     if (arch.swish)
-      context_.ops.swish_backward(panel, rows_of(slopes_.view(), rows));
+      workspace_.ops.swish_backward(panel, rows_of(derivatives_.view(), rows));
     else
-      context_.ops.relu_backward(panel, signs_of(rows.first));
+      workspace_.ops.relu_backward(panel, mask_of(rows.first));
     expand_.set_gradient_rows(hidden, rows.first, panel);
   });
   expand_.backward_weights(input_, hidden);
   expand_.backward_input(hidden, gradient, true);
 }
 
-Attention::Attention(Context& context, const std::string& name, bool causal)
-    : context_(context),
+Attention::Attention(Workspace& workspace, const std::string& name, bool causal)
+    : workspace_(workspace),
       causal_(causal),
-      query_(projection(context, name + ".query")),
-      key_(projection(context, name + ".key")),
-      value_(projection(context, name + ".value")),
-      output_(projection(context, name + ".output")),
-      norm_(context, name) {}
+      query_(projection(workspace, name + ".query")),
+      key_(projection(workspace, name + ".key")),
+      value_(projection(workspace, name + ".value")),
+      output_(projection(workspace, name + ".output")),
+      norm_(workspace, name) {}
 
 void Attention::forward(View x, const Sentences& sentences, Memory memory) {
   memory_ = &memory.states, query_sentences_ = &sentences, key_sentences_ = &memory.sentences;
-  input_.assign(context_, x);
+  input_.assign(workspace_, x);
   query_.forward(input_, resize_like(queries_, x));
   key_.forward(memory.states, keys_.resize(memory.sentences.tokens(), x.columns));
   value_.forward(memory.states, values_.resize(memory.sentences.tokens(), x.columns));
 
-  const View branch = resize_like(context_.branch, x);
+  const View branch = resize_like(workspace_.branch, x);
   for (size_t i = 0; i < sentences.sentences.size(); ++i)
-    context_.ops.attend(args_for(i), rows_of(branch, sentences.sentences[i]));
-  attended_.assign(context_, branch);
+    workspace_.ops.attend(args_for(i), rows_of(branch, sentences.sentences[i]));
+  attended_.assign(workspace_, branch);
   output_.forward(attended_, branch);
   norm_.forward(x, branch, sentences);
 }
@@ -113,15 +114,15 @@ void Attention::backward(View gradient, View memory_gradient) {
   const View branch = norm_.backward(gradient);
   output_.backward(attended_, branch, branch, false);
 
-  const View queries = resize_like(context_.query_gradient, queries_.view());
-  const View keys = resize_like(context_.key_gradient, keys_.view());
-  const View values = resize_like(context_.value_gradient, values_.view());
+  const View queries = resize_like(workspace_.query_gradient, queries_.view());
+  const View keys = resize_like(workspace_.key_gradient, keys_.view());
+  const View values = resize_like(workspace_.value_gradient, values_.view());
   for (size_t i = 0; i < query_sentences_->sentences.size(); ++i) {
     const Range query_rows = query_sentences_->sentences[i],
                 key_rows = key_sentences_->sentences[i];
-    context_.ops.attend_backward(args_for(i), rows_of(branch, query_rows),
-                                 rows_of(queries, query_rows), rows_of(keys, key_rows),
-                                 rows_of(values, key_rows));
+    workspace_.ops.attend_backward(args_for(i), rows_of(branch, query_rows),
+                                   rows_of(queries, query_rows), rows_of(keys, key_rows),
+                                   rows_of(values, key_rows));
   }
   query_.backward(input_, queries, gradient, true);
   key_.backward(*memory_, keys, memory_gradient, true);
@@ -129,7 +130,7 @@ void Attention::backward(View gradient, View memory_gradient) {
 }
 
 AttentionArgs Attention::args_for(size_t sentence) const {
-  const Architecture& arch = context_.weights.arch;
+  const Architecture& arch = workspace_.weights.arch;
   const Range queries = query_sentences_->sentences[sentence];
   const Range keys = key_sentences_->sentences[sentence];
   const size_t scratch_size =
@@ -139,44 +140,44 @@ AttentionArgs Attention::args_for(size_t sentence) const {
           rows_of(values_.view(), keys),
           arch.heads,
           causal_,
-          reserve(context_.attention_scratch, scratch_size)};
+          reserve(workspace_.attention_scratch, scratch_size)};
 }
 
-Ssru::Ssru(Context& context, const std::string& name)
-    : context_(context),
-      candidate_(projection(context, name + ".candidate", false)),
-      gate_(projection(context, name + ".gate")),
-      norm_(context, name) {}
+Ssru::Ssru(Workspace& workspace, const std::string& name)
+    : workspace_(workspace),
+      candidate_(projection(workspace, name + ".candidate", false)),
+      gate_(projection(workspace, name + ".gate")),
+      norm_(workspace, name) {}
 
 void Ssru::forward(View x, const Sentences& sentences) {
   sentences_ = &sentences;
   const View gates = resize_like(gates_, x), candidates = resize_like(candidates_, x);
-  const View states = resize_like(states_, x), branch = resize_like(context_.branch, x);
-  input_.assign(context_, x);
+  const View states = resize_like(states_, x), branch = resize_like(workspace_.branch, x);
+  input_.assign(workspace_, x);
   gate_.forward(input_, gates);
   candidate_.forward(input_, candidates);
   for (const Range rows : sentences.sentences)
-    context_.ops.ssru(rows_of(gates, rows), rows_of(candidates, rows), rows_of(states, rows),
-                      rows_of(branch, rows));
+    workspace_.ops.ssru(rows_of(gates, rows), rows_of(candidates, rows), rows_of(states, rows),
+                        rows_of(branch, rows));
   norm_.forward(x, branch, sentences);
 }
 
 void Ssru::backward(View gradient) {
   const View branch = norm_.backward(gradient);
   for (const Range rows : sentences_->sentences)
-    context_.ops.ssru_backward(rows_of(gates_.view(), rows), rows_of(candidates_.view(), rows),
-                               rows_of(states_.view(), rows), rows_of(branch, rows));
+    workspace_.ops.ssru_backward(rows_of(gates_.view(), rows), rows_of(candidates_.view(), rows),
+                                 rows_of(states_.view(), rows), rows_of(branch, rows));
   gate_.backward(input_, gates_.view(), gradient, true);
   candidate_.backward(input_, candidates_.view(), gradient, true);
 }
 
-Embedding::Embedding(Context& context, bool shifted)
-    : context_(context),
-      table_(context.weights.find("embedding.weight", context.weights.arch.vocab_size,
-                                  context.weights.arch.width)),
+Embedding::Embedding(Workspace& workspace, bool shifted)
+    : workspace_(workspace),
+      table_(workspace.weights.find("embedding.weight", workspace.weights.arch.vocab_size,
+                                    workspace.weights.arch.width)),
       shifted_(shifted),
-      site_(context.dropout_sites++),
-      scale_(std::sqrt(float(context.weights.arch.width))) {}
+      site_(workspace.dropout_sites++),
+      scale_(std::sqrt(float(workspace.weights.arch.width))) {}
 
 size_t Embedding::token_at(size_t row) const {
   if (!shifted_) return sentences_->ids[row];
@@ -185,7 +186,7 @@ size_t Embedding::token_at(size_t row) const {
 
 View Embedding::forward(const Sentences& sentences) {
   sentences_ = &sentences;
-  const Weights& weights = context_.weights;
+  const Weights& weights = workspace_.weights;
   const View x = output_.resize(sentences.tokens(), weights.arch.width);
   for (size_t row = 0; row < x.rows; ++row) {
     if (sentences.ids[row] >= weights.arch.vocab_size)
@@ -195,20 +196,20 @@ View Embedding::forward(const Sentences& sentences) {
     if (const size_t token = token_at(row); token == kNoToken)
       std::fill_n(x[row], x.columns, 0.0f);
     else
-      std::copy_n(weights.effective_rows(table_, {token, 1}, context_.quantized).data, x.columns,
+      std::copy_n(weights.effective_rows(table_, {token, 1}, workspace_.quantized).data, x.columns,
                   x[row]);
   }
-  context_.ops.add_positions(x, scale_, weights.encodings, sentences.positions.data(), dropout());
+  workspace_.ops.add_positions(x, scale_, weights.encodings, sentences.positions.data(), dropout());
   return x;
 }
 
 void Embedding::backward(View gradient) {
-  context_.ops.add_positions_backward(gradient, scale_, dropout());
-  float* const table_gradient = context_.gradient_of(table_);
+  workspace_.ops.add_positions_backward(gradient, scale_, dropout());
+  float* const table_gradient = workspace_.gradient_of(table_);
   for (size_t row = 0; row < gradient.rows; ++row)
     if (const size_t token = token_at(row); token != kNoToken)
-      context_.ops.scale_and_add(1, gradient[row], 1, table_gradient + token * gradient.columns,
-                                 gradient.columns);
+      workspace_.ops.scale_and_add(1, gradient[row], 1, table_gradient + token * gradient.columns,
+                                   gradient.columns);
 }
 
 }  // namespace halfpint::training

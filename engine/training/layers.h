@@ -11,13 +11,13 @@ namespace halfpint::training {
 // Ends a sublayer: dropout on its branch, the residual connection, and layer normalization.
 class AddAndNorm {
  public:
-  AddAndNorm(Context& context, const std::string& sublayer);
+  AddAndNorm(Workspace& workspace, const std::string& sublayer);
 
   void forward(View x, View branch, const Sentences& sentences);
   View backward(View gradient);  // Returns the branch's gradient.
 
  private:
-  Context& context_;
+  Workspace& workspace_;
   const Parameter &gain_, &bias_;
   const uint32_t site_;
   NormArgs args_;
@@ -27,21 +27,21 @@ class AddAndNorm {
 
 class FeedForward {
  public:
-  FeedForward(Context& context, const std::string& name);
+  FeedForward(Workspace& workspace, const std::string& name);
 
   void forward(View x, const Sentences& sentences);
   void backward(View gradient);
 
  private:
-  uint16_t* signs_of(size_t row) { return signs_.data() + row * signs_per_row_; }
+  uint16_t* mask_of(size_t row) { return relu_mask_.data() + row * mask_stride_; }
 
-  Context& context_;
+  Workspace& workspace_;
   Linear expand_, contract_;
   AddAndNorm norm_;
   LinearInput input_, hidden_;
-  const size_t signs_per_row_;
-  Buffer<uint16_t> signs_;  // For ReLU.
-  Matrix slopes_;           // For swish.
+  const size_t mask_stride_;
+  Buffer<uint16_t> relu_mask_;  // For ReLU.
+  Matrix derivatives_;          // For swish.
 };
 
 // The sentences that attention reads its keys and values from.
@@ -52,7 +52,7 @@ struct Memory {
 
 class Attention {
  public:
-  Attention(Context& context, const std::string& name, bool causal = false);
+  Attention(Workspace& workspace, const std::string& name, bool causal = false);
 
   // These are self-attention.
   void forward(View x, const Sentences& sentences) { forward(x, sentences, {input_, sentences}); }
@@ -64,7 +64,7 @@ class Attention {
  private:
   AttentionArgs args_for(size_t sentence) const;
 
-  Context& context_;
+  Workspace& workspace_;
   const bool causal_;
   Linear query_, key_, value_, output_;
   AddAndNorm norm_;
@@ -76,13 +76,13 @@ class Attention {
 
 class Ssru {
  public:
-  Ssru(Context& context, const std::string& name);
+  Ssru(Workspace& workspace, const std::string& name);
 
   void forward(View x, const Sentences& sentences);
   void backward(View gradient);
 
  private:
-  Context& context_;
+  Workspace& workspace_;
   Linear candidate_, gate_;
   AddAndNorm norm_;
   LinearInput input_;
@@ -94,7 +94,7 @@ class Ssru {
 // embedding of the one before it, and the first gets zeros.
 class Embedding {
  public:
-  Embedding(Context& context, bool shifted);
+  Embedding(Workspace& workspace, bool shifted);
 
   View forward(const Sentences& sentences);
   void backward(View gradient);
@@ -102,9 +102,9 @@ class Embedding {
  private:
   static constexpr size_t kNoToken = SIZE_MAX;
   size_t token_at(size_t row) const;
-  Dropout dropout() const { return {context_.dropout, sentences_->dropout_keys.data(), site_}; }
+  Dropout dropout() const { return {workspace_.dropout, sentences_->dropout_keys.data(), site_}; }
 
-  Context& context_;
+  Workspace& workspace_;
   const Parameter& table_;
   const bool shifted_;
   const uint32_t site_;

@@ -1,4 +1,4 @@
-// Implements a linear layer's three GEMMs, and the context in which all layers compute.
+// Implements a linear layer's three GEMMs, and the workspace in which all layers compute.
 #pragma once
 
 #include "batch.h"
@@ -12,8 +12,8 @@ struct OutputGradient {
 };
 
 // What the layers of one `Network` share: the settings of the current pass, and scratch memory.
-struct Context {
-  explicit Context(const Weights& weights)
+struct Workspace {
+  explicit Workspace(const Weights& weights)
       : weights(weights), gemm(weights.kernel.gemm), ops(weights.kernel.ops) {}
 
   float* gradient_of(const Parameter& parameter) const { return gradients[parameter.index]; }
@@ -33,14 +33,15 @@ struct Context {
   OutputGradient output_gradient, hidden_gradient;
 };
 
-// A linear layer's input, packed for the forward GEMM and for the weights' gradient.
+// A linear layer's input, packed for the forward GEMM, which sums over its inputs, and for the
+// weights' gradient, which sums over its tokens. An operand is named after the axis that is summed.
 class LinearInput {
  public:
-  void assign(Context& context, View x);
+  void assign(Workspace& workspace, View x);
 
   // Alternatively, the input is filled a few rows at a time, while those are in the cache.
-  void resize(Context& context, size_t tokens, size_t width);
-  void set_rows(Context& context, size_t first_row, View x);
+  void resize(Workspace& workspace, size_t tokens, size_t width);
+  void set_rows(Workspace& workspace, size_t first_row, View x);
 
  private:
   friend class Linear;
@@ -49,7 +50,7 @@ class LinearInput {
 
 class Linear {
  public:
-  Linear(Context& context, const std::string& name, size_t outputs, size_t inputs,
+  Linear(Workspace& workspace, const std::string& name, size_t outputs, size_t inputs,
          bool biased = true);
 
   // Computes as many rows as `output` has, from the input's `first_row` on.
@@ -75,7 +76,7 @@ class Linear {
   const Parameter& weight;
 
  private:
-  Context& context_;
+  Workspace& workspace_;
   const Parameter* bias_;
 };
 

@@ -5,21 +5,21 @@
 namespace halfpint::training {
 
 Network::Network(const Weights& weights)
-    : context_(weights),
-      source_embedding_(context_, false),
-      target_embedding_(context_, true),
-      output_layer_(context_, "embedding", weights.arch.vocab_size, weights.arch.width) {
+    : workspace_(weights),
+      source_embedding_(workspace_, false),
+      target_embedding_(workspace_, true),
+      output_layer_(workspace_, "embedding", weights.arch.vocab_size, weights.arch.width) {
   for (size_t layer = 0; layer < weights.arch.encoder_layers; ++layer) {
     const std::string name = "encoder." + std::to_string(layer);
-    encoder_.push_back({{context_, name + ".attention"}, {context_, name + ".feed_forward"}});
+    encoder_.push_back({{workspace_, name + ".attention"}, {workspace_, name + ".feed_forward"}});
   }
   for (size_t layer = 0; layer < weights.arch.decoder_layers; ++layer) {
     const std::string name = "decoder." + std::to_string(layer);
     using History = decltype(DecoderLayer::history);
-    decoder_.push_back({weights.arch.ssru ? History(Ssru(context_, name + ".history"))
-                                          : History(Attention(context_, name + ".history", true)),
-                        {context_, name + ".context"},
-                        {context_, name + ".feed_forward"}});
+    decoder_.push_back({weights.arch.ssru ? History(Ssru(workspace_, name + ".history"))
+                                          : History(Attention(workspace_, name + ".history", true)),
+                        {workspace_, name + ".context"},
+                        {workspace_, name + ".feed_forward"}});
   }
 }
 
@@ -28,23 +28,24 @@ double Network::loss(const MicroBatch& batch, const LossSettings& settings, Netw
   const size_t tokens = batch.target.tokens();
   if (teacher && batch.teacher_weights.size() != tokens)
     throw std::invalid_argument("each target token needs a teacher weight");
-  context_.dropout = settings.dropout;
-  context_.gradients = gradients;
-  context_.accumulate = accumulate;
+  workspace_.dropout = settings.dropout;
+  workspace_.gradients = gradients;
+  workspace_.accumulate = accumulate;
   forward(batch);
   if (teacher) teacher->forward(batch);
 
-  // The logits are by far the largest activation. Only a panel of them exists at a time.
+  // The logits are by far the largest activation. Only a panel of them exists at a time, but their
+  // gradient is kept whole, packed for the two GEMMs of the backward pass.
   double loss = 0;
-  if (gradients) output_layer_.resize_gradient(context_.output_gradient, tokens);
+  if (gradients) output_layer_.resize_gradient(workspace_.output_gradient, tokens);
   for_each_range(tokens, output_layer_.panel_rows(), [&](Range rows) {
     const View panel = logits(rows), teacher_panel = teacher ? teacher->logits(rows) : View{};
     for (size_t row = 0, token = rows.first; row < rows.count; ++row, ++token) {
       const Target target{batch.target.ids[token], settings.label_smoothing, teacher_panel[row],
                           teacher ? batch.teacher_weights[token] : 0};
-      loss += context_.ops.cross_entropy(panel[row], panel.columns, target, settings.scale);
+      loss += workspace_.ops.cross_entropy(panel[row], panel.columns, target, settings.scale);
     }
-    if (gradients) output_layer_.set_gradient_rows(context_.output_gradient, rows.first, panel);
+    if (gradients) output_layer_.set_gradient_rows(workspace_.output_gradient, rows.first, panel);
   });
   if (gradients) backward(batch);
   return loss;
@@ -56,7 +57,7 @@ void Network::forward(const MicroBatch& batch) {
     layer.attention.forward(source, batch.source);
     layer.feed_forward.forward(source, batch.source);
   }
-  encoder_states_.assign(context_, source);
+  encoder_states_.assign(workspace_, source);
 
   const View target = target_embedding_.forward(batch.target);
   for (DecoderLayer& layer : decoder_) {
@@ -64,22 +65,22 @@ void Network::forward(const MicroBatch& batch) {
     layer.context.forward(target, batch.target, {encoder_states_, batch.source});
     layer.feed_forward.forward(target, batch.target);
   }
-  decoder_states_.assign(context_, target);
+  decoder_states_.assign(workspace_, target);
 }
 
 View Network::logits(Range rows) {
-  const View panel = context_.panel.resize(rows.count, context_.weights.arch.vocab_size);
+  const View panel = workspace_.panel.resize(rows.count, workspace_.weights.arch.vocab_size);
   output_layer_.forward(decoder_states_, panel, rows.first);
   return panel;
 }
 
 void Network::backward(const MicroBatch& batch) {
-  const size_t width = context_.weights.arch.width;
+  const size_t width = workspace_.weights.arch.width;
   const View source = source_gradient_.resize(batch.source.tokens(), width);
   const View target = target_gradient_.resize(batch.target.tokens(), width);
   // This comes first, as it may overwrite the table's gradient, which the embeddings add to.
-  output_layer_.backward_weights(decoder_states_, context_.output_gradient);
-  output_layer_.backward_input(context_.output_gradient, target, false);
+  output_layer_.backward_weights(decoder_states_, workspace_.output_gradient);
+  output_layer_.backward_input(workspace_.output_gradient, target, false);
 
   std::fill_n(source.data, source.rows * source.stride, 0.0f);
   for (auto layer = decoder_.rbegin(); layer != decoder_.rend(); ++layer) {

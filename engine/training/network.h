@@ -16,7 +16,7 @@ struct LossSettings {
 class Network {
  public:
   explicit Network(const Weights& weights);
-  Network(const Network&) = delete;  // The layers refer to the context.
+  Network(const Network&) = delete;  // The layers refer to the workspace.
 
   // Returns the summed loss. Unless `gradients` is null, it also computes them: a matrix's is
   // overwritten, or with `accumulate` added to, and a vector's is always added to.
@@ -38,7 +38,7 @@ class Network {
   View logits(Range rows);
   void backward(const MicroBatch& batch);
 
-  Context context_;
+  Workspace workspace_;
   Embedding source_embedding_, target_embedding_;
   std::vector<EncoderLayer> encoder_;
   std::vector<DecoderLayer> decoder_;

@@ -20,14 +20,14 @@ Weights::Weights(const Kernel& kernel, const Architecture& arch, Quantization qu
   if (!arch.heads || arch.width % arch.heads || encodings.columns != arch.width)
     throw std::invalid_argument("impossible architecture");
   for (const auto& [name, parameter] : parameters) {
-    const View values = parameter.values, steps = parameter.steps;
-    const bool has_grid = steps.rows == values.rows && steps.columns == values.columns;
+    const View values = parameter.values, grid_steps = parameter.grid_steps;
+    const bool has_grid = grid_steps.rows == values.rows && grid_steps.columns == values.columns;
     if (quantization == Quantization::int4 && parameter.is_matrix && !has_grid)
       throw std::invalid_argument("tensor " + name + " lacks its 4-bit grid");
   }
 }
 
-void Weights::prepare(ThreadPool& pool, bool for_backward) {
+void Weights::pack(ThreadPool& pool, bool for_backward) {
   std::vector<Parameter*> matrices;
   std::vector<std::pair<const Parameter*, Range>> tasks;
   for (auto& entry : parameters) {
@@ -67,7 +67,8 @@ View Weights::effective_rows(const Parameter& matrix, Range rows, Matrix& scratc
     float step = matrix.tensor_step;
     kernel.ops.fake_quantize_to_grid(values, {&step}, kMaxInt8Level, quantized);
   } else {
-    kernel.ops.fake_quantize_to_grid(values, rows_of(matrix.steps, rows), kMaxInt4Level, quantized);
+    kernel.ops.fake_quantize_to_grid(values, rows_of(matrix.grid_steps, rows), kMaxInt4Level,
+                                     quantized);
   }
   return quantized;
 }

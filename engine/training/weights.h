@@ -17,9 +17,9 @@ struct Parameter {
   size_t index;  // Among the model's parameters.
   View values;   // A vector has one row.
   bool is_matrix;
-  View steps = {};  // For int4, the grid: each weight's quantization step.
+  View grid_steps = {};  // For int4, the grid: each weight's quantization step.
 
-  // `Weights::prepare` derives these from the values.
+  // `Weights::pack` derives these from the values.
   float tensor_step = 1;
   Operand forward = {}, backward = {};  // Summed over the layer's inputs, and over its outputs.
 
@@ -33,7 +33,7 @@ class Weights {
           std::map<std::string, Parameter> parameters, View encodings);
 
   // Fake-quantizes and packs every matrix. The backward pass needs a second layout.
-  void prepare(ThreadPool& pool, bool for_backward);
+  void pack(ThreadPool& pool, bool for_backward);
 
   // Returns rows of a matrix as the model computes with them. They may lie in `scratch`.
   View effective_rows(const Parameter& matrix, Range rows, Matrix& scratch) const;

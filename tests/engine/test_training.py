@@ -68,8 +68,8 @@ class Trainee:
 
     def loss(self, *replicas):
         """Compute the gradient of lists of micro-batches, and return their loss."""
-        prepared = [[self.backend.prepare(batch, SEED) for batch in part] for part in replicas]
-        return self.backend.compute_gradient(prepared, 100, SEED).item()
+        prepared = [[self.backend.collate(batch, SEED) for batch in part] for part in replicas]
+        return self.backend.forward_backward(prepared, 100, SEED).item()
 
 
 def assert_same_gradients(actual, expected, tolerance):
@@ -192,7 +192,7 @@ def test_the_evaluation_loss_has_no_dropout_and_leaves_the_gradient(kernel):
     model_file = random_model()
     batches, losses = [random_batch(model_file, number) for number in range(3)], []
     for trainee in (Trainee(model_file, backend, dropout=0.5) for backend in (kernel, None)):
-        losses.append(trainee.backend.summed_loss([trainee.backend.prepare(b, 0) for b in batches]))
+        losses.append(trainee.backend.summed_loss([trainee.backend.collate(b, 0) for b in batches]))
         assert not trainee.backend.gradient.any()
     assert losses[0].item() == pytest.approx(losses[1].item(), rel=2e-3 if kernel.bf16 else 1e-5)
 

@@ -11,20 +11,25 @@ import torch
 import pretrained
 import stand_in_gpu
 from halfpint import Translator
-from halfpint.config.teachers import TeacherSettings
+from halfpint.config.data import Languages
+from halfpint.config.teachers import HuggingFaceTeacher, TeacherSettings
 from halfpint.config.training import TrainSettings
 from halfpint.data.dataset import write_encoded
 from halfpint.formats import layout
 from halfpint.formats.vocabulary import Vocabulary
 from halfpint.models.layers import SSRU
+from halfpint.models.transformer import PaddedBatch
 from halfpint.teachers.halfpint_model import HalfpintModel
+from halfpint.teachers.huggingface import finetuning
+from halfpint.teachers.huggingface.model import load_original
 from halfpint.teachers.kinds import teacher_kind
 from halfpint.training import devices, lr_finder
+from halfpint.training.losses import Batch
 from halfpint.training.run import train
 from halfpint.training.trainer import Trainer
 from halfpint.utils.files import read_json, write_tsv
 from helpers import DECODERS, pairs, random_model, random_shortlist, sentences
-from trainings import read_curve, run_training, train_settings
+from trainings import CPU, read_curve, run_training, train_settings
 
 
 @contextmanager
@@ -159,6 +164,23 @@ def test_an_update_waits_for_the_gpu_once(folder, monkeypatch, changes):
         finetune(folder, "gpu", folder / "model" if changes else None, **changes | schedule)
     del syncs[9], syncs[3]  # These updates also save a checkpoint, and the last one validates.
     assert list(map(len, syncs)) == [1] * 8, syncs
+
+
+@pytest.mark.parametrize("family", ["marian", "nllb", "mbart", "t5"])
+def test_a_huggingface_loss_never_waits_for_the_gpu_and_is_the_cpus(tmp_path, monkeypatch, family):
+    config = HuggingFaceTeacher(
+        kind="huggingface", name=str(pretrained.save(family, tmp_path / "m"))
+    )
+    model = load_original(config, Languages(source="en", target="de"))[0].eval()
+    batch = Batch(*(PaddedBatch.from_ids([[9] * length, [8, 7, 2]], CPU) for length in (5, 7)))
+    expected = finetuning._loss(model, 0.1, batch).item()
+    with stand_in(monkeypatch) as device:
+        model.to(stand_in_gpu.DEVICE)
+        batch = batch.map_tensors(lambda tensor: tensor.to(stand_in_gpu.DEVICE))
+        device.syncs.clear()
+        (loss := finetuning._loss(model, 0.1, batch)).backward()
+        assert not device.syncs
+        assert loss.item() == pytest.approx(expected, rel=1e-5)
 
 
 def test_the_ssru_launches_few_kernels_for_a_long_sentence(monkeypatch):

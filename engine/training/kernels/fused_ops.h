@@ -27,10 +27,11 @@ void fake_quantize_rows(View x, View output) {
   }
 }
 
-void fake_quantize_to_grid(View x, View steps, float max_level, View output) {
+void fake_quantize_to_grid(View x, View grid_steps, float max_level, View output) {
   for (size_t row = 0; row < x.rows; ++row)
     for_each_vector(x.columns, [&](auto at) {
-      const Floats step = steps.columns ? at.load(steps[row]) : broadcast(*steps.data);
+      const Floats step =
+          grid_steps.columns ? at.load(grid_steps[row]) : broadcast(*grid_steps.data);
       const Floats level = round_to_even(at.load(x[row]) / step);
       at.store(min(max(level, broadcast(-max_level)), broadcast(max_level)) * step, output[row]);
     });

@@ -103,35 +103,35 @@ void add_and_norm_backward(View gradient, View branch_gradient, const NormArgs& 
   }
 }
 
-void relu(View x, uint16_t* signs) {
+void relu(View x, uint16_t* mask) {
   for (size_t row = 0; row < x.rows; ++row)
     for_each_vector(x.columns, [&](auto at) {
       const Floats input = at.load(x[row]);
-      *signs++ = positive_lanes(input);
+      *mask++ = positive_lanes(input);
       at.store(max(input, Floats{}), x[row]);
     });
 }
 
-void relu_backward(View gradient, const uint16_t* signs) {
+void relu_backward(View gradient, const uint16_t* mask) {
   for (size_t row = 0; row < gradient.rows; ++row)
     for_each_vector(gradient.columns, [&](auto at) {
-      at.store(keep_lanes(at.load(gradient[row]), *signs++), gradient[row]);
+      at.store(keep_lanes(at.load(gradient[row]), *mask++), gradient[row]);
     });
 }
 
-void swish(View x, View slopes) {
+void swish(View x, View derivatives) {
   for (size_t row = 0; row < x.rows; ++row)
     for_each_vector(x.columns, [&](auto at) {
       const Floats input = at.load(x[row]), gate = sigmoid(input);
-      at.store(gate * (1 + input * (1 - gate)), slopes[row]);
+      at.store(gate * (1 + input * (1 - gate)), derivatives[row]);
       at.store(input * gate, x[row]);
     });
 }
 
-void swish_backward(View gradient, View slopes) {
+void swish_backward(View gradient, View derivatives) {
   for (size_t row = 0; row < gradient.rows; ++row)
     for_each_vector(gradient.columns, [&](auto at) {
-      at.store(at.load(gradient[row]) * at.load(slopes[row]), gradient[row]);
+      at.store(at.load(gradient[row]) * at.load(derivatives[row]), gradient[row]);
     });
 }
 

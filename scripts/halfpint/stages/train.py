@@ -35,7 +35,7 @@ from halfpint.pipeline.sample_run import (
 from halfpint.stages.mix import MixCorpus
 from halfpint.stages.vocab import vocab_size
 from halfpint.teachers.kinds import configured_teachers
-from halfpint.training.kernels import choose_kernel
+from halfpint.training.kernels import choose_kernel, preferred_tokens
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.hardware import peak_memory_mb
 from halfpint.utils.timing import seconds_of
@@ -99,7 +99,8 @@ class TrainingJob(Job):
         pairs, copies = self.data_size(stats)
         memory = (
             TORCH_BYTES
-            + (60 + 4 * allocation.threads) * architecture.parameters  # A gradient per thread.
+            + 60 * architecture.parameters
+            + _thread_bytes(architecture) * allocation.threads / allocation.processes
             + SHUFFLE_BYTES_PER_PAIR * pairs * copies
             + _activation_bytes(architecture, recipe, 2 * recipe.batch_tokens)
         )
@@ -339,11 +340,21 @@ def main(argv: list[str]) -> None:
     train(folder=Path(), **vars(args))
 
 
+def _activation_floats(architecture: Architecture) -> int:
+    """Return how many floats the layers save of each token, for the backward pass."""
+    layers = architecture.encoder_layers + 2 * architecture.decoder_layers
+    return layers * (16 * architecture.width + 2 * architecture.feed_forward)
+
+
 def _activation_bytes(architecture: Architecture, recipe: Recipe, batch_tokens: int) -> int:
     """Return the memory of one micro-batch's activations."""
-    tokens = min(batch_tokens, recipe.micro_batch_tokens)
-    layers = architecture.encoder_layers + 2 * architecture.decoder_layers
-    return 4 * tokens * layers * (16 * architecture.width + 2 * architecture.feed_forward)
+    return 4 * min(batch_tokens, recipe.micro_batch_tokens) * _activation_floats(architecture)
+
+
+def _thread_bytes(architecture: Architecture) -> int:
+    """Return what each thread of the C++ backend holds: a gradient, and a micro-batch's tensors."""
+    floats_per_token = _activation_floats(architecture) + 3 * architecture.vocab_size
+    return 4 * (architecture.parameters + preferred_tokens(architecture.width) * floats_per_token)
 
 
 STAGE = Stage([TrainStudent, FinetuneStudent], revision=1, preflight=preflight)

@@ -88,4 +88,5 @@ def _gpu_engine(translator: Translator) -> Engine | None:
     if (device := devices.choose_device()).type == "cpu":
         return None
     threads = devices.configure_process(device, translator.threads)
+    devices.allow_tf32(device)
     return TorchEngine(translator.model, translator.dtype, threads, device)

@@ -18,17 +18,20 @@ class Backend(Protocol[Batch]):
     device: torch.device
     bf16: bool
     threads: int
-    replicas: int  # How many lists of micro-batches this rank works on at the same time.
+    replicas: int  # The data-parallel workers in this rank. Each has its own micro-batches.
     preferred_tokens: int | None  # The fastest size of a micro-batch, if larger ones are slower.
     gradient: Tensor  # Of all the parameters, in one vector.
 
-    def prepare(self, batch: MicroBatch, dropout_seed: int) -> Batch:
+    def collate(self, batch: MicroBatch, dropout_seed: int) -> Batch:
         """Convert a micro-batch to this backend's form. It is called on the loader's thread."""
 
-    def compute_gradient(
+    def forward_backward(
         self, replicas: Sequence[Sequence[Batch]], tokens: int, dropout_seed: int
     ) -> Tensor:
-        """Set `gradient` to that of the summed loss divided by `tokens`. Return that quotient."""
+        """Set `gradient` to that of the summed loss divided by `tokens`. Return that quotient.
+
+        A backend seeds its dropout either here or in `collate`.
+        """
 
     def summed_loss(self, batches: Sequence[Batch]) -> Tensor:
         """Return the loss with no dropout, and compute no gradient."""

@@ -60,12 +60,14 @@ class BatchSampler:
         end = update * self._buckets_per_update
         return [self._bucket(number) for number in range(end - self._buckets_per_update, end)]
 
-    def split_buckets(self, update: int, replicas: int) -> list[list[Indices]]:
-        """Give each replica an equal part of the update, in whole buckets where possible."""
-        buckets = self.buckets(update)
-        cuts = replicas // math.gcd(replicas, len(buckets))
-        parts = [bucket[offset::cuts] for bucket in buckets for offset in range(cuts)]
-        return [list(filter(len, parts[replica::replicas])) for replica in range(replicas)]
+    def rank_buckets(self, update: int, rank: int, world_size: int) -> list[Indices]:
+        """Return a rank's equal part of an update, in as few pieces of buckets as possible."""
+        buckets, pieces = self.buckets(update), []
+        # Each bucket has `world_size` interleaved slices, and a rank takes `len(buckets)` in a row.
+        for number, pairs in enumerate(buckets):
+            slices = number * world_size + np.arange(len(pairs)) % world_size
+            pieces.append(pairs[slices // len(buckets) == rank])
+        return pieces
 
     def micro_batches(
         self, buckets: Sequence[Indices], max_tokens: int, preferred_tokens: int | None = None
@@ -75,7 +77,7 @@ class BatchSampler:
         They also have about `preferred_tokens` at most, not counting padding.
         """
         micro_batches = []
-        for pairs in buckets:
+        for pairs in filter(len, buckets):
             count = math.ceil(len(pairs) / max(1, max_tokens // self.longest_side(pairs)))
             if preferred_tokens:
                 count = max(count, math.ceil(self.target_tokens([pairs]) / preferred_tokens))

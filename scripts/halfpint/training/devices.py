@@ -58,11 +58,15 @@ def configure_process(device: torch.device, threads: int) -> int:
     if device.type != "cpu":
         # cuDNN's attention builds a plan for each new shape, and nearly every batch has one.
         torch.backends.cuda.enable_cudnn_sdp(False)
-        # fp32 GEMMs use the tensor cores. TF32 holds an int8 exactly, so int8 sums stay exact.
-        torch.backends.cuda.matmul.fp32_precision = "tf32"
     if platform.libc_ver()[0] == "glibc":
         # By default, glibc returns every large tensor to the kernel, and page-faults it in again.
         libc = ctypes.CDLL(None)
         libc.mallopt(M_TRIM_THRESHOLD, 1 << 30)
         libc.mallopt(M_MMAP_THRESHOLD, 1 << 25)
     return threads
+
+
+def allow_tf32(device: torch.device) -> None:
+    """Let a teacher's fp32 GEMMs use a GPU's tensor cores. TF32 holds an int8 exactly."""
+    if device.type != "cpu":
+        torch.backends.cuda.matmul.allow_tf32 = True

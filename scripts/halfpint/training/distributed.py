@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stderr
 from dataclasses import dataclass
 from datetime import timedelta
@@ -37,6 +37,13 @@ class DistributedContext:
             with _explain_lost_rank():
                 distributed.all_reduce(values)
         return values
+
+    def broadcast(self, tensors: Iterable[torch.Tensor]) -> None:
+        """Overwrite `tensors` with those of the main rank."""
+        if self.world_size > 1:
+            with _explain_lost_rank():
+                for tensor in tensors:
+                    distributed.broadcast(tensor.detach(), src=0)
 
     def any(self, flag: bool, device: torch.device) -> bool:
         """Return whether the flag is set on any rank."""

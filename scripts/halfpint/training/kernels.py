@@ -40,3 +40,11 @@ def choose_kernel(precision: str) -> Kernel | None:
     if kernels:
         warn("precision: bf16 needs AVX-512 BF16, or it is many times slower. Training in fp32.")
     return kernels[0] if kernels else None
+
+
+def preferred_tokens(width: int) -> int:
+    """Return the fastest size of a micro-batch for the C++ kernels, in target tokens.
+
+    A small one stays in the cache, but reads the weights for fewer tokens.
+    """
+    return max(384, 3 * width)

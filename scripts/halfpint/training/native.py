@@ -20,11 +20,9 @@ from halfpint.inference.weights import positional_encodings
 from halfpint.models.transformer import Transformer
 from halfpint.training.backend import allocate_gradient
 from halfpint.training.batching import MicroBatch
-from halfpint.training.kernels import Kernel
+from halfpint.training.kernels import Kernel, preferred_tokens
 from halfpint.training.optimizers import Optimizers
 
-# A small micro-batch stays in the cache, but reads the weights for fewer tokens.
-PREFERRED_TOKENS_PER_WIDTH, MIN_PREFERRED_TOKENS = 3, 384
 MIN_REPLICA_TOKENS = 128  # With fewer, summing the replicas' gradients costs more than they save.
 
 
@@ -53,8 +51,7 @@ class NativeBackend:
         self.bf16, self.threads = kernel.bf16, threads
         self.description = f"{'bf16' if kernel.bf16 else 'fp32'} (kernel {kernel.name})"
         self.replicas = max(1, min(threads, recipe.batch_tokens // MIN_REPLICA_TOKENS))
-        width = model.architecture.width
-        self.preferred_tokens = max(MIN_PREFERRED_TOKENS, PREFERRED_TOKENS_PER_WIDTH * width)
+        self.preferred_tokens = preferred_tokens(model.architecture.width)
         self.gradient = allocate_gradient(model)
 
         parameters, pool = dict(model.named_parameters()), self._engine.ThreadPool(threads)
@@ -70,18 +67,18 @@ class NativeBackend:
             moments = {slot: _array(value) for slot, value in state.items() if slot != "step"}
             add(_array(parameter), _array(parameter.grad), **moments, weight_decay=weight_decay)
 
-    def prepare(self, batch: MicroBatch, dropout_seed: int) -> Any:
+    def collate(self, batch: MicroBatch, dropout_seed: int) -> Any:
         integers = (
             array.astype(np.uint32) for array in (*batch.source, *batch.target, batch.pairs)
         )
         return self._engine.MicroBatch(*integers, batch.teacher_weights, dropout_seed)
 
-    def compute_gradient(
+    def forward_backward(
         self, replicas: Sequence[Sequence[Any]], tokens: int, dropout_seed: int
     ) -> Tensor:
         recipe = self._recipe
         settings = self._engine.LossSettings(recipe.dropout, recipe.label_smoothing, 1 / tokens)
-        return torch.tensor(self._backpropagation.compute_gradient(replicas, settings) / tokens)
+        return torch.tensor(self._backpropagation.forward_backward(replicas, settings) / tokens)
 
     def summed_loss(self, batches: Sequence[Any]) -> Tensor:
         settings = self._engine.LossSettings(0, self._recipe.label_smoothing, 1)

@@ -18,6 +18,8 @@ from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import warn
 
 MAX_GRADIENT_NORM = 1.0
+# Ranks on different CPUs round their optimizers' steps differently, and would drift apart.
+BROADCAST_EVERY = 100
 
 
 class StepResult(NamedTuple):
@@ -60,14 +62,15 @@ class TrainStep:
         self._max_tokens = sampler.micro_batch_tokens  # Lowered when memory runs out.
         self._loader = ThreadPoolExecutor(1)
         self._prefetched: dict[int, Future[_LoadedUpdate]] = {}
+        ranks.broadcast(state.model.parameters())  # A pretrained model may have random parts.
 
     def apply(self, update: int, learning_rate: float) -> StepResult:
         """Run an update. On a non-finite loss or gradient, raise before any weight changes."""
-        while (computed := self._compute_gradient(update)) is None:
+        while (computed := self._forward_backward(update)) is None:
             self._halve_micro_batches(update)
         rank_loss, tokens = computed
         # Loading starts only now. During the gradient it would hold up one replica, and so all.
-        self._prefetched = {later: self._loading(later) for later in (update + 1, update + 2)}
+        self._prefetched = {later: self._submit_load(later) for later in (update + 1, update + 2)}
         # Ranks meet only here. So one that runs out of memory can redo its part alone.
         self.ranks.all_reduce(self.backend.gradient)
         results = [self.ranks.all_reduce(rank_loss), self.backend.gradient_norm()]
@@ -75,33 +78,35 @@ class TrainStep:
         require_finite(loss, "the loss")
         require_finite(norm, "the gradient")
         self.backend.step(learning_rate, min(1, MAX_GRADIENT_NORM / (norm + 1e-6)))
+        if update % BROADCAST_EVERY == 0:
+            self.ranks.broadcast(self.state.model.parameters())
         return StepResult(loss, tokens, norm)
 
     def eval_loss(self, micro_batches: Sequence[Indices]) -> float:
         """Return the per-token loss in eval mode. Each rank takes some of the micro-batches."""
         rank_batches = micro_batches[self.ranks.rank :: self.ranks.world_size]
-        batches = [self.backend.prepare(self.sampler.read(pairs), 0) for pairs in rank_batches]
+        batches = [self.backend.collate(self.sampler.read(pairs), 0) for pairs in rank_batches]
         loss = self.ranks.all_reduce(self.backend.summed_loss(batches)).item()
         return loss / self.sampler.target_tokens(micro_batches)
 
-    def _compute_gradient(self, update: int) -> tuple[Tensor, int] | None:
+    def _forward_backward(self, update: int) -> tuple[Tensor, int] | None:
         """Return this rank's part of the loss and the update's tokens, or None if out of memory."""
-        loaded = self._loading(update).result()
+        loaded = self._submit_load(update).result()
         try:
-            return self.backend.compute_gradient(*loaded), loaded.tokens
+            return self.backend.forward_backward(*loaded), loaded.tokens
         except (MemoryError, RuntimeError) as error:
             if not _is_out_of_memory(error):
                 raise
             return None  # The traceback holds the tensors until this block ends, so retry outside.
 
-    def _loading(self, update: int) -> Future[_LoadedUpdate]:
+    def _submit_load(self, update: int) -> Future[_LoadedUpdate]:
         return self._prefetched.get(update) or self._loader.submit(self._load, update)
 
     def _load(self, update: int) -> _LoadedUpdate:
         entropy = [self.sampler.seed, update, *([self.ranks.rank] if self.ranks.rank else [])]
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
         replicas = [
-            [self.backend.prepare(self.sampler.read(pairs), seed) for pairs in micro_batches]
+            [self.backend.collate(self.sampler.read(pairs), seed) for pairs in micro_batches]
             for micro_batches in self._micro_batches(update)
         ]
         return _LoadedUpdate(
@@ -110,11 +115,11 @@ class TrainStep:
 
     def _micro_batches(self, update: int) -> list[list[Indices]]:
         """Return the micro-batches of each of this rank's replicas."""
-        rank, world_size = self.ranks.rank, self.ranks.world_size
-        replicas = self.sampler.split_buckets(update, world_size * self.backend.replicas)
+        buckets = self.sampler.rank_buckets(update, self.ranks.rank, self.ranks.world_size)
+        replicas, limits = self.backend.replicas, (self._max_tokens, self.backend.preferred_tokens)
         return [
-            self.sampler.micro_batches(buckets, self._max_tokens, self.backend.preferred_tokens)
-            for buckets in replicas[rank::world_size]
+            self.sampler.micro_batches([pairs[replica::replicas] for pairs in buckets], *limits)
+            for replica in range(replicas)
         ]
 
     def _halve_micro_batches(self, update: int) -> None:

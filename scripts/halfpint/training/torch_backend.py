@@ -28,7 +28,7 @@ class TorchBackend:
         self.bf16 = devices.uses_bf16(self.device, precision, len(self.gradient))
         self.description = f"{'bf16 autocast' if self.bf16 else 'fp32'} (PyTorch)"
 
-    def prepare(self, batch: MicroBatch, dropout_seed: int) -> Batch:
+    def collate(self, batch: MicroBatch, dropout_seed: int) -> Batch:
         source, target = (PaddedBatch.from_flat(*side) for side in (batch.source, batch.target))
         padded = Batch(source, target, torch.from_numpy(batch.teacher_weights))
         if self.device.type != "cuda":
@@ -36,7 +36,7 @@ class TorchBackend:
         with torch.cuda.device(self.device):  # A new thread would pin through the first GPU.
             return padded.map_tensors(Tensor.pin_memory)
 
-    def compute_gradient(
+    def forward_backward(
         self, replicas: Sequence[Sequence[Batch]], tokens: int, dropout_seed: int
     ) -> Tensor:
         torch.manual_seed(dropout_seed)

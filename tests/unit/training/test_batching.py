@@ -35,15 +35,17 @@ def test_a_budget_below_the_longest_sentence_is_refused_and_overlong_pairs_are_l
     assert 0 < sampler.overlong_pairs < len(corpus)
 
 
-@pytest.mark.parametrize(("replicas", "parts_each"), [(1, 4), (2, 2), (3, 4), (4, 1), (8, 1)])
-def test_replicas_get_equal_parts_of_an_update_and_no_slivers(replicas, parts_each):
+@pytest.mark.parametrize(
+    ("buckets", "ranks", "most_pieces"), [(4, 1, 4), (4, 2, 2), (4, 3, 2), (4, 8, 1), (3, 8, 2)]
+)
+def test_ranks_get_equal_parts_of_an_update_in_few_pieces(buckets, ranks, most_pieces):
     lengths = np.random.default_rng(0).integers(5, 40, 40_000, dtype=np.int32)
     corpus = EncodedCorpus(np.zeros(lengths.sum(), dtype=np.uint16), lengths)
-    sampler = BatchSampler(corpus, make_recipe(batch_tokens=32_000), seed=1)
-    split = sampler.split_buckets(1, replicas)
-    assert [len(parts) for parts in split] == [parts_each] * replicas
+    sampler = BatchSampler(corpus, make_recipe(batch_tokens=8_000 * buckets), seed=1)
+    split = [sampler.rank_buckets(1, rank, ranks) for rank in range(ranks)]
+    assert max(len(sampler.micro_batches(parts, 10**6)) for parts in split) == most_pieces
     tokens = [sampler.target_tokens(parts) for parts in split]
-    assert tokens == pytest.approx([32_000 / replicas] * replicas, rel=0.02)
+    assert tokens == pytest.approx([8_000 * buckets / ranks] * ranks, rel=0.02)
     pairs = np.concatenate([part for parts in split for part in parts])
     assert sorted(pairs) == sorted(np.concatenate(sampler.buckets(1)))
 

@@ -49,6 +49,7 @@ class HuggingFaceKind(TeacherKind[HuggingFaceTeacher]):
 
     def load(self, folder: Path, threads: int, *, gpu: bool, engine: str = "auto") -> Teacher:
         from halfpint.teachers.huggingface.model import PretrainedModel
+        from halfpint.training.devices import allow_tf32
 
         card = Card.load(folder, self.role)
         if card.model:  # It was fine-tuned.
@@ -56,4 +57,5 @@ class HuggingFaceKind(TeacherKind[HuggingFaceTeacher]):
         else:
             name, revision = self.config.name, card.revision
         model = PretrainedModel(self.config, self.settings.languages, name, revision)
-        return model.to_device(threads, gpu=gpu)
+        allow_tf32(model.to_device(threads, gpu=gpu).inner.device)
+        return model

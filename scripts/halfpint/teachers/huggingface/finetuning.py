@@ -1,5 +1,6 @@
 """Fine-tune a Hugging Face teacher on the parallel corpus, with the usual `Trainer`."""
 
+import math
 from array import array
 from collections.abc import Iterable
 from functools import partial
@@ -36,6 +37,7 @@ from halfpint.utils.logging import info
 VALIDATION_PAIRS = 300  # A large model decodes slowly.
 TOKENIZER_BATCH_PAIRS = 1_000
 IGNORE_INDEX = -100  # A label is a target token's id. The loss skips this one, for padding.
+TAKE_EXPANDED_MASKS = {"m2m_100", "marian", "mbart", "t5"}  # Other model types are not tested.
 
 
 def finetune(kind: HuggingFaceKind, folder: Path, threads: int) -> Card:
@@ -109,10 +111,21 @@ def _encode(model: PretrainedModel, pairs: Iterable[Record]) -> EncodedCorpus:
 def _loss(model: PretrainedModel, smoothing: float, batch: Batch) -> Tensor:
     """Return the summed cross-entropy. The model shifts the labels into its decoder's input."""
     labels = batch.target.ids.where(batch.target.mask, IGNORE_INDEX)
-    logits = model.inner(**model.encoder_inputs(batch.source), labels=labels).logits
+    inputs = model.encoder_inputs(batch.source)
+    if model.inner.config.model_type in TAKE_EXPANDED_MASKS and not labels.is_cpu:
+        inputs |= _expanded_masks(batch)
+    logits = model.inner(**inputs, labels=labels, use_cache=False).logits
     return functional.cross_entropy(
         logits.flatten(0, 1), labels.flatten(), reduction="sum", label_smoothing=smoothing
     )
+
+
+def _expanded_masks(batch: Batch) -> dict[str, Tensor]:
+    """Return 4-D additive attention masks. To expand 2-D ones, transformers waits for the GPU."""
+    length, device = batch.target.ids.shape[1], batch.target.ids.device
+    padding = torch.where(batch.source.mask, 0, -math.inf)[:, None, None, :]
+    future = torch.full((1, 1, length, length), -math.inf, device=device).triu(1)
+    return {"attention_mask": padding, "decoder_attention_mask": future}
 
 
 @torch.no_grad()
