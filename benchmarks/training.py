@@ -70,7 +70,8 @@ def operations_per_token(workspace: Workspace, training: Training) -> float:
             reads_source = name.startswith("encoder") or "context.k" in name or "context.v" in name
             total += 6 * short * long * (source_per_target if reads_source else 1)
             if name != "embedding.weight":
-                muon = NEWTON_SCHULZ_STEPS * 2 * short**2 * (2 * long + short)
+                # Two of a step's three products are symmetric, and count half.
+                muon = NEWTON_SCHULZ_STEPS * short**2 * (long + short + 2 * long)
                 total += muon / training.batch_tokens
     return total
 

@@ -48,10 +48,13 @@ struct Addend {
   size_t stride = 0;
 };
 
+// The part of its output that a GEMM computes. A triangle includes the diagonal's whole blocks.
+enum class Part { whole, lower_triangle };
+
 struct GemmOps {
   size_t values_per_word;
   void (*pack)(const PackArgs&);
-  void (*gemm)(Tiles left, Tiles right, Addend addend, View output);
+  void (*gemm)(Tiles left, Tiles right, Addend addend, View output, Part);
 };
 
 // Dropout hashes a token's key, the layer's `site` and the column. So no mask is stored, and none

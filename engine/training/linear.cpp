@@ -32,7 +32,8 @@ Linear::Linear(Workspace& workspace, const std::string& name, size_t outputs, si
 
 void Linear::forward(const LinearInput& input, View output, size_t first_row) const {
   const Addend bias{bias_ ? bias_->values.data : nullptr, 0};
-  workspace_.gemm.gemm(input.over_inputs_.tiles(first_row), weight.forward.tiles(), bias, output);
+  workspace_.gemm.gemm(input.over_inputs_.tiles(first_row), weight.forward.tiles(), bias, output,
+                       Part::whole);
 }
 
 void Linear::backward(const LinearInput& input, View gradient, View input_gradient,
@@ -62,14 +63,15 @@ void Linear::backward_weights(const LinearInput& input, const OutputGradient& gr
   View sums = weight.values;
   sums.data = workspace_.gradient_of(weight);
   const Addend earlier{workspace_.accumulate ? sums.data : nullptr, sums.stride};
-  workspace_.gemm.gemm(gradient.over_tokens.tiles(), input.over_tokens_.tiles(), earlier, sums);
+  workspace_.gemm.gemm(gradient.over_tokens.tiles(), input.over_tokens_.tiles(), earlier, sums,
+                       Part::whole);
 }
 
 void Linear::backward_input(const OutputGradient& gradient, View input_gradient, bool add,
                             size_t first_row) const {
   const Addend earlier{add ? input_gradient.data : nullptr, input_gradient.stride};
   workspace_.gemm.gemm(gradient.over_outputs.tiles(first_row), weight.backward.tiles(), earlier,
-                       input_gradient);
+                       input_gradient, Part::whole);
 }
 
 size_t Linear::panel_rows() const {

@@ -18,6 +18,20 @@ void add_to_diagonal(View matrix, float value) {
   for (size_t i = 0; i < matrix.rows; ++i) matrix[i][i] += value;
 }
 
+// Returns how many of a row's columns `Part::lower_triangle` covers.
+size_t triangle_columns(View matrix, size_t row) {
+  return std::min(round_up(row + 1, kBlock), matrix.columns);
+}
+
+// Packs a symmetric matrix from its lower triangle: each block goes in as it is, and transposed.
+void pack_symmetric(const GemmOps& gemm, View matrix, Tiles operand) {
+  for_each_range(matrix.rows, kBlock, [&](Range rows) {
+    View blocks = rows_of(matrix, rows);
+    blocks.columns = triangle_columns(matrix, rows.first);
+    gemm.pack({blocks, rows.first, operand, operand, nullptr});
+  });
+}
+
 }  // namespace
 
 void Optimizer::add_adamw(View weights, const float* gradient, float* first_moment,
@@ -96,21 +110,21 @@ void Optimizer::newton_schulz_step(View x, Scratch& scratch) const {
       scratch.direction_operand.resize(gemm, wide ? Side::right : Side::left, length, side);
   gemm.pack({x, 0, wide ? left : operand, wide ? operand : left, nullptr});
   gemm.pack({x, 0, wide ? right : Tiles{}, wide ? Tiles{} : right, nullptr});
-  gemm.gemm(left, right, {}, gram);
+  gemm.gemm(left, right, {}, gram, Part::lower_triangle);
 
-  // These matrices are symmetric, so each is packed in the way that needs no transposing.
+  // G and its polynomials are symmetric, so only their lower triangles are computed.
   left = scratch.left.resize(gemm, Side::left, side, side);
   right = scratch.right.resize(gemm, Side::right, side, side);
   for (size_t row = 0; row < side; ++row)
-    kernel_.ops.scale_and_add(kC, gram[row], 0, factor[row], side);
+    kernel_.ops.scale_and_add(kC, gram[row], 0, factor[row], triangle_columns(gram, row));
   add_to_diagonal(factor, kB);
-  gemm.pack({gram, 0, left, {}, nullptr});
-  gemm.pack({factor, 0, {}, right, nullptr});
-  gemm.gemm(left, right, {}, factor);
+  pack_symmetric(gemm, gram, left);
+  pack_symmetric(gemm, factor, right);
+  gemm.gemm(left, right, {}, factor, Part::lower_triangle);
   add_to_diagonal(factor, kA);
 
-  gemm.pack({factor, 0, wide ? left : Tiles{}, wide ? Tiles{} : right, nullptr});
-  gemm.gemm(wide ? left : operand, wide ? operand : right, {}, x);
+  pack_symmetric(gemm, factor, wide ? left : right);
+  gemm.gemm(wide ? left : operand, wide ? operand : right, {}, x, Part::whole);
 }
 
 }  // namespace halfpint::training

@@ -32,6 +32,7 @@ SHAPES = {
     "odd": {"width": 54, "heads": 3, "feed_forward": 37},
     "narrow": {"width": 14, "heads": 14, "feed_forward": 5},
     "wide head": {"width": 82, "heads": 1, "feed_forward": 801},  # Its GEMMs take several passes.
+    "wide": {"width": 210, "heads": 3, "feed_forward": 420},  # They take several slices.
 }
 
 

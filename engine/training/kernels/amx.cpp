@@ -46,9 +46,9 @@ void multiply_block_amx(const Block& block) {
   _tile_stored(3, output + kTileSide * stride + kTileSide, 4 * stride);
 }
 
-void gemm_amx(Tiles left, Tiles right, Addend addend, View output) {
+void gemm_amx(Tiles left, Tiles right, Addend addend, View output, Part part) {
   _tile_loadconfig(&kTileConfig);  // Each time, since PyTorch may have set another.
-  gemm<multiply_block_amx, 24, 768>(left, right, addend, output);
+  gemm<multiply_block_amx, kBlock, 24, 768>(left, right, addend, output, part);
   _tile_release();
 }
 

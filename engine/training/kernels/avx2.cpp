@@ -4,6 +4,6 @@
 namespace halfpint::training {
 
 const FusedOps kAvx2Ops = kLocalOps;
-const GemmOps kAvx2Gemm = {1, pack<Fp32Format>, gemm<multiply_block<Fma>, 16, 128>};
+const GemmOps kAvx2Gemm = {1, pack<Fp32Format>, gemm<multiply_block<Fma>, kBlock, 16, 128>};
 
 }  // namespace halfpint::training

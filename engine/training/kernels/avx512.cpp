@@ -4,6 +4,6 @@
 namespace halfpint::training {
 
 const FusedOps kAvx512Ops = kLocalOps;
-const GemmOps kAvx512Gemm = {1, pack<Fp32Format>, gemm<multiply_block<Fma>, 12, 384>};
+const GemmOps kAvx512Gemm = {1, pack<Fp32Format>, gemm<multiply_block<Fma>, 2 * kBlock, 16, 384>};
 
 }  // namespace halfpint::training

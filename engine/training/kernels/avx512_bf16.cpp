@@ -11,6 +11,7 @@ struct Bf16Dot {
 
 }  // namespace
 
-const GemmOps kAvx512Bf16Gemm = {2, pack<Bf16Format>, gemm<multiply_block<Bf16Dot>, 12, 384>};
+const GemmOps kAvx512Bf16Gemm = {2, pack<Bf16Format>,
+                                 gemm<multiply_block<Bf16Dot>, 2 * kBlock, 16, 384>};
 
 }  // namespace halfpint::training
