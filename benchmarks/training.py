@@ -50,14 +50,17 @@ def ratio(results: list[Result], *others: list[Result]) -> str:
 
 
 def gemm_limit(dtype: torch.dtype) -> float:
-    """Return one core's operations a second in the best of PyTorch's GEMMs, on a large product."""
+    """Return one core's operations a second in the best of PyTorch's GEMMs, on a large product.
+
+    It takes the best of many calls, because a shared core can be slow for seconds at a time.
+    """
     torch.set_num_threads(1)
     inputs, weights = torch.randn(1024, 256, dtype=dtype), torch.randn(1536, 256, dtype=dtype)
     gemms = [partial(torch.mm, inputs, weights.T, out=inputs.new_empty(1024, 1536))]
     if torch.backends.mkldnn.is_available():
         packed = torch.ops.mkldnn._reorder_linear_weight(weights, len(inputs))
         gemms += [partial(torch.ops.mkldnn._linear_pointwise, inputs, packed, None, "none", [], "")]
-    return 2 * 1024 * 256 * 1536 / min(time_call(gemm) for gemm in gemms for _ in range(100))
+    return 2 * 1024 * 256 * 1536 / min(time_call(gemm) for _ in range(1000) for gemm in gemms)
 
 
 def operations_per_token(workspace: Workspace, training: Training) -> float:
@@ -79,11 +82,9 @@ def operations_per_token(workspace: Workspace, training: Training) -> float:
 def compare_systems(workspace: Workspace, names: list[str], args) -> None:
     kernel = choose_kernel("auto")
     precisions = ["fp32", "bf16"] if kernel and kernel.bf16 else ["fp32"]
-    limit = gemm_limit(torch.bfloat16 if "bf16" in precisions else torch.float32)
-    print(f"{cpu_name()}, kernel {kernel and kernel.name}. GEMM limit: {limit / 1e9:,.0f} GFLOP/s")
+    dtype = torch.bfloat16 if "bf16" in precisions else torch.float32
     releases = [f"release, {precision}" for precision in precisions]
-    columns = ["tokens/s", "MB", "share of the limit", *releases, "× release", "× Sockeye"]
-    print_heading("one thread", *columns)
+    limit, results_by_training = 0.0, {}
     for name in names:
         training = TRAININGS[name]
         systems = {"today": partial(workspace.halfpint, training, 1, "auto")}
@@ -91,13 +92,19 @@ def compare_systems(workspace: Workspace, names: list[str], args) -> None:
             systems[release] = partial(workspace.halfpint, training, 1, precision, args.release)
         if not training.is_finetune:  # Sockeye has none.
             systems["Sockeye"] = partial(workspace.sockeye, training, 1, args.sockeye_python)
-        results = take_turns(systems, args.rounds)
+        results_by_training[name] = take_turns(systems, args.rounds)
+        limit = max(limit, gemm_limit(dtype))
+
+    print(f"{cpu_name()}, kernel {kernel and kernel.name}. GEMM limit: {limit / 1e9:,.0f} GFLOP/s")
+    columns = ["tokens/s", "MB", "share of the limit", *releases, "× release", "× Sockeye"]
+    print_heading("one thread", *columns)
+    for name, results in results_by_training.items():
         today = results["today"]
         print_row(
             name,
             f"{speed(today):,.0f}",
             f"{max(result.memory_mb for result in today):,.0f}",
-            f"{speed(today) * operations_per_token(workspace, training) / limit:.0%}",
+            f"{speed(today) * operations_per_token(workspace, TRAININGS[name]) / limit:.0%}",
             *(f"{speed(results[release]):,.0f}" for release in releases),
             ratio(today, *(results[release] for release in releases)),
             ratio(today, results["Sockeye"]) if "Sockeye" in results else "",
