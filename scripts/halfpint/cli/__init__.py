@@ -5,7 +5,9 @@ docstring is its help, and its `main` takes the arguments.
 """
 
 import argparse
+import atexit
 import errno
+import gc
 import io
 import os
 import sys
@@ -37,6 +39,8 @@ WORKFLOW_COMMANDS = {name: summary for name, summary in STAGES.items() if name n
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a subcommand, and return its exit status. An expected error becomes one message."""
+    if argv is None:  # The process is ours, and not that of a program that calls us.
+        _collect_garbage_less_often()
     arguments = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Users' text may not fit their locale.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -70,6 +74,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     if is_job:
         info(f"took {monotonic() - started:.2f} s")
     return 0
+
+
+def _collect_garbage_less_often() -> None:
+    """Run the cycle collector rarely, and not at exit.
+
+    PyTorch and Snakemake create many lasting objects as they are imported. Scanning those again
+    and again takes over a quarter of a short job's time.
+    """
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 def _top_parser() -> argparse.ArgumentParser:
