@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from itertools import pairwise
 
 import pytest
 
@@ -73,10 +74,17 @@ def test_a_trained_model_copes_with_real_text(demo, engine):
     assert sum(map(str.__eq__, translate(map(str.upper, lines)), plain)) >= 24
 
     tagged = translate(re.sub(r"(\w+)\.$", r"<b>\1</b>.", line) for line in lines)
-    assert [re.sub("</?b>", "", line) for line in tagged].count(plain[0]) == 1
+    untagged = [re.sub("</?b>", "", line) for line in tagged]
+    assert sum(map(str.__eq__, untagged, plain)) >= 24
     assert all(re.search(r"<b>.*</b>", line) for line in tagged)
-    words = translate(["dog"])[0].split()
-    assert len(words) == len(set(words)) <= 8
+
+    # A model that saw only sentences loops on a single word. What it says differs between CPUs,
+    # and may hold a word twice, as `nach und nach` does, but never in a row or a third time.
+    for translation in translate(sorted(set(re.findall(r"\w+", " ".join(lines))))):
+        words = translation.split()
+        for word in filter(re.compile(r"[^\W\d_]{4,}").fullmatch, words):
+            assert words.count(word) <= 2, translation
+            assert (word, word) not in pairwise(words), translation
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
