@@ -1,6 +1,7 @@
 """Test training in two real processes, through torchrun and gloo."""
 
 import re
+import sys
 from contextlib import ExitStack
 
 import psutil
@@ -13,10 +14,26 @@ from trainings import run_training, train_arguments
 
 COMMON_KEYS = {"dropout": 0, "warmup_updates": 2, "validate_every": 10, "micro_batch_tokens": 100}
 
+# This runs the command, and then prints its status and whether its process group was freed.
+WATCH_PROCESS_GROUP = """
+import sys, weakref
+from torch import distributed
+from halfpint.cli import main
 
-def launched(folder, *options, **keys):
+def init_and_watch(*arguments, init=distributed.init_process_group):
+    global group
+    init(*arguments)
+    group = weakref.ref(distributed.group.WORLD)
+
+distributed.init_process_group = init_and_watch
+status = main(sys.argv[1:])
+print(f"status {status}, freed {group() is None}")
+"""
+
+
+def launched(folder, *options, program=(BIN / "halfpint",), **keys):
     """Return a context manager that runs a training under `halfpint launch`."""
-    training = [BIN / "halfpint", *train_arguments(**COMMON_KEYS | keys)]
+    training = [*program, *train_arguments(**COMMON_KEYS | keys)]
     command = [BIN / "halfpint", "launch", *options, *training]
     return started(command, folder, GLOO_SOCKET_IFNAME="lo0" if psutil.MACOS else "lo")
 
@@ -56,6 +73,15 @@ def test_two_nodes_rendezvous_through_a_folder(folder):
         nodes = [stack.enter_context(launched(folder, *options, **keys)) for _ in range(2)]
         assert "".join(map(finish, nodes)).count("kept update 10") == 1
     assert_same_curves(folder, 10)
+
+
+@pytest.mark.parametrize(("learning_rate", "status"), [(0.001, 0), (1e30, 1)])
+def test_a_rank_frees_its_process_group_before_it_exits(folder, learning_rate, status):
+    """A gloo thread that is still running when Python exits can abort the process."""
+    program = [sys.executable, "-c", WATCH_PROCESS_GROUP]
+    with launched(folder, "--processes", "2", program=program, learning_rate=learning_rate) as job:
+        log = finish(job)
+    assert log.count(f"status {status}, freed True") == 2, log
 
 
 def test_one_ranks_death_stops_them_all_and_only_loopback_is_used(folder):

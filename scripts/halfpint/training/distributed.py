@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stderr
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import torch
@@ -62,16 +63,27 @@ class DistributedContext:
 
 @contextmanager
 def process_group(device: torch.device) -> Iterator[DistributedContext]:
-    """Join torchrun's process group, if there is one, and silence stderr on all ranks but 0."""
+    """Join torchrun's process group, if there is one, and silence stderr on all ranks but 0.
+
+    The group has to be freed afterwards: a gloo thread that is still running when Python exits can
+    abort the process.
+    """
     if (world_size := int(os.environ.get("WORLD_SIZE", 1))) == 1:
         yield DistributedContext()
         return
     ranks = DistributedContext(int(os.environ["RANK"]), world_size)
     backend = "nccl" if device.type == "cuda" else "gloo"
     init_method = os.environ.get(INIT_METHOD_VARIABLE)
+    # Some default arguments in here hold any group that exists, and torch.optim imports it later.
+    import_module("torch._dynamo")
     distributed.init_process_group(backend, init_method, TIMEOUT, world_size, ranks.rank)
-    with nullcontext() if ranks.is_main else redirect_stderr(io.StringIO()):
-        yield ranks
+    try:
+        with nullcontext() if ranks.is_main else redirect_stderr(io.StringIO()):
+            yield ranks
+    except BaseException:
+        if backend == "gloo":  # NCCL could wait for the ranks that have not failed.
+            distributed.destroy_process_group()
+        raise
     distributed.destroy_process_group()
 
 
