@@ -59,6 +59,7 @@ def test_two_processes_match_one_and_resume_each_others_checkpoints(folder, caps
     with launched(folder, "--processes", "2", updates=20) as process:
         log = finish(process)
     assert "2 processes of 1 threads" in log
+    assert "OMP_NUM_THREADS" not in log  # torchrun's advice does not apply.
     assert re.findall(r"resumed from update (\d+)", log) == ["4"]  # Only one rank logs.
     run_training(folder, updates=30, **COMMON_KEYS)
     assert "resumed from update 8" in capsys.readouterr().err

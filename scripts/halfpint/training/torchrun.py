@@ -23,7 +23,7 @@ def launch(command: list[str], processes: int, nodes: int, meeting: Path | None)
     The rendezvous uses files, in the folder `meeting` if there are several nodes. So no port has
     to be chosen, and a single node listens on loopback only.
     """
-    logging.getLogger("torch.distributed").setLevel(logging.CRITICAL)  # Ranks log their errors.
+    logging.disable(logging.ERROR)  # Ranks log their errors, and choose their number of threads.
     if requested_device() != "cpu" and torch.backends.cuda.is_built():
         claim_gpus(processes)
     with TemporaryDirectory() as scratch:
