@@ -6,6 +6,7 @@ import sys
 from importlib.util import module_from_spec, spec_from_file_location
 
 import nanobind
+from filelock import FileLock
 
 from helpers import BIN, ROOT, environment
 
@@ -17,8 +18,9 @@ def build(name, *options):
     folder = ROOT / "build" / name
     variables = environment(PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}", LD_PRELOAD="")
     configure = ["-S", ROOT, "-B", folder, "-GNinja", "-DCMAKE_BUILD_TYPE=Tested", *options]
-    for arguments in (configure, ["--build", folder]):
-        subprocess.run(["cmake", *arguments], env=variables, check=True)
+    with FileLock(f"{folder}.lock"):  # Two test workers may ask for the same build.
+        for arguments in (configure, ["--build", folder]):
+            subprocess.run(["cmake", *arguments], env=variables, check=True)
     return folder
 
 
