@@ -6,8 +6,8 @@ import sys
 from importlib.util import module_from_spec, spec_from_file_location
 
 import nanobind
-from filelock import FileLock
 
+from halfpint.utils.locks import acquire_lock, lock_file
 from helpers import BIN, ROOT, environment
 
 SANITIZERS = os.environ.get("TEST_SANITIZERS")  # test_sanitizers.py sets it, as for -fsanitize.
@@ -18,7 +18,7 @@ def build(name, *options):
     folder = ROOT / "build" / name
     variables = environment(PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}", LD_PRELOAD="")
     configure = ["-S", ROOT, "-B", folder, "-GNinja", "-DCMAKE_BUILD_TYPE=Tested", *options]
-    with FileLock(f"{folder}.lock"):  # Two test workers may ask for the same build.
+    with acquire_lock(lock_file(folder), wait=True):  # Two test workers may ask for the same build.
         for arguments in (configure, ["--build", folder]):
             subprocess.run(["cmake", *arguments], env=variables, check=True)
     return folder
