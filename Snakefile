@@ -1,6 +1,5 @@
 import os
 import sys
-from functools import partial
 from importlib.util import find_spec
 
 if not find_spec("halfpint"):  # This is a plain clone, with only the dependencies installed.
@@ -10,8 +9,6 @@ if not find_spec("halfpint"):  # This is a plain clone, with only the dependenci
 from halfpint.formats import layout
 from halfpint.pipeline.hooks import Hooks
 from halfpint.pipeline.job import target_files
-from halfpint.pipeline.plan import settings_json
-from halfpint.pipeline.rules import BoundJob, Executor
 from halfpint.stages import STAGES
 
 hooks = Hooks(workflow)
@@ -19,13 +16,14 @@ plan = hooks.plan
 targets = target_files(plan)
 TESTS = plan.config.data.test_names
 HALFPINT = hooks.halfpint
-executor = Executor(workflow, HALFPINT)
+# A command after `{JOB:q} {log:q}` is logged and recorded, and is skipped if its work exists.
+JOB = [*HALFPINT, "job"]
+executor = hooks.executor
 # After `job = bind(LearnVocab)`, a rule's `job.settings` is that job's property `settings`.
-bind = partial(BoundJob, executor, plan)
+bind = hooks.bind
 
 
-# Snakemake then keeps its records inside the run's folder, which can be moved whole.
-workdir: plan.folder
+workdir: hooks.workdir
 
 
 wildcard_constraints:

@@ -17,7 +17,7 @@ job = bind(Binarize, variant=INT8)
 
 rule binarize_student:
     input:
-        model=job.model,  # qat8, or its copy with a shortlist.
+        job.reads(model=job.model),  # qat8, or its copy with a shortlist.
     output:
         layout.model("{student}", INT8),
     log:
@@ -28,15 +28,16 @@ rule binarize_student:
     threads: job.threads
     resources:
         **job.resources,
-    params:
-        revision=job.revision,
     shell:
-        "{HALFPINT:q} binarize --model {input:q} --output {output:q} 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} binarize --model {input.model:q} --output {output:q}"
+
+
+job = bind(Binarize, variant=PTQ8)
 
 
 use rule binarize_student as round_student with:
     input:
-        layout.model("{student}", FP32),
+        job.reads(model=layout.model("{student}", FP32)),
     output:
         layout.model("{student}", PTQ8),
     log:
@@ -48,7 +49,7 @@ job = bind(Binarize, variant=INT4)
 
 rule binarize_student_4bit:
     input:
-        model=job.model,  # qat4, or its copy with a shortlist.
+        job.reads(model=job.model),  # qat4, or its copy with a shortlist.
     output:
         layout.model("{student}", INT4),
     log:
@@ -59,16 +60,16 @@ rule binarize_student_4bit:
     threads: job.threads
     resources:
         **job.resources,
-    params:
-        revision=job.revision,
     shell:
-        "{HALFPINT:q} binarize --bits 4 --model {input:q} --output {output:q}"
-        " 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} binarize --bits 4 --model {input.model:q} --output {output:q}"
+
+
+job = bind(Binarize, variant=PTQ4)
 
 
 use rule binarize_student_4bit as round_student_4bit with:
     input:
-        layout.model("{student}", FP32),
+        job.reads(model=layout.model("{student}", FP32)),
     output:
         layout.model("{student}", PTQ4),
     log:

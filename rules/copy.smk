@@ -10,6 +10,8 @@ job = bind(CopyStart)
 
 
 rule copy_start:
+    input:
+        job.reads(),
     output:
         layout.model("{student}", GIVEN),
     log:
@@ -21,18 +23,19 @@ rule copy_start:
     resources:
         **job.resources,
     params:
-        identity=job.checksum,
-        model=job.unrecorded("original"),
+        model=job.original,
         part=job.options,
     shell:
-        "{HALFPINT:q} copy --model {params.model:q} {params.part} --output {output:q}"
-        " 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} copy --model {params.model:q} {params.part}"
+        " --output {output:q}"
 
 
 job = bind(CopyTeacher)
 
 
 use rule copy_start as copy_teacher with:
+    input:
+        job.reads(),
     output:
         layout.copied_teacher("{role}"),
     log:
@@ -41,8 +44,7 @@ use rule copy_start as copy_teacher with:
     resources:
         **job.resources,
     params:
-        identity=job.checksum,
-        model=job.unrecorded("original"),
+        model=job.original,
         part=job.options,
 
 
@@ -50,6 +52,8 @@ if plan.config.vocab.from_model:
     job = bind(CopyVocab)
 
     use rule copy_start as copy_vocab with:
+        input:
+            job.reads(),
         output:
             layout.VOCABULARY,
         log:
@@ -58,8 +62,7 @@ if plan.config.vocab.from_model:
         resources:
             **job.resources,
         params:
-            identity=job.checksum,
-            model=job.unrecorded("original"),
+            model=job.original,
             part=job.options,
 
     localrules:

@@ -1,9 +1,5 @@
 from halfpint.stages.corpus import CleanCorpus, CleanShard, SplitCorpus
 
-# The data's paths reach the shell as a global, and its checksums as a param. So changed data reruns
-# these rules, and touched or moved data does not.
-CORPUS_SETTINGS = settings_json(CleanCorpus(plan).settings)
-
 
 rule corpus:
     input:
@@ -14,6 +10,8 @@ job = bind(SplitCorpus)
 
 
 rule split_corpus:
+    input:
+        job.reads(),
     output:
         temp(directory(layout.RAW_SHARDS)),
     log:
@@ -24,10 +22,9 @@ rule split_corpus:
     resources:
         **job.resources,
     params:
-        identity=job.identity,
-        revision=job.revision,
+        settings=job.settings,
     shell:
-        "{HALFPINT:q} corpus --settings {CORPUS_SETTINGS:q} --split 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} corpus --settings {params.settings:q} --split"
 
 
 job = bind(CleanShard)
@@ -35,7 +32,7 @@ job = bind(CleanShard)
 
 rule clean_shard:
     input:
-        layout.RAW_SHARDS,
+        job.reads(shards=layout.RAW_SHARDS),
     output:
         temp(directory(layout.filtered_shard("{shard}"))),
     log:
@@ -45,9 +42,11 @@ rule clean_shard:
     threads: job.threads
     resources:
         **job.resources,
+    params:
+        settings=job.settings,
     shell:
-        "{HALFPINT:q} corpus --settings {CORPUS_SETTINGS:q} --shard {wildcards.shard}"
-        " 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} corpus --settings {params.settings:q}"
+        " --shard {wildcards.shard}"
 
 
 job = bind(CleanCorpus)
@@ -55,7 +54,7 @@ job = bind(CleanCorpus)
 
 rule clean_corpus:
     input:
-        shards=job.shards,
+        job.reads(shards=job.inputs),
     output:
         layout.TRAIN_PAIRS,
         layout.CLEANING,
@@ -69,7 +68,6 @@ rule clean_corpus:
     resources:
         **job.resources,
     params:
-        identity=job.identity,
-        revision=job.revision,
+        settings=job.settings,
     shell:
-        "{HALFPINT:q} corpus --settings {CORPUS_SETTINGS:q} 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} corpus --settings {params.settings:q}"

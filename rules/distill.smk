@@ -11,8 +11,10 @@ job = bind(TranslateShard)
 
 rule translate_shard:
     input:
-        teacher=job.teacher_files,
-        sources=job.sources,
+        job.reads(
+            teacher=job.teacher_files,
+            sources=job.sources,
+        ),
     output:
         temp(layout.shard("{role}", "{shard}")),  # Its journal can write it again.
     log:
@@ -24,10 +26,10 @@ rule translate_shard:
         **job.resources,
     params:
         settings=job.settings,
-        teacher=job.unrecorded("teacher_settings"),
+        teacher=job.teacher_settings,
         checkpoint=job.checkpoint,
         device=executor.device,
     shell:
-        "{params.device} {HALFPINT:q} distill --settings {params.settings:q}"
+        "{JOB:q} {log:q} {params.device} {HALFPINT:q} distill --settings {params.settings:q}"
         " --teacher {params.teacher:q} --checkpoint {params.checkpoint:q} --output {output:q}"
-        " --threads {threads} 2>&1 | tee -a {log:q}"
+        " --threads {threads}"

@@ -5,9 +5,11 @@ if plan.shards == 1:
 
     rule encode_corpus:
         input:
-            layout.TRAIN_PAIRS,
-            layout.VOCABULARY,
-            weights=plan.weights_file,
+            job.reads(
+                pairs=layout.TRAIN_PAIRS,
+                vocabulary=layout.VOCABULARY,
+                weights=plan.weights_file,
+            ),
         output:
             [layout.ENCODED / name for name in layout.ENCODED_FILES],
         log:
@@ -17,19 +19,18 @@ if plan.shards == 1:
         threads: job.threads
         resources:
             **job.resources,
-        params:
-            revision=job.revision,
         shell:
-            "{HALFPINT:q} encode 2>&1 | tee -a {log:q}"
+            "{JOB:q} {log:q} {HALFPINT:q} encode"
 
 else:
     job = bind(EncodeShard)
 
-    # The corpus is no input here, or every shard's job would hash all of it. The join has it.
     rule encode_shard:
         input:
-            layout.CLEANING,
-            layout.VOCABULARY,
+            job.reads(
+                cleaning=layout.CLEANING,
+                vocabulary=layout.VOCABULARY,
+            ),
         output:
             temp(directory(layout.encoded_shard("{shard}"))),
         log:
@@ -39,18 +40,17 @@ else:
         threads: job.threads
         resources:
             **job.resources,
-        params:
-            identity=job.corpus_identity,
         shell:
-            "{HALFPINT:q} encode --shards {plan.shards} --shard {wildcards.shard}"
-            " 2>&1 | tee -a {log:q}"
+            "{JOB:q} {log:q} {HALFPINT:q} encode --shards {plan.shards} --shard {wildcards.shard}"
 
     job = bind(EncodeCorpus)
 
     rule encode_corpus:
         input:
-            layout.TRAIN_PAIRS,
-            shards=job.shards,
+            job.reads(
+                pairs=layout.TRAIN_PAIRS,
+                shards=job.shards,
+            ),
         output:
             [layout.ENCODED / name for name in layout.ENCODED_FILES],
         log:
@@ -60,7 +60,5 @@ else:
         threads: job.threads
         resources:
             **job.resources,
-        params:
-            revision=job.revision,
         shell:
-            "{HALFPINT:q} encode --shards {plan.shards} 2>&1 | tee -a {log:q}"
+            "{JOB:q} {log:q} {HALFPINT:q} encode --shards {plan.shards}"

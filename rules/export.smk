@@ -11,8 +11,10 @@ job = bind(ExportStudent)
 
 rule export_student:
     input:
-        model=job.model,  # int8, or fp32 for Marian.
-        calibration=layout.VALID_PAIRS,
+        job.reads(
+            model=job.model,  # int8, or fp32 for Marian.
+            calibration=layout.VALID_PAIRS,
+        ),
     output:
         directory(layout.exported("{student}", "{target}")),
     log:
@@ -22,8 +24,6 @@ rule export_student:
     threads: job.threads
     resources:
         **job.resources,
-    params:
-        revision=job.revision,
     shell:
-        "{HALFPINT:q} export --model {input.model:q} --to {wildcards.target}"
-        " --calibration {input.calibration:q} --output {output:q} 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} export --model {input.model:q} --to {wildcards.target}"
+        " --calibration {input.calibration:q} --output {output:q}"

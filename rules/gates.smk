@@ -5,7 +5,7 @@ job = bind(CheckGates)
 
 rule check_gates:
     input:
-        layout.VERDICT,
+        job.reads(verdict=layout.VERDICT),
     output:
         layout.GATES_PASSED,
     log:
@@ -18,4 +18,4 @@ rule check_gates:
     resources:
         **job.resources,
     shell:
-        "{HALFPINT:q} gates 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} gates"

@@ -5,8 +5,10 @@ job = bind(LookUpTests)
 
 rule look_up_tests:
     input:
-        layout.TRAIN_PAIRS,
-        [layout.test_source(test) for test in TESTS],
+        job.reads(
+            pairs=layout.TRAIN_PAIRS,
+            sources=[layout.test_source(test) for test in TESTS],
+        ),
     output:
         [layout.tm_matches(test) for test in TESTS],
     log:
@@ -17,7 +19,6 @@ rule look_up_tests:
     resources:
         **job.resources,
     params:
-        tests=TESTS,
-        revision=job.revision,
+        tests=job.tests,
     shell:
-        "{HALFPINT:q} lookup --tests {params.tests:q} --threads {threads} 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} lookup --tests {params.tests:q} --threads {threads}"

@@ -5,9 +5,11 @@ job = bind(MergeShards)
 
 rule merge_shards:
     input:
-        shards=job.shards,
-        held_out=layout.held_out(TESTS),
-        weights=plan.weights_file,
+        job.reads(
+            shards=job.shards,
+            held_out=layout.held_out(TESTS),
+            weights=plan.weights_file,
+        ),
     output:
         layout.distilled("{role}"),
         layout.distilled_counts("{role}"),
@@ -20,6 +22,5 @@ rule merge_shards:
         **job.resources,
     params:
         settings=job.settings,
-        revision=job.revision,
     shell:
-        "{HALFPINT:q} merge --settings {params.settings:q} 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} merge --settings {params.settings:q}"

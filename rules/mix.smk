@@ -5,10 +5,12 @@ job = bind(MixCorpus)
 
 rule mix_corpus:
     input:
-        layout.TRAIN_PAIRS,
-        layout.CLEANING,
-        vocabulary=job.vocabulary,
-        translations=job.translations,
+        job.reads(
+            pairs=layout.TRAIN_PAIRS,
+            cleaning=layout.CLEANING,
+            vocabulary=job.vocabulary,
+            translations=job.translations,
+        ),
     output:
         [layout.mixed("{student}", "{stage}") / name for name in layout.MIXED_FILES],
     log:
@@ -22,7 +24,6 @@ rule mix_corpus:
         settings=job.settings,
         start=job.start_option,
         folder=job.output,
-        revision=job.revision,
     shell:
-        "{HALFPINT:q} mix --settings {params.settings:q} {params.start:q} --output {params.folder:q}"
-        " 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} mix --settings {params.settings:q} {params.start:q}"
+        " --output {params.folder:q}"

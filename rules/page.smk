@@ -5,11 +5,14 @@ job = bind(WritePage)
 
 rule write_page:
     input:
-        layout.SUMMARY_JSON,
-        layout.CLEANING,
-        layout.held_out(TESTS),
-        [layout.tm_matches(test) for test in TESTS],
-        models=job.models,
+        job.reads(
+            summary=layout.SUMMARY_JSON,
+            cleaning=layout.CLEANING,
+            held_out=layout.held_out(TESTS),
+            matches=[layout.tm_matches(test) for test in TESTS],
+            translations=job.translations,
+            models=job.models,
+        ),
     output:
         layout.PAGE,
         layout.VERDICT,
@@ -24,8 +27,7 @@ rule write_page:
         **job.resources,
     params:
         settings=job.settings,
-        origin=job.unrecorded("provenance"),
-        revision=job.revision,
+        origin=job.provenance,
     shell:
-        "{HALFPINT:q} page --settings {params.settings:q} --origin {params.origin:q}"
-        " 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} page --settings {params.settings:q}"
+        " --origin {params.origin:q}"

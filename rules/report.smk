@@ -1,5 +1,4 @@
 from halfpint.stages.report import WriteReport
-from halfpint.stages.time import TimeSystem, TimeTeacher
 
 
 rule evaluate:
@@ -12,15 +11,17 @@ job = bind(WriteReport)
 
 rule write_report:
     input:
-        cleaning=layout.CLEANING,
-        references=[layout.test_reference(test) for test in TESTS],
-        teachers=targets["teacher"],
-        distilled=[layout.distilled_counts(role) for role in plan.config.distilled_roles],
-        models=targets["student"] + targets["binarize"],
-        shortlists=targets["shortlist"],
-        exports=targets["export"],
-        translations=targets["translate"],
-        timings=TimeSystem.planned_outputs(plan) + TimeTeacher.planned_outputs(plan),
+        job.reads(
+            cleaning=layout.CLEANING,
+            references=[layout.test_reference(test) for test in TESTS],
+            teachers=targets["teacher"],
+            distilled=[layout.distilled_counts(role) for role in plan.config.distilled_roles],
+            models=targets["student"] + targets["binarize"],
+            shortlists=targets["shortlist"],
+            exports=targets["export"],
+            translations=targets["translate"],
+            timings=job.timings,
+        ),
     output:
         layout.SUMMARY_JSON,
         layout.SUMMARY_MARKDOWN,
@@ -34,6 +35,5 @@ rule write_report:
         **job.resources,
     params:
         settings=job.settings,
-        revision=job.revision,
     shell:
-        "{HALFPINT:q} report --settings {params.settings:q} 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} report --settings {params.settings:q}"

@@ -12,10 +12,12 @@ job = bind(AddShortlist, bits=8)
 
 rule shortlist_student:
     input:
-        model=layout.model("{student}", QAT8),
-        data=job.data,
-        vocabulary=job.vocabulary,
-        valid=layout.VALID_PAIRS,
+        job.reads(
+            model=layout.model("{student}", QAT8),
+            data=job.data,
+            vocabulary=job.vocabulary,
+            valid=layout.VALID_PAIRS,
+        ),
     output:
         model=layout.model("{student}", SHORTLISTED8),
         trial=layout.shortlist_check("{student}", 8),
@@ -29,11 +31,10 @@ rule shortlist_student:
     params:
         settings=job.settings,
         options=job.options,
-        revision=job.revision,
     shell:
-        "{HALFPINT:q} shortlist --settings {params.settings:q} --model {input.model:q}"
-        " {params.options:q} --output {output.model:q} --trial {output.trial:q}"
-        " 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} shortlist --settings {params.settings:q}"
+        " --model {input.model:q} {params.options:q} --output {output.model:q}"
+        " --trial {output.trial:q}"
 
 
 job = bind(AddShortlist, bits=4)
@@ -41,10 +42,12 @@ job = bind(AddShortlist, bits=4)
 
 use rule shortlist_student as shortlist_student_4bit with:
     input:
-        model=layout.model("{student}", QAT4),
-        data=job.data,
-        vocabulary=job.vocabulary,
-        valid=layout.VALID_PAIRS,
+        job.reads(
+            model=layout.model("{student}", QAT4),
+            data=job.data,
+            vocabulary=job.vocabulary,
+            valid=layout.VALID_PAIRS,
+        ),
     output:
         model=layout.model("{student}", SHORTLISTED4),
         trial=layout.shortlist_check("{student}", 4),
@@ -56,4 +59,3 @@ use rule shortlist_student as shortlist_student_4bit with:
     params:
         settings=job.settings,
         options=job.options,
-        revision=job.revision,

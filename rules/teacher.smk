@@ -11,9 +11,11 @@ job = bind(TrainTeacher)
 
 rule train_teacher:
     input:
-        [layout.ENCODED / name for name in layout.ENCODED_FILES],
-        layout.VOCABULARY,
-        layout.VALID_PAIRS,
+        job.reads(
+            data=[layout.ENCODED / name for name in layout.ENCODED_FILES],
+            vocabulary=layout.VOCABULARY,
+            valid=layout.VALID_PAIRS,
+        ),
     output:
         layout.trained_teacher("{role}"),
     log:
@@ -31,9 +33,9 @@ rule train_teacher:
         start=job.options,
         device=executor.launcher,
     shell:
-        "{params.device} {HALFPINT:q} train --settings {params.settings:q} {params.start:q}"
-        " --checkpoint {params.checkpoint:q} --output {output:q} --threads {threads}"
-        " 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {params.device} {HALFPINT:q} train --settings {params.settings:q}"
+        " {params.start:q} --checkpoint {params.checkpoint:q} --output {output:q}"
+        " --threads {threads}"
 
 
 use rule train_teacher as train_back_translation with:
@@ -46,7 +48,7 @@ job = bind(DescribeTeacher)
 
 rule describe_teacher:
     input:
-        model=job.model_file,
+        job.reads(model=job.model_file),
     output:
         layout.teacher_card("{role}"),
     log:
@@ -61,12 +63,11 @@ rule describe_teacher:
     resources:
         **job.resources,
     params:
-        identity=job.identity,
-        settings=job.unrecorded("teacher_settings"),
+        settings=job.teacher_settings,
         device=executor.device,
     shell:
-        "{params.device} {HALFPINT:q} teacher describe --settings {params.settings:q}"
-        " --threads {threads} 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {params.device} {HALFPINT:q} teacher describe"
+        " --settings {params.settings:q} --threads {threads}"
 
 
 job = bind(FinetuneTeacher)
@@ -74,9 +75,11 @@ job = bind(FinetuneTeacher)
 
 use rule describe_teacher as finetune_teacher with:
     input:
-        layout.TRAIN_PAIRS,
-        layout.VALID_PAIRS,
-        weights=plan.weights_file,
+        job.reads(
+            pairs=layout.TRAIN_PAIRS,
+            valid=layout.VALID_PAIRS,
+            weights=plan.weights_file,
+        ),
     output:
         layout.teacher_card("{role}"),
         directory(layout.finetuned_teacher("{role}")),
@@ -88,7 +91,6 @@ use rule describe_teacher as finetune_teacher with:
     resources:
         **job.resources,
     params:
-        identity=job.identity,
-        settings=job.unrecorded("teacher_settings"),
-        checkpoint=job.checkpoint,  # For `--forcerun` to delete, and for the progress bar.
+        settings=job.teacher_settings,
+        checkpoint=job.checkpoint,  # For the progress bar.
         device=executor.launcher,

@@ -1,29 +1,30 @@
-from halfpint.stages.time import TimeSystem, TimeTeacher
+from halfpint.stages.time import TimeSystems, TimeTeacher
 
-job = bind(TimeSystem)
+job = bind(TimeSystems)
 
 
 rule time_system:
     input:
-        model=layout.model("{student}", "{stage}"),
-        sources=[layout.test_source(test) for test in TESTS],
+        job.reads(
+            models=job.models,
+            sources=[layout.test_source(test) for test in TESTS],
+        ),
     output:
-        layout.timing("{student}", "{stage}", "{dtype}"),
+        TimeSystems(plan).outputs,
     log:
-        "logs/time_system/{student}/{stage}.{dtype}.log",
+        "logs/time_system.log",
     conda:
         hooks.environment
     threads: job.threads
     resources:
         **job.resources,
     params:
-        decoding=job.decoding_options,
-        latency=f"--latency-sentences {plan.config.evaluate.latency_sentences}",
-        revision=job.revision,
+        decoding=job.decoding,
+        latency=job.latency,
+        systems=job.system_options,
     shell:
-        "{HALFPINT:q} time --model {input.model:q} --dtype {wildcards.dtype}"
-        " {params.decoding} {params.latency} --threads 1 --input {input.sources:q}"
-        " --output {output:q} 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} time {params.systems:q} {params.decoding} {params.latency}"
+        " --threads 1 --input {input.sources:q}"
 
 
 job = bind(TimeTeacher, role="teacher")
@@ -31,8 +32,10 @@ job = bind(TimeTeacher, role="teacher")
 
 rule time_teacher:
     input:
-        teacher=job.teacher_files,
-        sources=[layout.test_source(test) for test in TESTS],
+        job.reads(
+            teacher=job.teacher_files,
+            sources=[layout.test_source(test) for test in TESTS],
+        ),
     output:
         layout.TEACHER_TIMING,
     log:
@@ -43,11 +46,9 @@ rule time_teacher:
     resources:
         **job.resources,
     params:
-        decoding=job.decoding_options,
-        latency=plan.config.evaluate.latency_sentences,
-        settings=job.unrecorded("teacher_settings"),
-        revision=job.revision,
+        decoding=job.decoding,
+        latency=job.latency,
+        settings=job.teacher_settings,
     shell:
-        "{HALFPINT:q} teacher time --settings {params.settings:q} {params.decoding}"
+        "{JOB:q} {log:q} {HALFPINT:q} teacher time --settings {params.settings:q} {params.decoding}"
         " --latency-sentences {params.latency} --input {input.sources:q} --output {output:q}"
-        " 2>&1 | tee -a {log:q}"

@@ -17,10 +17,12 @@ job = bind(TrainStudent, variant=FP32)
 
 rule train_student:
     input:
-        data=job.data,
-        vocabulary=job.vocabulary,
-        valid=layout.VALID_PAIRS,
-        teacher=job.teacher,
+        job.reads(
+            data=job.data,
+            vocabulary=job.vocabulary,
+            valid=layout.VALID_PAIRS,
+            teacher=job.teacher,
+        ),
     output:
         layout.model("{student}", FP32),
     log:
@@ -36,9 +38,9 @@ rule train_student:
         start=job.options,
         device=executor.launcher,
     shell:
-        "{params.device} {HALFPINT:q} train --settings {params.settings:q} {params.start:q}"
-        " --checkpoint {params.checkpoint:q} --output {output:q} --threads {threads}"
-        " 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {params.device} {HALFPINT:q} train --settings {params.settings:q}"
+        " {params.start:q} --checkpoint {params.checkpoint:q} --output {output:q}"
+        " --threads {threads}"
 
 
 job = bind(TrainStudent, variant=BASELINE)
@@ -46,9 +48,11 @@ job = bind(TrainStudent, variant=BASELINE)
 
 use rule train_student as train_baseline with:
     input:
-        data=job.data,
-        vocabulary=job.vocabulary,
-        valid=layout.VALID_PAIRS,
+        job.reads(
+            data=job.data,
+            vocabulary=job.vocabulary,
+            valid=layout.VALID_PAIRS,
+        ),
     output:
         layout.model("{student}", BASELINE),
     log:
@@ -68,11 +72,13 @@ job = bind(FinetuneStudent, variant=QAT8)
 
 use rule train_student as finetune_student with:
     input:
-        data=job.data,
-        vocabulary=job.vocabulary,
-        valid=layout.VALID_PAIRS,
-        start=layout.model("{student}", FP32),
-        teacher=job.teacher,
+        job.reads(
+            data=job.data,
+            vocabulary=job.vocabulary,
+            valid=layout.VALID_PAIRS,
+            start=layout.model("{student}", FP32),
+            teacher=job.teacher,
+        ),
     output:
         layout.model("{student}", QAT8),
     log:
@@ -92,11 +98,13 @@ job = bind(FinetuneStudent, variant=QAT4)
 
 use rule train_student as finetune_student_4bit with:
     input:
-        data=job.data,
-        vocabulary=job.vocabulary,
-        valid=layout.VALID_PAIRS,
-        start=layout.model("{student}", FP32),
-        teacher=job.teacher,
+        job.reads(
+            data=job.data,
+            vocabulary=job.vocabulary,
+            valid=layout.VALID_PAIRS,
+            start=layout.model("{student}", FP32),
+            teacher=job.teacher,
+        ),
     output:
         layout.model("{student}", QAT4),
     log:

@@ -11,8 +11,10 @@ job = bind(TranslateTestSet)
 
 rule translate_test_set:
     input:
-        model=layout.model("{student}", "{stage}"),
-        source=layout.test_source("{test}"),
+        job.reads(
+            model=layout.model("{student}", "{stage}"),
+            source=layout.test_source("{test}"),
+        ),
     output:
         layout.translation("{student}", "{stage}", "{dtype}", "{test}"),
     log:
@@ -23,12 +25,10 @@ rule translate_test_set:
     resources:
         **job.resources,
     params:
-        decoding=job.decoding_options,
-        revision=job.revision,
+        decoding=job.decoding,
     shell:
-        "{HALFPINT:q} translate --model {input.model:q} --dtype {wildcards.dtype}"
+        "{JOB:q} {log:q} {HALFPINT:q} translate --model {input.model:q} --dtype {wildcards.dtype}"
         " {params.decoding} --threads {threads} --input {input.source:q} --output {output:q}"
-        " 2>&1 | tee -a {log:q}"
 
 
 job = bind(TestTeacher, role="teacher")
@@ -36,8 +36,10 @@ job = bind(TestTeacher, role="teacher")
 
 rule test_teacher:
     input:
-        teacher=job.teacher_files,
-        source=layout.test_source("{test}"),
+        job.reads(
+            teacher=job.teacher_files,
+            source=layout.test_source("{test}"),
+        ),
     output:
         layout.teacher_translation("{test}"),
     log:
@@ -48,11 +50,10 @@ rule test_teacher:
     resources:
         **job.resources,
     params:
-        decoding=job.decoding_options,
-        settings=job.unrecorded("teacher_settings"),
-        revision=job.revision,
+        decoding=job.decoding,
+        settings=job.teacher_settings,
         device=executor.device,
     shell:
-        "{params.device} {HALFPINT:q} teacher translate --settings {params.settings:q}"
-        " {params.decoding} --threads {threads} --input {input.source:q} --output {output:q}"
-        " 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {params.device} {HALFPINT:q} teacher translate"
+        " --settings {params.settings:q} {params.decoding} --threads {threads}"
+        " --input {input.source:q} --output {output:q}"

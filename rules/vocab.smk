@@ -11,9 +11,11 @@ job = bind(LearnVocab)
 
 rule learn_vocab:
     input:
-        layout.TRAIN_PAIRS,
-        layout.CLEANING,
-        list(layout.MONOLINGUAL.values()),
+        job.reads(
+            pairs=layout.TRAIN_PAIRS,
+            cleaning=layout.CLEANING,
+            monolingual=list(layout.MONOLINGUAL.values()),
+        ),
     output:
         layout.VOCABULARY,
     log:
@@ -25,6 +27,5 @@ rule learn_vocab:
         **job.resources,
     params:
         settings=job.settings,
-        revision=job.revision,
     shell:
-        "{HALFPINT:q} vocab --settings {params.settings:q} 2>&1 | tee -a {log:q}"
+        "{JOB:q} {log:q} {HALFPINT:q} vocab --settings {params.settings:q}"

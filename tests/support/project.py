@@ -148,7 +148,7 @@ def running_jobs(snakemake):
     # A process that ends meanwhile has no environment, or is gone altogether.
     with suppress(psutil.Error, KeyError):
         for child in snakemake.children(recursive=True):
-            if (words := child.cmdline())[1:4] == ["-u", "-m", "halfpint"]:
+            if (words := child.cmdline())[1:4] == ["-u", "-m", "halfpint"] and words[4] != "job":
                 jobs.add((words[4], int(child.environ()["OMP_NUM_THREADS"]), *words[5:]))
     return jobs
 

@@ -128,7 +128,7 @@ def test_a_changed_test_set_repeats_no_translating_and_forcerun_does(copy):
     reference = copy.data / "test.de"
     reference.write_text(reference.read_text().replace(".", "!"))
     output = copy.run("distill")
-    assert "resumed from update 150" in output
+    assert "tokens/s" not in output
     assert output.count("from the checkpoint") == 4
     output = copy.run("distill", "--forcerun", "translate_shard", "describe_teacher")
     assert (copy.results / "checkpoints/teacher.safetensors").exists()

@@ -108,7 +108,7 @@ def test_a_changed_test_set_repeats_no_training_and_forcerun_does(finished, copy
     reference = copy.data / "test.de"
     reference.write_text(reference.read_text().replace(".", "!"))
     output = copy.run("student")
-    assert "resumed from update 150" in output
+    assert "unchanged: its settings and inputs are as before" in output
     assert "tokens/s" not in output
 
     output = copy.run("student", "--forcerun", "train_student")

@@ -6,7 +6,6 @@ docstring is its help, and its `main` takes the arguments.
 
 import argparse
 import atexit
-import errno
 import gc
 import io
 import os
@@ -17,11 +16,11 @@ from importlib.util import find_spec
 from time import monotonic
 
 from halfpint import __version__
+from halfpint.pipeline import PLAN_VARIABLE
 from halfpint.stages import STAGES
-from halfpint.utils.errors import HalfpintError
+from halfpint.utils.errors import HalfpintError, describe_error
 from halfpint.utils.logging import info
 
-DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 COMMANDS = {
     "init": "write a config for your corpus files",
     "run": "run the workflow, from a corpus to a report",
@@ -32,6 +31,7 @@ COMMANDS = {
     "inspect": "explain a model file",
 }
 WORKFLOW_COMMANDS = {name: summary for name, summary in STAGES.items() if name not in COMMANDS} | {
+    "job": "run a job's command, log it, and record what it made",
     "launch": "run a training in several processes",
     "trial": "time some jobs on a sample, for `estimate`",
 }
@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Users' text may not fit their locale.
         sys.stdout.reconfigure(errors="backslashreplace")
     name = _top_parser().parse_args(arguments[:1]).command
-    is_job = "HALFPINT_PLAN" in os.environ
+    is_job = PLAN_VARIABLE in os.environ and name != "job"
     started = monotonic()
     if is_job and name in WORKFLOW_COMMANDS:  # A job's log says where it ran, and for how long.
         info(f"halfpint {__version__} on {os.uname().nodename}, with sys.prefix {sys.prefix}")
@@ -53,9 +53,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         import_module(f"halfpint.{package}.{name}").main(arguments[1:])
         sys.stdout.flush()  # Now, while a closed pipe can still be caught.
-    except HalfpintError as error:
-        info(f"error: {error}")
-        return 1
     except ModuleNotFoundError as missing:  # As in an install that only translates.
         info(f"error: this needs {missing.name}. Run pip install again, without --no-deps.")
         return 1
@@ -63,11 +60,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has exited, as `head` does. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141  # A shell's status for SIGPIPE.
-    except OSError as error:
-        path = error.filename2 or error.filename
-        problem = f"{path}: {error.strerror}" if path else error
-        remedy = " Make room, and run it again." if error.errno in DISK_FULL else ""
-        info(f"error: {problem}.{remedy}")
+    except (HalfpintError, OSError) as error:
+        info(f"error: {describe_error(error)}")
         return 1
     except KeyboardInterrupt:
         return 130  # A shell's status for SIGINT.

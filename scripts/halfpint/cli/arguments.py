@@ -34,7 +34,6 @@ def protect_model(model: Path, output: Path | None) -> None:
 
 
 def add_decoding_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", type=Path, required=True, metavar="FILE")
     dtype_help = "auto is int8 for a binarized file, and fp32 for others"
     parser.add_argument("--dtype", default="auto", metavar="auto|fp32|bf16|int8", help=dtype_help)
     engine_help = "auto is native, unless it is not built"
@@ -52,10 +51,24 @@ def add_settings(
     parser: argparse.ArgumentParser, section: "type[Section]", option: str = "--settings"
 ) -> None:
     """Add a required option that takes a job's settings as JSON."""
+
+    def parse(text: str) -> "Section":
+        from pydantic import ValidationError
+
+        from halfpint.config.loading import format_validation_error
+
+        try:
+            return section.model_validate_json(
+                Path(text[1:]).read_bytes() if text[:1] == "@" else text
+            )
+        except ValidationError as error:
+            problems = (format_validation_error(e).removeprefix(": ") for e in error.errors())
+            raise HalfpintError(f"{option}: {' '.join(problems)}") from None
+
     parser.add_argument(
         option,
-        type=section.model_validate_json,
+        type=parse,
         required=True,
         metavar="JSON",
-        help="the stage's part of the config; `halfpint run -n -p` prints it",
+        help="the stage's part of the config, or @FILE; `halfpint run -n -p` prints it",
     )

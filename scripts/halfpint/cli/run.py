@@ -39,6 +39,8 @@ def main(argv: list[str]) -> None:
     display = ProgressDisplay()
     try:
         succeeded = _run_snakemake(snakemake_argv, None if "--verbose" in argv else display)
+    except OSError:
+        raise
     except Exception as error:  # Snakemake's own `main` reports its errors in this way.
         print_exception(error)
         succeeded = False
@@ -71,7 +73,8 @@ def _snakemake_argv(argv: list[str], all_targets: list[str]) -> list[str]:
     args, forwarded = parser.parse_known_args(argv)
 
     # In `--configfile x.yaml all`, the option swallows the target `all`. Move targets to the front.
-    targets = [word for word in args.configfile + args.config if word in all_targets]
+    targets = [word for word in args.configfile[1:] if _is_target(word, all_targets)]
+    targets += [word for word in args.config if "=" not in word]
     overrides = [word for word in args.config if word not in targets]
     files = config_files([Path(word) for word in args.configfile if word not in targets])
 
@@ -84,6 +87,13 @@ def _snakemake_argv(argv: list[str], all_targets: list[str]) -> list[str]:
     # A profile may submit to a cluster, where `--cores` would cap every job's CPUs.
     default_cores = [] if args.profile else ["--cores=all"]  # The user's comes later, and wins.
     return [*default_cores, f"--snakefile={WORKFLOW / 'Snakefile'}", *targets, *forwarded]
+
+
+def _is_target(word: str, all_targets: list[str]) -> bool:
+    """Return whether a word after the first config file is a target, a rule or a result's path."""
+    if Path(word).suffix in (".yaml", ".yml"):
+        return False
+    return word in all_targets or not Path(word).is_file()
 
 
 def _asks_for_snakemake_output(args: argparse.Namespace) -> bool:

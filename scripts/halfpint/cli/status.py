@@ -1,4 +1,4 @@
-"""Show which stages of a run are done, running or stale, and why. It starts nothing.
+"""Show which stages of a run are done, running or stale, and why. It changes nothing.
 
 example:
   halfpint status --configfile my.yaml
@@ -9,7 +9,10 @@ from collections import Counter
 
 from halfpint.cli.arguments import command_parser
 from halfpint.cli.config_options import add_config_options, plan_from_options
+from halfpint.pipeline.leftovers import describe_leftovers, find_leftovers
 from halfpint.pipeline.logs import job_subject
+from halfpint.pipeline.replaced import kept_results
+from halfpint.pipeline.run_folder import RunFolder
 from halfpint.pipeline.status import JobStatus, job_statuses
 from halfpint.utils.tables import format_table
 
@@ -20,7 +23,8 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--json", action="store_true", help="a list, with an entry for each job")
     args = parser.parse_args(argv)
     plan = plan_from_options(args)
-    jobs = job_statuses(plan) if plan.folder.exists() else []
+    folder = RunFolder(plan)
+    jobs = job_statuses(folder) if plan.folder.exists() else []
     if args.json:
         entries = [
             job._asdict() | {"position": job.position and job.position._asdict()} for job in jobs
@@ -34,6 +38,11 @@ def main(argv: list[str]) -> None:
         states = Counter(job.state for job in jobs)
         totals = ", ".join(f"{count} {state}" for state, count in states.items())
         print(f"{format_table(rows)}\n\n{plan.folder}: {totals}")
+        if leftovers := find_leftovers(folder.jobs, plan.folder):
+            print(f"These are {describe_leftovers(leftovers)}")
+        if models := [path for _, kept in kept_results(plan.folder) for path in kept.models]:
+            paths = (path.relative_to(plan.folder) for path in models)
+            print("These models were replaced, and are kept:", *paths, sep="\n  ")
     else:
         print(f"{plan.folder}: not started. `halfpint run` starts it.")
 

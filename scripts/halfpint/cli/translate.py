@@ -21,6 +21,7 @@ from halfpint.utils.logging import info
 
 def main(argv: list[str]) -> None:
     parser = command_parser(__name__, __doc__)
+    parser.add_argument("--model", type=Path, required=True, metavar="FILE")
     add_decoding_options(parser)
     type_help = 'json writes {"translation", "score"} per line'
     parser.add_argument("--output-type", choices=["text", "json"], default="text", help=type_help)

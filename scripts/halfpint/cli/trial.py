@@ -7,8 +7,9 @@ example:
 import os
 
 from halfpint.cli.arguments import command_parser, positive
+from halfpint.pipeline import PLAN_VARIABLE
 from halfpint.pipeline.estimate import run_trial
-from halfpint.pipeline.plan import PLAN_VARIABLE, Plan
+from halfpint.pipeline.plan import Plan
 from halfpint.pipeline.sample_run import Trial
 
 

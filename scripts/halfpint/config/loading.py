@@ -19,6 +19,11 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from halfpint.config.schema import Config
 from halfpint.utils.errors import HalfpintError
 
+MAX_DEPTH, MAX_VALUES = 20, 200_000
+TOO_DEEP = (
+    f"is nested over {MAX_DEPTH} levels deep, or has over {MAX_VALUES:,} values. Look for an "
+    "alias (*name) inside its own anchor (&name), and write those values out."
+)
 # Marian options that are rejected at any depth, with the reason.
 MARIAN_KEY_HINTS = {
     "quantize_bits": (
@@ -66,11 +71,27 @@ def read_yaml(file: Path) -> dict[str, Any]:
         if isinstance(error, DuplicateKeyError):
             remedy = "Keep one of the two."
         raise HalfpintError(f"{file}, line {line}: {problem}. {remedy}") from None
+    except RecursionError:
+        raise HalfpintError(f"{file} {TOO_DEEP}") from None
     except (YAMLError, ValueError) as error:
         raise HalfpintError(f"{file} is not valid YAML: {str(error).splitlines()[0]}.") from None
     if not isinstance(document, dict):
         raise HalfpintError(f"{file} must hold keys: at least languages and data.")
+    _check_size(file, document)
     return document
+
+
+def _check_size(file: Path, document: object) -> None:
+    """Refuse anchors that contain themselves, or that multiply into a huge config."""
+    level, count = [document], 0
+    for _ in range(MAX_DEPTH):
+        containers = [value for value in level if isinstance(value, dict | list)]
+        if (count := count + sum(map(len, containers))) > MAX_VALUES:
+            break
+        level = [v for c in containers for v in (c.values() if isinstance(c, dict) else c)]
+        if not level:
+            return
+    raise HalfpintError(f"{file} {TOO_DEEP}")
 
 
 def _resolve_paths(value: Any, folder: Path, keys: tuple[str, ...] = ()) -> Any:
@@ -137,6 +158,8 @@ def format_validation_error(error: ErrorDetails) -> str:
             reason = context["reason"]
         case "value_error":
             reason = str(context["error"])
+        case "json_invalid":
+            reason = f"this is not JSON: {context['error']}"
         case "dict_type":
             reason = f"expected names, each with its settings, as in {{NAME: …}}, not {value!r}"
         case "literal_error":

@@ -1,19 +1,16 @@
 """Check the files that a config names before any job starts, and record their checksums."""
 
-import time
-from contextlib import suppress
 from pathlib import Path
 
 from halfpint.config.data import Languages
 from halfpint.config.schema import Config
+from halfpint.formats import layout
 from halfpint.formats.model_file import UNDETERMINED, ModelFile
+from halfpint.utils.checksums import Checksums
 from halfpint.utils.errors import HalfpintError
-from halfpint.utils.files import read_json, sha256_of, write_json
 from halfpint.utils.languages import base_language
 
 RELATIVE_PATHS = "Relative paths start at the config's folder."
-# A file can change twice within one tick of the file system's clock, which may be this long.
-TIMESTAMP_RESOLUTION_SECONDS = 2
 
 
 class Preflight:
@@ -25,30 +22,19 @@ class Preflight:
     def __init__(self, config: Config, run_folder: Path) -> None:
         self.config = config
         self._run_folder = run_folder
-        # These three are indexed by the config key that names the file.
+        # These four are indexed by the config key that names the file.
         self.data_checksums: dict[str, str] = {}
         self.model_checksums: dict[str, str] = {}
         self.models: dict[str, ModelFile] = {}
+        self.user_files: dict[str, dict[str, str]] = {}
+        self.checksums = Checksums(run_folder / layout.CHECKSUM_CACHE)
 
-        self._cache_file = run_folder / ".snakemake/checksums.json"
-        self._old_cache = read_json(self._cache_file) if self._cache_file.exists() else {}
-        self._new_cache: dict[str, str] = {}
-
-    def checksum(self, path: Path) -> str:
-        """Return the file's SHA-256, from the cache if the file has not changed since."""
-        # The change time catches copies that preserve the modification time.
-        status = path.stat()
-        key = f"{path} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        is_cacheable = time.time() - status.st_ctime > TIMESTAMP_RESOLUTION_SECONDS
-        checksum: str = self._old_cache.get(key) or sha256_of(path)
-        if is_cacheable:
-            self._new_cache[key] = checksum
-        return checksum
-
-    def save_checksums(self) -> None:
-        if self._new_cache != self._old_cache:
-            with suppress(PermissionError):  # One may look at somebody else's run.
-                write_json(self._cache_file, self._new_cache)
+    def checksum(self, key: str, path: Path) -> str:
+        """Return the SHA-256 of a file that `key` names, and note it for its job to verify."""
+        if not (state := self.checksums.of(path)):
+            raise HalfpintError(f"{key}: {path} is not a file. {RELATIVE_PATHS}")
+        self.user_files.setdefault(key, {})[str(path)] = state.sha256
+        return state.sha256
 
     def load_model(self, key: str, path: Path) -> ModelFile:
         """Load the model file that the config names at `key`, and record it."""
@@ -58,7 +44,7 @@ class Preflight:
             self.models[key] = ModelFile.load(path)
         except HalfpintError as error:
             raise HalfpintError(f"{key}: {error}") from None
-        self.model_checksums[key] = self.checksum(path)
+        self.model_checksums[key] = self.checksum(key, path)
         return self.models[key]
 
     def require_file(self, key: str, path: Path) -> None:

@@ -108,6 +108,8 @@ class Config(Section):
     """The other inference engines that each student is exported to."""
     gates: Gates = Gates()
     """Limits on quality, size and latency that fail the run."""
+    keep_replaced: int = Field(default=3, ge=1)
+    """How many earlier versions of each model are kept in replaced/ after config changes."""
 
     @property
     def teachers(self) -> dict[Role, Teacher]:

@@ -42,9 +42,30 @@ SUMMARY_MARKDOWN = Path("report/summary.md")
 PAGE = Path("report/index.html")
 VERDICT = Path("report/verdict.json")
 GATES_PASSED = Path("report/gates-passed.txt")
+RESULT_FOLDERS = tuple(map(Path, ("data", "teacher", "back_translation", "students", "report")))
+REPLACED = Path("replaced")  # Models that a change to the config has replaced.
+PLANS = Path(".snakemake/plans")
+LONG_ARGUMENTS = Path(".snakemake/arguments")
+CHECKSUM_CACHE = Path(".snakemake/checksums.json")
 RUN_LOCK = Path(".snakemake/run.lock")
 GPU_LOCKS = Path(".snakemake/gpus")
 JOBS = Path("logs/jobs.json")  # Maps the log of each job that the run now has to its rule.
+
+
+def log(job: str) -> Path:
+    return Path(f"logs/{job}.log")
+
+
+def job_of_log(log: Path) -> str:
+    return log.as_posix().removeprefix("logs/").removesuffix(".log")
+
+
+def record(job: str) -> Path:
+    return Path(f"records/{job}.json")
+
+
+def job_lock(job: str) -> Path:
+    return Path(f".snakemake/jobs/{job}.lock")
 
 
 def test_source(test: str) -> Path:
@@ -117,6 +138,11 @@ def timing(student: str, variant: str, dtype: str) -> Path:
 
 def teacher_card(role: str) -> Path:
     return Path(f"{role}/card.json")
+
+
+def teacher_check(role: str) -> Path:
+    """Return the file of the few validation lines that a teacher translated on trial."""
+    return Path(f"{role}/check.json")
 
 
 def trained_teacher(role: str) -> Path:

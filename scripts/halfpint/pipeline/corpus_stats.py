@@ -12,7 +12,7 @@ from halfpint.data.input_file import COMPRESSED_SUFFIXES
 from halfpint.data.weights import read_weight_runs, weighted_size
 from halfpint.formats import layout
 from halfpint.formats.layout import Role
-from halfpint.utils.files import read_json, write_json
+from halfpint.utils.files import read_json
 
 PACKED_SUFFIXES = (*COMPRESSED_SUFFIXES, ".zip", ".xlsx", ".ods", ".parquet")
 COMPRESSION_RATIO = 3
@@ -38,10 +38,14 @@ class CorpusStats(NamedTuple):
     @classmethod
     def guess(cls, data: Data, run_folder: Path) -> Self:
         """Return the counts from cleaning, or before cleaning a guess from the files' sizes."""
-        if not (report := run_folder / layout.CLEANING).exists():
-            source, target = (sum(map(_uncompressed_bytes, files)) for _, files in data.mono)
-            pairs = max(1, (text_bytes(data) - source - target) // (2 * LINE_BYTES))
-            return cls(pairs, pairs, source // LINE_BYTES, target // LINE_BYTES)
+        with suppress(OSError, ValueError, KeyError, TypeError):  # It may be missing or damaged.
+            return cls._after_cleaning(data, run_folder / layout.CLEANING)
+        source, target = (sum(map(_uncompressed_bytes, files)) for _, files in data.mono)
+        pairs = max(1, (text_bytes(data) - source - target) // (2 * LINE_BYTES))
+        return cls(pairs, pairs, source // LINE_BYTES, target // LINE_BYTES)
+
+    @classmethod
+    def _after_cleaning(cls, data: Data, report: Path) -> Self:
         counts = read_json(report)
         stats = cls.of_counts(counts)
         lines = 2 * counts["read"] + stats.source_lines + stats.target_lines
@@ -68,25 +72,13 @@ def text_bytes(data: Data, *, downloads: bool = True) -> int:
     return generated * GENERATED_PAIR_BYTES + sum(map(_uncompressed_bytes, files))
 
 
-def count_shards(data: Data, checksums: dict[str, str], run_folder: Path, *, save: bool) -> int:
-    """Return how many shards to split the corpus into.
-
-    The number is cached by the files' checksums, since a new one would clean the corpus again.
-    """
+def count_shards(data: Data) -> int:
+    """Return how many shards to split the corpus into."""
     if data.shards:
         return data.shards
-    cache_file, key = run_folder / ".snakemake/shards.json", " ".join(sorted(checksums.values()))
-    cache: dict[str, int] = read_json(cache_file) if cache_file.exists() else {}
-    if key not in cache:
-        predates_shards = not cache and (run_folder / layout.CLEANING).exists()
-        relative_size = text_bytes(data, downloads=False) / MIN_SHARDED_BYTES
-        # Each job waits in a queue, so a larger corpus gets larger shards as well as more.
-        shards = min(2 * math.ceil(math.sqrt(relative_size)), MAX_SHARDS)
-        cache[key] = 1 if predates_shards or relative_size < 1 else shards
-        if save:
-            with suppress(PermissionError):
-                write_json(cache_file, cache)
-    return cache[key]
+    relative_size = text_bytes(data, downloads=False) / MIN_SHARDED_BYTES
+    # Each job waits in a queue, so a larger corpus gets larger shards as well as more.
+    return 1 if relative_size < 1 else min(2 * math.ceil(math.sqrt(relative_size)), MAX_SHARDS)
 
 
 def _uncompressed_bytes(file: TextFile) -> int:

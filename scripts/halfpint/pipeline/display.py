@@ -99,7 +99,7 @@ class ProgressDisplay(logging.Filter):
 
     def start(self, jobs: dict[int, Any], folder: str) -> None:
         """Print the plan, and begin to follow `jobs`, which are in order and indexed by id."""
-        shell.prefix("set -euo pipefail; exec >/dev/null; ")  # `tee` still writes the logs.
+        shell.prefix("set -euo pipefail; exec >/dev/null; ")  # The jobs still write their logs.
         self._dag_jobs = jobs
         self._job_counts.update(map(_step, jobs.values()))
         rules = Counter(job.rule.name for job in jobs.values())

@@ -50,11 +50,11 @@ def run_trial(plan: Plan, trial: Trial, threads: int, gpus: int) -> None:
 
 def estimate(plan: Plan, snakemake_options: list[str]) -> Estimate:
     """Predict a whole run. With options, such as a profile, Snakemake runs the trials."""
-    plan.to_environment()
     trials = planned_trials(plan)
     # A cluster's nodes see the working directory, but not this machine's temporary one.
     parent = Path.cwd() if snakemake_options else None
     with TemporaryDirectory(prefix=".halfpint-estimate-", dir=parent) as scratch:
+        plan.to_environment(Path(scratch))
         if snakemake_options:
             _submit_trials(Path(scratch), snakemake_options)
         else:

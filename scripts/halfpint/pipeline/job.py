@@ -1,15 +1,19 @@
 """Define what a stage declares: its jobs, and what each job needs and costs."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
+
+from pydantic import BaseModel
 
 from halfpint.config.preflight import Preflight
 from halfpint.config.schema import Config
+from halfpint.formats import layout
 from halfpint.pipeline.corpus_stats import CorpusStats
-from halfpint.pipeline.plan import Plan
+from halfpint.pipeline.plan import Plan, settings_json
 from halfpint.pipeline.resources import Allocation, Resources
 from halfpint.pipeline.sample_run import Cost, SampleRun, Trial
 from halfpint.stages import load_stages
@@ -28,6 +32,12 @@ class Job(ABC):
     targets: ClassVar[tuple[str, ...]] = ()  # The targets, such as `all`, that ask for `output`.
     uses_gpu: ClassVar[bool] = False  # Whether a profile may give it one.
     exclusive: ClassVar[bool] = False  # Whether it must have the machine to itself.
+    is_costly: ClassVar[bool] = False  # Whether its old results are kept when they are replaced.
+    is_temporary: ClassVar[bool] = False  # Whether its output is deleted once it has been used.
+    can_be_skipped: ClassVar[bool] = True  # Once earlier jobs have left its inputs as they were.
+    fixed_fields: ClassVar[tuple[str, ...]] = ()  # Fields that the rule sets, and no wildcard.
+    # The properties that, with its inputs' contents, decide its results. A change reruns it.
+    identified_by: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -47,6 +57,35 @@ class Job(ABC):
     @abstractmethod
     def output(self) -> Path:
         """Return the job's main output, relative to the run's folder."""
+
+    @property
+    def outputs(self) -> list[Path]:
+        return [self.output]
+
+    @property
+    @abstractmethod
+    def inputs(self) -> list[Path]:
+        """Return the other jobs' outputs that this job reads."""
+
+    @property
+    def checks(self) -> list[Path]:
+        """Return the outputs of jobs that must pass first, but do not affect the result."""
+        return []
+
+    @property
+    def user_files(self) -> dict[str, str]:
+        """Return the planned checksum of each of the user's files that the job reads."""
+        return {}
+
+    @property
+    def checkpoint(self) -> Path | None:
+        """Return the file that a long job resumes from. It is no output, as those get deleted."""
+        return None
+
+    @property
+    def kept_files(self) -> list[Path]:
+        """Return what belongs with the outputs when they are replaced, and returns with them."""
+        return []
 
     @abstractmethod
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
@@ -69,6 +108,37 @@ class Job(ABC):
     def config(self) -> Config:
         return self.plan.config
 
+    @property
+    def wildcards(self) -> dict[str, str]:
+        names = (field.name for field in fields(self)[1:] if field.name not in self.fixed_fields)
+        return {name: str(getattr(self, name)) for name in names}
+
+    @property
+    def name(self) -> str:
+        """Return the name of the job's log and of its record."""
+        return ".".join([self.rule, *self.wildcards.values()])
+
+    @property
+    def log(self) -> Path:
+        return layout.log(self.name)
+
+    @property
+    def revision(self) -> int:
+        return next(s.revision for s in load_stages().values() if type(self) in s.job_types)
+
+    @property
+    def identity_params(self) -> dict[str, object]:
+        return {name: as_param(getattr(self, name)) for name in self.identified_by}
+
+    @property
+    def recorded_settings(self) -> dict[str, Any]:
+        return {name: parse_setting(value) for name, value in self.identity_params.items()}
+
+    @property
+    def checkpoint_files(self) -> list[Path]:
+        latest = self.checkpoint
+        return [latest, *layout.earlier_checkpoints(latest)] if latest else []
+
 
 class Stage(NamedTuple):
     """Each module in `halfpint.stages` declares one of these as `STAGE`."""
@@ -76,6 +146,25 @@ class Stage(NamedTuple):
     job_types: Sequence[type[Job]]  # In the order in which they run.
     revision: int = 1  # Raise it when a change to the code changes results: runs then redo it.
     preflight: Callable[[Preflight], None] | None = None  # Refuses a bad config before any job.
+
+
+def as_param(value: object) -> object:
+    """Convert a job's property to strings, numbers and lists, as a shell command needs them."""
+    match value:
+        case None:
+            return []
+        case list():
+            return list(map(as_param, value))
+        case Path():
+            return str(value)
+        case BaseModel():
+            return settings_json(value)
+    return value
+
+
+def parse_setting(param: object) -> object:
+    """Return a param as a record holds it: JSON is parsed, so that people can read the record."""
+    return json.loads(param) if isinstance(param, str) and param[:1] in ("{", "[") else param
 
 
 def job_types() -> list[type[Job]]:

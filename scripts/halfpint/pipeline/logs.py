@@ -16,6 +16,11 @@ def errors_in(log: Path) -> list[str]:
     return list(dict.fromkeys(re.findall(r"^error: .*(?:\n  .*)*", read_log(log), re.MULTILINE)))
 
 
+def logged_seconds(log_text: str) -> float:
+    """Return how long the job took by its log, or 0 if that does not say."""
+    return float([0, *re.findall(r"^took ([\d.]+) s$", log_text, re.MULTILINE)][-1])
+
+
 def job_subject(wildcards: dict[str, str]) -> str:
     """Return the student or the teacher's role that a job works on, if any."""
     return wildcards.get("student") or wildcards.get("role", "")

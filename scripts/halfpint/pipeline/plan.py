@@ -1,6 +1,7 @@
 """Fix everything about a run before its first job: the config, the folder and the checksums."""
 
 import os
+import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -12,17 +13,16 @@ from halfpint.config.preflight import Preflight
 from halfpint.config.schema import Config
 from halfpint.formats import layout
 from halfpint.inference import native
-from halfpint.pipeline import WORKFLOW
+from halfpint.pipeline import PLAN_VARIABLE, WORKFLOW
 from halfpint.pipeline.corpus_stats import count_shards
 from halfpint.stages import load_stages
 from halfpint.utils.errors import HalfpintError
-from halfpint.utils.files import sorted_json
+from halfpint.utils.files import sorted_json, write_bytes
 from halfpint.utils.hardware import requested_device
 from halfpint.utils.logging import info
 
 DEMO_CONFIG = WORKFLOW / "config/config.yaml"
-PLAN_VARIABLE = "HALFPINT_PLAN"
-PLANNED_KEY = "_planned"  # In Snakemake's config, it says to use the plan in that variable.
+PLAN_FILE = "plan.json"
 
 
 class Plan(BaseModel):
@@ -34,6 +34,7 @@ class Plan(BaseModel):
     folder: Path
     data_checksums: dict[str, str]  # By the config key that names the file.
     model_checksums: dict[str, str]
+    user_files: dict[str, dict[str, str]]  # By that key too: each file's checksum, by its path.
     engine: str  # `evaluate.engine`, with auto resolved.
     shards: int  # How many jobs share the preparation of the corpus.
 
@@ -56,20 +57,24 @@ class Plan(BaseModel):
         if engine == "native":
             native.choose_kernel()
 
+        if cache := os.environ.get("HALFPINT_CACHE"):  # Jobs start in the run's folder.
+            os.environ["HALFPINT_CACHE"] = str(Path(cache).expanduser().absolute())
+
         folder = Path.cwd() / "results" / config.name
         preflight = Preflight(config, folder)
         for stage in load_stages().values():
             if stage.preflight:
                 stage.preflight(preflight)
         if write_caches:
-            preflight.save_checksums()
+            preflight.checksums.save()
         return cls(
             config=config,
             folder=folder,
             data_checksums=preflight.data_checksums,
             model_checksums=preflight.model_checksums,
+            user_files=preflight.user_files,
             engine=engine,
-            shards=count_shards(config.data, preflight.data_checksums, folder, save=write_caches),
+            shards=count_shards(config.data),
         )
 
     @property
@@ -77,15 +82,19 @@ class Plan(BaseModel):
         """Return the file that holds the corpora's weights, if they have any, as a rule's input."""
         return [layout.CLEANING] if self.config.data.weights else []
 
-    def to_environment(self) -> None:
-        """Pass the plan to child processes, so that a queued job never sees an edited config."""
-        os.environ[PLAN_VARIABLE] = self.model_dump_json()
-        if cache := os.environ.get("HALFPINT_CACHE"):  # Jobs start in the run's folder.
-            os.environ["HALFPINT_CACHE"] = str(Path(cache).expanduser().absolute())
+    def to_environment(self, parent: Path) -> Path:
+        """Save the plan for child processes in a new folder, and return that.
+
+        A queued job then never sees a config that was edited after it was submitted.
+        """
+        folder = parent.absolute() / uuid.uuid4().hex
+        write_bytes(folder / PLAN_FILE, self.model_dump_json().encode())
+        os.environ[PLAN_VARIABLE] = str(folder)
+        return folder
 
     @classmethod
     def from_environment(cls) -> Self:
-        return cls.model_validate_json(os.environ[PLAN_VARIABLE])
+        return cls.model_validate_json(Path(os.environ[PLAN_VARIABLE], PLAN_FILE).read_bytes())
 
 
 def settings_json(settings: BaseModel) -> str:

@@ -1,4 +1,4 @@
-"""Present a stage's job records to a Snakemake rule, as the functions that its directives take."""
+"""Present a stage's jobs to a Snakemake rule, as the functions that its directives take."""
 
 import re
 import shlex
@@ -8,31 +8,31 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from snakemake.io import ancient, unpack
 
 from halfpint.formats import layout
 from halfpint.pipeline.corpus_stats import CorpusStats
-from halfpint.pipeline.job import Job
-from halfpint.pipeline.plan import Plan, settings_json
+from halfpint.pipeline.job import Job, as_param
+from halfpint.pipeline.plan import Plan
+from halfpint.pipeline.records import short_hash
 from halfpint.pipeline.resources import Allocation, Resources
-from halfpint.stages import load_stages
+from halfpint.utils.files import write_bytes
 from halfpint.utils.hardware import available_cores, requested_device
 from halfpint.utils.preemption import REQUEUE_VARIABLE
 
 GetResource = Callable[[str], Any]  # Returns a job's resource by name, or None.
+MAX_ARGUMENT_CHARACTERS = 20_000  # Linux refuses a longer argument than 128 kB.
 
 
 class Executor:
-    """This tells rules how many threads a job gets, and how its command starts on its hardware.
-
-    Snakemake does not record params that take `resources`, so a change of device reruns nothing.
-    """
+    """This tells rules how many threads a job gets, and how its command starts on its hardware."""
 
     def __init__(self, workflow: Any, halfpint: list[str]) -> None:
         self.workflow, self._halfpint = workflow, halfpint
         # Snakemake believes `--cores 8` even on two cores, so local jobs also claim these slots.
         self.cores = available_cores()
         workflow.register_resource("cpu_slots", self.cores)
+        self._long_arguments: dict[Path, str] = {}
 
     @property
     def is_cluster(self) -> bool:
@@ -46,12 +46,12 @@ class Executor:
         return _gpus(resources.get)
 
     def device(self, wildcards: Any, resources: Any) -> str:
-        """Return the environment variables to put before the job's command."""
+        """Return the `env` command to put before the job's, if it needs any variables."""
         variables = ["HALFPINT_DEVICE=cuda"] if _gpus(resources.get) else []
         if _declines_gpu(resources.get) and requested_device() == "auto":
             variables = ["HALFPINT_DEVICE=cpu"]
         variables += [f"{REQUEUE_VARIABLE}=1"] if self.workflow.remote_exec else []
-        return " ".join(variables)
+        return " ".join(["env", *variables] if variables else [])
 
     def launcher(self, wildcards: Any, resources: Any, threads: int) -> str:
         """Return `device`, followed by srun and torchrun if the training has several processes."""
@@ -64,6 +64,24 @@ class Executor:
             words = ["srun", *tasks, "--kill-on-bad-exit", *words, f"--nodes={nodes}", rendezvous]
         return f"{self.device(wildcards, resources)} {shlex.join(words)}".strip()
 
+    def argument(self, value: object) -> object:
+        """Return a param, or for a long one `@FILE`, which the stage's command reads it from."""
+        if not isinstance(value, str) or len(value) <= MAX_ARGUMENT_CHARACTERS:
+            return value
+        path = layout.LONG_ARGUMENTS / f"{short_hash(value)}.json"
+        self._long_arguments[path] = value
+        return f"@{path}"
+
+    def write_long_arguments(self) -> None:
+        for path, text in self._long_arguments.items():
+            write_bytes(path, text.encode())
+
+    def share_resources(self, rule: str, like: str) -> None:
+        """Give a rule whatever the user's profile sets for another, unless it names this one."""
+        overrides = self.workflow.resource_settings.overwrite_resources
+        if like in overrides and rule not in overrides:
+            overrides[rule] = overrides[like]
+
 
 class BoundJob:
     """In a rule, `job.NAME` stands for the property NAME of the job that the wildcards select.
@@ -71,25 +89,40 @@ class BoundJob:
     `fields` are those of the job's fields that are not wildcards of the rule.
     """
 
-    def __init__(self, executor: Executor, plan: Plan, job_type: type[Job], **fields: Any) -> None:
+    def __init__(
+        self,
+        executor: Executor,
+        plan: Plan,
+        must_run: Callable[[Job], bool],
+        job_type: type[Job],
+        fields: dict[str, Any],
+    ) -> None:
         self._executor, self._plan, self._job_type, self._fields = executor, plan, job_type, fields
-        self._cached_needs = cache(self._needs)
+        self._must_run, self._cached_needs = must_run, cache(self._needs)
 
     def __getattr__(self, name: str) -> Callable[[Any], object]:
-        return lambda wildcards: _to_builtins(getattr(self._job(wildcards), name))
+        def param(wildcards: Any) -> object:
+            return self._executor.argument(as_param(getattr(self._job(wildcards), name)))
 
-    def unrecorded(self, name: str) -> Callable[[Any, Any], object]:
-        """Return a param that reruns nothing when it changes, for a value that holds paths."""
-        return lambda wildcards, resources: getattr(self, name)(wildcards)
+        return param
+
+    def reads(self, **files: Any) -> object:
+        """Return a rule's inputs, such that the job's record decides whether it runs.
+
+        An up-to-date job's inputs are `ancient`, so that Snakemake ignores their timestamps.
+        """
+
+        def inputs(wildcards: Any) -> dict[str, object]:
+            paths = {name: _expand(value, wildcards) for name, value in files.items()}
+            if self._must_run(self._job(wildcards)):
+                return paths
+            return {name: ancient(value) for name, value in paths.items()}
+
+        return unpack(inputs)
 
     def wildcard_pattern(self, name: str) -> str:
         """Return a constraint that matches only the values that the planned jobs have."""
         return "|".join(getattr(job, name) for job in self._job_type.planned(self._plan)) or "none"
-
-    @property
-    def revision(self) -> int:
-        stages = load_stages().values()
-        return next(stage.revision for stage in stages if self._job_type in stage.job_types)
 
     def threads(self, wildcards: Any) -> int:
         return self._executor.cap_threads(self._job(wildcards).threads)
@@ -135,18 +168,13 @@ class BoundJob:
         return self._job(wildcards).resources(stats, allocation)
 
 
-def _to_builtins(value: object) -> object:
-    """Convert a job's property to strings and lists, the only params that Snakemake records."""
-    match value:
-        case None:
-            return []
-        case list():
-            return list(map(_to_builtins, value))
-        case Path():
-            return str(value)
-        case BaseModel():
-            return settings_json(value)
-    return value
+def _expand(files: Any, wildcards: Any) -> object:
+    """Return the path or paths that a job's property, or patterns with wildcards, stand for."""
+    if callable(files):
+        return files(wildcards)
+    if isinstance(files, list):
+        return [_expand(file, wildcards) for file in files]
+    return str(files).format(**dict(wildcards))
 
 
 def _nodes(get_resource: GetResource) -> int:

@@ -35,10 +35,11 @@ def write_page(
     trainings: Sequence[Path],
     config: Mapping[str, Any],
     checksums: Mapping[str, str],
+    times: Mapping[str, provenance.RuleTime],
 ) -> None:
     """Write index.html, verdict.json and the model cards from a run's summary.json.
 
-    `trainings` are the checkpoints whose curves to plot. `config` and `checksums` are only shown.
+    `trainings` are the checkpoints whose curves to plot. The arguments after it are only shown.
     """
     summary = read_json(folder / layout.SUMMARY_JSON)
     tests = [TestSetResults(name, summary, folder) for name in summary["systems"][0]["tests"]]
@@ -59,6 +60,7 @@ def write_page(
         "versions": provenance.software_versions(),
         "ancestors_of": partial(ancestors_of, summary),
     }
+    _delete_old_claims(folder)
     for system in models:
         if (path := folder / system["model"]).suffix == ".safetensors":
             card = templates.get_template("card.md").render(
@@ -77,7 +79,7 @@ def write_page(
         cleaning=read_json(folder / layout.CLEANING),
         coverages=[provenance.coverage(side, vocabulary) for side in zip(*held_out, strict=True)],
         vocabulary_size=len(vocabulary),
-        times=provenance.read_rule_times(folder),
+        times=times,
         config=provenance.to_yaml(config),
         checksums=checksums,
         error_types=ERROR_TYPES,
@@ -85,3 +87,11 @@ def write_page(
     )
     write_lines(folder / layout.PAGE, [page])
     write_json(folder / layout.VERDICT, verdict.to_json())
+
+
+def _delete_old_claims(folder: Path) -> None:
+    """Delete what an earlier verdict said: a removed student's card would still say to ship it."""
+    models = layout.model("*", "*"), layout.trained_teacher("*"), layout.copied_teacher("*")
+    for pattern in (*map(layout.model_card, models), layout.GATES_PASSED):
+        for path in list(folder.glob(str(pattern))):
+            path.unlink()

@@ -2,23 +2,21 @@
 
 import io
 import platform
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ruamel.yaml import YAML
 
 from halfpint import __version__
 from halfpint.formats import layout
+from halfpint.formats.curves import Point, read_points
 from halfpint.formats.vocabulary import Vocabulary
-from halfpint.utils.files import read_json, read_json_lines
 
 LIBRARIES = "torch numpy sentencepiece sentencex sacrebleu snakemake transformers"
-UNFINISHED_RULES = ("write_page", "check_gates")  # They end after the page is written.
 MAX_MISSING_CHARACTERS = 12
 
 
@@ -28,7 +26,12 @@ class RuleTime:
 
     job_count: int = 0
     seconds: float = 0
-    is_partial: bool = False  # A job resumed, or its log has no time.
+    is_partial: bool = False  # A job resumed, or its time is unknown.
+
+    def add(self, seconds: float, *, is_partial: bool) -> None:
+        self.job_count += 1
+        self.seconds += seconds
+        self.is_partial |= is_partial or not seconds
 
 
 class Coverage(NamedTuple):
@@ -39,24 +42,10 @@ class Coverage(NamedTuple):
     missing_characters: list[str]  # The most frequent characters that need such tokens.
 
 
-def read_rule_times(folder: Path) -> dict[str, RuleTime]:
-    """Return each rule's total time, parsed from the logs of its jobs."""
-    times: dict[str, RuleTime] = {}
-    rule_of_log = read_json(folder / layout.JOBS) if (folder / layout.JOBS).exists() else {}
-    for log, rule in rule_of_log.items():
-        text = (folder / log).read_text("utf-8", "replace") if (folder / log).exists() else ""
-        durations = re.findall(r"^took ([\d.]+) s$", text, re.MULTILINE)
-        total = times.setdefault(rule, RuleTime())
-        total.job_count += 1
-        total.seconds += float(durations[-1] if durations else 0)
-        total.is_partial |= not durations or "resumed from" in text or "from the checkpoint" in text
-    return {rule: total for rule, total in times.items() if rule not in UNFINISHED_RULES}
-
-
-def read_curves(checkpoints: Sequence[Path], folder: Path) -> Iterator[tuple[str, list[Any]]]:
+def read_curves(checkpoints: Sequence[Path], folder: Path) -> Iterator[tuple[str, list[Point]]]:
     """Yield the name and the logged metrics of each training that has any."""
     for metrics in map(layout.metrics, checkpoints):
-        if points := read_json_lines(folder / metrics / layout.CURVES):
+        if points := read_points(folder / metrics):
             yield ", ".join(metrics.parts[1:]), points
 
 

@@ -5,6 +5,7 @@ Targets, revisions, resources and estimates all come from the `STAGE` in its mod
 see docs/internals/adding-a-stage.md.
 """
 
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -34,5 +35,6 @@ STAGES = {
 }
 
 
+@cache
 def load_stages() -> "dict[str, Stage]":
     return {name: import_module(f"{__name__}.{name}").STAGE for name in STAGES}

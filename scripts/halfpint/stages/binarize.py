@@ -22,6 +22,8 @@ class Binarize(StudentJob):
     variant: Variant
 
     targets = ("binarize",)
+    fixed_fields = ("variant",)
+    is_costly = True  # It is quick, but it is the model that people use.
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -45,6 +47,10 @@ class Binarize(StudentJob):
         has_shortlist = self.config.shortlist_of(self.student, bits)
         variant = variant_for("shortlisted" if has_shortlist else "qat", bits)
         return layout.model(self.student, variant)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [self.model]
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return self.decoding_resources(stats, allocation)

@@ -25,6 +25,7 @@ from halfpint.utils.logging import warn
 
 class CopyJob(Job):
     trial = DATA_TRIAL
+    identified_by = ("checksum",)
 
     @property
     @abstractmethod
@@ -43,6 +44,14 @@ class CopyJob(Job):
     @property
     def checksum(self) -> str:
         return self.plan.model_checksums[self.key]
+
+    @property
+    def inputs(self) -> list[Path]:
+        return []
+
+    @property
+    def user_files(self) -> dict[str, str]:
+        return self.plan.user_files[self.key]
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return Resources(BASE_BYTES + (4 * self.original.stat().st_size if self.original else 0))
@@ -81,6 +90,10 @@ class CopyTeacher(CopyJob):
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
         return [job for role in plan.config.teachers if (job := cls(plan, role)).original]
+
+    @property
+    def name(self) -> str:
+        return f"copy_{self.role}"
 
     @property
     def key(self) -> str:

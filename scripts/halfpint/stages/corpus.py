@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from halfpint.cli.arguments import add_settings, command_parser, positive
 from halfpint.config.corpora import BilingualFile, Corpus, GeneratedCorpus
@@ -50,6 +50,7 @@ class CorpusSettings(Data):
 
 class CorpusJob(Job):
     trial = DATA_TRIAL
+    identified_by: ClassVar[tuple[str, ...]] = ("identity",)
 
     @property
     def settings(self) -> CorpusSettings:
@@ -65,6 +66,13 @@ class CorpusJob(Job):
         return sorted_json({"data": data, "checksums": self.plan.data_checksums})
 
     @property
+    def user_files(self) -> dict[str, str]:
+        if self.inputs:  # They are shards, and the user's files have been read by then.
+            return {}
+        by_key = (self.plan.user_files.get(key, {}) for key in self.plan.data_checksums)
+        return {path: checksum for files in by_key for path, checksum in files.items()}
+
+    @property
     def filtering_seconds(self) -> float:
         slowdown = LANGUAGE_FILTER_SLOWDOWN if self.config.data.clean.language_filter else 1
         return reading_seconds(self.plan) * slowdown / self.plan.shards
@@ -75,10 +83,15 @@ class SplitCorpus(CorpusJob):
 
     rule = "split_corpus"
     output = layout.RAW_SHARDS
+    is_temporary = True
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
         return [cls(plan)] if plan.shards > 1 else []
+
+    @property
+    def inputs(self) -> list[Path]:
+        return []
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return Resources(BASE_BYTES, reading_seconds(self.plan))
@@ -93,6 +106,8 @@ class CleanShard(CorpusJob):
     shard: int
 
     rule = "clean_shard"
+    identified_by = ()  # The splitting has the same settings, and this always follows it.
+    is_temporary = True
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -101,6 +116,14 @@ class CleanShard(CorpusJob):
     @property
     def output(self) -> Path:
         return layout.filtered_shard(self.shard)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [layout.RAW_SHARDS]
+
+    @property
+    def name(self) -> str:
+        return f"{self.rule}/{self.shard}"
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return Resources(BASE_BYTES, self.filtering_seconds)
@@ -123,8 +146,13 @@ class CleanCorpus(CorpusJob):
         return 2 if self.plan.shards > 1 else 1
 
     @property
-    def shards(self) -> list[Path]:
+    def inputs(self) -> list[Path]:
         return [*SplitCorpus.planned_outputs(self.plan), *CleanShard.planned_outputs(self.plan)]
+
+    @property
+    def outputs(self) -> list[Path]:
+        held_out = layout.held_out(self.config.data.test_names)
+        return [layout.TRAIN_PAIRS, layout.CLEANING, *layout.MONOLINGUAL.values(), *held_out]
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         # This goes by the files' size, since `stats` may be of the data before a change.
@@ -169,7 +197,7 @@ def preflight(preflight: Preflight) -> None:
                 f"{key}: {file.path} has {size / 1e9:,.0f} GB, and the limit is "
                 f"{MAX_FILE_BYTES / 1e9:,.0f} GB. Give a part of it."
             )
-        preflight.data_checksums[key] = checksum = preflight.checksum(file.path)
+        preflight.data_checksums[key] = checksum = preflight.checksum(key, file.path)
         if file.sha256 and file.sha256.lower() != checksum:
             raise HalfpintError(
                 f"{key}: {file.path} has sha256 {checksum}, not the config's. "

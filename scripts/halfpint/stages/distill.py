@@ -55,6 +55,8 @@ class TranslateShard(TeacherJob):
 
     rule = "translate_shard"
     threads, uses_gpu = DECODING_THREADS, True
+    identified_by = ("settings",)
+    is_temporary = is_costly = True
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -83,6 +85,18 @@ class TranslateShard(TeacherJob):
             beam=self.config.beam(self.role),
             closest_to_reference=self.role == "teacher" and distill.closest_to_reference,
         )
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [*self.teacher_files, *self.sources]
+
+    @property
+    def kept_files(self) -> list[Path]:
+        return [self.checkpoint]
+
+    @property
+    def name(self) -> str:
+        return f"{self.rule}/{self.role}.{self.shard}"
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         lines = stats.lines_to_translate(self.role) / self.config.distill.shards
@@ -145,8 +159,8 @@ def translate_shard(
             resumed = f" ({replayed:,} from the checkpoint)" if replayed else ""
             info(f"shard {settings.shard} of {settings.shards}: {done:,} lines translated{resumed}")
 
-    with exclusive_write_lock(checkpoint), checkpoint.open("a+b") as file, preemptible() as signal:
-        write_tsv(output, rows(Journal(file), signal))
+    with exclusive_write_lock(checkpoint), preemptible() as preemption:
+        write_tsv(output, rows(Journal(checkpoint), preemption))
 
 
 def main(argv: list[str]) -> None:

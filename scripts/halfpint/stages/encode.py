@@ -48,6 +48,8 @@ class EncodeShard(EncodeJob):
     shard: int
 
     rule = "encode_shard"
+    identified_by = ("identity",)
+    is_temporary = True
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -59,8 +61,17 @@ class EncodeShard(EncodeJob):
         return layout.encoded_shard(self.shard)
 
     @property
-    def corpus_identity(self) -> str:
+    def identity(self) -> str:
+        """Return what stands for the corpus, which every shard's job would otherwise hash."""
         return CleanCorpus(self.plan).identity
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [layout.CLEANING, layout.VOCABULARY]
+
+    @property
+    def name(self) -> str:
+        return f"{self.rule}/{self.shard}"
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return Resources(BASE_BYTES, self.encoding_seconds(stats))
@@ -82,6 +93,16 @@ class EncodeCorpus(EncodeJob):
     @property
     def shards(self) -> list[Path]:
         return [layout.encoded_shard(shard + 1) for shard in range(self.plan.shards)]
+
+    @property
+    def inputs(self) -> list[Path]:
+        if self.plan.shards > 1:
+            return [layout.TRAIN_PAIRS, *self.shards]
+        return [layout.TRAIN_PAIRS, layout.VOCABULARY, *self.plan.weights_file]
+
+    @property
+    def outputs(self) -> list[Path]:
+        return [layout.ENCODED / name for name in layout.ENCODED_FILES]
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return Resources(BASE_BYTES + 30 * stats.weighted_pairs, self.encoding_seconds(stats))

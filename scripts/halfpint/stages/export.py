@@ -44,6 +44,10 @@ class ExportStudent(StudentJob):
     def model(self) -> Path:
         return layout.model(self.student, EXPORTED_VARIANT[self.target])
 
+    @property
+    def inputs(self) -> list[Path]:
+        return [self.model, layout.VALID_PAIRS]
+
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return self.decoding_resources(stats, allocation)
 

@@ -4,6 +4,7 @@ example:
   halfpint gates
 """
 
+from pathlib import Path
 from typing import Self
 
 from halfpint.cli.arguments import command_parser
@@ -30,6 +31,10 @@ class CheckGates(Job):
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
         return [cls(plan)] if plan.config.gates != Gates() else []
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [layout.VERDICT]
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return Resources(BASE_BYTES)

@@ -22,10 +22,23 @@ COMPARISONS_PER_SECOND = 5e6
 class LookUpTests(Job):
     rule = "look_up_tests"
     trial = DATA_TRIAL
+    identified_by = ("tests",)
 
     @property
     def output(self) -> Path:
         return layout.tm_matches(self.config.data.test_names[0])
+
+    @property
+    def tests(self) -> list[str]:
+        return self.config.data.test_names
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [layout.TRAIN_PAIRS, *map(layout.test_source, self.tests)]
+
+    @property
+    def outputs(self) -> list[Path]:
+        return list(map(layout.tm_matches, self.tests))
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         comparisons = stats.test_lines * len(self.config.data.test_names) * stats.pairs

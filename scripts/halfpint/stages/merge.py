@@ -58,6 +58,7 @@ class MergeShards(Job):
     rule = "merge_shards"
     targets = ("distill",)
     trial = DATA_TRIAL
+    identified_by = ("settings",)
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -80,6 +81,15 @@ class MergeShards(Job):
             tests=self.config.data.test_names,
             weighted=self.role == "teacher" and bool(self.plan.weights_file),
         )
+
+    @property
+    def inputs(self) -> list[Path]:
+        held_out = layout.held_out(self.config.data.test_names)
+        return [*self.shards, *held_out, *self.plan.weights_file]
+
+    @property
+    def outputs(self) -> list[Path]:
+        return [self.output, layout.distilled_counts(self.role)]
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return Resources(BASE_BYTES, reading_seconds(self.plan))

@@ -54,6 +54,7 @@ class MixCorpus(Job):
 
     rule = "mix_corpus"
     trial = DATA_TRIAL
+    identified_by = ("settings",)
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -104,6 +105,14 @@ class MixCorpus(Job):
             shares=self.config.distill.shares if self.has_teachers else {},
             augment=self.config.students[self.student].augmentation,
         )
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [layout.TRAIN_PAIRS, layout.CLEANING, self.vocabulary, *self.translations]
+
+    @property
+    def outputs(self) -> list[Path]:
+        return [self.output / name for name in layout.MIXED_FILES]
 
     def size(self, stats: CorpusStats) -> tuple[float, int]:
         """Predict the pairs in one copy of the mix, and the number of augmented copies."""

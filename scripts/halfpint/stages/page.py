@@ -12,14 +12,17 @@ from halfpint.config.schema import Gates
 from halfpint.config.section import Section
 from halfpint.formats import layout
 from halfpint.pipeline.corpus_stats import CorpusStats
-from halfpint.pipeline.job import Job, Stage
+from halfpint.pipeline.job import Job, Stage, target_files
+from halfpint.pipeline.records import Record
 from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
 from halfpint.pipeline.sample_run import Cost, SampleRun, help_cost
+from halfpint.report.provenance import RuleTime
 from halfpint.stages.corpus import DATA_TRIAL
 from halfpint.stages.report import scoring_seconds
 from halfpint.stages.train import training_checkpoints
 from halfpint.stages.translate import systems
 from halfpint.teachers.kinds import configured_teachers
+from halfpint.utils.files import read_json
 
 
 class PageSettings(Section):
@@ -41,6 +44,8 @@ class WritePage(Job):
     targets = ("evaluate", "all")
     output = layout.PAGE
     trial = DATA_TRIAL
+    identified_by = ("settings",)
+    can_be_skipped = False  # It also shows the config, the checksums and the jobs' times.
 
     @property
     def models(self) -> list[Path]:
@@ -63,6 +68,20 @@ class WritePage(Job):
             checksums=self.plan.data_checksums | self.plan.model_checksums,
         ).model_dump_json()
 
+    @property
+    def inputs(self) -> list[Path]:
+        tests = self.config.data.test_names
+        texts = [*layout.held_out(tests), *map(layout.tm_matches, tests), *self.translations]
+        return [layout.SUMMARY_JSON, layout.CLEANING, *texts, *self.models]
+
+    @property
+    def translations(self) -> list[Path]:
+        return target_files(self.plan)["translate"]
+
+    @property
+    def outputs(self) -> list[Path]:
+        return [layout.PAGE, layout.VERDICT, *map(layout.model_card, self.models)]
+
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return Resources(BASE_BYTES)
 
@@ -78,7 +97,18 @@ def main(argv: list[str]) -> None:
     add_settings(parser, PageSettings)
     add_settings(parser, Provenance, "--origin")
     args = parser.parse_args(argv)
-    write_page(Path(), **dict(args.settings), **dict(args.origin))
+    write_page(Path(), **dict(args.settings), **dict(args.origin), times=_rule_times())
+
+
+def _rule_times() -> dict[str, RuleTime]:
+    """Return the total time of each rule before this one, from its jobs' records."""
+    times: dict[str, RuleTime] = {}
+    for log, rule in read_json(layout.JOBS).items() if layout.JOBS.exists() else ():
+        if rule == WritePage.rule:
+            break
+        if record := Record.read(layout.record(layout.job_of_log(Path(log)))):
+            times.setdefault(rule, RuleTime()).add(record.seconds, is_partial=record.resumed)
+    return times
 
 
 def _with_relative_paths(value: Any, base: Path) -> Any:

@@ -18,12 +18,13 @@ from halfpint.formats.layout import ExportTarget, Role
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.variants import Bits
 from halfpint.pipeline.corpus_stats import CorpusStats
-from halfpint.pipeline.job import Job, Stage
+from halfpint.pipeline.job import Job, Stage, target_files
 from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
 from halfpint.pipeline.sample_run import Cost, SampleRun, help_cost, validation_sources
 from halfpint.report.markdown import render_markdown
 from halfpint.report.summary import FORMAT_VERSION, Summary
 from halfpint.stages.corpus import DATA_TRIAL
+from halfpint.stages.time import TimeSystems, TimeTeacher
 from halfpint.stages.translate import systems
 from halfpint.utils.files import read_json, read_lines, write_json, write_lines
 from halfpint.utils.timing import seconds_of
@@ -47,6 +48,7 @@ class WriteReport(Job):
     targets = ("evaluate", "all")
     output = layout.SUMMARY_JSON
     trial = DATA_TRIAL
+    identified_by = ("settings",)
 
     @property
     def settings(self) -> ReportSettings:
@@ -62,6 +64,26 @@ class WriteReport(Job):
             shortlisted_4bit=config.shortlisted(4),
             exports=config.exports,
         )
+
+    @property
+    def inputs(self) -> list[Path]:
+        config, targets = self.config, target_files(self.plan)
+        stages = ("teacher", "student", "binarize", "shortlist", "export", "translate")
+        return [
+            layout.CLEANING,
+            *map(layout.test_reference, config.data.test_names),
+            *map(layout.distilled_counts, config.distilled_roles),
+            *(path for stage in stages for path in targets[stage]),
+            *self.timings,
+        ]
+
+    @property
+    def timings(self) -> list[Path]:
+        return [*TimeSystems(self.plan).outputs, *TimeTeacher.planned_outputs(self.plan)]
+
+    @property
+    def outputs(self) -> list[Path]:
+        return [layout.SUMMARY_JSON, layout.SUMMARY_MARKDOWN]
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return Resources(BASE_BYTES)

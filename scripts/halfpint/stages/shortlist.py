@@ -47,6 +47,8 @@ class AddShortlist(StudentJob):
     bits: Bits
 
     targets = ("shortlist",)
+    fixed_fields = ("bits",)
+    identified_by = ("settings",)
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -85,6 +87,15 @@ class AddShortlist(StudentJob):
         return ShortlistSettings(
             sizes=sizes, engine=self.plan.engine, beam=self.config.evaluate.beam
         )
+
+    @property
+    def inputs(self) -> list[Path]:
+        model = layout.model(self.student, variant_for("qat", self.bits))
+        return [model, *self.data, self.vocabulary, layout.VALID_PAIRS]
+
+    @property
+    def outputs(self) -> list[Path]:
+        return [layout.model(self.student, variant_for("shortlisted", self.bits)), self.output]
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         memory, seconds = self.decoding_resources(stats, allocation)

@@ -70,7 +70,12 @@ class TeacherJob(Job):
         return [layout.teacher_card(self.role), *filter(None, [self.model_file])]
 
     @property
-    def decoding_options(self) -> str:
+    def user_files(self) -> dict[str, str]:
+        """Return the files of a Hugging Face folder, which is not copied into the run."""
+        return self.plan.user_files.get(f"{self.role}.name", {})
+
+    @property
+    def decoding(self) -> str:
         engine = self.plan.engine if self.model_file else "auto"
         return f"--engine {engine} --beam {self.config.beam(self.role)}"
 
@@ -122,6 +127,14 @@ class TrainTeacher(train.TrainingJob):
         return layout.teacher_checkpoint(self.role)
 
     @property
+    def inputs(self) -> list[Path]:
+        return [*self.data, layout.VOCABULARY, layout.VALID_PAIRS]
+
+    @property
+    def name(self) -> str:
+        return self.rule
+
+    @property
     def trial(self) -> Trial:
         return Trial(self.rule, self.role)
 
@@ -143,6 +156,7 @@ class DescribeTeacher(TeacherJob):
 
     rule = "describe_teacher"
     targets = ("teacher",)
+    identified_by = ("identity",)
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -156,6 +170,14 @@ class DescribeTeacher(TeacherJob):
     @property
     def output(self) -> Path:
         return layout.teacher_card(self.role)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [self.model_file] if self.model_file else []
+
+    @property
+    def name(self) -> str:
+        return f"describe_{self.role}"
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return self.decoding_resources(0, stats, allocation)
@@ -171,6 +193,8 @@ class FinetuneTeacher(TeacherJob):
     rule = "finetune_teacher"
     targets = ("teacher",)
     threads, uses_gpu = train.THREADS, True
+    identified_by = ("identity",)
+    is_costly = True
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -188,6 +212,22 @@ class FinetuneTeacher(TeacherJob):
     @property
     def trial(self) -> Trial:
         return Trial(self.rule, self.role)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [layout.TRAIN_PAIRS, layout.VALID_PAIRS, *self.plan.weights_file]
+
+    @property
+    def outputs(self) -> list[Path]:
+        return [self.output, layout.finetuned_teacher(self.role)]
+
+    @property
+    def kept_files(self) -> list[Path]:
+        return [layout.metrics(self.checkpoint)]
+
+    @property
+    def name(self) -> str:
+        return f"finetune_{self.role}"
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         parameters = self.kind.parameters()

@@ -47,16 +47,23 @@ ALL_TRIALS_SECONDS = 16  # `halfpint estimate` spends this long on all trainings
 
 
 class TrainingJob(Job):
-    """A training job runs this stage's command. By default it starts from random weights.
-
-    Its checkpoint is no output of the rule, since Snakemake would delete that before a resume.
-    """
+    """A training job runs this stage's command. By default it starts from random weights."""
 
     threads, uses_gpu = THREADS, True
+    identified_by = ("settings",)
+    is_costly = True
 
     @property
     @abstractmethod
     def settings(self) -> TrainSettings: ...
+
+    @property
+    @abstractmethod
+    def checkpoint(self) -> Path: ...
+
+    @property
+    def kept_files(self) -> list[Path]:
+        return [layout.metrics(self.checkpoint)]
 
     @property
     def data_folder(self) -> Path:
@@ -168,6 +175,7 @@ class TrainStudent(TrainingJob):
     variant: Variant = FP32
 
     targets = ("student",)
+    fixed_fields = ("variant",)
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -228,6 +236,11 @@ class TrainStudent(TrainingJob):
             adapting=bool(student.init_from),
             word_level=0 if is_baseline else self.config.distill.word_level,
         )
+
+    @property
+    def inputs(self) -> list[Path]:
+        models = filter(None, [self.vocabulary, self.start, self.teacher])
+        return [*self.data, layout.VALID_PAIRS, *dict.fromkeys(models)]
 
     def data_size(self, stats: CorpusStats) -> tuple[float, int]:
         return self.mix.size(stats)

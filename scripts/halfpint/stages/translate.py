@@ -34,38 +34,14 @@ UNBATCHED_SAMPLE_LINES = 16
 
 
 @dataclass(frozen=True)
-class SystemJob(StudentJob):
-    """A system job decodes with one of a student's model variants, in one dtype."""
-
+class TranslateTestSet(StudentJob):
     stage: str  # The variant's name.
     dtype: Dtype
-
-    @property
-    def decoding_options(self) -> str:
-        evaluate = self.config.evaluate
-        return (
-            f"--engine {self.plan.engine} --beam {evaluate.beam} --batch-size {evaluate.batch_size}"
-        )
-
-    def estimate_decoding(
-        self, sample: SampleRun, batched_lines: int, single_lines: int = 0
-    ) -> Cost:
-        """Predict the cost of translating so many lines in batches, and so many one by one."""
-        startup, batch_size = _startup_cost(sample, self.student), self.config.evaluate.batch_size
-        seconds = sum(
-            lines * _seconds_per_line(sample, self.student, self.dtype, size)
-            for lines, size in ((batched_lines, batch_size), (single_lines, 1))
-            if lines
-        )
-        return startup._replace(seconds=startup.seconds + seconds)
-
-
-@dataclass(frozen=True)
-class TranslateTestSet(SystemJob):
     test: str
 
     rule = "translate_test_set"
     targets = ("translate",)
+    identified_by = ("decoding",)
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -76,11 +52,23 @@ class TranslateTestSet(SystemJob):
     def output(self) -> Path:
         return layout.translation(self.student, self.stage, self.dtype, self.test)
 
+    @property
+    def inputs(self) -> list[Path]:
+        return [layout.model(self.student, self.stage), layout.test_source(self.test)]
+
+    @property
+    def decoding(self) -> str:
+        return decoding_options(self.plan)
+
+    @property
+    def name(self) -> str:
+        return f"{self.rule}/{self.student}/{self.test}/{self.stage}.{self.dtype}"
+
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return self.decoding_resources(stats, allocation)
 
     def estimate(self, sample: SampleRun) -> Cost:
-        return self.estimate_decoding(sample, sample.stats.test_lines)
+        return estimate_decoding(sample, self.student, self.dtype, sample.stats.test_lines)
 
 
 @dataclass(frozen=True)
@@ -90,6 +78,8 @@ class TestTeacher(TeacherJob):
     rule = "test_teacher"
     targets = ("translate",)
     threads, uses_gpu = DECODING_THREADS, True
+    fixed_fields = ("role",)
+    identified_by = ("decoding",)
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -99,6 +89,10 @@ class TestTeacher(TeacherJob):
     @property
     def output(self) -> Path:
         return layout.teacher_translation(self.test)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [*self.teacher_files, layout.test_source(self.test)]
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return self.decoding_resources(stats.test_lines, stats, allocation)
@@ -121,6 +115,24 @@ def systems(plan: Plan) -> list[tuple[str, str, Dtype]]:
         for variant, dtype in rows
         if student.baseline or variant != BASELINE
     ]
+
+
+def decoding_options(plan: Plan) -> str:
+    evaluate = plan.config.evaluate
+    return f"--engine {plan.engine} --beam {evaluate.beam} --batch-size {evaluate.batch_size}"
+
+
+def estimate_decoding(
+    sample: SampleRun, student: str, dtype: Dtype, batched_lines: int, single_lines: int = 0
+) -> Cost:
+    """Predict the cost of translating so many lines in batches, and so many one by one."""
+    startup, batch_size = _startup_cost(sample, student), sample.plan.config.evaluate.batch_size
+    seconds = sum(
+        lines * _seconds_per_line(sample, student, dtype, size)
+        for lines, size in ((batched_lines, batch_size), (single_lines, 1))
+        if lines
+    )
+    return startup._replace(seconds=startup.seconds + seconds)
 
 
 @cache

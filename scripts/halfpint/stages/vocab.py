@@ -41,6 +41,7 @@ class LearnVocab(Job):
     targets = ("vocab",)
     output = layout.VOCABULARY
     trial = DATA_TRIAL
+    identified_by = ("settings",)
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -49,6 +50,10 @@ class LearnVocab(Job):
     @property
     def settings(self) -> VocabSettings:
         return VocabSettings(seed=self.config.seed, vocab=self.config.vocab)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [layout.TRAIN_PAIRS, layout.CLEANING, *layout.MONOLINGUAL.values()]
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         max_sampled = self.config.vocab.sample_lines * LONG_LINE_BYTES

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import cycle, islice
 from typing import NamedTuple
 
-from halfpint.metrics.latency import measure_throughput_and_latency
+from halfpint.metrics.latency import Stopwatch, time_in_rounds
 from halfpint.teachers.base import Teacher
 from halfpint.utils.timing import seconds_of
 
@@ -13,6 +13,7 @@ MIN_PROBE_LINES = 16
 MAX_PROBE_LINES = 4_096
 MIN_PROBE_SECONDS = 1
 WARM_UP_LINES = 8
+TEACHER_ROUNDS = 3
 
 
 class Speed(NamedTuple):
@@ -44,8 +45,13 @@ def time_teacher(
 ) -> dict[str, object]:
     """Return the teacher's throughput, latency and memory, with the keys of a student's timing."""
     setup = {"engine": teacher.engine, "kernel": teacher.kernel, "emulates_bf16": False}
-    timing = measure_throughput_and_latency(
-        partial(teacher.n_best, beam=beam), lines, lines[:WARM_UP_LINES], lines[:latency_sentences]
+    stopwatch = Stopwatch(
+        partial(teacher.n_best, beam=beam),
+        lines,
+        warm_up=lines[:WARM_UP_LINES],
+        latency_lines=lines[:latency_sentences],
+        is_in_process=teacher.engine != "command",
     )
+    (timing,) = time_in_rounds([stopwatch], TEACHER_ROUNDS)
     memory = {"peak_memory_mb": round(teacher.peak_memory_mb(), 1)}
     return setup | {"threads": 1, "beam": beam} | timing | memory

@@ -79,6 +79,8 @@ class Checkpoints:
         """Return the names of the settings and inputs whose change rules this checkpoint out."""
         saved, patience = header["fingerprint"], self._recipe.patience
         changed = [key for key, value in self._state.fingerprint.items() if saved.get(key) != value]
+        # It only divides an update's work, and is what one lowers after running out of memory.
+        changed = [key for key in changed if key != "micro_batch_tokens"]
         if "updates" in changed and not header.get("failures"):
             shorter = min(saved["updates"], self._recipe.updates)
             if header["update"] <= plateau_end(shorter):  # Both schedules are the same so far.

@@ -8,12 +8,8 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.summary import scalar
 
 from halfpint.formats import layout
-from halfpint.utils.files import read_json_lines, write_lines
-
-
-def read_points(folder: Path) -> list[dict[str, float]]:
-    """Return the recorded points, each with its `update` and the metrics measured there."""
-    return read_json_lines(folder / layout.CURVES)
+from halfpint.formats.curves import read_points
+from halfpint.utils.files import write_lines
 
 
 class CurveWriter:

@@ -1,5 +1,6 @@
 """Read files, and write them atomically and with reproducible bytes."""
 
+import fcntl
 import gzip
 import hashlib
 import io
@@ -7,9 +8,11 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
+
+from halfpint.utils.locks import is_locked
 
 _PARTIAL_SUFFIX = ".partial"
 GZIP_LEVEL = 3
@@ -32,13 +35,13 @@ def atomic_write(path: Path, old: Path | None = None) -> Iterator[IO[bytes]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = partial_path(path)
     try:
-        with partial.open("wb") as stream:
+        with _open_partial(partial) as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        if old and path.exists():
-            path.replace(old)
-        partial.replace(path)
+            if old and path.exists():
+                path.replace(old)
+            partial.replace(path)
     except OSError as error:
         if error.errno and not error.filename:  # A failed write names no file.
             error.filename = str(path)
@@ -51,11 +54,14 @@ def atomic_write(path: Path, old: Path | None = None) -> Iterator[IO[bytes]]:
 def scratch_folder(beside: Path) -> Iterator[Path]:
     """Yield a temporary folder next to `beside`, and delete it afterwards."""
     partial = partial_path(beside)
-    partial.mkdir(parents=True)
-    try:
-        yield partial
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    with _open_partial(_owner_file(partial)):
+        try:
+            partial.mkdir()
+            yield partial
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+            _owner_file(partial).unlink(missing_ok=True)
 
 
 @contextmanager
@@ -70,10 +76,30 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 def remove_partial_files(folder: Path) -> None:
     """Delete the temporary files and folders that killed processes left under `folder`."""
     for path in list(folder.rglob(f".*{_PARTIAL_SUFFIX}")):
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+        if not path.is_dir():
+            if not is_locked(path):
+                path.unlink(missing_ok=True)
+        elif not is_locked(_owner_file(path)):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def _open_partial(path: Path) -> IO[bytes]:
+    """Open a temporary file under a lock, which shows that its writer is alive."""
+    stream = path.open("wb")
+    with suppress(OSError):  # Not every file system has locks, and only a run's folder needs them.
+        fcntl.flock(stream, fcntl.LOCK_EX)
+    return stream
+
+
+def _owner_file(partial_folder: Path) -> Path:
+    """Return the file that is locked for a temporary folder, since NFS cannot lock a folder."""
+    return partial_folder.with_suffix(f".owner{_PARTIAL_SUFFIX}")
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Return the files under a folder, at any depth and sorted, without hidden ones."""
+    files = (path for path in folder.rglob("[!.]*") if path.is_file())
+    return sorted(path for path in files if "/." not in f"/{path.relative_to(folder)}")
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -110,12 +136,6 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
-
-
-def read_json_lines(path: Path) -> list[Any]:
-    """Return the records of an append-only file, which may be missing or end in half a line."""
-    complete_lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
-    return list(map(json.loads, complete_lines))
 
 
 def sha256_of(path: Path) -> str:

@@ -22,8 +22,10 @@ class Progress(NamedTuple):
 
     @classmethod
     def read(cls, checkpoint: Path) -> Self | None:
-        path = progress_file(checkpoint)
-        return cls(**read_json(path)) if path.exists() else None
+        try:
+            return cls(**read_json(progress_file(checkpoint)))
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
 
     def write(self, checkpoint: Path) -> None:
         write_json(progress_file(checkpoint), self._asdict())

@@ -5,41 +5,37 @@ import os
 import pytest
 
 from halfpint import HalfpintError
-from halfpint.config import preflight
 from halfpint.config.data import Data
 from halfpint.data.cleaning import prepare_corpus
-from halfpint.formats import layout
 from halfpint.pipeline.corpus_stats import count_shards
 from halfpint.pipeline.plan import Plan
-from halfpint.utils.files import write_json
+from halfpint.utils import checksums
 from helpers import pairs, write_corpus
 
 LANGUAGES = {"source": "en", "target": "de"}
 
 
-def test_the_number_of_shards_follows_the_size_and_spares_a_finished_run(tmp_path):
+def test_the_number_of_shards_follows_the_size(tmp_path):
     files = write_corpus(tmp_path, "a", pairs(1))
     counts = []
     for size in (10**6, 10**8, 10**9, 10**11):
         os.truncate(files["source"], size)
-        counts.append(count_shards(Data(train=files), {"a": str(size)}, tmp_path, save=True))
+        counts.append(count_shards(Data(train=files)))
     assert counts == [1, 4, 8, 80]
-    assert count_shards(Data(train=files), {"a": str(10**8)}, tmp_path, save=True) == 4
-
-    earlier = tmp_path / "earlier release"
-    write_json(earlier / layout.CLEANING, {})
-    for checksum, shards in (("same", 1), ("changed", 80), ("same", 1)):
-        assert count_shards(Data(train=files), {"a": checksum}, earlier, save=True) == shards
 
 
 def test_a_file_is_hashed_again_only_once_it_has_changed(tmp_path, monkeypatch):
+    def set_tick(seconds):
+        for name in ("FINE_TICK_SECONDS", "COARSE_TICK_SECONDS"):
+            monkeypatch.setattr(checksums, name, seconds)
+
     monkeypatch.chdir(tmp_path)
-    hashed, sha256_of = [], preflight.sha256_of
-    monkeypatch.setattr(preflight, "sha256_of", lambda path: hashed.append(path) or sha256_of(path))
+    hashed, sha256_of = [], checksums.sha256_of
+    monkeypatch.setattr(checksums, "sha256_of", lambda path: hashed.append(path) or sha256_of(path))
     config = {"languages": LANGUAGES, "data": {"train": write_corpus(tmp_path, "a", pairs(3))}}
-    monkeypatch.setattr(preflight, "TIMESTAMP_RESOLUTION_SECONDS", 3600)
+    set_tick(3600)
     first = Plan.make([], config).data_checksums
-    monkeypatch.setattr(preflight, "TIMESTAMP_RESOLUTION_SECONDS", -1)
+    set_tick(-1)
     assert Plan.make([], config).data_checksums == Plan.make([], config).data_checksums == first
     assert len(hashed) == 4
 

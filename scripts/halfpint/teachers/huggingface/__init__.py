@@ -4,6 +4,7 @@ The other modules here import torch and transformers, an extra, so they are impo
 """
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,9 @@ class HuggingFaceKind(TeacherKind[HuggingFaceTeacher]):
             key = f"{self.role}.name"
             preflight.require_file(key, folder / "config.json")
             preflight.require_outside_run(key, folder)
-            preflight.model_checksums[key] = sha256_of_folder(folder, preflight.checksum)
+            preflight.model_checksums[key] = sha256_of_folder(
+                folder, partial(preflight.checksum, key)
+            )
 
     def describe(self, folder: Path) -> Card:
         from halfpint.teachers.huggingface.model import load_original

@@ -1,0 +1,88 @@
+"""Decide which jobs must run, from their records and their files' contents, and say why.
+
+Timestamps play no part, so a folder that was copied, restored or damaged gets what it needs.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from halfpint.formats import layout
+from halfpint.pipeline.job import Job
+from halfpint.pipeline.records import Record
+from halfpint.utils.checksums import Checksums
+
+MAX_NAMED = 6  # A reason names at most this many keys or files.
+NEVER_RUN = "it has no record"
+
+
+def read_records(jobs: Sequence[Job], folder: Path) -> dict[str, Record]:
+    """Return the records of those jobs that have one, by the job's name."""
+    records = {job.name: Record.read(folder / layout.record(job.name)) for job in jobs}
+    return {name: record for name, record in records.items() if record}
+
+
+def reasons_to_run(
+    jobs: Sequence[Job],
+    records: Mapping[str, Record],
+    checksums: Checksums,
+    is_forced: Callable[[Job], bool] = lambda job: False,
+) -> dict[str, str]:
+    """Return why each job that is not up to date must run, by its name. `jobs` are in order."""
+    producers = {path: job for job in jobs for path in job.outputs}
+    reasons: dict[str, str] = {}
+    for job in jobs:
+        record, parents = records.get(job.name), [producers[path] for path in job.inputs]
+        stale_parents = sorted({parent.rule for parent in parents if parent.name in reasons})
+        if is_forced(job):
+            reason = "it was forced"
+        elif record is None:
+            reason = NEVER_RUN
+        elif not (reason := _changed_settings(job, record) or _bad_outputs(job, record, checksums)):
+            if stale_parents:
+                reason = f"it follows {_listing(stale_parents)}"
+            else:  # The parents' records are true, and know of files that were deleted on purpose.
+                states = {str(p): records[producers[p].name].outputs[str(p)] for p in job.inputs}
+                changed = {path for path, _ in states.items() ^ record.inputs.items()}
+                reason = f"{_listing(sorted(changed))} changed" if changed else ""
+        if reason:
+            reasons[job.name] = reason
+
+    # A check guards other jobs' work, so it is worth running only before that work.
+    checks = {producers[path].name for job in jobs for path in job.checks}
+    due = {producers[path].name for job in jobs if job.name in reasons for path in job.checks}
+    due |= {job.name for job in jobs if is_forced(job)}
+    return {name: reason for name, reason in reasons.items() if name not in checks - due}
+
+
+def _changed_settings(job: Job, record: Record) -> str:
+    old, new = dict(_flatten(record.settings)), dict(_flatten(job.recorded_settings))
+    if keys := sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key)):
+        return f"{_listing(keys)} changed"
+    if record.settings != job.recorded_settings or record.rule != job.rule:
+        return "its settings changed"
+    return "halfpint now does this stage differently" if record.revision != job.revision else ""
+
+
+def _bad_outputs(job: Job, record: Record, checksums: Checksums) -> str:
+    for path in job.outputs:
+        state = checksums.of(job.plan.folder / path)
+        if str(path) not in record.outputs or (state is None and not job.is_temporary):
+            return f"{path} is missing"
+        if state and state != record.outputs[str(path)]:
+            return f"{path} is damaged, or was changed"
+    return ""
+
+
+def _flatten(value: object, key: str = "") -> Iterator[tuple[str, object]]:
+    """Yield the settings by their dotted keys, which are mostly the config's."""
+    if not isinstance(value, dict):
+        yield key, value
+        return
+    for name, item in value.items():
+        is_wrapper = key in ("", "settings", "identity", "checksums")
+        yield from _flatten(item, name if is_wrapper else f"{key}.{name}")
+
+
+def _listing(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
+    return ", ".join(names[:MAX_NAMED]) + more
