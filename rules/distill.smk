@@ -14,6 +14,7 @@ rule translate_shard:
         job.reads(
             teacher=job.teacher_files,
             sources=job.sources,
+            check=job.checks,
         ),
     output:
         temp(layout.shard("{role}", "{shard}")),  # Its journal can write it again.

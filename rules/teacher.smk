@@ -1,4 +1,10 @@
-from halfpint.stages.teacher import DescribeTeacher, FinetuneTeacher, TrainTeacher
+from halfpint.stages.teacher import (
+    CheckTeacher,
+    DescribeTeacher,
+    DownloadTeacher,
+    FinetuneTeacher,
+    TrainTeacher,
+)
 
 
 rule teacher:
@@ -43,12 +49,35 @@ use rule train_teacher as train_back_translation with:
         role="back_translation",
 
 
+job = bind(DownloadTeacher)
+
+
+rule download_teacher:
+    input:
+        job.reads(),
+    output:
+        layout.teacher_download("{role}"),
+    log:
+        "logs/download_{role}.log",
+    priority: 1
+    localrule: True
+    conda:
+        hooks.environment
+    threads: job.threads
+    resources:
+        **job.resources,
+    params:
+        settings=job.teacher_settings,
+    shell:
+        "{JOB:q} {log:q} {HALFPINT:q} teacher download --settings {params.settings:q}"
+
+
 job = bind(DescribeTeacher)
 
 
 rule describe_teacher:
     input:
-        job.reads(model=job.model_file),
+        job.reads(model=job.model_file, download=job.downloads),
     output:
         layout.teacher_card("{role}"),
     log:
@@ -79,6 +108,7 @@ use rule describe_teacher as finetune_teacher with:
             pairs=layout.TRAIN_PAIRS,
             valid=layout.VALID_PAIRS,
             weights=plan.weights_file,
+            download=job.downloads,
         ),
     output:
         layout.teacher_card("{role}"),
@@ -94,3 +124,29 @@ use rule describe_teacher as finetune_teacher with:
         settings=job.teacher_settings,
         checkpoint=job.checkpoint,  # For the progress bar.
         device=executor.launcher,
+
+
+job = bind(CheckTeacher)
+executor.share_resources("check_teacher", like="translate_shard")
+
+
+rule check_teacher:
+    input:
+        job.reads(teacher=job.teacher_files, valid=layout.VALID_PAIRS),
+    output:
+        layout.teacher_check("{role}"),
+    log:
+        "logs/check_{role}.log",
+    priority: 1
+    conda:
+        hooks.environment
+    threads: job.threads
+    resources:
+        **job.resources,
+    params:
+        decoding=job.decoding,
+        settings=job.teacher_settings,
+        device=executor.device,
+    shell:
+        "{JOB:q} {log:q} {params.device} {HALFPINT:q} teacher check --settings {params.settings:q}"
+        " {params.decoding} --threads {threads}"

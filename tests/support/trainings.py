@@ -10,10 +10,10 @@ from halfpint.config.data import Data, Vocab
 from halfpint.config.training import Training, TrainSettings
 from halfpint.data.cleaning import prepare_corpus
 from halfpint.data.vocabulary import build_vocabulary
+from halfpint.formats.curves import read_points
 from halfpint.formats.model_file import ModelFile
 from halfpint.models.transformer import PaddedBatch, Transformer
 from halfpint.stages.encode import encode_corpus
-from halfpint.training.curves import read_points
 from halfpint.training.losses import Batch
 from halfpint.training.run import train
 from halfpint.training.step import TrainStep

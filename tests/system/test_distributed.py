@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from halfpint.training.curves import read_points
+from halfpint.formats.curves import read_points
 from helpers import BIN
 from project import started, wait_until
 from trainings import run_training, train_arguments

@@ -3,16 +3,22 @@
 import re
 import shutil
 
+import huggingface_hub
 import pytest
+import safetensors.torch
 import transformers
 
 import pretrained
 from halfpint import HalfpintError
 from halfpint.config.teachers import TeacherSettings
 from halfpint.formats import layout
+from halfpint.teachers.filtering import drop_reason
+from halfpint.teachers.huggingface import loading
 from halfpint.teachers.kinds import teacher_kind
+from halfpint.teachers.protection import ProtectedTeacher
 from halfpint.training.state import TrainingState
 from halfpint.utils.files import read_tsv, write_json, write_tsv
+from halfpint.utils.languages import matching_code
 from helpers import pairs, sentences
 
 
@@ -36,7 +42,7 @@ def describe(settings, folder):
 def load(settings, folder, card=None):
     card = card or describe(settings, folder)
     card.save(folder, "teacher")
-    return card, teacher_kind(settings).load(folder, 1, gpu=True)
+    return card, teacher_kind(settings).load(folder, 1, gpu=True).inner
 
 
 def test_t5_small_translates_with_its_revision_and_licence_on_record(tmp_path):
@@ -97,6 +103,9 @@ def test_each_family_gets_its_language_tokens_or_prefix(
         ("nllb", {"languages": {"source": "en", "target": "zh-Bopo"}}, "zho_Hans, zho_Hant"),
         ("m2m100", {"source": "enx"}, "are en"),
         ("mbart50", {"target": "da"}, "de_DE"),
+        ("m2m100", {"target": "zh-TW"}, "are zh, which is written in Hans, not Hant"),
+        ("m2m100", {"target": "sr-Latn"}, "are sr, which is written in Cyrl"),
+        ("mbart50", {"target": "zh-TW"}, "zh_CN"),
         ("t5", {"target": "nl"}, "en to de"),
         ("madlad", {"target": "da"}, "are de"),
     ],
@@ -106,6 +115,63 @@ def test_a_language_that_the_model_lacks_is_refused_with_near_matches(
 ):
     with pytest.raises(HalfpintError, match=f"nearest.*{near}"):
         describe(settings_for(folders[family], **keys), tmp_path)
+
+
+def test_t5_small_keeps_spans_and_its_unknown_tokens_are_seen(tmp_path):
+    teacher = ProtectedTeacher(load(settings_for("google-t5/t5-small"), tmp_path)[1])
+    lines = ["Austria exports oil.", "Delete {count} files?", "Press <b>Save</b>."]
+    oil, files, save = (best for best, *_ in teacher.n_best(lines, beam=4))
+    assert drop_reason(lines[0], oil, None) == "unknown_token"
+    assert "{count}" in files
+    assert re.search("<b>.+</b>", save)
+
+
+def test_french_keeps_its_space_before_a_question_mark(tmp_path, monkeypatch):
+    _, teacher = load(settings_for("google-t5/t5-small", target="fr"), tmp_path)
+    ids = teacher.tokenizer(["Où est le chien ?"], return_tensors="pt").input_ids
+    monkeypatch.setattr(teacher.inner, "generate", lambda **_: ids)
+    assert teacher.n_best(["Where is the dog?"], beam=1) == [["Où est le chien ?"]]
+
+
+def test_a_downloaded_teacher_loads_with_no_network(tmp_path):
+    settings = settings_for("google-t5/t5-small")
+    teacher_kind(settings).download(tmp_path)
+    requests = []
+
+    def refuse():
+        requests.append("a connection")
+        raise ConnectionError
+
+    original = huggingface_hub.utils._http._GLOBAL_CLIENT_FACTORY
+    huggingface_hub.set_client_factory(refuse)
+    try:
+        card, _ = load(settings, tmp_path)
+        assert (card.licence, requests) == ("apache-2.0", [])
+        assert "unknown" in loading.read_licence(settings.teacher, "another-revision")
+    finally:
+        huggingface_hub.set_client_factory(original)
+
+
+@pytest.mark.parametrize(
+    ("language", "code"), [("pt-BR", "pob"), ("pt", "por"), ("pt-PT", "por"), ("ko", "kor_Hang")]
+)
+def test_a_variety_gets_its_own_code(language, code):
+    assert matching_code(language, ["por", "pob", "kor_Hang", "kor_Latn"]) == code
+
+
+@pytest.mark.parametrize("family", ["marian", "nllb", "mbart50", "t5"])
+def test_a_checkpoint_that_lacks_a_matrix_or_is_untied_is_refused(folders, tmp_path, family):
+    file = shutil.copytree(folders[family], tmp_path / "model") / "model.safetensors"
+    tensors = safetensors.torch.load_file(folders[family] / file.name)
+    embedding = next(tensors[name] for name in tensors if "shared" in name)
+    lost = next(name for name in tensors if name.endswith(("q_proj.weight", "q.weight")))
+    for damaged, problem in [
+        ({name: tensors[name] for name in tensors.keys() - {lost}}, f"lacks {lost}"),
+        (tensors | {"lm_head.weight": embedding + 1}, "output layer that differs"),
+    ]:
+        safetensors.torch.save_file(damaged, file, {"format": "pt"})
+        with pytest.raises(HalfpintError, match=problem):
+            describe(settings_for(file.parent), tmp_path)
 
 
 def test_a_script_is_inferred_and_a_prefix_overrules(folders, tmp_path):

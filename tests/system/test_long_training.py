@@ -14,7 +14,7 @@ from tensorboardX.proto.event_pb2 import Event
 from halfpint import HalfpintError
 from halfpint.data.dataset import EncodedCorpus
 from halfpint.formats import layout
-from halfpint.training.curves import read_points
+from halfpint.formats.curves import read_points
 from halfpint.training.step import TrainStep
 from halfpint.training.validation import validate
 from halfpint.utils.files import read_tsv

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from cluster import cluster
-from halfpint.training.curves import read_points
+from halfpint.formats.curves import read_points
 from helpers import halfpint
 from project import Project
 

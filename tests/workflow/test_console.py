@@ -23,12 +23,12 @@ def test_a_failed_job_shows_its_message_and_its_log_and_warnings_show_too(projec
     error, stderr_of_teacher, last_line = result.stderr.splitlines()
     assert re.fullmatch(r"error: teacher\.run: .*status 7.*", error)
     assert stderr_of_teacher == "  [red]no credit"
-    log = project.results / "logs/translate_shard/teacher.1.log"
-    assert last_line == f"translate_shard failed. Its log is {log}"
+    log = project.results / "logs/check_teacher.log"
+    assert last_line == f"check_teacher failed. Its log is {log}"
     assert error in log.read_text()
     # Snakemake's log file is as complete as ever.
     (snakemake_log,) = project.folder.glob("**/.snakemake/log/*")
-    assert "translate_shard" in rules_in(snakemake_log.read_text())
+    assert "check_teacher" in rules_in(snakemake_log.read_text())
 
 
 def test_a_job_that_dies_with_no_message_shows_the_end_of_its_log(project):
@@ -36,7 +36,19 @@ def test_a_job_that_dies_with_no_message_shows_the_end_of_its_log(project):
         config |= {"teacher": {"kind": "command", "run": "kill -9 $PPID"}, "distill": {"shards": 1}}
     result = project.halfpint_run("distill")
     assert result.returncode == 1
-    assert re.search(r"halfpint \S+ on .*\n(.*\n)*translate_shard failed", result.stderr)
+    assert re.search(r"halfpint \S+ on .*\n(.*\n)*check_teacher failed", result.stderr)
+
+
+def test_a_teacher_that_copies_stops_the_run_before_any_shard(project):
+    with project.config() as config:
+        config["teacher"] = {"kind": "command", "run": "cat"}
+    result = project.halfpint_run("distill")
+    assert result.returncode == 1
+    line = (project.data / "valid.en").read_text().splitlines()[0]
+    assert re.match(
+        rf"error: teacher: .*a copy.*\n +source: +{line}\n +output: +{line}", result.stderr
+    )
+    assert not (project.results / "logs/translate_shard").exists()
 
 
 def test_verbose_and_a_dry_run_show_snakemakes_job_blocks(project):

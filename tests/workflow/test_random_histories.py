@@ -18,13 +18,13 @@ import pytest
 from halfpint.utils.files import read_json, visible_files
 from halfpint.utils.locks import acquire_lock
 from helpers import pairs, write_corpus
+from programs import lookup_command
 from project import Project, kill_with_children, running_jobs
 
 SEEDS = [*range(2), *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(2, 202))]
 OPTIONS = ("all", "--max-threads", "1")  # Other numbers of threads give other last bits.
 RESULTS = ("data", "vocab.spm", "teacher", "students", "report")
 TIMED = re.compile(r"timing|\.md$|^report/")
-REVERSER = 'awk \'{for (i = NF; i; i--) printf "%s ", toupper($i) "X"; print ""}\''
 
 # Each edit is a switch, so a later one may take it back.
 EDITS = ("corpus", "test set", "vocabulary", "training", "finetune", "name", "teacher", "shards")
@@ -46,7 +46,8 @@ def configure(project, edits):
         config["finetune"]["updates"] = 3 if "finetune" in edits else 2
         config["data"]["shards"] = 2 if "shards" in edits else 1
         if "teacher" in edits:
-            config |= {"teacher": {"kind": "command", "run": REVERSER}, "distill": {"shards": 2}}
+            run = lookup_command(project.config_file.with_name("table"), corpus)
+            config |= {"teacher": {"kind": "command", "run": run}, "distill": {"shards": 2}}
 
 
 @pytest.fixture(scope="session")

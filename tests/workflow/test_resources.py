@@ -68,12 +68,23 @@ def test_gpu_0_means_the_cpu_unless_another_resource_asks_for_a_gpu(tmp_path):
     assert "HALFPINT_DEVICE" not in jobs["finetune_student"]["text"]
 
 
+def test_a_teachers_check_gets_the_hardware_of_its_shards(tmp_path):
+    project = Project.create(tmp_path)
+    with project.config() as config:
+        config["teacher"] = {"kind": "command", "run": "cat"}
+    jobs = requests_by_rule(project, "--set-resources", "translate_shard:gpu=1")
+    assert "HALFPINT_DEVICE=cuda" in jobs["check_teacher"]["text"]
+
+
 def test_local_shards_with_a_gpu_each_never_share_one(tmp_path):
     project = Project.create(tmp_path)
     # mkdir fails if another shard is using the GPU.
     run = 'mkdir "in-use-$CUDA_VISIBLE_DEVICES" && sleep 1 && cat && rmdir in-use-7'
     with project.config() as config:
-        config |= {"teacher": {"kind": "command", "run": run}, "distill": {"shards": 2}}
+        config |= {
+            "teacher": {"kind": "command", "run": run, "check": False},
+            "distill": {"shards": 2},
+        }
     options = ["--max-threads=1", "--set-resources", "translate_shard:gpu=1"]
     options += ["--configfile", project.config_file]
     result = halfpint("run", "distill", *options, cwd=tmp_path, CUDA_VISIBLE_DEVICES="7")

@@ -11,6 +11,7 @@ import pretrained
 from halfpint import Translator
 from halfpint.formats.model_file import ModelFile
 from helpers import halfpint, pairs, random_model, write_corpus
+from programs import lookup_command
 from project import AWKWARD_FOLDER, Project, kill_with_children, rules_in, wait_until
 
 DISTILLING = {"translate_shard", "merge_shards"}
@@ -20,6 +21,7 @@ DISTILLING = {"translate_shard", "merge_shards"}
 def distilled(tmp_path_factory):
     project = Project.create(tmp_path_factory.mktemp("distilled"))
     mono = write_corpus(project.data, "mono", pairs(640)[440:])
+    table, reverse = project.config_file.with_name("table"), [pair[::-1] for pair in pairs(640)]
     with project.config() as config:
         student = config["students"]["student"]
         config["data"]["mono"] = {
@@ -30,7 +32,7 @@ def distilled(tmp_path_factory):
             "model": student["model"],
             "train": dict(student["train"]),
         }
-        config["back_translation"] = {"kind": "command", "run": ["tr", "a-z", "A-Z"]}
+        config["back_translation"] = {"kind": "command", "run": lookup_command(table, reverse)}
         config["distill"] = {"shards": 2, "closest_to_reference": True, "word_level": 0.3}
         student["train"]["updates"] = 20
         student |= {"augment": {"copies": 2}, "baseline": {"updates": 10}}
@@ -189,6 +191,7 @@ def test_existing_models_teach_lend_their_vocabulary_and_are_adapted_or_compress
 
 def test_a_finetuned_huggingface_teacher_is_scored_with_its_licence(tmp_path):
     teacher = {"kind": "huggingface", "name": "tiny", "beam": 1, "train": {"updates": 2}}
+    teacher["check"] = False  # Its weights are random.
     project = shorten(Project.create(tmp_path / "first"), teacher=teacher)
     for name, corpus in {"train": pairs(40)[4:], "valid": pairs(2), "test": pairs(4)[2:]}.items():
         write_corpus(project.data, name, corpus)
@@ -205,16 +208,15 @@ def test_a_finetuned_huggingface_teacher_is_scored_with_its_licence(tmp_path):
 def test_a_failing_program_ends_the_run_with_its_stderr(tmp_path):
     teacher = {"kind": "command", "run": "echo 'out of' {credit} >&2; exit 7"}
     output = shorten(Project.create(tmp_path), teacher=teacher).run("distill", succeeds=False)
-    ending = output.rpartition("Error in rule translate_shard")[2]
+    ending = output.rpartition("Error in rule check_teacher")[2]
     assert re.search(r"\nerror: teacher\.run: .*status 7.*\n  out of \{credit\}", ending)
     assert "Traceback" not in output
 
 
 def test_a_kill_loses_only_the_shard_in_flight(tmp_path):
-    run = "echo >> calls; test $(wc -l < calls) -ne 3 || sleep 600; tr a-z A-Z"
-    project = shorten(
-        Project.create(tmp_path), teacher={"kind": "command", "run": run}, distill={"shards": 4}
-    )
+    run = "echo >> calls; test $(wc -l < calls) -ne 3 || sleep 600; sed s/^/Ja,/"
+    teacher = {"kind": "command", "run": run, "check": False}
+    project = shorten(Project.create(tmp_path), teacher=teacher, distill={"shards": 4})
     calls = project.config_file.with_name("calls")
     with project.started(
         "distill", "--resources", "one=1", "--set-resources", "translate_shard:one=1"

@@ -224,7 +224,7 @@ def test_threads_follow_affinity(tmp_path):
         commands = Project.create(tmp_path).run("student", "--dry-run", "--printshellcmds")
     finally:
         os.sched_setaffinity(0, allowed)
-    assert "--threads 1 " in commands
+    assert "--threads 1\n" in commands
 
 
 def test_directory_option_moves_the_results_folder(tmp_path):

@@ -31,7 +31,14 @@ class NoTeacher(Section):
     kind: Literal["none"] = "none"
 
 
-class BeamSearchTeacher(Section):
+class CheckedTeacher(Section):
+    """This is the base class of all real teachers."""
+
+    check: bool = True
+    """Whether to stop the run if its output on a few validation lines is no translation."""
+
+
+class BeamSearchTeacher(CheckedTeacher):
     """This is the base class of the teachers that halfpint decodes itself."""
 
     beam: int | None = Field(default=None, ge=1, le=MAX_BEAM)
@@ -100,7 +107,7 @@ def _join_arguments(command: Any) -> Any:
     return command
 
 
-class CommandTeacher(Section):
+class CommandTeacher(CheckedTeacher):
     """This teacher is a program that writes one line to stdout for each line on stdin."""
 
     key_hints = {"beam": "Give the beam to the program itself, in run."}
@@ -116,6 +123,8 @@ class CommandTeacher(Section):
     """Any version label. Change it when the program changes, to redo its translations."""
     folder: Path | None = None
     """The command's working directory. By default, the config's folder."""
+    timeout: float | None = Field(default=None, gt=0, le=1e6)
+    """The seconds that it may go without writing to stdout. By default 300, and 5 per line sent."""
 
 
 def _kind_of(teacher: Any) -> Any:

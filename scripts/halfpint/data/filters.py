@@ -71,7 +71,7 @@ def _has_enough_letters(text: str, min_share: float) -> bool:
     return 1 - len(_NOT_LETTERS.findall(text)) / characters >= min_share
 
 
-def _is_copy(source: str, target: str) -> bool:
+def is_copy(source: str, target: str) -> bool:
     same_start = source[:4].casefold()[:4] == target[:4].casefold()[:4]  # A fast first check.
     return same_start and source.casefold() == target.casefold()
 
@@ -111,7 +111,7 @@ class Filters:
         for side in record if limits.min_letter_share else ():
             if not _has_enough_letters(side, limits.min_letter_share or 0):
                 return "min_letter_share"
-        if limits.drop_copies and len(record) == 2 and _is_copy(*record):
+        if limits.drop_copies and len(record) == 2 and is_copy(*record):
             return "copy"
         if self._language_checks and not all(map(call, self._language_checks, record)):
             return "language"

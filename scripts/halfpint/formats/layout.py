@@ -140,6 +140,10 @@ def teacher_card(role: str) -> Path:
     return Path(f"{role}/card.json")
 
 
+def teacher_download(role: str) -> Path:
+    return Path(f"{role}/download.json")
+
+
 def teacher_check(role: str) -> Path:
     """Return the file of the few validation lines that a teacher translated on trial."""
     return Path(f"{role}/check.json")

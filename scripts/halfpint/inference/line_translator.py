@@ -17,7 +17,7 @@ from halfpint.inference.engine import Engine, Hypothesis
 from halfpint.inference.span_alignment import SpanAligner
 from halfpint.text.masking import MaskedSentence, candidate_maskings
 from halfpint.text.normalize import normalize
-from halfpint.text.preprocessing import preprocess_line
+from halfpint.text.preprocessing import oov_characters, preprocess_line
 from halfpint.text.repetition import has_repeated_tokens, is_very_short, remove_repetitions
 from halfpint.text.sentences import Sentence, join_sentences, short_language_code
 from halfpint.text.unmasking import is_valid, locate_masks, restore_spans, strip_markup
@@ -96,9 +96,9 @@ class LineTranslator:
 
     def _unmask_or_discard(self, masked: MaskedSentence, n_best: NBest) -> NBest:
         """Unmask an n-best list, discarding hypotheses that lost, added or misordered a mask."""
-        kept = []
+        kept, oov = [], oov_characters(masked.sentence.text, self.model.vocabulary)
         for text, score in n_best:
-            aligned = locate_masks(masked, text, self.model.vocabulary)
+            aligned = locate_masks(masked, text, oov)
             if is_valid(masked.sentence, aligned):
                 kept.append(Translation(restore_spans(masked.sentence, aligned), score))
         return kept

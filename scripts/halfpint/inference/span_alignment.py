@@ -14,6 +14,7 @@ from itertools import accumulate
 from halfpint.formats.vocabulary import EOS, Vocabulary
 from halfpint.inference.engine import Ids
 from halfpint.text.masking import MaskedSentence
+from halfpint.text.preprocessing import oov_characters
 from halfpint.text.spans import NON_WORD, UNSPACED, pair_tags
 from halfpint.text.unmasking import AlignedHypothesis, Range, locate_masks
 
@@ -28,7 +29,8 @@ class SpanAligner:
     def __init__(self, masked: MaskedSentence, hypothesis: str, vocabulary: Vocabulary) -> None:
         self._masked = masked
         self._vocabulary = vocabulary
-        self._aligned = aligned = locate_masks(masked, hypothesis, vocabulary)
+        oov = oov_characters(masked.sentence.text, vocabulary)
+        self._aligned = aligned = locate_masks(masked, hypothesis, oov)
         self._spans, self._ranges = masked.sentence.spans, list(aligned.ranges)
         # An extra number may translate a word, as `12` does `twelve`, unless it repeats a mask.
         masks, extra = tuple(mask.text for mask in masked.masks if mask.text), aligned.spurious

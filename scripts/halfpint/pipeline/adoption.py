@@ -6,12 +6,11 @@ the jobs that read it saw the bytes that it has now.
 
 import ast
 import base64
-import shutil
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from halfpint.formats import layout
 from halfpint.pipeline.job import Job, parse_setting
 from halfpint.pipeline.logs import logged_seconds, read_log
 from halfpint.pipeline.records import Record
@@ -66,33 +65,37 @@ def adopted_records(jobs: Sequence[Job], folder: Path, checksums: Checksums) -> 
             outputs={path: state_when_written(path) for path in outputs},
             seconds=logged_seconds(log),
             resumed=bool(RESUMED.search(log)),
+            adopted=True,
         )
     return records
 
 
-def save_adopted(records: dict[str, Record], folder: Path) -> None:
-    """Write the records, and delete Snakemake's notes, which nothing keeps true from now on."""
-    for name, record in records.items():
-        record.write(folder / layout.record(name))
-    shutil.rmtree(folder / METADATA, ignore_errors=True)
+def delete_notes(outputs: Container[Path], folder: Path) -> None:
+    """Delete Snakemake's notes of these files, since nothing keeps them true from now on."""
+    for path, file in _note_files(folder):
+        if Path(path) in outputs:
+            file.unlink(missing_ok=True)
+
+
+def _note_files(folder: Path) -> Iterator[tuple[str, Path]]:
+    """Yield the path of each output that has a note, and the note's file."""
+    for file in filter(Path.is_file, list((folder / METADATA).rglob("*"))):
+        # Its name is the path in base64, cut into folders that start with @ if it is long.
+        encoded = "".join(file.relative_to(folder / METADATA).parts).replace("@", "")
+        with suppress(ValueError):
+            yield base64.urlsafe_b64decode(encoded).decode(), file
 
 
 def _read_notes(folder: Path) -> dict[str, Note]:
-    """Return Snakemake's note of each finished output, by its path."""
+    """Return Snakemake's note of each finished output, by its path. A damaged one is left out."""
     notes = {}
-    for file in (folder / METADATA).rglob("*"):
-        name = file.relative_to(folder / METADATA)
-        if (folder / INCOMPLETE / name).exists():
-            continue
-        try:
-            # Its name is the path in base64, cut into folders that start with @ if it is long.
-            path = base64.urlsafe_b64decode("".join(name.parts).replace("@", "")).decode()
-            note = read_json(file)
-            checksums = {k: v.rpartition(":")[2] for k, v in note["input_checksums"].items()}
-            notes[path] = {key: note[key] for key in ("rule", "input", "params", "endtime")}
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            continue
-        notes[path]["input_checksums"] = checksums
+    for path, file in _note_files(folder):
+        if not (folder / INCOMPLETE / file.relative_to(folder / METADATA)).exists():
+            with suppress(ValueError, KeyError, TypeError, AttributeError):
+                note = read_json(file)
+                checksums = {k: v.rpartition(":")[2] for k, v in note["input_checksums"].items()}
+                notes[path] = {key: note[key] for key in ("rule", "input", "params", "endtime")}
+                notes[path]["input_checksums"] = checksums
     return notes
 
 

@@ -30,9 +30,12 @@ def reasons_to_run(
     """Return why each job that is not up to date must run, by its name. `jobs` are in order."""
     producers = {path: job for job in jobs for path in job.outputs}
     reasons: dict[str, str] = {}
+    excused = _excused_checks(jobs, records) - {job.name for job in jobs if is_forced(job)}
     for job in jobs:
-        record, parents = records.get(job.name), [producers[path] for path in job.inputs]
+        record, parents = records.get(job.name), [producers[p] for p in job.inputs + job.checks]
         stale_parents = sorted({parent.rule for parent in parents if parent.name in reasons})
+        if job.name in excused:
+            continue
         if is_forced(job):
             reason = "it was forced"
         elif record is None:
@@ -46,12 +49,15 @@ def reasons_to_run(
                 reason = f"{_listing(sorted(changed))} changed" if changed else ""
         if reason:
             reasons[job.name] = reason
+            reasons |= {parent.name: NEVER_RUN for parent in parents if parent.name in excused}
+    return reasons
 
-    # A check guards other jobs' work, so it is worth running only before that work.
-    checks = {producers[path].name for job in jobs for path in job.checks}
-    due = {producers[path].name for job in jobs if job.name in reasons for path in job.checks}
-    due |= {job.name for job in jobs if is_forced(job)}
-    return {name: reason for name, reason in reasons.items() if name not in checks - due}
+
+def _excused_checks(jobs: Sequence[Job], records: Mapping[str, Record]) -> set[str]:
+    """Return the checks that never ran because the work that they guard is older than they are."""
+    is_adopted = {name for name, record in records.items() if record.adopted}
+    guarded = {path for job in jobs if job.name in is_adopted for path in job.checks}
+    return {job.name for job in jobs if job.output in guarded and job.name not in records}
 
 
 def _changed_settings(job: Job, record: Record) -> str:

@@ -31,6 +31,7 @@ class Record:
     outputs: dict[str, FileState] = field(default_factory=dict)
     seconds: float = 0
     resumed: bool = False  # If so, `seconds` covers only the last part of the work.
+    adopted: bool = False  # Whether the job ran before there were records.
     halfpint: str = __version__
 
     @property

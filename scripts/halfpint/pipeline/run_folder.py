@@ -40,8 +40,9 @@ class RunFolder:
 
     def save_findings(self) -> None:
         """Write down what reading the folder found: adopted jobs' records, and checksums."""
-        if self._adopted:
-            adoption.save_adopted(self._adopted, self.path)
+        for name, record in self._adopted.items():
+            record.write(self.path / layout.record(name))
+        adoption.delete_notes(self.outputs, self.path)
         self._checksums.save()
 
     def prepare(self, job: Job, plan_folder: Path, *, is_forced: bool) -> None:

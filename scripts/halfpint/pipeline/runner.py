@@ -23,11 +23,11 @@ from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import read_json, write_json
 from halfpint.utils.locks import exclusive_write_lock
 from halfpint.utils.logging import info
+from halfpint.utils.preemption import STOPPED
 
 UNCHANGED = "unchanged: its settings and inputs are as before"
 RESTORED = "restored from replaced/: it was made with these settings before"
 RESUMED = re.compile("resumed from|from the checkpoint")
-STOPPED = "stopped at a request to terminate. Run the same command to resume."
 
 
 @dataclass(frozen=True)

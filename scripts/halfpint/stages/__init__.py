@@ -18,7 +18,7 @@ STAGES = {
     "copy": "copy an existing model, or its vocabulary, into the run",
     "vocab": "learn the subword vocabulary",
     "encode": "tokenize the training pairs",
-    "teacher": "describe, fine-tune, test or time a teacher",
+    "teacher": "download, describe, fine-tune, check, test or time a teacher",
     "distill": "translate one shard of the corpus with a teacher",
     "merge": "join and filter a teacher's shards",
     "mix": "mix, augment and tokenize a student's training data",

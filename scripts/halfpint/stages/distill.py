@@ -34,7 +34,7 @@ from halfpint.utils.files import read_json, read_lines, read_tsv, sorted_json, w
 from halfpint.utils.iterables import batched
 from halfpint.utils.locks import exclusive_write_lock
 from halfpint.utils.logging import info
-from halfpint.utils.preemption import Preemption, preempted_error, preemptible
+from halfpint.utils.preemption import Preemption, preempted_error, stopping_on_sigterm
 from halfpint.utils.progress import ProgressMeter
 from halfpint.utils.timing import seconds_of
 
@@ -91,6 +91,10 @@ class TranslateShard(TeacherJob):
         return [*self.teacher_files, *self.sources]
 
     @property
+    def checks(self) -> list[Path]:
+        return [layout.teacher_check(self.role)] if self.kind.config.check else []
+
+    @property
     def kept_files(self) -> list[Path]:
         return [self.checkpoint]
 
@@ -141,9 +145,12 @@ def translate_shard(
         n_best_lists = load_teacher().n_best([line.text for line in chunk], settings.beam)
         return list(map(_closest_hypothesis, n_best_lists, (line.reference for line in chunk)))
 
+    done = 0
+
     def rows(journal: Journal, preemption: Preemption) -> Iterator[Record]:
+        nonlocal done
         stats = CorpusStats.of_counts(read_json(folder / layout.CLEANING))
-        done, meter = 0, ProgressMeter("line", stats.lines_to_translate(role) // settings.shards)
+        meter = ProgressMeter("line", stats.lines_to_translate(role) // settings.shards)
         for chunk in batched(_shard_lines(role, settings, folder), kind.chunk_lines):
             if preemption.should_stop and done > journal.replayed_lines:
                 preemption.requeue()
@@ -159,8 +166,12 @@ def translate_shard(
             resumed = f" ({replayed:,} from the checkpoint)" if replayed else ""
             info(f"shard {settings.shard} of {settings.shards}: {done:,} lines translated{resumed}")
 
-    with exclusive_write_lock(checkpoint), preemptible() as preemption:
-        write_tsv(output, rows(Journal(checkpoint), preemption))
+    # Each finished chunk is saved already, and the next may take minutes, so SIGTERM ends it.
+    with (
+        exclusive_write_lock(checkpoint),
+        stopping_on_sigterm(lambda: preempted_error(f"line {done:,}")),
+    ):
+        write_tsv(output, rows(Journal(checkpoint), Preemption()))
 
 
 def main(argv: list[str]) -> None:

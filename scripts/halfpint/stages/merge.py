@@ -5,7 +5,6 @@ example:
 """
 
 import heapq
-import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
@@ -16,14 +15,14 @@ from typing import Self
 
 from halfpint.cli.arguments import add_settings, command_parser
 from halfpint.config.section import Section
+from halfpint.data.dedup import EXAMPLES_PER_REASON
 from halfpint.data.filters import (
     Record,
     format_drops,
-    length_ratio,
     sentence_hash,
     sentence_hashes,
-    word_count,
 )
+from halfpint.data.sharding import EXAMPLE_CHARACTERS
 from halfpint.data.weights import read_weight_runs
 from halfpint.formats import layout
 from halfpint.formats.layout import Role
@@ -33,14 +32,11 @@ from halfpint.pipeline.plan import Plan
 from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
 from halfpint.pipeline.sample_run import Cost, SampleRun, measure_command
 from halfpint.stages.corpus import DATA_TRIAL, reading_seconds, sample_pairs
+from halfpint.teachers.filtering import DROP_REASONS, drop_reason
 from halfpint.utils.files import read_tsv, write_json, write_tsv
 from halfpint.utils.logging import info, warn
 
-DROP_REASONS = ("empty", "looping", "max_ratio", "in_valid_or_test")
 MAX_DROPPED_SHARE = 0.2  # More gives a warning.
-
-# Six or more characters, three times in a row. A shorter loop matches as a multiple of itself.
-_LOOP = re.compile(r"(.{6,80}?)\1\1")
 
 
 class MergeSettings(Section):
@@ -49,6 +45,7 @@ class MergeSettings(Section):
     max_ratio: float | None
     tests: list[str]
     weighted: bool = False
+    drop_copies: bool = True
 
 
 @dataclass(frozen=True)
@@ -80,6 +77,7 @@ class MergeShards(Job):
             max_ratio=self.config.distill.max_ratio,
             tests=self.config.data.test_names,
             weighted=self.role == "teacher" and bool(self.plan.weights_file),
+            drop_copies=self.config.data.clean.drop_copies,
         )
 
     @property
@@ -111,6 +109,7 @@ def merge_shards(settings: MergeSettings, folder: Path) -> None:
     shards = [read_tsv(folder / path) for path in layout.shards(role, settings.shards)]
     rows = heapq.merge(*shards, key=lambda row: int(row[0]))
     dropped = Counter(dict.fromkeys(DROP_REASONS, 0))
+    examples: dict[str, list[list[str]]] = {}
     # A translation has its source line's weight. Monolingual lines come last, with weight 1.
     weight_runs = read_weight_runs(folder / layout.CLEANING) if settings.weighted else []
     run_ends = list(accumulate(size for size, _ in weight_runs))
@@ -119,8 +118,13 @@ def merge_shards(settings: MergeSettings, folder: Path) -> None:
 
     def usable_pairs() -> Iterator[Record]:
         for number, source, translation in rows:
-            if reason := drop_reason(source, translation, settings.max_ratio):
+            reason = drop_reason(
+                source, translation, settings.max_ratio, drop_copies=settings.drop_copies
+            )
+            if reason:
                 dropped[reason] += 1
+                if len(shown := examples.setdefault(reason, [])) < EXAMPLES_PER_REASON:
+                    shown.append([source[:EXAMPLE_CHARACTERS], translation[:EXAMPLE_CHARACTERS]])
             elif sentence_hash(translation) in held_out_hashes:
                 dropped["in_valid_or_test"] += 1
             else:
@@ -132,26 +136,16 @@ def merge_shards(settings: MergeSettings, folder: Path) -> None:
     read = kept + dropped.total()
     if dropped.total() > MAX_DROPPED_SHARE * read:
         warnings.append(
-            f"{role}: only {kept:,} of {read:,} translations were usable. "
-            f"Read its output in {layout.shard_journal(role, 1)}."
+            f"{role}: only {kept:,} of {read:,} translations were usable; dropped: "
+            f"{format_drops(dropped)}. Read its output in {layout.shard_journal(role, 1)}."
         )
         warn(warnings[0])
     counts = {"read": read, "kept": kept, "dropped": dropped, "warnings": warnings}
+    counts["examples"] = examples
     if settings.weighted:
         counts["weights"] = list(zip(kept_by_run, weights, strict=True))
     write_json(folder / layout.distilled_counts(role), counts)
     info(f"kept {kept:,} of {read:,} translations; dropped: {format_drops(dropped)}")
-
-
-def drop_reason(source: str, translation: str, max_ratio: float | None) -> str | None:
-    """Return why a translation is unfit to train on, or None if it is fit."""
-    if not translation:
-        return "empty"
-    if _LOOP.search(f"{translation} ") and not _LOOP.search(f"{source} "):
-        return "looping"
-    if max_ratio and length_ratio([word_count(source), word_count(translation)]) > max_ratio:
-        return "max_ratio"
-    return None
 
 
 def main(argv: list[str]) -> None:

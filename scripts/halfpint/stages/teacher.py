@@ -1,4 +1,6 @@
-"""Describe, fine-tune, test or time a teacher. Run it in a run's folder; `describe` comes first.
+"""Download, describe, fine-tune, check, test or time a teacher. Run it in a run's folder.
+
+`describe` must come before the last three.
 
 example:
   halfpint teacher describe --settings '{"languages": {"source": "en", "target": "de"},
@@ -6,6 +8,7 @@ example:
 """
 
 import time
+from argparse import ArgumentParser
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
@@ -33,14 +36,24 @@ from halfpint.pipeline.sample_run import (
 )
 from halfpint.stages import train
 from halfpint.teachers.base import TeacherKind
+from halfpint.teachers.check import TRIAL_LINES, check_teacher
 from halfpint.teachers.halfpint_model import HalfpintModel
 from halfpint.teachers.huggingface import HuggingFaceKind
 from halfpint.teachers.kinds import configured_teachers, teacher_kind
 from halfpint.teachers.speed import Speed, probe_speed, time_teacher
-from halfpint.utils.files import partial_path, read_lines, sorted_json, write_json, write_lines
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.files import (
+    partial_path,
+    read_lines,
+    read_tsv,
+    sorted_json,
+    write_json,
+    write_lines,
+)
 from halfpint.utils.hardware import peak_memory_mb
 from halfpint.utils.iterables import batched
 from halfpint.utils.logging import info
+from halfpint.utils.preemption import STOPPED, stopping_on_sigterm
 from halfpint.utils.timing import seconds_of
 
 DECODING_THREADS = 4
@@ -68,6 +81,10 @@ class TeacherJob(Job):
     def teacher_files(self) -> list[Path]:
         """Return the files to wait for. The card stands for a fine-tuned model's folder."""
         return [layout.teacher_card(self.role), *filter(None, [self.model_file])]
+
+    @property
+    def downloads(self) -> list[Path]:
+        return [layout.teacher_download(self.role)] if self.kind.needs_download else []
 
     @property
     def user_files(self) -> dict[str, str]:
@@ -151,6 +168,42 @@ class TrainTeacher(train.TrainingJob):
         )
 
 
+class DownloadTeacher(TeacherJob):
+    """This job fetches a teacher where Snakemake runs, as a cluster's nodes may be offline."""
+
+    rule = "download_teacher"
+    identified_by = ("identity",)
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        teachers = configured_teachers(plan.config)
+        return [cls(plan, role) for role, kind in teachers.items() if kind.needs_download]
+
+    @property
+    def output(self) -> Path:
+        return layout.teacher_download(self.role)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return []
+
+    @property
+    def name(self) -> str:
+        return f"download_{self.role}"
+
+    @property
+    def identity(self) -> str:
+        keys = self.kind.identity(self.plan.model_checksums)
+        return sorted_json({self.role: {key: keys.get(key) for key in ("name", "revision")}})
+
+    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        return Resources(TORCH_BYTES)
+
+    def estimate(self, sample: SampleRun) -> Cost:
+        profile = profile_teacher(sample, self.role)  # This downloads it, once and for all.
+        return Cost(profile.startup_seconds, profile.memory_mb)
+
+
 class DescribeTeacher(TeacherJob):
     """This job loads a teacher early, so that a wrong name or language shows at once."""
 
@@ -178,6 +231,10 @@ class DescribeTeacher(TeacherJob):
     @property
     def name(self) -> str:
         return f"describe_{self.role}"
+
+    @property
+    def checks(self) -> list[Path]:
+        return self.downloads
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return self.decoding_resources(0, stats, allocation)
@@ -229,6 +286,10 @@ class FinetuneTeacher(TeacherJob):
     def name(self) -> str:
         return f"finetune_{self.role}"
 
+    @property
+    def checks(self) -> list[Path]:
+        return self.downloads
+
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         parameters = self.kind.parameters()
         operations = 12 * parameters * stats.weighted_pairs * stats.sentence_tokens
@@ -243,7 +304,7 @@ class FinetuneTeacher(TeacherJob):
 
         kind, stats = HuggingFaceKind(self.teacher_settings), sample.stats
         assert kind.config.train
-        model, card = load_original(kind.config, kind.settings.languages)
+        model, card = load_original(kind, Path())
         model.to_device(sample.threads, gpu=True)
         startup_seconds = time.process_time()
         lines = validation_sources(reverse=self.role == "back_translation")
@@ -263,6 +324,39 @@ class FinetuneTeacher(TeacherJob):
             budget_seconds=train.trial_seconds(self.plan),
         )
         return Cost(startup_seconds + seconds, peak_memory_mb(), checkpoint_bytes + card.bytes)
+
+
+class CheckTeacher(TeacherJob):
+    """This job has a teacher translate a few validation lines, before it is given the corpus."""
+
+    rule = "check_teacher"
+    identified_by = ("decoding",)
+    threads, uses_gpu = DECODING_THREADS, True
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        jobs = (cls(plan, role) for role in plan.config.distilled_roles)
+        return [job for job in jobs if job.kind.config.check]
+
+    @property
+    def output(self) -> Path:
+        return layout.teacher_check(self.role)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [*self.teacher_files, layout.VALID_PAIRS]
+
+    @property
+    def name(self) -> str:
+        return f"check_{self.role}"
+
+    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        return self.decoding_resources(TRIAL_LINES, stats, allocation)
+
+    def estimate(self, sample: SampleRun) -> Cost:
+        profile = profile_teacher(sample, self.role)
+        seconds = profile.speed.seconds_for(TRIAL_LINES, TRIAL_LINES)
+        return Cost(profile.startup_seconds + seconds, profile.memory_mb)
 
 
 class TeacherProfile(NamedTuple):
@@ -301,32 +395,22 @@ def preflight(preflight: Preflight) -> None:
         kind.preflight(preflight)
 
 
+@stopping_on_sigterm(lambda: HalfpintError(STOPPED))
 def main(argv: list[str]) -> None:
-    parser = command_parser(__name__, __doc__)
-    actions = parser.add_subparsers(dest="action", required=True)
-    describe = actions.add_parser(
-        "describe", help="check it, fine-tune it if asked, and write its card"
-    )
-    translate = actions.add_parser("translate", help="translate a test set")
-    translate.add_argument("--input", type=Path, required=True, metavar="FILE")
-    measure = actions.add_parser("time", help="measure throughput and latency on one CPU thread")
-    measure.add_argument("--input", type=Path, nargs="+", required=True, metavar="FILE")
-    measure.add_argument("--latency-sentences", type=positive, default=200, metavar="N")
-    for action in (describe, translate, measure):
-        add_settings(action, TeacherSettings)
-    for action in (describe, translate):
-        action.add_argument("--threads", type=positive, default=1, metavar="N")
-    for action in (translate, measure):
-        action.add_argument("--engine", default="auto", help="for a halfpint model")
-        action.add_argument("--beam", type=positive, default=1, metavar="N")
-        action.add_argument("--output", type=Path, required=True, metavar="FILE")
-    args = parser.parse_args(argv)
-
+    args = _parser().parse_args(argv)
     kind = teacher_kind(args.settings)
-    if args.action == "describe":
+    if args.action == "download":
+        kind.download(Path())
+    elif args.action == "describe":
         card = kind.prepare(Path(), args.threads)
         card.save(Path(), kind.role)
         info(f"{kind.role}: {card.name}")
+    elif args.action == "check":
+        teacher = kind.load(Path(), args.threads, gpu=True, engine=args.engine)
+        pairs = read_tsv(layout.VALID_PAIRS, reverse=kind.role == "back_translation")
+        trial = check_teacher(teacher, pairs, kind.role, args.beam)
+        write_json(layout.teacher_check(kind.role), [line._asdict() for line in trial])
+        info(f"it translated {len(trial)} validation lines, as in: {trial[0].translation[:60]}")
     elif args.action == "translate":
         teacher = kind.load(Path(), args.threads, gpu=True, engine=args.engine)
         chunks = batched(read_lines(args.input), kind.chunk_lines)
@@ -339,4 +423,31 @@ def main(argv: list[str]) -> None:
         write_json(args.output, time_teacher(teacher, lines, args.beam, latency_sentences))
 
 
-STAGE = Stage([TrainTeacher, FinetuneTeacher, DescribeTeacher], revision=1, preflight=preflight)
+def _parser() -> ArgumentParser:
+    parser = command_parser(__name__, __doc__)
+    actions = parser.add_subparsers(dest="action", required=True)
+    download = actions.add_parser("download", help="fetch it from the hub")
+    describe = actions.add_parser("describe", help="fine-tune it if asked, and write its card")
+    check = actions.add_parser("check", help="fail unless it translates a few validation lines")
+    translate = actions.add_parser("translate", help="translate a test set")
+    translate.add_argument("--input", type=Path, required=True, metavar="FILE")
+    measure = actions.add_parser("time", help="measure throughput and latency on one CPU thread")
+    measure.add_argument("--input", type=Path, nargs="+", required=True, metavar="FILE")
+    measure.add_argument("--latency-sentences", type=positive, default=200, metavar="N")
+    for action in (download, describe, check, translate, measure):
+        add_settings(action, TeacherSettings)
+    for action in (describe, check, translate):
+        action.add_argument("--threads", type=positive, default=1, metavar="N")
+    for action in (check, translate, measure):
+        action.add_argument("--engine", default="auto", help="for a halfpint model")
+        action.add_argument("--beam", type=positive, default=1, metavar="N")
+    for action in (translate, measure):
+        action.add_argument("--output", type=Path, required=True, metavar="FILE")
+    return parser
+
+
+STAGE = Stage(
+    [TrainTeacher, DownloadTeacher, FinetuneTeacher, DescribeTeacher, CheckTeacher],
+    revision=1,
+    preflight=preflight,
+)

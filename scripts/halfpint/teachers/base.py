@@ -10,10 +10,13 @@ from pydantic import BaseModel
 from halfpint.config.preflight import Preflight
 from halfpint.config.teachers import TeacherSettings
 from halfpint.formats import layout
+from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import read_json, write_json
 from halfpint.utils.hardware import peak_memory_mb
 
 ASSUMED_PARAMETER_COUNT = 600_000_000  # For a teacher of unknown size.
+UNKNOWN_LICENCE = "unknown, as its model card could not be read"
+NOT_IDENTITY = {"beam", "path", "folder", "check", "timeout"}
 
 TeacherConfig = TypeVar("TeacherConfig")
 
@@ -52,6 +55,10 @@ class Teacher(ABC):
     def n_best(self, lines: Sequence[str], beam: int) -> list[list[str]]:
         """Return at least one normalized translation of each line, best first."""
 
+    def unknown_characters(self, text: str) -> set[str]:
+        """Return the text's characters that the teacher is known to be unable to read."""
+        return set()
+
     def peak_memory_mb(self) -> float:
         return peak_memory_mb()
 
@@ -73,6 +80,10 @@ class TeacherKind(ABC, Generic[TeacherConfig]):
         return False
 
     @property
+    def needs_download(self) -> bool:
+        return False
+
+    @property
     def model_file(self) -> Path | None:
         """Return the teacher's halfpint model file in the run's folder, if it has one."""
         return None
@@ -84,7 +95,7 @@ class TeacherKind(ABC, Generic[TeacherConfig]):
     def identity(self, checksums: Mapping[str, str]) -> dict[str, Any]:
         """Return the settings that tell teachers apart. Paths are left out, so files can move."""
         return self.settings.teacher.model_dump(
-            mode="json", exclude_defaults=True, exclude={"beam", "path", "folder"}
+            mode="json", exclude_defaults=True, exclude=NOT_IDENTITY
         )
 
     @abstractmethod
@@ -94,6 +105,10 @@ class TeacherKind(ABC, Generic[TeacherConfig]):
     @abstractmethod
     def describe(self, folder: Path) -> Card:
         """Check that the teacher can translate the language pair, and return its card."""
+
+    def download(self, folder: Path) -> None:
+        """Fetch the teacher if it `needs_download`, and note in `folder` what was fetched."""
+        raise HalfpintError(f"a teacher of kind {self.settings.teacher.kind} needs no download.")
 
     def prepare(self, folder: Path, threads: int) -> Card:
         """Fine-tune the teacher if it `is_finetuned`, and return its card."""

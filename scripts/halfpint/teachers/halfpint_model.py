@@ -12,11 +12,13 @@ from halfpint.inference.line_translator import LineTranslator
 from halfpint.inference.translator import Translator
 from halfpint.metrics.latency import MAX_TIMED_LINES
 from halfpint.teachers.base import Card, Teacher, TeacherConfig, TeacherKind
+from halfpint.teachers.batching import TokenBatcher
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import sha256_of
 from halfpint.utils.hardware import requested_device
 
-BATCH_SIZE = {"cpu": 32, "cuda": 256}
+CPU_BATCH_SENTENCES = 32
+GPU_BATCH_TOKENS = 32_768  # Padded source tokens, times the beam size.
 
 
 class _ModelFileKind(TeacherKind[TeacherConfig]):
@@ -73,12 +75,20 @@ class HalfpintModel(Teacher):
         translator = Translator(path, engine=engine, threads=threads)
         gpu_engine = _gpu_engine(translator) if gpu and requested_device() != "cpu" else None
         self._model, self._engine = translator.model, gpu_engine or translator.engine()
-        self._batch_size = BATCH_SIZE["cuda" if gpu_engine else "cpu"]
+        self._batcher = TokenBatcher(GPU_BATCH_TOKENS) if gpu_engine else None
         self.engine, self.kernel, self.threads = self._engine.name, self._engine.kernel, threads
 
     def n_best(self, lines: Sequence[str], beam: int) -> list[list[str]]:
-        translator = LineTranslator(self._engine, self._model, self._batch_size, beam)
-        return [[text for text, _ in n_best] for n_best in translator.n_best(lines)]
+        def translate(batch: Sequence[str], batch_size: int) -> list[list[str]]:
+            translator = LineTranslator(self._engine, self._model, batch_size, beam)
+            return [[text for text, _ in n_best] for n_best in translator.n_best(batch)]
+
+        if not self._batcher:
+            return translate(lines, CPU_BATCH_SENTENCES)
+        lengths = [beam * len(ids) for ids in self._model.vocabulary.encode_batch(list(lines))]
+        return self._batcher.map(
+            lengths, lambda batch: translate([lines[i] for i in batch], len(batch))
+        )
 
 
 def _gpu_engine(translator: Translator) -> Engine | None:

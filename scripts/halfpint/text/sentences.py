@@ -73,7 +73,7 @@ def split_sentences(
 
     def split_to_fit(start: int, end: int) -> Iterator[Sentence]:
         inside = spans[bisect_left(starts, start) : bisect_left(starts, end)]
-        sentence = _strip_outer_tags(line[start:end], [span.shift(-start) for span in inside])
+        sentence = strip_outer_tags(line[start:end], [span.shift(-start) for span in inside])
         must_split = len(sentence.spans) > MAX_SPANS or is_too_long(sentence.prose)
         if must_split and (cut := _cut_near_middle(line, start, end, is_outside_spans)):
             yield from split_to_fit(start, cut)
@@ -150,7 +150,7 @@ def _cut_near_middle(line: str, start: int, end: int, can_cut: Callable[[int], b
     return None
 
 
-def _strip_outer_tags(text: str, spans: list[Span]) -> Sentence:
+def strip_outer_tags(text: str, spans: list[Span]) -> Sentence:
     """Return a sentence whose leading and trailing tags and symbols are its prefix and suffix."""
     if not has_letters(Sentence(text, spans).prose):
         return Sentence("", [], prefix=text)

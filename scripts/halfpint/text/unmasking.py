@@ -11,10 +11,8 @@ import unicodedata
 from collections.abc import Set
 from typing import NamedTuple
 
-from halfpint.formats.vocabulary import Vocabulary
 from halfpint.text.masking import MaskedSentence
 from halfpint.text.numbers import find_numbers, is_garbled, is_reformatted
-from halfpint.text.preprocessing import oov_characters
 from halfpint.text.sentences import Sentence
 from halfpint.text.spans import MARKUP, NON_WORD, UNSPACED, Span, find_markup, find_spans, pair_tags
 
@@ -36,11 +34,12 @@ class AlignedHypothesis(NamedTuple):
     reformatted: Set[int] = frozenset()  # Indices of the numbers that stay as the model wrote them.
 
 
-def locate_masks(
-    masked: MaskedSentence, hypothesis: str, vocabulary: Vocabulary
-) -> AlignedHypothesis:
-    """Match each mask to its exact copy, or a number to a reformatted or garbled copy."""
-    unmatched = find_spans(hypothesis, oov_characters(masked.sentence.text, vocabulary))
+def locate_masks(masked: MaskedSentence, hypothesis: str, oov: Set[str]) -> AlignedHypothesis:
+    """Match each mask to its exact copy, or a number to a reformatted or garbled copy.
+
+    `oov` holds the out-of-vocabulary characters by which the sentence's spans were found.
+    """
+    unmatched = find_spans(hypothesis, oov)
     ranges = [_pop_exact_copy(mask, unmatched) for mask in masked.masks]
     if not unmatched:
         return AlignedHypothesis(hypothesis, ranges, [])

@@ -34,8 +34,10 @@ from halfpint.training.validation import validate
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import read_json, read_tsv, sha256_of
 from halfpint.utils.logging import info
+from halfpint.utils.memory import explaining_out_of_memory
 
 
+@explaining_out_of_memory("training")
 def train(
     settings: TrainSettings,
     *,

@@ -16,6 +16,7 @@ from halfpint.training.distributed import DistributedContext
 from halfpint.training.state import TrainingState
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import warn
+from halfpint.utils.memory import is_out_of_memory
 
 MAX_GRADIENT_NORM = 1.0
 # Ranks on different CPUs round their optimizers' steps differently, and would drift apart.
@@ -95,7 +96,7 @@ class TrainStep:
         try:
             return self.backend.forward_backward(*loaded), loaded.tokens
         except (MemoryError, RuntimeError) as error:
-            if not _is_out_of_memory(error):
+            if not is_out_of_memory(error):
                 raise
             return None  # The traceback holds the tensors until this block ends, so retry outside.
 
@@ -138,8 +139,3 @@ class TrainStep:
             f"out of memory at update {update}. A micro-batch now holds {self._max_tokens:,} "
             "tokens, and an update as many as before. micro_batch_tokens sets that from the start."
         )
-
-
-def _is_out_of_memory(error: Exception) -> bool:
-    on_cpu = "can't allocate memory" in str(error) or "bad_alloc" in str(error)
-    return on_cpu or isinstance(error, MemoryError | torch.OutOfMemoryError)

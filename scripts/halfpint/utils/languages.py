@@ -6,6 +6,9 @@ from difflib import SequenceMatcher
 
 from langcodes import Language, standardize_tag
 
+OPUS_CODES = {"pob": "pt-BR", "zhs": "zh-Hans", "zht": "zh-Hant"}  # ISO 639 lacks these.
+SCRIPT_FAMILIES = {"Hang": "Kore", "Hira": "Jpan", "Kana": "Jpan"}
+
 
 def base_language(code: str) -> str:
     """Return the shortest code, with no script or region. An unknown code is only lowercased."""
@@ -20,9 +23,12 @@ def matching_code(wanted: str, offered: Collection[str]) -> str | None:
         return wanted
     # Serbian in Cyrillic does not match `sr-Latn`.
     codes = [code for code in _same_language(wanted, offered) if not _scripts_clash(code, wanted)]
-    for tie_breaker in (script_of, _parse):
-        if len(codes) > 1:
-            codes = [code for code in codes if tie_breaker(code) == tie_breaker(wanted)]
+    if len(codes) > 1:
+        codes = [code for code in codes if script_of(code) == script_of(wanted)]
+    if len(codes) > 1:  # Prefer the very same variety, and else the language in general.
+        tags = {code: tag for code in codes if (tag := _parse(code))}
+        same = [code for code, tag in tags.items() if tag == _parse(wanted)]
+        codes = same or [code for code, tag in tags.items() if not tag.territory]
     return codes[0] if len(codes) == 1 else None
 
 
@@ -55,7 +61,8 @@ def near_codes(wanted: str, offered: Collection[str]) -> list[str]:
 
 def script_of(code: str) -> str | None:
     """Return the script that a code names, or else its language's usual script."""
-    return tag.maximize().script if (tag := _parse(code)) else None
+    script = tag.maximize().script if (tag := _parse(code)) else None
+    return SCRIPT_FAMILIES.get(str(script), script)
 
 
 def _same_language(wanted: str, offered: Collection[str]) -> list[str]:
@@ -64,7 +71,7 @@ def _same_language(wanted: str, offered: Collection[str]) -> list[str]:
 
 def _parse(code: str) -> Language | None:
     try:
-        return Language.get(standardize_tag(code, macro=True))
+        return Language.get(standardize_tag(OPUS_CODES.get(code, code), macro=True))
     except ValueError:
         return None
 

@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from halfpint.utils.errors import HalfpintError
@@ -16,6 +16,7 @@ from halfpint.utils.logging import info, warn
 REQUEUE_VARIABLE = "HALFPINT_REQUEUE"
 MARGIN_FRACTION = 0.25  # A job stops with this share of its time left, up to the maximum below.
 MAX_MARGIN_SECONDS = 600
+STOPPED = "stopped at a request to terminate. Run the same command to resume."
 
 
 class Preemption:
@@ -49,6 +50,21 @@ def preemptible() -> Iterator[Preemption]:
     previous_handler = signal.signal(signal.SIGTERM, preemption.handle_sigterm)
     try:
         yield preemption
+    finally:
+        signal.signal(signal.SIGTERM, previous_handler)
+
+
+@contextmanager
+def stopping_on_sigterm(error: Callable[[], HalfpintError]) -> Iterator[None]:
+    """Raise at once on SIGTERM, for work that has nothing to save but must clean up."""
+
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # SLURM sends it twice.
+        raise error()
+
+    previous_handler = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
     finally:
         signal.signal(signal.SIGTERM, previous_handler)
 

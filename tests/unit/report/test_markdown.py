@@ -4,7 +4,7 @@ from halfpint import Translator
 from halfpint.config.data import Data
 from halfpint.data.cleaning import prepare_corpus
 from halfpint.formats import layout
-from halfpint.metrics.latency import time_translator
+from halfpint.metrics.latency import time_translators
 from halfpint.report.markdown import render_markdown
 from halfpint.stages.report import ReportSettings, summarize
 from halfpint.utils.files import write_json, write_lines
@@ -30,7 +30,7 @@ def test_the_summary_explains_misleading_bleu_and_emulated_bf16(
     monkeypatch.setenv("HALFPINT_KERNEL", "portable")
     write_json(
         tmp_path / layout.timing(*system),
-        time_translator(Translator(model, "bf16"), ["Dog"], 1, 1, 1),
+        time_translators([Translator(model, "bf16")], ["Dog"], 1, 1, 1)[0],
     )
     write_lines(tmp_path / layout.translation(*system, "odd"), references)
 

@@ -8,6 +8,7 @@ from sacrebleu import sentence_chrf
 
 from halfpint import HalfpintError, Translator
 from halfpint.config.teachers import TeacherSettings
+from halfpint.data.filters import format_drops
 from halfpint.formats import layout
 from halfpint.stages.distill import ShardSettings, translate_shard
 from halfpint.stages.merge import MergeSettings, merge_shards
@@ -55,13 +56,15 @@ def distill(folder, teacher, role="teacher", shards=1, **keys):
 @pytest.mark.parametrize("shards", [1, 3, 12])
 def test_each_source_is_translated_once_in_the_corpus_order_whatever_the_shards(folder, shards):
     lines = dict.fromkeys([*(source for source, _ in PARALLEL), *MONO])
-    assert distill(folder, "tr a-z A-Z", shards=shards) == [(line, line.upper()) for line in lines]
+    assert distill(folder, "sed s/^/Ja,/", shards=shards) == [
+        (line, f"Ja,{line}") for line in lines
+    ]
 
 
 def test_back_translations_become_the_source_side(folder):
-    assert distill(folder, "tr a-z A-Z", "back_translation") == [
-        ("EINS.", "Eins."),
-        ("ZWEI.", "Zwei."),
+    assert distill(folder, "sed s/^/Ja,/", "back_translation") == [
+        ("Ja,Eins.", "Eins."),
+        ("Ja,Zwei.", "Zwei."),
     ]
 
 
@@ -69,35 +72,37 @@ def test_bad_translations_are_dropped_and_counted(folder, capsys):
     answers = ["", "", "Ein Hund " * 3, "Ja.", "Das bleibt draußen."] + [
         "Ein Hund läuft sehr weit."
     ] * 2
-    write_tsv(folder / layout.TRAIN_PAIRS, [(f"A dog runs {n} miles.", "-") for n in range(7)])
+    write_tsv(folder / layout.TRAIN_PAIRS, [(f"A dog runs to {n} today.", "-") for n in "ABCDEFG"])
     write_lines(folder / layout.MONOLINGUAL["source"], [])
     assert len(distill(folder, python_command(f"print(*{answers}, sep='\\n')"))) == 2
     counts = read_json(folder / layout.distilled_counts("teacher"))
-    assert counts["dropped"] == {"empty": 2, "looping": 1, "max_ratio": 1, "in_valid_or_test": 1}
+    assert format_drops(counts["dropped"]) == "empty 2, looping 1, max_ratio 1, in_valid_or_test 1"
+    assert counts["examples"]["max_ratio"] == [["A dog runs to D today.", "Ja."]]
     assert "warning: teacher: only 2 of 7" in capsys.readouterr().err
 
 
 def test_a_shard_resumes_at_the_chunk_that_failed(folder, monkeypatch, capsys):
     monkeypatch.setattr(CommandKind, "chunk_lines", 10)
-    run = "echo >> calls; test $(wc -l < calls) -ne 3 && tr a-z A-Z"
+    run = "echo >> calls; test $(wc -l < calls) -ne 3 && sed s/^/Ja,/"
     with pytest.raises(HalfpintError, match="status 1"):
         distill(folder, run)
     assert not (folder / layout.shard("teacher", 1)).exists()
     resumed = distill(folder, run)
     assert "(20 from the checkpoint)" in capsys.readouterr().err
     assert len((folder / "calls").read_text()) == 3 + 3
-    assert resumed == distill(folder, "tr a-z A-Z")
+    assert resumed == distill(folder, "sed s/^/Ja,/")
     assert "from the checkpoint" not in capsys.readouterr().err  # That is another teacher.
 
 
 def test_a_shard_saves_and_stops_on_sigterm(folder, monkeypatch):
     monkeypatch.setattr(CommandKind, "chunk_lines", 10)
-    run = f"echo >> calls; test $(wc -l < calls) -ne 2 || kill {os.getpid()}; tr a-z A-Z"
-    with pytest.raises(HalfpintError, match="stopped at line 20, which is saved"):
+    interrupt = f"{{ kill {os.getpid()}; sleep 600; }}"
+    run = f"echo >> calls; test $(wc -l < calls) -ne 2 || {interrupt}; sed s/^/Ja,/"
+    with pytest.raises(HalfpintError, match="stopped at line 10, which is saved"):
         distill(folder, run)
-    assert Progress.read(folder / layout.shard_journal("teacher", 1))[:3] == ("line", 20, 55)
+    assert Progress.read(folder / layout.shard_journal("teacher", 1))[:3] == ("line", 10, 55)
     assert len(distill(folder, run)) == 50
-    assert len((folder / "calls").read_text()) == 5
+    assert len((folder / "calls").read_text()) == 6
 
 
 def test_a_format_1_journal_still_replays(folder):
@@ -134,6 +139,6 @@ def test_a_shard_that_was_promised_a_gpu_fails_without_one(folder, monkeypatch):
 
 
 def test_a_shard_that_only_replays_its_journal_does_not_load_the_teacher(folder, monkeypatch):
-    translated = distill(folder, "tr a-z A-Z")
+    translated = distill(folder, "sed s/^/Ja,/")
     monkeypatch.setattr(CommandKind, "load", lambda *_, **__: pytest.fail("it was loaded"))
-    assert distill(folder, "tr a-z A-Z") == translated
+    assert distill(folder, "sed s/^/Ja,/") == translated

@@ -45,7 +45,7 @@ def test_a_weight_holds_for_references_and_for_their_translations(tmp_path):
     )
     prepare_corpus(data, tmp_path)
     assert list(read_tsv(tmp_path / layout.TRAIN_PAIRS)) == light + heavy
-    rows = [(str(n), source, source.upper() if n else "") for n, (source, _) in enumerate(corpus)]
+    rows = [(str(n), source, f"Ja, {source}" if n else "") for n, (source, _) in enumerate(corpus)]
     write_tsv(tmp_path / layout.shard("teacher", 1), rows)  # The last four are monolingual.
     merging = MergeSettings(role="teacher", shards=1, max_ratio=None, tests=[], weighted=True)
     write_tsv(tmp_path / layout.VALID_PAIRS, [])

@@ -10,19 +10,25 @@ from typing import Any
 
 from halfpint.config.preflight import Preflight
 from halfpint.config.teachers import HuggingFaceTeacher
+from halfpint.formats import layout
 from halfpint.teachers.base import Card, Teacher, TeacherKind
+from halfpint.teachers.protection import ProtectedTeacher
 from halfpint.utils.extras import require_extra
-from halfpint.utils.files import sha256_of_folder
+from halfpint.utils.files import sha256_of_folder, write_json
 
 
 class HuggingFaceKind(TeacherKind[HuggingFaceTeacher]):
     chunk_lines = 256
     timed_lines = 32
-    describes_quickly = False  # It downloads the weights, once for all later jobs.
+    describes_quickly = False  # It loads the weights.
 
     @property
     def is_finetuned(self) -> bool:
         return self.config.train is not None
+
+    @property
+    def needs_download(self) -> bool:
+        return self.config.folder is None
 
     def identity(self, checksums: Mapping[str, str]) -> dict[str, Any]:
         name = checksums.get(f"{self.role}.name", self.config.name)
@@ -38,10 +44,16 @@ class HuggingFaceKind(TeacherKind[HuggingFaceTeacher]):
                 folder, partial(preflight.checksum, key)
             )
 
+    def download(self, folder: Path) -> None:
+        from halfpint.teachers.huggingface.model import download
+
+        facts = download(self.config, self.settings.languages)
+        write_json(folder / layout.teacher_download(self.role), facts)
+
     def describe(self, folder: Path) -> Card:
         from halfpint.teachers.huggingface.model import load_original
 
-        return load_original(self.config, self.settings.languages)[1]
+        return load_original(self, folder)[1]
 
     def prepare(self, folder: Path, threads: int) -> Card:
         if not self.is_finetuned:
@@ -61,4 +73,4 @@ class HuggingFaceKind(TeacherKind[HuggingFaceTeacher]):
             name, revision = self.config.name, card.revision
         model = PretrainedModel(self.config, self.settings.languages, name, revision)
         allow_tf32(model.to_device(threads, gpu=gpu).inner.device)
-        return model
+        return ProtectedTeacher(model)

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from halfpint.config.data import Languages
 from halfpint.config.teachers import HuggingFaceTeacher
 from halfpint.utils.errors import HalfpintError
-from halfpint.utils.languages import base_language, matching_code, near_codes
+from halfpint.utils.languages import base_language, matching_code, near_codes, script_of
+from halfpint.utils.logging import warn
 
 T5_FAMILY = ("t5", "mt5", "umt5", "longt5")
 
@@ -52,9 +53,14 @@ def set_direction(
 def _match_code(model: str, languages: Languages, side: str, model_codes: Collection[str]) -> str:
     """Return the model's code for the source or the target language, or raise."""
     language = getattr(languages, side)
-    if code := matching_code(language, model_codes):
+    code = matching_code(language, model_codes)
+    if code and script_of(code) == script_of(language):
+        return code
+    if code and side == "source":  # Many such models read both scripts, and the check will tell.
+        warn(f"{model} knows {language!r} only as {code}, which stands for another script.")
         return code
     nearest = ", ".join(near_codes(language, model_codes))
+    nearest += f", which is written in {script_of(code)}, not {script_of(language)}" if code else ""
     raise HalfpintError(
         f"{model} has no {side} language that matches {language!r}. The nearest codes are "
         f"{nearest}. Choose another model, or give its codes beside its name, as "

@@ -33,6 +33,7 @@ from halfpint.training.trainer import Trainer
 from halfpint.utils.files import atomic_folder, read_tsv, sha256_of, sha256_of_folder
 from halfpint.utils.iterables import batched
 from halfpint.utils.logging import info
+from halfpint.utils.memory import explaining_out_of_memory
 
 VALIDATION_PAIRS = 300  # A large model decodes slowly.
 TOKENIZER_BATCH_PAIRS = 1_000
@@ -40,9 +41,10 @@ IGNORE_INDEX = -100  # A label is a target token's id. The loss skips this one, 
 TAKE_EXPANDED_MASKS = {"m2m_100", "marian", "mbart", "t5"}  # Other model types are not tested.
 
 
+@explaining_out_of_memory("fine-tuning the teacher, which needs about 16 bytes a parameter")
 def finetune(kind: HuggingFaceKind, folder: Path, threads: int) -> Card:
     """Train the model, save its best weights in the run's folder, and return their card."""
-    model, card = load_original(kind.config, kind.settings.languages)
+    model, card = load_original(kind, folder)
     model.to_device(threads, gpu=True)
     output = layout.finetuned_teacher(kind.role)
     checkpoint = folder / layout.teacher_checkpoint(kind.role)

@@ -1,25 +1,29 @@
 """Translate with a Hugging Face model."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import torch
 
 from halfpint.config.data import Languages
 from halfpint.config.teachers import HuggingFaceTeacher
-from halfpint.inference.engine import Ids, map_length_batches, max_output_length
+from halfpint.formats import layout
+from halfpint.inference.engine import Ids, max_output_length
 from halfpint.inference.torch_engine import TorchEngine
 from halfpint.models.network import Network
 from halfpint.models.transformer import PaddedBatch
 from halfpint.teachers.base import Card, Teacher
-from halfpint.teachers.huggingface import loading
+from halfpint.teachers.batching import TokenBatcher
+from halfpint.teachers.huggingface import HuggingFaceKind, loading
 from halfpint.teachers.huggingface.directions import set_direction
 from halfpint.text.normalize import has_letters, normalize
 from halfpint.training import devices
-from halfpint.utils.files import sha256_of_folder
+from halfpint.utils.files import read_json, sha256_of_folder
 from halfpint.utils.iterables import batched
+from halfpint.utils.memory import explaining_out_of_memory
 
-CPU_BATCH_HYPOTHESES, GPU_BATCH_HYPOTHESES = 64, 256  # Sentences times the beam size.
+BATCH_TOKENS = {"cpu": 2_048, "cuda": 8_192}  # Padded source tokens, times the beam size.
 MAX_POSITIONS = 512  # For a model that states no limit, such as T5.
 
 
@@ -42,7 +46,9 @@ class PretrainedModel(Network, Teacher):
         """Move the model to the job's device, in eval mode, and set PyTorch's threads."""
         device = devices.choose_device() if gpu else torch.device("cpu")
         self.threads = devices.configure_process(device, threads)
-        return self.to(device).eval()
+        self._batcher = TokenBatcher(BATCH_TOKENS[device.type])
+        with explaining_out_of_memory("loading the teacher"):
+            return self.to(device).eval()
 
     def source_ids(self, lines: Sequence[str]) -> list[Ids]:
         ids: list[Ids] = self.tokenizer([self.direction.prefix + line for line in lines]).input_ids
@@ -57,15 +63,20 @@ class PretrainedModel(Network, Teacher):
             if has_letters(lines[index]) and len(ids) <= self.max_positions
         }
         sources = list(ids_by_line.values())
-        on_cpu = self.inner.device.type == "cpu"
-        translated = map_length_batches(
-            sources,
-            max(1, (CPU_BATCH_HYPOTHESES if on_cpu else GPU_BATCH_HYPOTHESES) // beam),
+        translated = self._batcher.map(
+            [beam * len(ids) for ids in sources],
             lambda batch: self._beam_search([sources[index] for index in batch], beam),
         )
         for index, n_best in zip(ids_by_line, translated, strict=True):
             n_best_lists[index] = n_best
         return n_best_lists
+
+    def unknown_characters(self, text: str) -> set[str]:
+        if not (characters := sorted(set(text) - {" "})):
+            return set()
+        ids = self.tokenizer(characters, add_special_tokens=False).input_ids
+        unknown = self.tokenizer.unk_token_id
+        return {char for char, tokens in zip(characters, ids, strict=True) if unknown in tokens}
 
     def encoder_inputs(self, source: PaddedBatch) -> dict[str, Any]:
         ids = source.ids.where(source.mask, self.tokenizer.pad_token_id)
@@ -80,15 +91,34 @@ class PretrainedModel(Network, Teacher):
             num_return_sequences=beam,
             max_new_tokens=min(max(map(max_output_length, sources)), self.max_positions - 1),
         )
-        language_ids = self.direction.language_ids
-        ids = [[token for token in row if token not in language_ids] for row in outputs.tolist()]
-        texts = self.tokenizer.batch_decode(ids, skip_special_tokens=True)
+        # `skip_special_tokens` would also drop <unk>, and so hide that a letter is missing.
+        hidden = {*self.direction.language_ids, *self.tokenizer.all_special_ids}
+        hidden.discard(self.tokenizer.unk_token_id)
+        ids = [[token for token in row if token not in hidden] for row in outputs.tolist()]
+        # The clean-up would delete the space that French puts before a question mark.
+        texts = self.tokenizer.batch_decode(ids, clean_up_tokenization_spaces=False)
         return list(batched(map(normalize, texts), beam))
 
 
-def load_original(config: HuggingFaceTeacher, languages: Languages) -> tuple[PretrainedModel, Card]:
-    """Return the model that the config names, before any fine-tune, and its card."""
+def download(config: HuggingFaceTeacher, languages: Languages) -> dict[str, str | None]:
+    """Check the model's languages, put its files in the cache, and return what was fetched."""
     revision = loading.resolve_revision(config)
+    set_direction(config, languages, *loading.load_tokenizer(config.name, revision))
+    loading.download_weights(config.name, revision)
+    facts = {"revision": revision, "licence": loading.read_licence(config, revision)}
+    return {"name": config.name, "requested_revision": config.revision} | facts
+
+
+def load_original(kind: HuggingFaceKind, folder: Path) -> tuple[PretrainedModel, Card]:
+    """Return the model that the config names, before any fine-tune, and its card."""
+    config, languages = kind.config, kind.settings.languages
+    path = folder / layout.teacher_download(kind.role)
+    noted = read_json(path) if path.exists() else {}
+    if (noted.get("name"), noted.get("requested_revision")) == (config.name, config.revision):
+        revision, licence = noted["revision"], noted["licence"]  # So this job needs no network.
+    else:
+        revision = loading.resolve_revision(config)
+        licence = loading.read_licence(config, revision)
     model = PretrainedModel(config, languages, config.name, revision)
     return model, Card(
         kind=config.kind,
@@ -96,7 +126,7 @@ def load_original(config: HuggingFaceTeacher, languages: Languages) -> tuple[Pre
         revision=revision,
         sha256=sha256_of_folder(config.folder) if config.folder else None,
         direction=model.direction.label,
-        licence=loading.read_licence(config, revision),
+        licence=licence,
         dtype="fp32",
         parameters=sum(parameter.numel() for parameter in model.parameters()),
         bytes=sum(parameter.nbytes for parameter in model.parameters()),

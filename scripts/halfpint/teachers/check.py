@@ -1,0 +1,85 @@
+"""Try a teacher on a few validation lines, so that a useless one stops the run at once."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from halfpint.data.filters import Record, word_count
+from halfpint.teachers.base import Teacher
+from halfpint.teachers.filtering import DROP_REASONS, drop_reason
+from halfpint.utils.errors import HalfpintError
+
+TRIAL_LINES, SHOWN_LINES = 16, 4
+MIN_WORDS, MAX_WORDS = 4, 40  # A short line may rightly be a copy, and a long one is slow.
+MAX_RATIO = 4
+MAX_UNUSABLE_SHARE = 0.75
+# These are chrF scores. Two languages whose texts are closer than the first may look like copies.
+RELATED_CHRF, MIN_GAIN_ON_COPYING, MIN_CHRF, MIN_GAIN_ON_OWN_REFERENCE = 50, 1, 4, 15
+
+
+class TrialLine(NamedTuple):
+    source: str
+    reference: str
+    translation: str
+
+
+def check_teacher(
+    teacher: Teacher, pairs: Iterable[Record], role: str, beam: int
+) -> list[TrialLine]:
+    """Translate a few of the pairs, and raise if the output is no translation of them."""
+    references = {source: reference for source, reference in pairs if source and reference}
+    usable = [source for source in references if MIN_WORDS <= word_count(source) <= MAX_WORDS]
+    candidates = usable if len(usable) >= TRIAL_LINES else list(references)
+    sources = candidates[:: max(1, len(candidates) // TRIAL_LINES)][:TRIAL_LINES]
+    lines = [
+        TrialLine(source, references[source], n_best[0])
+        for source, n_best in zip(sources, teacher.n_best(sources, beam), strict=True)
+    ]
+    if problem := find_problem(lines):
+        shown = [
+            f"{label + ':':<11}{text[:200]}"
+            for line in lines[:SHOWN_LINES]
+            for label, text in (("source", line.source), ("output", line.translation))
+        ]
+        message = (
+            f"{role}: on {len(lines)} validation lines, {problem}. Check the teacher and its "
+            f"languages. If this output is what you want, set {role}.check: false."
+        )
+        raise HalfpintError("\n  ".join([message, *shown]))
+    return lines
+
+
+def find_problem(lines: Sequence[TrialLine]) -> str | None:
+    """Return why the output is no translation, or None. A merely weak teacher passes."""
+    sources, references, translations = zip(*lines, strict=True)
+    copying_chrf = chrf(sources, references)
+    is_related = copying_chrf > RELATED_CHRF
+    reasons = Counter(
+        drop_reason(source, translation, MAX_RATIO, drop_copies=not is_related)
+        for source, _, translation in lines
+    )
+    del reasons[None]
+    if reasons.total() > MAX_UNUSABLE_SHARE * len(lines):
+        ((reason, count),) = reasons.most_common(1)
+        return f"{count} of its outputs are unusable: {DROP_REASONS[reason or '']}"
+    ((_, repeats),) = Counter(translations).most_common(1)
+    if repeats > max(2, len(lines) / 2, *Counter(references).values()):
+        return f"it gave the same output {repeats} times"
+
+    score = chrf(translations, references)
+    nearest = [max(references, key=lambda text: chrf([output], [text])) for output in translations]
+    is_shuffled = sum(map(str.__ne__, nearest, references)) > len(lines) / 2
+    if is_shuffled and chrf(translations, nearest) > 2 * score + MIN_GAIN_ON_OWN_REFERENCE:
+        return "its outputs translate other lines than their own"
+    if score < MIN_CHRF or (not is_related and score < copying_chrf + MIN_GAIN_ON_COPYING):
+        return (
+            f"its output is no closer to the references (chrF {score:.0f}) than the untranslated "
+            f"source is ({copying_chrf:.0f})"
+        )
+    return None
+
+
+def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+    from sacrebleu.metrics.chrf import CHRF
+
+    return float(CHRF(lowercase=True).corpus_score(hypotheses, [references]).score)

@@ -1,0 +1,57 @@
+"""Decide which of a teacher's translations are unfit to train on."""
+
+from halfpint.data.filters import is_copy, length_ratio, word_count
+from halfpint.text.masking import mask_spans
+from halfpint.text.repetition import has_repetition
+from halfpint.text.sentences import Sentence
+from halfpint.text.spans import MARKUP, find_spans
+from halfpint.text.unmasking import locate_masks
+
+# By their keys in the counts, with what the report calls them.
+DROP_REASONS = {
+    "empty": "empty",
+    "copy": "a copy of the source",
+    "unknown_token": "a character that the teacher cannot write",
+    "looping": "a loop",
+    "lost_span": "a lost or invented tag, placeholder or number",
+    "max_ratio": "far longer or shorter than the source",
+    "in_valid_or_test": "a sentence of the validation or test sets",
+}
+UNKNOWN_TOKENS = ("<unk>", "<UNK>", "[UNK]", "⁇")
+
+
+def drop_reason(
+    source: str, translation: str, max_ratio: float | None, *, drop_copies: bool = True
+) -> str | None:
+    """Return why a translation is unfit to train on, or None if it is fit."""
+    if not translation:
+        return "empty"
+    if drop_copies and is_copy(source, translation):
+        return "copy"
+    if has_unknown_token(translation, source):
+        return "unknown_token"
+    if has_repetition(translation, source):
+        return "looping"
+    if not keeps_spans(source, translation):
+        return "lost_span"
+    if max_ratio and length_ratio([word_count(source), word_count(translation)]) > max_ratio:
+        return "max_ratio"
+    return None
+
+
+def has_unknown_token(translation: str, source: str) -> bool:
+    return any(token in translation and token not in source for token in UNKNOWN_TOKENS)
+
+
+def keeps_spans(source: str, translation: str) -> bool:
+    """Return whether the translation has the source's spans, and no markup of its own."""
+    spans = [span for span in find_spans(source) if not span.may_be_percentage]
+    masked = mask_spans(Sentence(source, spans), [span.text for span in spans])
+    found = locate_masks(masked, translation, frozenset())
+    if any(span.kind in MARKUP and span.text not in source for span in found.spurious):
+        return False
+    for index, (span, offsets) in enumerate(zip(spans, found.ranges, strict=True)):
+        is_exact = offsets is not None and translation[slice(*offsets)] == span.text
+        if not (is_exact or index in found.reformatted):
+            return False
+    return True
