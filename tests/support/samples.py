@@ -90,7 +90,26 @@ def catalogue(corpus):
     return str(entries)
 
 
+def compiled_catalogue(corpus):
+    """Return an MO file. It is no entry of WRITERS, since it sorts its messages."""
+    return polib.pofile(catalogue(corpus)).to_binary()
+
+
+def wmt_xml(corpus):
+    def side(tag, language, texts):
+        segments = "".join(f'<seg id="{n}">{text}</seg>\n' for n, text in enumerate(texts))
+        return f'<{tag} lang="{language}"><p>{segments}</p></{tag}>'
+
+    sources, targets = zip(*escaped(corpus), strict=True)
+    sides = [("hyp", "de", sources), ("src", "en", sources), ("ref", "de", targets)]
+    sides += [("ref", "de", sources)]
+    return (
+        f'<?xml version="1.0"?>\n<dataset><doc>{"".join(side(*s) for s in sides)}</doc></dataset>'
+    )
+
+
 WRITERS = {
+    "a.xml": wmt_xml,
     "a.tmx": lambda corpus: tmx(escaped(corpus)),
     "a.xlf": lambda corpus: xliff(
         "".join(

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from halfpint.text.normalize import normalize
 from halfpint.utils.errors import HalfpintError
-from samples import PAIRS, WRITERS, SampleReader, as_bytes
+from samples import PAIRS, WRITERS, SampleReader, as_bytes, compiled_catalogue
 
 SAMPLES = {name: as_bytes(write(PAIRS)) for name, write in WRITERS.items()}
+SAMPLES["a.mo"] = compiled_catalogue(PAIRS)
 SIDE = st.text(st.sampled_from("ab äß犬\"',;|<&>\\#{}%"), max_size=12).map(lambda s: f"Ab {s}z")
 
 
@@ -22,10 +23,12 @@ def read(tmp_path_factory):
 @pytest.mark.parametrize("name", WRITERS)
 @given(corpus=st.lists(st.tuples(SIDE, SIDE), min_size=1, max_size=5))
 def test_any_text_round_trips(read, name, corpus):
+    if name == "a.po":  # There, one `&` may mark an accelerator.
+        corpus = [tuple(side.replace("&", "&&") for side in pair) for pair in corpus]
     assert read(name, WRITERS[name](corpus)) == [tuple(map(normalize, pair)) for pair in corpus]
 
 
-@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("name", SAMPLES)
 @given(data=st.data())
 def test_a_corrupt_file_gives_pairs_or_an_error_that_names_it(read, name, data):
     content = bytearray(SAMPLES[name])

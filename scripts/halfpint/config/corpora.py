@@ -19,7 +19,7 @@ from pydantic_core import CoreSchema
 
 from halfpint.config.section import Section
 
-Format = Literal["tmx", "xliff", "po", "tsv", "csv", "xlsx", "jsonl", "parquet"]
+Format = Literal["tmx", "xliff", "po", "mo", "tsv", "csv", "xlsx", "jsonl", "parquet", "wmt"]
 
 
 class TextFile(Section):
@@ -129,7 +129,7 @@ class BilingualFile(_FileCorpus):
     }
 
     file: TextFile
-    """A translation memory, table or other bilingual file, or a zip archive of them."""
+    """A translation memory, table or other bilingual file, or an archive or a folder of them."""
     format: Format | None = None
     """The file format. By default it is detected from the name, or else the first characters."""
     columns: Annotated[tuple[int | str, int | str] | None, BeforeValidator(_parse_columns)] = None
@@ -141,7 +141,9 @@ class BilingualFile(_FileCorpus):
     sheet: str | None = None
     """The sheet of an Excel workbook. By default, all sheets whose header names the languages."""
     member: str | None = None
-    """The files to read in a zip archive, as a name or a pattern such as `train.*`."""
+    """The files to read in an archive or a folder, as a name or a pattern such as `train.*`."""
+    drafts: bool = False
+    """Whether to also take translations that are unapproved, fuzzy, or a machine's suggestion."""
 
     @field_validator("separator", mode="before")
     @classmethod

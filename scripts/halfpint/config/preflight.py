@@ -21,7 +21,7 @@ class Preflight:
 
     def __init__(self, config: Config, run_folder: Path) -> None:
         self.config = config
-        self._run_folder = run_folder
+        self.run_folder = run_folder
         # These four are indexed by the config key that names the file.
         self.data_checksums: dict[str, str] = {}
         self.model_checksums: dict[str, str] = {}
@@ -52,7 +52,7 @@ class Preflight:
             raise HalfpintError(f"{key}: {path} is not a file. {RELATIVE_PATHS}")
 
     def require_outside_run(self, key: str, path: Path) -> None:
-        if path.resolve().is_relative_to(self._run_folder.resolve()):
+        if path.resolve().is_relative_to(self.run_folder.resolve()):
             raise HalfpintError(
                 f"{key}: {path} is inside this run's own folder, so the run may overwrite it. "
                 "Give the new run another name, or copy the model elsewhere."

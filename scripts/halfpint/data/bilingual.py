@@ -1,14 +1,29 @@
-"""Read the pairs of a file that holds both languages, or of a zip archive of such files."""
+"""Read the pairs of a file that holds both languages, or of an archive or a folder of corpora."""
 
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import chain, islice
 
-from halfpint.config.corpora import BilingualFile, Format
+from halfpint.config.corpora import BilingualFile
+from halfpint.data import keyed_text
 from halfpint.data.download import locate
+from halfpint.data.file_formats import detect_format, is_sgml, refuse_unsupported
 from halfpint.data.input_file import InputFile
 from halfpint.data.plain_text import read_parallel
-from halfpint.data.readers import Pair, ReadContext, Unit, delimited, excel, po, records, tmx, xliff
+from halfpint.data.readers import (
+    Pair,
+    ReadContext,
+    Unit,
+    delimited,
+    excel,
+    po,
+    records,
+    tmx,
+    wmt,
+    xliff,
+)
+from halfpint.data.readers.cells import are_metadata
 from halfpint.data.readers.labels import MissingSidesError, language_of, pairs_from_units
 from halfpint.data.readers.tables import Table
 from halfpint.text.lines import MAX_LINE_CHARACTERS, UNDECODABLE
@@ -18,50 +33,43 @@ from halfpint.utils.languages import fitting_code
 
 Group = dict[str, InputFile]  # Parallel plain-text files, by language code or by role.
 
-SUFFIXES: dict[Format, tuple[str, ...]] = {
-    "tmx": (".tmx",),
-    "xliff": (".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"),
-    "po": (".po", ".pot"),
-    "tsv": (".tsv", ".tab"),
-    "csv": (".csv",),
-    "xlsx": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
-    "jsonl": (".jsonl", ".ndjson", ".json"),
-    "parquet": (".parquet",),
-}
-SIGNATURES: dict[Format, re.Pattern[str]] = {
-    "tmx": re.compile(r"\s*(?:<[?!][^>]*>\s*)*<tmx\b"),
-    "xliff": re.compile(r"\s*(?:<[?!][^>]*>\s*)*<(?:\w+:)?xliff\b"),
-    "jsonl": re.compile(r'[\s\[]*\{\s*"'),
-    "po": re.compile(r'(?:#.*\n|\r?\n)*msgid "'),
-}
+_LOCALE_IN_NAME = re.compile(r"(?<![^/._])[a-z]{2,3}(?:[-_](?:[A-Z]{2}|[A-Z][a-z]{3}))*(?=[/.])")
+_ROLE_IN_NAME = re.compile(r"[-._](?:src|ref)(?=[-._])")
+SAMPLE_PAIRS = 200
+MIN_SAMPLE_PAIRS = 2
 
 
 def read_bilingual(context: ReadContext) -> Iterator[Pair]:
     """Yield the normalized pairs of the configured file, or of an archive's members."""
-    files = select_members(context.settings)
-    if groups := group_parallel_members(files, context.languages):
-        yield from _read_parallel_members(groups, context)
+    members = select_members(context.settings)
+    groups = group_parallel_members(members, context.languages)
+    grouped = {file for group in groups for file in group.values()}
+    others = [file for file in members if file not in grouped]
+    files = list(filter(_has_known_format, others)) if groups else corpus_files(others)
+    file_pairs = _files_in_languages(groups, context)
+    if groups and not (file_pairs or files):
+        raise HalfpintError(
+            f"{context.settings.name} has no files in {' and '.join(context.languages)}, but in "
+            f"{', '.join(sorted({code for group in groups for code in group}))}. Check `languages`."
+        )
+    for source, target in file_pairs:
+        context.selected_columns.append(f"{source.member} and {target.member}")
+        yield from read_parallel(source, target, context.warnings, strict=context.strict)
+    if files and any(source.suffix != target.suffix for source, target in file_pairs):
+        # Beside `NAME.en` and `NAME.de`, other files are those pairs again, or notes on them.
+        context.warnings.append(f"{files[0]} was left out. To read it, name it as `member`.")
         return
-    files = corpus_files(files)
     errors = []
     for file in files:
         try:
-            yield from (_normalize_pair(pair, file) for pair in _raw_pairs(file, context))
+            pairs = (_normalize_pair(pair, file) for pair in _raw_pairs(file, context))
+            yield from _refuse_metadata(pairs, file)
         except MissingSidesError as error:  # An archive may hold a catalogue for each language.
             errors.append(error)
-    if len(errors) == len(files):
+    if len(errors) == len(files) and not file_pairs:
         raise errors[0]
     if errors:
         context.warnings.append(f"{len(errors)} files were left out. The first: {errors[0]}")
-
-
-def detect_format(file: InputFile) -> Format | None:
-    """Return the format that the suffix or the first characters show, or None for other text."""
-    for name, suffixes in SUFFIXES.items():
-        if file.suffix in suffixes:
-            return name
-    head = next(file.text_chunks())
-    return next((name for name, pattern in SIGNATURES.items() if pattern.match(head)), None)
 
 
 def read_units_or_tables(file: InputFile, context: ReadContext) -> Iterator[Unit] | list[Table]:
@@ -70,17 +78,27 @@ def read_units_or_tables(file: InputFile, context: ReadContext) -> Iterator[Unit
         return []
     match context.settings.format or detect_format(file):
         case "tmx":
-            return tmx.read_units(file)
+            return tmx.read_units(file, context)
         case "xliff":
-            return xliff.read_units(file)
+            return xliff.read_units(file, context)
         case "po":
-            return po.read_units(file)
+            return po.read_units(file, context)
+        case "mo":
+            return po.read_compiled_units(file, context)
+        case "wmt":
+            return wmt.read_units(file)
         case "jsonl":
-            return records.read_json_units(file, strict=context.strict)
+            return records.read_json_units(file, context)
         case "parquet":
-            return records.read_parquet_units(file)
+            return records.read_parquet_units(file, context)
         case "xlsx":
             return excel.read_tables(file, context.settings.sheet)
+        case None if is_sgml(file):
+            raise MissingSidesError(
+                f"{file} is one side of a test set. Give both, as {{source: …, target: …}}."
+            )
+        case None:
+            refuse_unsupported(file)
     return [delimited.read_table(file, context)]
 
 
@@ -99,32 +117,58 @@ def select_members(settings: BilingualFile) -> list[InputFile]:
 
 
 def group_parallel_members(files: list[InputFile], languages: Pair | tuple[()] = ()) -> list[Group]:
-    """Group archive members whose names differ only in a language suffix, as OPUS's do."""
+    """Group members whose names differ only in a language: `a.en`, or `locales/en/app.json`."""
     groups: dict[object, Group] = {}
     for file in files:
-        if file.member and (code := language_of(file.suffix, languages)):
+        if not file.member:
+            continue
+        # `.mo` is also Moldavian's old code.
+        if file.suffix != ".mo" and (code := language_of(file.suffix, languages)):
             groups.setdefault(file.name.with_suffix(""), {})[code] = file
-    return [group for group in groups.values() if len(group) > 1]
+        elif file.suffix in (*keyed_text.RESOURCE_SUFFIXES, ".sgm", ".txt", ".xml"):
+            name = _ROLE_IN_NAME.sub("", str(file.name))
+            for match in reversed(list(_LOCALE_IN_NAME.finditer(name))):
+                if code := language_of(match[0], languages):
+                    groups.setdefault((name[: match.start()], name[match.end() :]), {})[code] = file
+                    break
+    parallel = [group for group in groups.values() if len(group) > 1]
+    # Files such as `de.json` and `fr.json` may instead each hold pairs.
+    return [group for group in parallel if not any(map(_holds_both_languages, group.values()))]
+
+
+def _holds_both_languages(file: InputFile) -> bool:
+    if file.suffix not in keyed_text.RESOURCE_SUFFIXES:
+        return file.suffix in (".txt", ".xml") and not is_plain_text(file)
+    head = next(file.text_chunks()).lstrip()
+    return bool(re.match(r"\[\s*[{[]", head)) or records.starts_with_record(head)
+
+
+def is_plain_text(file: InputFile) -> bool:
+    """Return whether a file holds one language, and so needs a partner."""
+    if file.suffix in keyed_text.RESOURCE_SUFFIXES:
+        return not _holds_both_languages(file)
+    if detect_format(file):
+        return False
+    lines = [f"{line}\n" for line in islice(file.lines(), delimited.SAMPLE_LINES)]
+    return is_sgml(file) or not delimited.detect_separator(lines, "\t")
 
 
 def corpus_files(files: list[InputFile]) -> list[InputFile]:
     """Return the files of a known format or, if there are none, all files, to read as tables."""
-    return (list(filter(detect_format, files)) or files) if len(files) > 1 else files
+    return (list(filter(_has_known_format, files)) or files) if len(files) > 1 else files
 
 
-def _read_parallel_members(groups: list[Group], context: ReadContext) -> Iterator[Pair]:
-    candidates = [
+def _has_known_format(file: InputFile) -> bool:
+    return file.suffix not in (".html", ".htm") and bool(detect_format(file))
+
+
+def _files_in_languages(groups: list[Group], context: ReadContext) -> list[list[InputFile]]:
+    """Return the source and the target file of each group that has both."""
+    candidates = (
         [group[code] for language in context.languages if (code := fitting_code(language, group))]
         for group in groups
-    ]
-    if not (file_pairs := [files for files in candidates if len(set(files)) == 2]):
-        raise HalfpintError(
-            f"{context.settings.name} has no files in {' and '.join(context.languages)}, but in "
-            f"{', '.join(sorted({code for group in groups for code in group}))}. Check `languages`."
-        )
-    for source, target in file_pairs:
-        context.selected_columns.append(f"{source.member} and {target.member}")
-        yield from read_parallel(source, target, strict=context.strict)
+    )
+    return [files for files in candidates if len(set(files)) == 2]
 
 
 def _raw_pairs(file: InputFile, context: ReadContext) -> Iterator[Pair]:
@@ -143,6 +187,21 @@ def _raw_pairs(file: InputFile, context: ReadContext) -> Iterator[Pair]:
             yield from table.pairs(context)
         else:
             context.warnings.append(f"{table.origin} was left out. To read it, name it as `sheet`.")
+
+
+def _refuse_metadata(pairs: Iterator[Pair], file: InputFile) -> Iterator[Pair]:
+    """Return the pairs, or raise if one side of the first is no text although the other is."""
+    sample = list(islice(pairs, SAMPLE_PAIRS))
+    complete = [pair for pair in sample if all(pair)]
+    sides = list(zip(*complete, strict=True)) if len(complete) >= MIN_SAMPLE_PAIRS else []
+    if sum(is_metadata := list(map(are_metadata, sides))) == 1:
+        side = is_metadata.index(True)
+        raise MissingSidesError(
+            f"{file}: its {('source', 'target')[side]} side holds ids, numbers or language codes, "
+            f"such as {sides[side][0][:40]!r}, and no text. Name two columns of text with "
+            "`columns`, or give a file that has both languages."
+        )
+    return chain(sample, pairs)
 
 
 def _names_other_language(name: str, context: ReadContext) -> bool:

@@ -1,14 +1,15 @@
 """Read the corpora that a config names, as streams of pairs and of monolingual lines."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal, TypedDict, get_args
 
-from halfpint.config.corpora import BilingualFile, Corpus, EvaluationSet, GeneratedCorpus
+from halfpint.config.corpora import BilingualFile, Corpus, EvaluationSet, GeneratedCorpus, TextFile
 from halfpint.config.data import Data, Languages
 from halfpint.data import grammar
 from halfpint.data.filters import Record, unescape
 from halfpint.data.plain_text import open_text, read_normalized, read_parallel
+from halfpint.data.pretokenized import warn_if_tokenized
 from halfpint.data.readers import ReadContext
 from halfpint.data.swap_detection import SwapDetector
 from halfpint.utils.errors import HalfpintError
@@ -42,7 +43,7 @@ class CorpusReader:
     def records(self, stream: Stream) -> Iterator[Record]:
         """Yield a stream's unfiltered records, and raise if there are over MAX_RECORDS."""
         files = [] if stream == "train" else getattr(self._data.mono, stream)
-        lines = ((line,) for file in files for line in read_normalized(open_text(file)))
+        lines = chain.from_iterable(map(self._monolingual_lines, files))
         records = self._training_pairs() if stream == "train" else lines
         yield from islice(records, MAX_RECORDS)
         if next(records, None):
@@ -56,17 +57,24 @@ class CorpusReader:
             valid=self._valid, tests=self._tests, corpus_sizes=self._sizes, warnings=warnings
         )
 
+    def _monolingual_lines(self, file: TextFile) -> Iterator[Record]:
+        lines = ((line,) for line in read_normalized(open_text(file)))
+        return warn_if_tokenized(file.name, lines, self._warnings)
+
+    def _observe(self, name: str, pairs: Iterator[Record]) -> Iterator[Record]:
+        return warn_if_tokenized(name, self._detector.observe(name, pairs), self._warnings)
+
     def _training_pairs(self) -> Iterator[Record]:
         for corpus in self._data.train:
             self._sizes.append(0)
             pairs = read_pairs(corpus, self._languages, self._warnings)
-            for pair in self._detector.observe(corpus.name, pairs):
+            for pair in self._observe(corpus.name, pairs):
                 self._sizes[-1] += 1
                 yield pair
 
     def _load_evaluation_set(self, corpus: EvaluationSet) -> list[Record]:
         unchecked = read_pairs(corpus, self._languages, self._warnings, strict=True)
-        pairs = list(self._detector.observe(corpus.name, unchecked))
+        pairs = list(self._observe(corpus.name, unchecked))
         if isinstance(corpus, BilingualFile):  # It has no line numbers to preserve.
             pairs = [pair for pair in pairs if all(pair)]
         if not any(source and target for source, target in pairs):
@@ -91,7 +99,8 @@ def read_pairs(
         info(f"generating {corpus.pairs:,} pairs from the demo's grammar")
         return grammar.generate(corpus.pairs)
     if not isinstance(corpus, BilingualFile):
-        return read_parallel(open_text(corpus.source), open_text(corpus.target), strict=strict)
+        files = open_text(corpus.source), open_text(corpus.target)
+        return read_parallel(*files, warnings, strict=strict)
     if not languages:
         raise HalfpintError(f"{corpus.name} may hold any languages. Give `languages`.")
     from halfpint.data import bilingual  # Its libraries would slow every job's start.

@@ -13,6 +13,8 @@ from halfpint.config.data import Cleaning
 from halfpint.data.language_filter import make_language_check
 from halfpint.text.lines import UNDECODABLE
 from halfpint.text.normalize import normalize
+from halfpint.text.sentences import Sentence
+from halfpint.text.spans import find_markup
 
 Record = tuple[str, ...]
 
@@ -30,6 +32,8 @@ DROP_REASONS = (
 
 _ENTITY = re.compile(r"&(#\d{1,7};|#[xX][0-9a-fA-F]{1,6};|\w{1,32};)")
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{M} ]")
+_SYLLABLES = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
+LETTERS_PER_SYLLABLE = 3
 _NOT_ASCII_LETTERS = bytes(byte for byte in range(256) if not bytes([byte]).isalpha())
 # These scripts are written without spaces. Each has its rough number of characters per word.
 _UNSPACED = (
@@ -68,7 +72,14 @@ def _has_enough_letters(text: str, min_share: float) -> bool:
     # Most Latin text passes on its ASCII letters alone, which are far quicker to count.
     if len(text.encode().translate(None, _NOT_ASCII_LETTERS)) > min_share * characters:
         return True
-    return 1 - len(_NOT_LETTERS.findall(text)) / characters >= min_share
+    if 1 - len(_NOT_LETTERS.findall(text)) / characters >= min_share:
+        return True
+    # A program's placeholders are no noise, and one Han character is worth several letters.
+    text = Sentence(text, [span for span in find_markup(text) if span.kind != "link"]).prose
+    others = len(_NOT_LETTERS.findall(text))
+    letters = len(text) - text.count(" ") - others
+    letters += (LETTERS_PER_SYLLABLE - 1) * len(_SYLLABLES.findall(text))
+    return letters > 0 and letters >= min_share * (letters + others)
 
 
 def is_copy(source: str, target: str) -> bool:

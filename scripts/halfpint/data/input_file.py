@@ -1,4 +1,4 @@
-"""Read a user's file as bytes, text or lines, whether it is plain, compressed or zipped."""
+"""Read a user's file as bytes, text or lines, whether it is plain, compressed or archived."""
 
 import re
 from collections.abc import Iterator
@@ -9,11 +9,12 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from tempfile import NamedTemporaryFile
 from typing import IO, Self
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 import webencodings
 from xopen import xopen
 
+from halfpint.data import archives
 from halfpint.text.lines import CHUNK_BYTES, MARK_ERRORS, UNDECODABLE, split_lines
 from halfpint.utils.errors import HalfpintError
 
@@ -26,13 +27,15 @@ _NOT_A_CORPUS = re.compile(r"(^|/)(\.|__MACOSX/|~\$|(readme|licen[cs]e|_about)(\
 
 @dataclass(frozen=True)
 class InputFile:
-    """An `InputFile` is a file on disk, or one `member` of a zip archive, with its encoding."""
+    """An `InputFile` is a file, or one `member` of an archive or folder, with its encoding."""
 
     path: Path
     encoding: str = "utf-8"
     member: str | None = None
 
     def __str__(self) -> str:
+        if self.member and self.path.is_dir():
+            return str(self.path / self.member)
         return f"{self.member} in {self.path}" if self.member else str(self.path)
 
     @property
@@ -46,13 +49,12 @@ class InputFile:
         return self.name.suffix.lower()
 
     def members(self) -> list[Self]:
-        """Return a zip archive's files, except READMEs and the like. Otherwise return `[self]`."""
-        if self.suffix != ".zip":
+        """Return an archive's files, except READMEs and the like. Otherwise return `[self]`."""
+        if self.member or not archives.is_archive(self.path):
             return [self]
         try:
-            with ZipFile(self.path) as archive:
-                names = sorted(archive.namelist())
-        except ZIP_ERRORS as error:
+            names = archives.member_names(self.path)
+        except Exception as error:  # Each decompressor raises a different class.
             raise self.read_error(error) from None
         return [replace(self, member=name) for name in names if not _NOT_A_CORPUS.search(name)]
 
@@ -70,8 +72,7 @@ class InputFile:
         try:
             with ExitStack() as stack:
                 if self.member:
-                    archive = stack.enter_context(ZipFile(raw or self.path))
-                    raw = stack.enter_context(archive.open(self.member))
+                    raw = stack.enter_context(archives.open_member(self.path, self.member, raw))
                 # With threads, xopen runs an external program, which can miss a truncated .zst.
                 stream = stack.enter_context(xopen(raw or self.path, "rb", threads=0))
                 yield from iter(partial(stream.read, CHUNK_BYTES), b"")
@@ -96,6 +97,17 @@ class InputFile:
         if first.count("\r") > 2 * first.count("\n"):
             chunks = (chunk.replace("\r", "\n") for chunk in chunks)
         return chain.from_iterable(split_lines(chunks, str(self)))
+
+    def read_whole(self, max_bytes: float) -> str:
+        """Return all the text, for a format that cannot be streamed. Raise on an invalid byte."""
+        chunks, size = [], 0
+        for chunk in self.text_chunks():
+            chunks.append(chunk)
+            self.check_size(size := size + len(chunk), max_bytes)
+        text, invalid, _ = "".join(chunks).partition(UNDECODABLE)
+        if invalid:
+            raise self.encoding_error(text.count("\n") + 1)
+        return text
 
     def check_encoding(self, lines: Iterator[str], *, strict: bool) -> Iterator[str]:
         """Yield `lines`, and raise if too many have invalid bytes, or if any does and `strict`."""

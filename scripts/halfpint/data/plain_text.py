@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from itertools import islice, repeat, zip_longest
 
 from halfpint.config.corpora import TextFile
+from halfpint.data import keyed_text
 from halfpint.data.download import locate
+from halfpint.data.file_formats import SUFFIXES, detect_format, refuse_unsupported
 from halfpint.data.input_file import InputFile
 from halfpint.data.readers import Pair
 from halfpint.text.lines import CHUNK_BYTES, UNDECODABLE
@@ -15,7 +17,7 @@ COUNTED_BYTES = 1 << 26
 
 
 def open_text(file: TextFile) -> InputFile:
-    """Return the configured file, or its only member if it is a zip archive."""
+    """Return the configured file, or its only member if it is an archive."""
     archive = InputFile(locate(file), file.encoding)
     if len(members := archive.members()) != 1:
         raise HalfpintError(
@@ -27,6 +29,16 @@ def open_text(file: TextFile) -> InputFile:
 
 def read_normalized(file: InputFile, *, strict: bool = False) -> Iterator[str]:
     """Yield normalized lines, except trailing blank ones. An invalid line becomes UNDECODABLE."""
+    if keyed_text.is_keyed(file):
+        return iter(keyed_text.read_texts(file).values())
+    # A line of text may well start as JSON does, and any table may have just one column.
+    if (name := detect_format(file)) not in (None, "csv", "tsv") and (
+        name != "jsonl" or file.suffix in SUFFIXES[name]
+    ):
+        raise HalfpintError(
+            f"{file} is no plain text, but in the format {name}. Give it alone, as {{file: …}}."
+        )
+    refuse_unsupported(file)
     return file.check_encoding(_normalize_lines(file.lines()), strict=strict)
 
 
@@ -42,8 +54,13 @@ def _normalize_lines(lines: Iterator[str]) -> Iterator[str]:
         yield line
 
 
-def read_parallel(first: InputFile, second: InputFile, *, strict: bool) -> Iterator[Pair]:
+def read_parallel(
+    first: InputFile, second: InputFile, warnings: list[str], *, strict: bool
+) -> Iterator[Pair]:
     """Yield the lines of two files in pairs, and raise if their line counts differ."""
+    if keyed_text.is_keyed(first) and keyed_text.is_keyed(second):
+        yield from keyed_text.pair_by_key(first, second, warnings)
+        return
     sources, targets = read_normalized(first, strict=strict), read_normalized(second, strict=strict)
     for pair_count, (source, target) in enumerate(zip_longest(sources, targets)):
         if source is None or target is None:
@@ -60,10 +77,12 @@ def read_parallel(first: InputFile, second: InputFile, *, strict: bool) -> Itera
 def estimate_lines(text_file: TextFile) -> int:
     """Count a small file's lines. For a large file, extrapolate from the first COUNTED_BYTES."""
     file, max_chunks = open_text(text_file), COUNTED_BYTES // CHUNK_BYTES
+    if keyed_text.is_keyed(file) or file.path.is_dir():
+        return sum(1 for _ in read_normalized(file))
     with file.path.open("rb") as stream:
         chunks = islice(file.byte_chunks(stream), max_chunks)
         counts = [(chunk.count(b"\n"), stream.tell()) for chunk in chunks]
     lines = sum(count for count, _ in counts)
     if len(counts) < max_chunks:
         return lines
-    return round(lines * file.path.stat().st_size / counts[-1][1])
+    return round(lines * file.path.stat().st_size / (counts[-1][1] or COUNTED_BYTES))

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from sacrebleu.metrics.bleu import BLEU, MAX_NGRAM_ORDER
 from sacrebleu.metrics.chrf import CHRF
 
-# sacreBLEU's default for Japanese needs MeCab. Character-level BLEU is the usual substitute.
-_CHARACTER_LEVEL = ("ja", "jpn", "th", "tha", "lo", "lao", "km", "khm", "my", "mya", "bo", "bod")
+# sacreBLEU's defaults for Japanese and Korean need MeCab. Character BLEU is the usual substitute.
+_CHARACTER_LEVEL: tuple[str, ...] = ("ja", "jpn", "ko", "kor")
+_CHARACTER_LEVEL += ("th", "tha", "lo", "lao", "km", "khm", "my", "mya", "bo", "bod")
 _CHINESE = ("zh", "zho", "chi", "cmn", "yue")
 TOKENIZERS = dict.fromkeys(_CHINESE, "zh") | dict.fromkeys(_CHARACTER_LEVEL, "char")
 

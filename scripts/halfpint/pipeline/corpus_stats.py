@@ -12,9 +12,9 @@ from halfpint.data.input_file import COMPRESSED_SUFFIXES
 from halfpint.data.weights import read_weight_runs, weighted_size
 from halfpint.formats import layout
 from halfpint.formats.layout import Role
-from halfpint.utils.files import read_json
+from halfpint.utils.files import read_json, size_of
 
-PACKED_SUFFIXES = (*COMPRESSED_SUFFIXES, ".zip", ".xlsx", ".ods", ".parquet")
+PACKED_SUFFIXES = (*COMPRESSED_SUFFIXES, ".zip", ".tgz", ".xlsx", ".ods", ".parquet")
 COMPRESSION_RATIO = 3
 GENERATED_PAIR_BYTES = 100
 LINE_BYTES = 100
@@ -83,6 +83,6 @@ def count_shards(data: Data) -> int:
 
 def _uncompressed_bytes(file: TextFile) -> int:
     path = file.path or cache_folder() / file.name
-    if not path.is_file():
+    if not path.exists():
         return DOWNLOAD_BYTES
-    return path.stat().st_size * (COMPRESSION_RATIO if path.suffix in PACKED_SUFFIXES else 1)
+    return size_of(path) * (COMPRESSION_RATIO if path.suffix in PACKED_SUFFIXES else 1)

@@ -20,7 +20,7 @@ from halfpint.inference.engine import max_output_length
 from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.plan import Plan, settings_json
 from halfpint.utils.errors import HalfpintError
-from halfpint.utils.files import read_json, read_tsv, write_json
+from halfpint.utils.files import read_json, read_tsv, size_of, write_json
 from halfpint.utils.hardware import max_rss_mb
 
 STATS_FILE = Path("corpus_stats.json")
@@ -103,11 +103,6 @@ def measure_command(*arguments: object, output: Path | None = None) -> Cost:
 def help_cost(command: str) -> Cost:
     """Return the cost of starting a command that then does nothing."""
     return measure_command(command, "--help")
-
-
-def size_of(path: Path) -> int:
-    """Return the size in bytes of a file, or of all that a folder holds."""
-    return sum(file.stat().st_size for file in (path.rglob("*") if path.is_dir() else [path]))
 
 
 def validation_sources(*, reverse: bool = False) -> list[str]:

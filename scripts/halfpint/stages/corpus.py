@@ -19,6 +19,7 @@ from halfpint.config.data import Data, Languages
 from halfpint.config.preflight import Preflight
 from halfpint.data.cleaning import clean_shard, join_shards, prepare_corpus
 from halfpint.data.corpora import STREAMS, expected_languages, read_pairs
+from halfpint.data.file_names import check_file_names
 from halfpint.data.language_filter import make_language_check
 from halfpint.data.plain_text import estimate_lines
 from halfpint.data.sharding import split_corpus
@@ -28,11 +29,11 @@ from halfpint.pipeline.corpus_stats import CorpusStats, text_bytes
 from halfpint.pipeline.job import Job, Stage
 from halfpint.pipeline.plan import Plan, settings_json
 from halfpint.pipeline.resources import BASE_BYTES, TEXT_BYTES_PER_SECOND, Allocation, Resources
-from halfpint.pipeline.sample_run import Cost, SampleRun, Trial, measure_command, size_of
+from halfpint.pipeline.sample_run import Cost, SampleRun, Trial, measure_command
 from halfpint.text.lines import UNDECODABLE
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.extras import require_extra
-from halfpint.utils.files import read_json, read_tsv, sorted_json, write_lines, write_tsv
+from halfpint.utils.files import read_json, read_tsv, size_of, sorted_json, write_lines, write_tsv
 
 MAX_FILE_BYTES = 200_000_000_000
 DEDUP_BYTES_PER_RECORD = 70
@@ -182,6 +183,7 @@ def sample_pairs() -> int:
 def preflight(preflight: Preflight) -> None:
     """Check that the language filter can run and that the files exist, and hash them."""
     data = preflight.config.data
+    check_file_names(data, preflight.config.languages)
     if data.clean.language_filter:
         require_extra("data.clean.language_filter", "py3langid", "language-filter")
         for stream in STREAMS:
@@ -191,8 +193,13 @@ def preflight(preflight: Preflight) -> None:
         if file.path is None:  # It is downloaded later, and checked then.
             preflight.data_checksums[key] = str(file.sha256).lower()
             continue
-        preflight.require_file(key, file.path)
-        if (size := file.path.stat().st_size) > MAX_FILE_BYTES:
+        if not file.path.is_dir():
+            preflight.require_file(key, file.path)
+        elif preflight.run_folder.resolve().is_relative_to(file.path.resolve()):
+            raise HalfpintError(
+                f"{key}: {file.path} holds this run's results too. Give a folder of corpora only."
+            )
+        if (size := size_of(file.path)) > MAX_FILE_BYTES:
             raise HalfpintError(
                 f"{key}: {file.path} has {size / 1e9:,.0f} GB, and the limit is "
                 f"{MAX_FILE_BYTES / 1e9:,.0f} GB. Give a part of it."

@@ -24,13 +24,13 @@ from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.job import Stage
 from halfpint.pipeline.plan import Plan
 from halfpint.pipeline.resources import Allocation, Resources
-from halfpint.pipeline.sample_run import Cost, SampleRun, size_of
+from halfpint.pipeline.sample_run import Cost, SampleRun
 from halfpint.stages.corpus import sample_pairs
 from halfpint.stages.teacher import DECODING_THREADS, TeacherJob, profile_teacher
 from halfpint.teachers.base import Card
 from halfpint.teachers.journal import Journal
 from halfpint.teachers.kinds import teacher_kind
-from halfpint.utils.files import read_json, read_lines, read_tsv, sorted_json, write_tsv
+from halfpint.utils.files import read_json, read_lines, read_tsv, size_of, sorted_json, write_tsv
 from halfpint.utils.iterables import batched
 from halfpint.utils.locks import exclusive_write_lock
 from halfpint.utils.logging import info

@@ -29,7 +29,6 @@ from halfpint.pipeline.sample_run import (
     SampleRun,
     Trial,
     seconds_once_trained,
-    size_of,
     validation_sources,
 )
 from halfpint.stages.mix import MixCorpus
@@ -37,6 +36,7 @@ from halfpint.stages.vocab import vocab_size
 from halfpint.teachers.kinds import configured_teachers
 from halfpint.training.kernels import choose_kernel, preferred_tokens
 from halfpint.utils.errors import HalfpintError
+from halfpint.utils.files import size_of
 from halfpint.utils.hardware import peak_memory_mb
 from halfpint.utils.timing import seconds_of
 

@@ -5,12 +5,17 @@ import unicodedata
 
 # This matches control characters, byte-order marks left by `cat`, and surrogates (invalid UTF-8).
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ufeff\ud800-\udfff]")
+# NFC takes quadratic time in a run of combining marks, so a run this long is normalized in parts.
+MAX_MARKS = 256
+_LONG_RUN = re.compile(rf"([^\w\s]{{{MAX_MARKS}}})")
 
 
 def normalize(text: str) -> str:
     """Return the text in NFC, on one line, with single spaces. Unlike NFKC, NFC keeps `m²`."""
     if not text.isprintable() or "  " in f" {text} ":  # Few lines need it, and it is slow.
         text = " ".join(_UNPRINTABLE.sub(" ", text).split())
+    if len(text) > 4 * MAX_MARKS and not text.isascii():
+        return "".join(unicodedata.normalize("NFC", part) for part in _LONG_RUN.split(text))
     return unicodedata.normalize("NFC", text)
 
 

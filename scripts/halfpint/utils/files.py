@@ -102,6 +102,11 @@ def visible_files(folder: Path) -> list[Path]:
     return sorted(path for path in files if "/." not in f"/{path.relative_to(folder)}")
 
 
+def size_of(path: Path) -> int:
+    """Return the size in bytes of a file, or of the visible files under a folder."""
+    return sum(file.stat().st_size for file in (visible_files(path) if path.is_dir() else [path]))
+
+
 def write_bytes(path: Path, content: bytes) -> None:
     with atomic_write(path) as stream:
         stream.write(content)

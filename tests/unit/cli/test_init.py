@@ -1,6 +1,7 @@
 """Write a config with `halfpint init`."""
 
 import gzip
+import json
 from pathlib import Path
 
 import pytest
@@ -175,3 +176,33 @@ def test_the_model_and_its_training_suit_the_corpus_and_the_machine(monkeypatch)
     assert (small.preset, large.preset, slow.preset) == ("micro", "tiny", "micro")
     assert small.vocab_size < large.vocab_size
     assert max(large.hours, slow.hours) <= 24
+
+
+def test_a_first_unit_with_one_language_does_not_set_the_direction(init):
+    init(files={"a.tmx": tmx([{"de": "Allein."}, *escaped(CORPUS)], languages=("en", "de"))})
+    assert load_written() == (("en", "de"), CORPUS)
+
+
+def test_language_names_in_a_row_do_not_beat_the_files_name(init):
+    corpus = [CORPUS[0], ("French", "Italienisch"), *CORPUS[1:]]
+    init(files={"crawl.en-de.tsv": table(corpus, delimiter="\t")})
+    assert load_written() == (("en", "de"), corpus)
+
+
+def test_catalogues_of_programs_with_dev_or_test_in_their_names_are_trained_on(init):
+    names = ["apt.po", "dpkg-dev.po", "pg_test_timing.po", "test.po"]
+    output = init(files=dict.fromkeys(names, WRITERS["a.po"](CORPUS))).out
+    assert output.endswith(
+        "  train: 90 usable pairs, from apt.po, dpkg-dev.po, pg_test_timing.po\n"
+        "  valid: held out of train\n  test: 30 usable pairs, from test.po\n"
+    )
+
+
+@pytest.mark.parametrize("arguments", [["app/de.json", "app/en.json"], ["app"]])
+def test_resource_files_go_from_english(init, arguments):
+    Path("app").mkdir()
+    for side, code in enumerate(("en", "de")):
+        strings = {f"key{n}": pair[side] for n, pair in enumerate(CORPUS)}
+        Path(f"app/{code}.json").write_text(json.dumps(strings, indent=2))
+    init(*arguments)
+    assert load_written() == (("en", "de"), CORPUS)

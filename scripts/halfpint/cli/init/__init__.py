@@ -1,7 +1,8 @@
 """Look at your files, and write a config that suits them and this machine.
 
-It reads TMX, XLIFF, PO, TSV, CSV, xlsx, JSON Lines, Parquet, and pairs of plain-text files, also
-compressed or zipped. A file with `dev`, `valid` or `test` in its name is used for that.
+It reads TMX, XLIFF, PO, MO, TSV, CSV, xlsx, JSON Lines, Parquet and WMT's XML, and pairs of
+plain-text, SGML or JSON resource files, also compressed, in an archive or in a folder.
+A file that is named `dev`, `valid` or `test` is used for that.
 The languages are detected from the files, unless --source and --target name them.
 
 examples:
@@ -11,6 +12,7 @@ examples:
 """
 
 import shlex
+from itertools import starmap
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -26,7 +28,9 @@ from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import info, warn
 
 MIN_PAIRS = 3  # One each to train, validate and test on.
-OPTIONS = ("columns", "encoding", "separator", "quotes", "sheet", "member")
+OPTIONS = ("columns", "encoding", "separator", "quotes", "sheet", "member", "drafts")
+MAX_CORPORA_WITH_EXAMPLES = 6
+MAX_NAMED_CORPORA = 3
 
 
 def main(argv: list[str]) -> None:
@@ -40,6 +44,7 @@ def main(argv: list[str]) -> None:
     group.add_argument("--quotes", choices=["true", "false"])
     for option in ("encoding", "separator", "sheet", "member"):
         group.add_argument(f"--{option}")
+    group.add_argument("--drafts", action="store_true", help="take unapproved translations too")
     args = parser.parse_args(argv)
     if args.output.exists() or args.output.is_symlink():
         raise HalfpintError(f"{args.output} exists, and is left as it is. Choose another --output.")
@@ -55,8 +60,11 @@ def main(argv: list[str]) -> None:
         raise HalfpintError(f"--{problem.removeprefix('file.')}") from None
     pair_count = 0
     target_word_counts = []
-    for corpus in corpora:
-        usable_pair_count, target_word_count = preview_corpus(corpus, languages)
+    counts_by_split: dict[str, dict[str, int]] = {"train": {}, "valid": {}, "test": {}}
+    for index, corpus in enumerate(corpora):
+        examples = index < MAX_CORPORA_WITH_EXAMPLES
+        usable_pair_count, target_word_count = preview_corpus(corpus, languages, examples=examples)
+        counts_by_split[corpus.split][corpus.name] = usable_pair_count
         if corpus.split == "train":
             pair_count += usable_pair_count
             target_word_counts.append(target_word_count)
@@ -71,6 +79,7 @@ def main(argv: list[str]) -> None:
     args.output.parent.mkdir(parents=True, exist_ok=True)
     with args.output.open("x", encoding="utf-8") as config:
         config.writelines(f"{line}\n" for line in lines)
+    print("In short:", *starmap(_summarize, counts_by_split.items()), sep="\n  ", flush=True)
     if pair_count < FEW_PAIRS:
         warn(
             f"{pair_count:,} pairs are too few to train a useful model from scratch. Fine-tune a "
@@ -83,3 +92,13 @@ def main(argv: list[str]) -> None:
         f"way, delete it, and give --source and --target.\nTraining takes "
         f"{sizing.duration}. Start it with:\n  {shlex.join(['halfpint', 'run', *flags])}"
     )
+
+
+def _summarize(split: str, pair_counts: dict[str, int]) -> str:
+    """Return one line that says which corpora make up a split."""
+    if not pair_counts:
+        return f"{split}: held out of train"
+    names = ", ".join(list(pair_counts)[:MAX_NAMED_CORPORA])
+    more = len(pair_counts) - MAX_NAMED_CORPORA
+    origin = f"{names} and {more:,} more" if more > 0 else names
+    return f"{split}: {sum(pair_counts.values()):,} usable pairs, from {origin}"

@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple
@@ -10,18 +11,29 @@ from typing import Any, Literal, NamedTuple
 from halfpint.config.corpora import BilingualFile
 from halfpint.config.data import Languages
 from halfpint.data import bilingual
-from halfpint.data.bilingual import Group, detect_format
+from halfpint.data.archives import is_archive
+from halfpint.data.bilingual import Group
+from halfpint.data.file_formats import detect_format, is_sgml, refuse_unsupported
 from halfpint.data.input_file import InputFile
+from halfpint.data.keyed_text import RESOURCE_SUFFIXES
 from halfpint.data.readers import ReadContext, labels
-from halfpint.data.readers.delimited import SAMPLE_LINES, detect_separator
-from halfpint.data.readers.labels import SOURCE, TARGET, WORD, language_of, role_of
+from halfpint.data.readers.labels import (
+    SOURCE,
+    TARGET,
+    WORD,
+    MissingSidesError,
+    language_of,
+    role_of,
+)
 from halfpint.utils.errors import HalfpintError
+from halfpint.utils.files import size_of
 from halfpint.utils.languages import base_language, fitting_code, script_of
 from halfpint.utils.logging import warn
 
 Split = Literal["train", "valid", "test"]
 
 SAMPLE_UNITS = 2_000  # Languages are detected from this many first translation units.
+FEW_FILES = 8
 UNDETERMINED = ("und", "und")
 GETTEXT_SOURCE = "en"  # A PO file seldom names its source language.
 _SPLIT_NAMES: dict[Split, re.Pattern[str]] = {
@@ -50,18 +62,23 @@ def discover_corpora(
 ) -> tuple[Languages, list[CorpusEntry]]:
     """Return the language pair and the corpora. Plain text takes only `encoding` of `options`."""
     for path in paths:
-        if not path.is_file():
+        if not path.exists():
             raise HalfpintError(f"{path} is not a file. Name each file, as in corpus/*.tmx.")
-        if not path.stat().st_size:
+        if not size_of(path):
             raise HalfpintError(f"{path} is empty. Leave it out.")
     encoding = {key: options[key] for key in options.keys() & {"encoding"}}
     files = [InputFile(path, **encoding) for path in dict.fromkeys(paths)]
+    for file in files:
+        if not (is_archive(file.path) or detect_format(file) or is_sgml(file)):
+            refuse_unsupported(file)
     groups = _group_parallel_files(list(filter(_is_plain_text, files)))
     bilingual_files = _ungrouped(files, groups)
 
     to_inspect = [] if source and target else bilingual_files
     codes = [code for file in to_inspect for code in _detect_languages(file, options)]
-    codes += [label for group in groups for label in group if label not in (SOURCE, TARGET)]
+    codes += [
+        label for group in groups for label in _codes_of(group) if label not in (SOURCE, TARGET)
+    ]
     languages = _choose_languages(codes, source, target)
     corpora = [entry for file in bilingual_files for entry in _entries(file, paths, options)]
     for sides in (_source_and_target(group, languages) for group in groups):
@@ -70,9 +87,7 @@ def discover_corpora(
 
 
 def _is_plain_text(file: InputFile) -> bool:
-    if file.suffix == ".zip" or detect_format(file):
-        return False
-    return not detect_separator([f"{line}\n" for line in islice(file.lines(), SAMPLE_LINES)], "\t")
+    return not is_archive(file.path) and bilingual.is_plain_text(file)
 
 
 def _group_parallel_files(files: list[InputFile]) -> list[Group]:
@@ -86,7 +101,8 @@ def _group_parallel_files(files: list[InputFile]) -> list[Group]:
                     stem = [part for part in words[:index] + words[index + 1 :] if not _role(part)]
                     by_stem.setdefault((file.path.parent.parent, *stem), {})[label] = file
     groups = [group for group in by_stem.values() if len(group) > 1]
-    if len(rest := _ungrouped(files, groups)) == 2:
+    rest = [file for file in _ungrouped(files, groups) if not detect_format(file)]
+    if len(rest) == 2:
         warn(f"the names give no language, so {rest[0]} is taken as the source of {rest[1]}.")
         groups.append({SOURCE: rest[0], TARGET: rest[1]})
     return groups
@@ -112,6 +128,11 @@ def _source_and_target(group: Group, languages: Languages) -> dict[str, Path]:
 def _split_of(path: PurePath, all_paths: Sequence[PurePath]) -> Split:
     """Return the split that the file's name shows, or its folder's, if the folders differ."""
     words = WORD.findall(path.name.lower())
+    # Catalogues are named after programs, such as `dpkg-dev`, and among many files any word occurs.
+    is_catalogue = bool({".po", ".mo"} & set(path.suffixes))
+    has_train = any("train" in WORD.findall(other.name.lower()) for other in all_paths)
+    if is_catalogue or (len(all_paths) > FEW_FILES and not has_train):
+        words = [part.rstrip("0123456789") for part in path.name.lower().split(".")]
     if any(other.parent.name != path.parent.name for other in all_paths):
         words.append(path.parent.name.lower())
     splits = (key for word in words for key, name in _SPLIT_NAMES.items() if name.fullmatch(word))
@@ -137,11 +158,26 @@ def _detect_languages(file: InputFile, options: dict[str, Any]) -> list[str]:
     settings = BilingualFile.model_validate({"file": str(file.path), **options})
     members = bilingual.select_members(settings)
     if groups := bilingual.group_parallel_members(members):
-        return list(groups[0])
+        return _codes_of(groups[0])
     in_columns = [code for column in settings.columns or () if (code := language_of(str(column)))]
     corpora = bilingual.corpus_files(members)
-    declared = (code for corpus in corpora for code in _declared_codes(corpus, settings))
-    return in_columns or list(declared) or list(labels.language_pair_in_name(file.path.name) or ())
+    declared: list[str] = []
+    for corpus in corpora:
+        with suppress(MissingSidesError):  # Reading its pairs will say so.
+            declared += _declared_codes(corpus, settings)
+    return in_columns or declared or list(labels.language_pair_in_name(file.path.name) or ())
+
+
+def _codes_of(group: Group) -> list[str]:
+    """Return the languages of parallel files, the source's first if their names show which."""
+
+    def rank(code: str) -> tuple[bool, bool]:
+        words = WORD.findall(group[code].name.name)
+        # A program's strings are mostly written in English.
+        is_translated = group[code].suffix in RESOURCE_SUFFIXES and base_language(code) != "en"
+        return is_translated, TARGET in map(_role, words)
+
+    return sorted(group, key=rank)
 
 
 def _declared_codes(file: InputFile, settings: BilingualFile) -> Iterator[str]:
@@ -150,8 +186,10 @@ def _declared_codes(file: InputFile, settings: BilingualFile) -> Iterator[str]:
     if isinstance(contents, list):
         yield from (code for table in contents for code in table.declared_languages())
         return
-    for label in dict.fromkeys(label for unit in islice(contents, SAMPLE_UNITS) for label in unit):
-        if label == SOURCE and detect_format(file) == "po":
+    # A unit that lacks a language does not show which is the source, so the fullest come first.
+    units = sorted(islice(contents, SAMPLE_UNITS), key=lambda unit: len(unit) < 2)
+    for label in dict.fromkeys(label for unit in units for label in unit):
+        if label == SOURCE and detect_format(file) in ("po", "mo"):
             yield GETTEXT_SOURCE
         elif code := language_of(label):
             yield code

@@ -8,6 +8,7 @@ from halfpint.config.corpora import BilingualFile, ParallelFiles
 from halfpint.config.data import Cleaning, Languages
 from halfpint.data.corpora import read_pairs
 from halfpint.data.filters import Filters, format_drops, word_count
+from halfpint.data.pretokenized import warn_if_tokenized
 from halfpint.data.swap_detection import SwapDetector
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import warn
@@ -16,8 +17,10 @@ PAIRS_TO_FILTER = 50_000  # The filters' effect on these first pairs is extrapol
 PAIRS_TO_PRINT = 3
 
 
-def preview_corpus(corpus: CorpusEntry, languages: Languages) -> tuple[int, float]:
-    """Print the corpus's size, its first pairs and any warnings.
+def preview_corpus(
+    corpus: CorpusEntry, languages: Languages, *, examples: bool
+) -> tuple[int, float]:
+    """Print the corpus's size, any warnings, and with `examples` its first pairs.
 
     Return estimates of how many pairs pass the filters, and of how many target words those have.
     """
@@ -29,7 +32,7 @@ def preview_corpus(corpus: CorpusEntry, languages: Languages) -> tuple[int, floa
     strict = corpus.split != "train"
     pairs = read_pairs(settings, languages, warnings, strict=strict, selected_columns=columns)
     detector = SwapDetector(languages)
-    pairs = detector.observe(corpus.name, pairs)
+    pairs = warn_if_tokenized(corpus.name, detector.observe(corpus.name, pairs), warnings)
     sample = list(islice(pairs, PAIRS_TO_FILTER))
     pair_count = len(sample) + sum(1 for _ in pairs)
     if not any(source and target for source, target in sample):
@@ -48,7 +51,7 @@ def preview_corpus(corpus: CorpusEntry, languages: Languages) -> tuple[int, floa
     first_choices = list(dict.fromkeys(columns))[:3]
     origin = f", from {'; '.join(first_choices)}" if columns else ""
     print(f"{corpus.name}: {pair_count:,} pairs for data.{corpus.split}{origin}")
-    for pair in (usable or sample)[:PAIRS_TO_PRINT]:
+    for pair in (usable or sample)[: PAIRS_TO_PRINT * examples]:
         for (_, code), text in zip(languages, pair, strict=True):
             print(f"  {code}: {text if len(text) < 100 else text[:99] + '…'}")
         print(flush=True)

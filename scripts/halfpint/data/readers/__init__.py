@@ -1,5 +1,6 @@
 """Read files that hold both languages. Each family of formats has a module here."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -20,3 +21,11 @@ class ReadContext:
     warnings: list[str] = field(default_factory=list)
     # What was read as source and target: `columns 2 and 3`, `en-GB and de-DE`, or two file names.
     selected_columns: list[str] = field(default_factory=list)
+    drafts: Counter[str] = field(default_factory=Counter)  # This file's, by why they are drafts.
+
+    def accepts(self, draft_reason: str | None) -> bool:
+        """Return whether to take a translation. A draft that is left out is counted."""
+        if draft_reason and not self.settings.drafts:
+            self.drafts[draft_reason] += 1
+            return False
+        return True

@@ -1,11 +1,14 @@
 """Read the sheets of Excel and OpenDocument workbooks."""
 
+import zlib
 from collections.abc import Iterator
 from zipfile import ZipFile, is_zipfile
 
+from lxml.etree import XMLSyntaxError
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from halfpint.data.input_file import ZIP_ERRORS, InputFile
+from halfpint.data.readers.sheet_extent import check_extent
 from halfpint.data.readers.tables import Row, Table
 from halfpint.utils.errors import HalfpintError
 
@@ -19,6 +22,7 @@ def read_tables(file: InputFile, sheet_name: str | None) -> list[Table]:
             if is_zipfile(path):
                 with ZipFile(path) as parts:
                     file.check_size(sum(part.file_size for part in parts.infolist()), MAX_BYTES)
+                    check_extent(file, parts)
             book = CalamineWorkbook.from_filelike(stream)
             if sheet_name and sheet_name not in book.sheet_names:
                 raise HalfpintError(
@@ -28,7 +32,7 @@ def read_tables(file: InputFile, sheet_name: str | None) -> list[Table]:
             visible = SheetVisibleEnum.Visible
             shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
             sheets = list(map(book.get_sheet_by_name, [sheet_name] if sheet_name else shown))
-        except (CalamineError, *ZIP_ERRORS) as error:
+        except (CalamineError, XMLSyntaxError, zlib.error, *ZIP_ERRORS) as error:
             raise file.read_error(error) from None
     sheets = [sheet for sheet in sheets if sheet.height]
     return [Table(f"{file}, sheet {sheet.name!r}", sheet.name, _rows(sheet)) for sheet in sheets]

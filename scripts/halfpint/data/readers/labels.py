@@ -69,6 +69,8 @@ def choose_sides(labels: Sequence[str], languages: Pair) -> Pair | None:
     by_role = {
         role: [label for label in others if role_of(label) == role] for role in (SOURCE, TARGET)
     }
+    if not (sources and targets) and all(by_role.values()):
+        sources = targets = []  # Beside `source` and `target`, a lone `id` or `mt` is no language.
     if sources or targets:
         sources = sources or by_role[SOURCE] or by_role[TARGET] or others
         targets = targets or by_role[TARGET] or by_role[SOURCE] or others
@@ -94,6 +96,7 @@ def pairs_from_units(
     columns, languages = context.settings.columns, context.languages
     sides_by_labels: dict[Sequence[str], Pair | None] = {}
     unit_count = kept_count = 0
+    context.drafts.clear()
     for unit in units:
         if (labels := tuple(unit)) not in sides_by_labels:
             sides = match_columns(labels, columns) if columns else choose_sides(labels, languages)
@@ -103,12 +106,17 @@ def pairs_from_units(
             kept_count += 1
             yield unit[sides[0]], unit[sides[1]]
     chosen = list(dict.fromkeys(filter(None, sides_by_labels.values())))
+    counts = ", ".join(f"{count:,} {reason}" for reason, count in context.drafts.most_common())
+    advice = f"Drafts were left out ({counts}). To take them too, set `drafts: true`."
+    if not kept_count and chosen and counts:
+        raise MissingSidesError(f"{file} holds no finished translations. {advice}")
     if not kept_count:
         raise missing_sides_error(file, context, () if chosen else chain(*sides_by_labels))
     context.selected_columns += map(" and ".join, chosen)
     if kept_count < (1 - MAX_SKIPPED_SHARE) * unit_count:
         skipped = f"{unit_count - kept_count:,} of {unit_count:,}"
-        context.warnings.append(f"{file}: {skipped} entries are unfinished, or lack a language.")
+        warning = f"{file}: {skipped} entries are unfinished, or lack a language."
+        context.warnings.append(f"{warning} {advice}" if counts else warning)
     for side in map(dict.fromkeys, zip(*chosen, strict=True)):
         if len({script_of(code) for label in side if (code := language_of(label))}) > 1:
             context.warnings.append(
@@ -141,7 +149,7 @@ def language_pair_in_name(name: str, languages: Sequence[str] = ()) -> Pair | No
 
 def locale_in_path(file: InputFile) -> str | None:
     """Return the locale in a path such as `fr.po`, `messages.fr.xlf` or `fr/LC_MESSAGES/app.po`."""
-    folders = PurePath(file.member or file.path.absolute()).parent.parts
+    folders = PurePath(file.path.absolute(), file.member or "").parent.parts
     locale_folder = folders[-2:-1] if folders[-1:] == ("LC_MESSAGES",) else ()
     return next(filter(language_of, (*locale_folder, file.name.stem.rpartition(".")[2])), None)
 
@@ -151,7 +159,7 @@ def _fold(label: str) -> str:
 
 
 def _words(label: str) -> list[str]:
-    words = re.split(r"[\s._:()\[\]@-]+", label.casefold())
+    words = re.split(r"[\s._:()\[\]@-]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", label).casefold())
     return [word for word in words if word and word not in STOP_WORDS]
 
 

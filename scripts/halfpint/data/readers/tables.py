@@ -1,6 +1,5 @@
 """Find the source and target column of a table, below any title and among any other columns."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -9,7 +8,16 @@ from typing import NamedTuple
 
 from halfpint.data.input_file import MAX_INVALID_SHARE
 from halfpint.data.readers import Pair, ReadContext, labels
-from halfpint.data.readers.labels import TARGET, choose_sides, language_of, match_columns, role_of
+from halfpint.data.readers.cells import are_keys, are_language_codes, is_prose
+from halfpint.data.readers.labels import (
+    SOURCE,
+    TARGET,
+    choose_sides,
+    language_of,
+    match_columns,
+    role_of,
+)
+from halfpint.data.readers.row_languages import label_by_language, stated_side
 from halfpint.text.normalize import has_letters, normalize
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.languages import base_language
@@ -18,10 +26,6 @@ SAMPLE_ROWS = 1_000
 MAX_HEADER_ROW = 10  # The header is among this many first rows.
 MAX_PAIRS_ABOVE_HEADER = 2  # This many title rows may look like pairs.
 MIN_WIDTH_SHARE = 0.1  # A number of columns counts as regular if this share of rows has it.
-
-# Matches a cell such as `menu.open`, `ID_7`, `a1f3`, a URL or a timestamp.
-_IDENTIFIER = re.compile(r"[A-Za-z0-9-]*(?:[_.:/][\w/]|\d)[!-~]*", re.ASCII)
-_LANGUAGE_CODE = re.compile(r"[A-Za-z]{2,3}(?:[-_]\w{2,4})*")
 
 Row = tuple[int, list[str]]  # The row's number as the user sees it, and its cells.
 
@@ -48,11 +52,16 @@ class Table:
 
     def declared_languages(self, languages: Sequence[str] = ()) -> list[str]:
         """Return the codes in the header (if it has several) or in the rows, the source's first."""
-        for _, headings in self._header_candidates:
+        is_named = labels.language_pair_in_name(self.name, languages)
+        for index, headings in self._header_candidates:
+            if is_named and index and _count_filled(self._sample[0]) >= len(self._sample[index]):
+                continue  # Below a full row, `French, Italienisch` is more likely a pair.
             in_order = sorted(headings, key=lambda heading: TARGET in map(role_of, heading.split()))
             codes = [code for heading in in_order if (code := language_of(heading, languages))]
             if len(set(codes)) > 1:
                 return codes
+        if stated := self._stated_languages():
+            return stated
         cells = (row[column] for row in self._sample[1:] for column in self._language_columns)
         return list(dict.fromkeys(cells))
 
@@ -64,6 +73,9 @@ class Table:
         named = f" ({', '.join(headings)})" if header else ""
         context.selected_columns.append(f"columns {source + 1} and {target + 1}{named}")
         rows, code_columns = self._body_rows(layout, context), self._language_columns
+        if header and any(map(stated_side, header)) and not any(map(language_of, headings)):
+            yield from self._pairs_in_stated_languages(rows, layout, context)
+            return
         if context.settings.columns or not code_columns or any(map(language_of, headings)):
             yield from ((cells[source], cells[target]) for cells in rows)
             return
@@ -72,6 +84,31 @@ class Table:
             texts = dict(zip(codes, (cells[source], cells[target]), strict=True))
             if sides := choose_sides(codes, context.languages):
                 yield texts[sides[0]], texts[sides[1]]
+
+    def _stated_languages(self) -> list[str]:
+        """Return the codes in columns such as `lp` or `target_lang`, the source's first."""
+        header, *rows = self._sample or [[]]
+        keys = SOURCE, TARGET
+        fields = (dict(zip(header, row, strict=False)) | dict.fromkeys(keys, "") for row in rows)
+        units = (label_by_language(row, keys, ("", "")) or {} for row in fields)
+        return list(dict.fromkeys(code for unit in units for code in unit if code not in keys))
+
+    def _pairs_in_stated_languages(
+        self, rows: Iterator[list[str]], layout: Layout, context: ReadContext
+    ) -> Iterator[Pair]:
+        """Yield the pairs of those rows whose own cells say that they have the run's languages."""
+        header, keys, skipped_count = layout.header or [], (SOURCE, TARGET), 0
+        for cells in rows:
+            texts = {key: cells[column] for key, column in zip(keys, layout.columns, strict=True)}
+            fields = dict(zip(header, cells, strict=False)) | texts
+            if (unit := label_by_language(fields, keys, context.languages)) is None:
+                yield texts[SOURCE], texts[TARGET]
+            elif sides := choose_sides(tuple(unit), context.languages):
+                yield unit[sides[0]], unit[sides[1]]
+            else:
+                skipped_count += 1
+        if skipped_count:
+            context.warnings.append(f"{self.origin}: {skipped_count:,} rows have other languages.")
 
     def _body_rows(self, layout: Layout, context: ReadContext) -> Iterator[list[str]]:
         """Yield the padded rows below the header. Skip rows with extra cells, or raise if many."""
@@ -162,23 +199,35 @@ class Table:
                 if (cell and column in prose) or (column not in filled and _names_a_side(cell))
             ]
             counts = Counter(cell for cell, _ in headings)
-            candidates.append((index, {cell: n for cell, n in headings if counts[cell] == 1}))
-            prose_count = sum(_is_prose(cell) and cell[-1] != ":" for cell, _ in headings)
+            # A row that has a URL or an id where the rows below have theirs is one of them.
+            ids = [cell for n, cell in enumerate(row) if n in filled and n not in prose]
+            if not any(cell.strip() and _is_url_or_number(cell) for cell in ids):
+                unique = {cell: n for cell, n in headings if counts[cell] == 1}
+                candidates.append((index, self._without_keys(unique, index + 1)))
+            prose_count = sum(is_prose(cell) and cell[-1] != ":" for cell, _ in headings)
             pair_like_count += prose_count >= max(2, len(prose))
             if pair_like_count > MAX_PAIRS_ABOVE_HEADER:
                 break
         return sorted(candidates, key=lambda candidate: -_count_filled(self._sample[candidate[0]]))
 
+    def _without_keys(self, headings: dict[str, int], first_row: int) -> dict[str, int]:
+        """Leave out a column called `id` that holds keys: it is not Indonesian."""
+        columns = dict(enumerate(self._columns(first_row)))
+        cells = list(chain(*columns.values()))
+        return {
+            heading: column
+            for heading, column in headings.items()
+            if not (any(columns.get(column, ())) and are_keys(heading, columns[column], cells))
+        }
+
     @cached_property
     def _language_columns(self) -> list[int]:
         """Return the two columns that hold each row's language codes, or [] if there are none."""
-        columns = [
-            index
-            for index, cells in enumerate(self._columns(1))
-            if len(cells) > 2 * len(set(cells))
-            and all(_LANGUAGE_CODE.fullmatch(cell) and language_of(cell) for cell in cells)
-        ]
-        return columns if len(columns) == 2 else []
+        return self._code_columns if len(self._code_columns) == 2 else []
+
+    @cached_property
+    def _code_columns(self) -> list[int]:
+        return [index for index, cells in enumerate(self._columns(1)) if are_language_codes(cells)]
 
     def _is_categorical(self, column: int) -> bool:
         """Return whether the column's values occur at least four times each, on average."""
@@ -203,12 +252,12 @@ class Table:
     def _prose_columns(self, first_row: int) -> list[int]:
         """Return the columns in which over a third of the filled cells are prose."""
         columns = enumerate(self._columns(first_row))
-        prose = [n for n, cells in columns if 3 * sum(map(_is_prose, cells)) > _count_filled(cells)]
-        return [column for column in prose if column not in self._language_columns]
+        prose = [n for n, cells in columns if 3 * sum(map(is_prose, cells)) > _count_filled(cells)]
+        return [column for column in prose if column not in self._code_columns]
 
 
-def _is_prose(cell: str) -> bool:
-    return has_letters(cell) and not _IDENTIFIER.fullmatch(cell.strip())
+def _is_url_or_number(cell: str) -> bool:
+    return "://" in cell or cell.strip().isdecimal()
 
 
 def _names_a_side(heading: str, languages: Sequence[str] = ()) -> bool:

@@ -1,28 +1,46 @@
 """Read translation memories in TMX 1.1 to 1.4."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from halfpint.data.input_file import InputFile
-from halfpint.data.readers import Unit
-from halfpint.data.readers.xml_stream import Element, iter_elements, local_name, segment_text
+from halfpint.data.readers import ReadContext, Unit
+from halfpint.data.readers.xml_stream import (
+    XML_LANG,
+    Element,
+    iter_elements,
+    local_name,
+    segment_text,
+)
+from halfpint.utils.languages import base_language
 
-XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 INLINE_CODES = ("bpt", "ept", "it", "ph", "ut")
+MACHINE = "MT!"  # CAT tools give this as the author of a machine translation.
 
 
-def read_units(file: InputFile) -> Iterator[Unit]:
+def read_units(file: InputFile, context: ReadContext) -> Iterator[Unit]:
     """Yield each `<tu>` as {language code: text}, with the header's source language first."""
     source = ""
     for element in iter_elements(file, "header", "tu"):
         if local_name(element) == "header":
-            source = element.get("srclang", "").lower()
+            source = element.get("srclang", "")
             continue
         texts: dict[str, str] = {}
         for variant in element.iterchildren("{*}tuv"):
             language = variant.get(XML_LANG) or variant.get("lang")
             for segment in variant.iterchildren("{*}seg") if language else ():
                 texts.setdefault(str(language), segment_text(segment, _native_code))
-        yield {code: texts[code] for code in sorted(texts, key=lambda code: code.lower() != source)}
+        is_machine = element.get("changeid", element.get("creationid")) == MACHINE
+        is_usable = context.accepts(f'creationid="{MACHINE}"' if is_machine else None)
+        order = _source_first(tuple(texts), element.get("srclang", source))
+        yield {code: texts[code] * is_usable for code in order}
+
+
+@lru_cache(maxsize=1 << 10)
+def _source_first(codes: tuple[str, ...], source: str) -> list[str]:
+    """Sort the codes. `srclang="en"` may stand for `en-US`, or be the very code of a variety."""
+    base = base_language(source)
+    return sorted(codes, key=lambda c: (c.lower() != source.lower(), base_language(c) != base))
 
 
 def _native_code(inline: Element) -> str | None:

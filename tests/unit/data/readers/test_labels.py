@@ -13,7 +13,7 @@ def test_an_exact_code_wins_over_a_prefix_and_a_miss_lists_the_codes(read):
     assert read("a.tmx", content, ("en_GB", "en-US")) == [("lift", "elevator")]
     assert read("a.tmx", content, columns=["EN-gb", "de"]) == [("lift", "Januar")]
     for languages in (("en", "fr"), ("en-AU", "de")):
-        with pytest.raises(HalfpintError, match=r"a\.tmx.*'en-GB', 'de-AT', 'de', 'en-US'"):
+        with pytest.raises(HalfpintError, match=r"a\.tmx.*'en-GB', 'en-US', 'de-AT', 'de'"):
             read("a.tmx", content, languages)
 
 

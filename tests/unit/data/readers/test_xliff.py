@@ -1,5 +1,8 @@
 """Read XLIFF and its variants."""
 
+import pytest
+
+from halfpint import HalfpintError
 from samples import xliff
 
 
@@ -54,3 +57,66 @@ def test_xliff_2_gives_finished_segments(read):
         <segment state="reviewed"><source>Done</source><target>Fertig</target></segment>
       </unit></file></xliff>"""
     assert read("a.xlf", content) == [("Open %s", "%s öffnen"), ("Done", "Fertig")]
+
+
+def unit(source, target, of_unit="", of_target=""):
+    sides = f"<source>{source}</source><target {of_target}>{target}</target>"
+    return f"<trans-unit {of_unit}>{sides}</trans-unit>"
+
+
+def test_a_targets_own_language_counts(read):
+    units = unit("Dog", "Chien", of_target='xml:lang="fr"') + unit(
+        "Cat", "Katze", of_target='xml:lang="de"'
+    )
+    for content in (xliff(units), xliff(units).replace(' target-language="de-DE"', "")):
+        assert read("a.xlf", content) == [("Cat", "Katze")]
+
+
+def test_phrase_gives_confirmed_units_without_its_tags(read):
+    phrase = 'xmlns:m="http://www.memsource.com/mxlf/2.0" m:confirmed='
+    units = unit("Ring {1}the {b>bell&lt;b}.", "{2>Läuten&lt;2} Sie.", f'{phrase}"1"')
+    units += unit("Mind the step.", "Verstand der Schritt.", f'{phrase}"0"')
+    assert read("a.mxliff", xliff(units)) == [("Ring the bell.", "Läuten Sie.")]
+
+
+def test_drafts_are_counted_by_reason_and_a_setting_takes_them(read):
+    units = 2 * unit("Feed it.", "Füttern.", 'approved="no"')
+    units += unit(
+        "Lock it.", "Sperren.", of_target='state="translated" state-qualifier="mt-suggestion"'
+    )
+    reasons = r'2 approved="no", 1 state-qualifier="mt-suggestion"\).*`drafts: true`'
+    with pytest.raises(HalfpintError, match=reasons):
+        read("a.xlf", xliff(units))
+    assert len(read("a.xlf", xliff(units), drafts=True)) == 3
+    approved = unit("Go.", "Los.", of_target='state="final" state-qualifier="leveraged-mt"')
+    assert read("a.xlf", xliff(approved)) == [("Go.", "Los.")]
+
+
+@pytest.mark.parametrize(
+    ("marked", "text"),
+    [
+        ("We<ph>&amp;apos;</ph>ll bake", "We'll bake"),
+        ("Doctor<ph>&amp;nbsp;</ph>Moss", "Doctor Moss"),
+        ('Salt <x equiv-text="&amp;amp;"/> pepper', "Salt & pepper"),
+        (
+            'One<x ctype="lb"/>two<x ctype="x-html-br"/>three<x equiv-text="&#10;"/>four',
+            "One two three four",
+        ),
+        ('One<ph subType="xlf:lb"/>two<cp hex="000B"/>three', "One two three"),
+        ('<g ctype="x-html-li">Wash</g><g ctype="x-html-li">Peel</g>', "Wash Peel"),
+        ("Wash<ept>&lt;/li></ept><bpt>&lt;li></bpt>Peel", "Wash Peel"),
+        ('Un<g ctype="bold">do</g><bpt>&lt;pre></bpt>ne', "Undone"),
+    ],
+)
+def test_a_code_leaves_what_it_stands_for(read, marked, text):
+    assert read("a.xlf", xliff(unit(marked, "Ja"))) == [(text, "Ja")]
+
+
+def test_a_targets_code_means_what_the_sources_does(read):
+    content = xliff(unit('Hi <x id="1" equiv-text="{{name}}"/>!', 'Hallo <x id="1"/>!'))
+    assert read("a.xlf", content) == [("Hi {{name}}!", "Hallo {{name}}!")]
+
+
+def test_groups_nest_only_so_deep(read):
+    with pytest.raises(HalfpintError, match="nested over 100 deep"):
+        read("a.xlf", xliff(f"<group>{unit('A dog', 'Ein Hund')}" * 2000 + "</group>" * 2000))
