@@ -19,6 +19,7 @@ HALFPINT = hooks.halfpint
 # A command after `{JOB:q} {log:q}` is logged and recorded, and is skipped if its work exists.
 JOB = [*HALFPINT, "job"]
 executor = hooks.executor
+executor.share_resources("check_teacher", like="translate_shard")
 # After `job = bind(LearnVocab)`, a rule's `job.settings` is that job's property `settings`.
 bind = hooks.bind
 

@@ -127,7 +127,6 @@ use rule describe_teacher as finetune_teacher with:
 
 
 job = bind(CheckTeacher)
-executor.share_resources("check_teacher", like="translate_shard")
 
 
 rule check_teacher:

@@ -136,6 +136,9 @@ NB_MODULE(_native, module) {
   using namespace halfpint;
   using MaxLengths = std::vector<size_t>;
 
+  // A model that an exception's traceback still holds at exit is no leak worth a page of stderr.
+  nb::set_leak_warnings(false);
+
   module.def("kernels", kernel_names);
   nb::class_<Model>(module, "Model")
       .def("__init__", init_model, "tensors"_a, "shortlist"_a.none(), "dtype"_a, "kernel"_a,

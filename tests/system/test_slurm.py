@@ -50,7 +50,7 @@ def slurm(tmp_path, tmp_path_factory):
 
 def test_the_chain_runs_and_each_job_asks_for_what_it_needs(slurm):
     with slurm.project.config() as config:
-        config["teacher"] = {"kind": "train", **config["students"]["student"]}
+        config["teacher"] = {"kind": "train", "check": False, **config["students"]["student"]}
         config["distill"] = {"shards": 2}
         config["data"]["shards"] = 2
     slurm.call("run")

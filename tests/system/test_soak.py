@@ -16,7 +16,7 @@ KILLS = 20
 def project_with_teacher(folder):
     project = Project.create(folder)
     with project.config() as config:
-        config["teacher"] = {"kind": "train", **config["students"]["student"]}
+        config["teacher"] = {"kind": "train", "check": False, **config["students"]["student"]}
         config |= {"distill": {"shards": 2}, "shortlist": True, "export": "marian"}
         config["data"]["shards"] = 2
         config["finetune"] = {"updates": 60, "checkpoint_every": 5}

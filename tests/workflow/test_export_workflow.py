@@ -62,7 +62,7 @@ def test_an_imported_model_teaches_and_is_trained_on_like_any_other(copy):
     (folder / "marian/halfpint.json").unlink()
     halfpint("import", "marian", "--output", "settings/imported", cwd=folder)
     with project.config() as config:
-        config["teacher"] = {"kind": "halfpint", "path": "imported", "beam": 1}
+        config["teacher"] = {"kind": "halfpint", "path": "imported", "beam": 1, "check": False}
         config["distill"] = {"shards": 1}
         config["students"]["student"] = {"init_from": "imported", "train": {"updates": 2}}
         config |= {"finetune": {"updates": 2}, "shortlist": {"frequent": 400}}

@@ -30,7 +30,7 @@ def distilled(tmp_path_factory):
         config["teacher"] = {
             "kind": "train",
             "model": student["model"],
-            "train": dict(student["train"]),
+            "train": student["train"] | {"updates": 600, "validate_every": 600},
         }
         config["back_translation"] = {"kind": "command", "run": lookup_command(table, reverse)}
         config["distill"] = {"shards": 2, "closest_to_reference": True, "word_level": 0.3}

@@ -2,12 +2,14 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from halfpint.utils.errors import HalfpintError
 
 if TYPE_CHECKING:
     from halfpint.config.section import Section
+
+CORPUS_OPTIONS = ("columns", "encoding", "separator", "quotes", "sheet", "member", "drafts")
 
 
 def command_parser(module: str, description: str | None) -> argparse.ArgumentParser:
@@ -33,7 +35,7 @@ def protect_model(model: Path, output: Path | None) -> None:
         )
 
 
-def add_decoding_options(parser: argparse.ArgumentParser) -> None:
+def add_decoding_options(parser: argparse.ArgumentParser, threads: int | None = None) -> None:
     dtype_help = "auto is int8 for a binarized file, and fp32 for others"
     parser.add_argument("--dtype", default="auto", metavar="auto|fp32|bf16|int8", help=dtype_help)
     engine_help = "auto is native, unless it is not built"
@@ -44,7 +46,34 @@ def add_decoding_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--batch-size", type=positive, default=32, metavar="N", help="in sentences; default: 32"
     )
-    parser.add_argument("--threads", type=positive, metavar="N", help="default: all usable cores")
+    threads_help = f"default: {threads or 'all usable cores'}"
+    parser.add_argument("--threads", type=positive, default=threads, metavar="N", help=threads_help)
+
+
+def add_corpus_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("corpus options, for files where detection fails")
+    group.add_argument("--columns", nargs=2, metavar=("SOURCE", "TARGET"))
+    group.add_argument("--quotes", choices=["true", "false"])
+    for option in ("encoding", "separator", "sheet", "member"):
+        group.add_argument(f"--{option}")
+    group.add_argument("--drafts", action="store_true", help="take unapproved translations too")
+
+
+def corpus_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Return those of `add_corpus_options`' options that were given, as a config has them."""
+    from pydantic import ValidationError
+
+    from halfpint.config.corpora import BilingualFile
+    from halfpint.config.loading import format_validation_error
+
+    given = {key: getattr(args, key) for key in CORPUS_OPTIONS if getattr(args, key)}
+    try:
+        settings = BilingualFile.model_validate({"file": "any", **given})
+    except ValidationError as error:
+        problem = format_validation_error(error.errors()[0])
+        raise HalfpintError(f"--{problem.removeprefix('file.')}") from None
+    options = settings.model_dump(mode="json", include=set(given))
+    return options | ({"encoding": settings.file.encoding} if args.encoding else {})
 
 
 def add_settings(

@@ -17,6 +17,7 @@ from pathlib import Path
 from halfpint.cli.arguments import add_decoding_options, command_parser, positive, protect_model
 from halfpint.inference.translator import Translator
 from halfpint.metrics.latency import MAX_TIMED_LINES, ROUNDS, time_translators
+from halfpint.report.summary import BUSY_NOTE
 from halfpint.text.lines import stream_lines
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import write_json
@@ -56,7 +57,7 @@ def main(argv: list[str]) -> None:
             timing["peak_memory_mb"] = _peak_memory_alone(model, dtype, lines, args)
         write_json(output, timing)
     if any(timing["busy"] for timing in timings):
-        warn("the machine was busy while speed was measured, so the timings are rough.")
+        warn(BUSY_NOTE)
     if len(systems) > 1:
         info(f"timed {len(systems)} systems in {args.rounds} alternating rounds")
 

@@ -22,14 +22,15 @@ def check_file_names(data: Data, languages: Languages) -> None:
     for key, corpus in data.corpora.items():
         if not isinstance(corpus, ParallelFiles):
             continue
-        named = _distinguishing_languages(corpus.source, corpus.target)
+        if not (named := languages_in_names(corpus.source, corpus.target)):
+            continue
         files = f"the source is {_shown(corpus.source)} and the target {_shown(corpus.target)}"
         if named[0] == target or named[1] == source:
             raise HalfpintError(
                 f"{key}: {files}, but {pair}. Swap the two files or the two languages, or, if "
                 "their names mislead, rename them."
             )
-        if all(named) and named != expected and (named[0] == source or named[1] == target):
+        if named != expected and (named[0] == source or named[1] == target):
             warn(f"{key}: {files}, but {pair}. Check that these are the right files.")
     for (side, mono_files), other in zip(data.mono, (target, source), strict=True):
         for file in mono_files:
@@ -40,15 +41,15 @@ def check_file_names(data: Data, languages: Languages) -> None:
                 )
 
 
-def _distinguishing_languages(first: TextFile, second: TextFile) -> tuple[str | None, str | None]:
+def languages_in_names(first: TextFile, second: TextFile) -> tuple[str, str] | None:
     """Return the languages by which two paths differ, as `a.de-en.en` and `a.de-en.de` do."""
     words = [_WORD.findall(_shown(file))[::-1] for file in (first, second)]
     differing = [(_language(a), _language(b)) for a, b in zip(*words, strict=False) if a != b]
     if len(words[0]) != len(words[1]):
         differing = differing[:1]  # Further from the end, the words no longer line up.
-    complete = [codes for codes in differing if all(codes)]
-    # Of `pt_BR` and `de_DE`, the languages come before the regions.
-    return complete[-1] if _has_regions(first) and complete else next(iter(complete), (None, None))
+    pairs = [(source, target) for source, target in differing if source and target]
+    # In `pt_BR` and `de_DE`, the languages come before the regions.
+    return pairs[-1 if _has_regions(first) else 0] if pairs else None
 
 
 def _has_regions(file: TextFile) -> bool:

@@ -31,15 +31,20 @@ def read_normalized(file: InputFile, *, strict: bool = False) -> Iterator[str]:
     """Yield normalized lines, except trailing blank ones. An invalid line becomes UNDECODABLE."""
     if keyed_text.is_keyed(file):
         return iter(keyed_text.read_texts(file).values())
-    # A line of text may well start as JSON does, and any table may have just one column.
-    if (name := detect_format(file)) not in (None, "csv", "tsv") and (
-        name != "jsonl" or file.suffix in SUFFIXES[name]
-    ):
+    check_is_plain_text(file)
+    return file.check_encoding(_normalize_lines(file.lines()), strict=strict)
+
+
+def check_is_plain_text(file: InputFile) -> None:
+    """Raise if the file's lines would be markup, or the bytes of a binary format."""
+    name = detect_format(file)
+    # A table may have just one column, and a line of text may well start as JSON does.
+    is_text = name in ("csv", "tsv") or (name == "jsonl" and file.suffix not in SUFFIXES[name])
+    if name and not is_text:
         raise HalfpintError(
             f"{file} is no plain text, but in the format {name}. Give it alone, as {{file: …}}."
         )
     refuse_unsupported(file)
-    return file.check_encoding(_normalize_lines(file.lines()), strict=strict)
 
 
 def _normalize_lines(lines: Iterator[str]) -> Iterator[str]:

@@ -16,6 +16,7 @@ _SCRIPTS = {
     **{"Deva": "DEVANAGARI", "Thai": "THAI", "Kore": "HANGUL"},
     **dict.fromkeys(("Hans", "Hant", "Jpan"), "CJK"),
 }
+MULTI_SCRIPT = ("und", "sr", "bs", "az", "kk", "uz", "ku", "mn", "pa")  # Unless a code names one.
 
 
 class SwapDetector:
@@ -44,6 +45,16 @@ class SwapDetector:
                     f"{corpus} may have source and target swapped: it goes from {scripts[0]} to "
                     f"{scripts[1]} script, and {evidence} the other way."
                 )
+
+
+def unexpected_script(lines: Iterable[str], language: str) -> str | None:
+    """Return the lines' main script, if the language is known to be written in another."""
+    expected, script = (
+        _SCRIPTS.get(script_of(language) or ""),
+        _main_script(islice(lines, SAMPLE_PAIRS)),
+    )
+    is_other = expected and language not in MULTI_SCRIPT and script not in (expected, "no")
+    return script.title() if is_other else None
 
 
 def _main_script(lines: Iterable[str]) -> str:

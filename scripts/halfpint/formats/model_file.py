@@ -208,3 +208,14 @@ class ModelFile:
             raise FORMAT.damaged_error(path, str(error)) from None
         except RuntimeError:
             raise FORMAT.damaged_error(path, "its vocabulary is unreadable") from None
+
+
+def weight_bytes(architecture: Architecture, bits: Bits) -> int:
+    """Return the size of a binarized model's tensors. Its file adds a header and the vocabulary."""
+    total = 0
+    for rows, *rest in architecture.shapes().values():
+        total += 4 * rows  # A vector's floats, or a matrix's scales.
+        for inputs in rest:
+            packed = math.ceil(inputs / 2) + math.ceil(inputs / GROUP_SIZE)
+            total += rows * (inputs if bits == 8 else packed)
+    return total

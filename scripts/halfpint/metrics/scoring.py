@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, Literal
 
 from sacrebleu.metrics.bleu import BLEU, MAX_NGRAM_ORDER
 from sacrebleu.metrics.chrf import CHRF
@@ -12,32 +14,49 @@ _CHARACTER_LEVEL += ("th", "tha", "lo", "lao", "km", "khm", "my", "mya", "bo", "
 _CHINESE = ("zh", "zho", "chi", "cmn", "yue")
 TOKENIZERS = dict.fromkeys(_CHINESE, "zh") | dict.fromkeys(_CHARACTER_LEVEL, "char")
 
+Metric = Literal["bleu", "chrf"]
+METRIC_NAMES: dict[Metric, str] = {"bleu": "BLEU", "chrf": "chrF"}
+
+
+class Resampling:
+    """This mixin exposes a sacreBLEU metric's counts per line, which the bootstrap adds up."""
+
+    def sentence_statistics(self: Any, hypotheses: Sequence[str]) -> list[list[int]]:
+        return list(self._extract_corpus_statistics(hypotheses, None))
+
+    def score_of(self: Any, sums: list[int]) -> float:
+        return float(self._compute_score_from_stats(sums).score)
+
+
+class _Bleu(Resampling, BLEU): ...
+
+
+class _Chrf(Resampling, CHRF): ...
+
 
 class Scorer:
     """A `Scorer` scores hypotheses against fixed references, with their language's tokenizer."""
 
-    def __init__(self, references: Sequence[str], language: str) -> None:
+    def __init__(
+        self, references: Sequence[str], language: str, tokenizer: str | None = None
+    ) -> None:
         self.references = references
-        self._tokenizer = TOKENIZERS.get(re.split("[-_]", language)[0].lower(), "13a")
-        self._bleu = BLEU(tokenize=self._tokenizer, references=[references], force=True)
+        tokenizer = tokenizer or TOKENIZERS.get(re.split("[-_]", language)[0].lower(), "13a")
+        self._bleu = _Bleu(tokenize=tokenizer, references=[references], force=True)
+
+    @cached_property
+    def metrics(self) -> dict[Metric, _Bleu | _Chrf]:
+        return {"bleu": self._bleu, "chrf": _Chrf(references=[self.references])}
 
     def bleu(self, hypotheses: Sequence[str]) -> float:
         return float(self._bleu.corpus_score(hypotheses, None).score)
 
-    def sentence_statistics(self, hypotheses: Sequence[str]) -> list[list[int]]:
-        """Return BLEU's sufficient statistics per line: both lengths, n-gram matches and totals."""
-        # `effective_order` silences sacreBLEU's warning about sentence BLEU, and changes no count.
-        metric = BLEU(tokenize=self._tokenizer, effective_order=True)
-        lines = zip(hypotheses, self.references, strict=True)
-        scores = (metric.sentence_score(hypothesis, [reference]) for hypothesis, reference in lines)
-        return [[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in scores]
-
     def scores(self, hypotheses: Sequence[str]) -> dict[str, float | str]:
         """Return corpus BLEU and chrF to two decimals, with their sacreBLEU signatures."""
-        chrf = CHRF()
+        chrf = self.metrics["chrf"]
         return {
             "bleu": round(self.bleu(hypotheses), 2),
-            "chrf": round(chrf.corpus_score(hypotheses, [self.references]).score, 2),
+            "chrf": round(chrf.corpus_score(hypotheses, None).score, 2),
             "bleu_signature": str(self._bleu.get_signature()),
             "chrf_signature": str(chrf.get_signature()),
         }
@@ -52,8 +71,3 @@ class Scorer:
                 "the references look tokenized (a space before the full stop), so BLEU is not "
                 "comparable with published scores. Read chrF, or give the raw text."
             )
-
-
-def bleu_from_statistics(sums: list[int]) -> float:
-    """Return corpus BLEU from the column sums of `Scorer.sentence_statistics`."""
-    return float(BLEU.compute_bleu(sums[2:6], sums[6:], sums[0], sums[1], "exp").score)

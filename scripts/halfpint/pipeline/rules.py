@@ -77,7 +77,7 @@ class Executor:
             write_bytes(path, text.encode())
 
     def share_resources(self, rule: str, like: str) -> None:
-        """Give a rule whatever the user's profile sets for another, unless it names this one."""
+        """Give a rule what the profile sets for another. Call this before the first rule."""
         overrides = self.workflow.resource_settings.overwrite_resources
         if like in overrides and rule not in overrides:
             overrides[rule] = overrides[like]

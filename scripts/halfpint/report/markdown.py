@@ -1,12 +1,12 @@
 """Render summary.json as summary.md, aligned so that it also reads well in a terminal."""
 
+import html
 import re
 from collections.abc import Iterator
-from html import escape
 
 from halfpint.data.filters import format_drops
-from halfpint.formats.variants import BASELINE, FP32, VARIANTS, variant_for
-from halfpint.report.summary import Summary, describe_shortlist_check
+from halfpint.formats.variants import FP32, VARIANTS, variant_for
+from halfpint.report.summary import Summary, describe_shortlist_check, describe_spread
 
 TEXT_COLUMNS = ("student", "stage", "dtype")  # Left-aligned. The others hold numbers.
 BINARIZED = [variant for variant in VARIANTS.values() if variant.method == "int"]
@@ -28,13 +28,12 @@ def render_markdown(summary: Summary) -> Iterator[str]:
                 f"{variant.bits} bits; `{variant}` had a quantization-aware fine-tune first."
             )
     yield from (_describe_teacher(role, summary) for role in summary["teachers"])
-    for name, systems in students.items():
-        if BASELINE.name in systems:
-            gains = ", ".join(
-                f"{systems[FP32.name]['tests'][test]['bleu'] - scores['bleu']:+.2f} BLEU on {test}"
-                for test, scores in systems[BASELINE.name]["tests"].items()
-            )
-            yield f"- {name}: `fp32` against `baseline`, which had no teacher: {gains}."
+    for name, by_test in summary.get("baselines", {}).items():
+        gains = ", ".join(
+            f"{gain['bleu_gain']:+z.2f} BLEU on {test}{' (a tie)' * gain['tie']}"
+            for test, gain in by_test.items()
+        )
+        yield f"- {name}: `fp32` against `baseline`, which had no teacher: {gains}."
     yield from (f"- {name}: {_describe_updates(systems)}." for name, systems in students.items())
     for key, label in (("shortlists", ""), ("shortlists_4bit", " at 4 bits")):
         for name, check in summary[key].items():
@@ -45,12 +44,24 @@ def render_markdown(summary: Summary) -> Iterator[str]:
     yield (
         f"- Timed on {summary['cpu']}: {first['engine']} engine, kernel {summary['kernel']}, "
         f"{first['threads']} thread, beam {first['beam']}, batches of {first['batch_size']}. "
-        "Latency is for one sentence."
+        "Latency is for one sentence, and ± is the spread of the rounds."
     )
-    yield from (f"- {note}" for note in summary["notes"])
+    yield from (f"- {escape_markdown(note)}" for note in summary["notes"])
     scores = next(iter(first["tests"].values()))
     yield f"- BLEU: `{scores['bleu_signature']}`"
     yield f"- chrF: `{scores['chrf_signature']}`"
+
+
+def escape_markdown(text: str) -> str:
+    """Return a user's text on one line, such that it is no link, tag, emphasis or table cell."""
+    text = html.escape(" ".join(text.split()), quote=False)
+    return re.sub(r"[\\*\[\]|~]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.", r"\\\g<0>", text)
+
+
+def _code_span(text: str) -> str:
+    text = " ".join(text.split())
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))  # Longer than any inside.
+    return f"{fence} {text} {fence}" if len(fence) > 1 else f"`{text}`"
 
 
 def _table_row(system: Summary) -> dict[str, str]:
@@ -60,7 +71,7 @@ def _table_row(system: Summary) -> dict[str, str]:
         cells[f"{test} chrF"] = f"{scores['chrf']:.2f}"
     return cells | {
         "file MB": f"{system['bytes'] / 1e6:.2f}" if system["bytes"] else "?",
-        "words/s": f"{system['words_per_second']:,.0f}",
+        "words/s": f"{system['words_per_second']:,.0f}{describe_spread(system)}",
         "p50 ms": f"{system['latency_ms']['p50']:.2f}",
         "p95 ms": f"{system['latency_ms']['p95']:.2f}",
         "peak MB": f"{system['peak_memory_mb']:.0f}",
@@ -80,16 +91,13 @@ def _format_table(rows: list[dict[str, str]]) -> Iterator[str]:
 def _describe_teacher(role: str, summary: Summary) -> str:
     """Return a list item that says what a teacher is, and how much of its output was kept."""
     card = summary["teachers"][role]
-    name = " ".join(card["name"].split())
-    # A command may contain backticks, so its code span needs a longer fence.
-    fence = "`" * (1 + max(map(len, re.findall("`+", name)), default=0))
-    facts = [f"{fence} {name} {fence}" if len(fence) > 1 else f"`{name}`"]
+    facts = [_code_span(card["name"])]
     if card["kind"] == "train":
         facts = [f"trained in this run to update {card['selected_update']}"]
     if card["revision"]:
-        facts.append(f"revision {card['revision']}")
+        facts.append(f"revision {_code_span(card['revision'])}")
     if card["kind"] == "huggingface":
-        facts.append(f"licence {escape(card['licence'] or 'not stated')}")
+        facts.append(f"licence {escape_markdown(card['licence'] or 'not stated')}")
         facts += [f"fine-tuned to update {card['selected_update']}"] if card["model"] else []
     if role == "teacher" and card["kind"] != "command":
         facts.append(f"beam {summary['systems'][0]['beam']}")

@@ -1,11 +1,13 @@
 """Fill the templates of the HTML report and of the model cards."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
+from markupsafe import Markup, escape
 
 from halfpint.config.schema import Gates
 from halfpint.formats import layout
@@ -13,8 +15,12 @@ from halfpint.formats.model_file import ModelFile
 from halfpint.metrics.bootstrap import RESAMPLES
 from halfpint.metrics.error_checks import ERROR_TYPES
 from halfpint.report import plots, provenance
+from halfpint.report.advice import next_steps
+from halfpint.report.markdown import escape_markdown
 from halfpint.report.results import TestSetResults, method_of
+from halfpint.report.summary import describe_speed, describe_spread
 from halfpint.report.verdict import ancestors_of, make_verdict, one_system_per_file
+from halfpint.teachers.filtering import DROP_REASONS
 from halfpint.utils.files import read_json, read_tsv, sha256_of, write_json, write_lines
 from halfpint.utils.progress import format_duration
 
@@ -24,6 +30,10 @@ FILTERS: dict[str, Any] = {
     "duration": format_duration,
     "label": plots.system_label,
     "method": method_of,
+    "spread": describe_spread,
+    "speed_against": describe_speed,
+    "markdown": escape_markdown,
+    "code": lambda text: Markup(re.sub("`(.*?)`", r"<code>\1</code>", str(escape(text)))),
 }
 
 
@@ -82,6 +92,8 @@ def write_page(
         times=times,
         config=provenance.to_yaml(config),
         checksums=checksums,
+        next_steps=next_steps(summary, verdict.system, tests, folder),
+        drop_reasons=DROP_REASONS,
         error_types=ERROR_TYPES,
         resamples=RESAMPLES,
     )

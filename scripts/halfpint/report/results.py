@@ -1,6 +1,7 @@
 """Compare the systems on one test set. A system is a row of summary.json: a model in a dtype."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Mapping
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
@@ -9,18 +10,27 @@ import numpy as np
 import regex
 from sacrebleu.metrics.chrf import CHRF
 
+from halfpint.data.filters import word_count
 from halfpint.formats import layout
 from halfpint.formats.variants import VARIANTS
 from halfpint.metrics.bootstrap import Interval, PairedBootstrap
 from halfpint.metrics.error_checks import count_errors
 from halfpint.metrics.scoring import Scorer
 from halfpint.metrics.tm_baseline import Match, read_matches
+from halfpint.metrics.word_errors import MissedWord, most_missed_words
 from halfpint.report.summary import Summary
 from halfpint.text.spans import UNSPACED
 from halfpint.utils.files import read_lines
 
 # A band includes its lower bound and not its upper one, hence 1.01.
 MATCH_BANDS = {"Near duplicate": (0.75, 1.01), "Similar": (0.5, 0.75), "New": (0, 0.5)}
+LENGTH_BANDS = {
+    "1 to 5 words": (0, 6),
+    "6 to 10 words": (6, 11),
+    "11 to 20 words": (11, 21),
+    "21 to 40 words": (21, 41),
+    "over 40 words": (41, math.inf),
+}
 MAX_REGRESSIONS = 5
 
 _TOKEN = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|\X")
@@ -28,11 +38,11 @@ _TOKEN = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|\X")
 Diff = list[tuple[str, bool]]  # The parts of a text, and whether each differs from another text.
 
 
-class MatchBand(NamedTuple):
-    """A match band is the set of test lines whose fuzzy-match similarity is in one range."""
+class Band(NamedTuple):
+    """A band is the set of test lines whose length, or whose fuzzy match, is in one range."""
 
     name: str
-    min_similarity: float
+    minimum: float
     line_count: int
     share: float
     bleus: list[float]  # One per requested system, then the translation-memory baseline's.
@@ -74,13 +84,17 @@ class TestSetResults:
     def error_counts(self, system: Summary) -> dict[str, int]:
         return count_errors(self.sources, self.references, self._hypotheses[self._key(system)])
 
-    def match_bands(self, systems: list[Summary]) -> Iterator[MatchBand]:
-        """Yield the systems' BLEU in each band, from most to least like the training data."""
-        similarity = np.array([match.similarity for match in self._matches])
-        for name, (low, high) in MATCH_BANDS.items():
-            in_band = (low <= similarity) & (similarity < high)
-            bleus = [self._bootstrap.bleu(key, in_band) for key in map(self._key, (*systems, None))]
-            yield MatchBand(name, low, int(in_band.sum()), float(in_band.mean()), bleus)
+    def match_bands(self, systems: list[Summary]) -> list[Band]:
+        """Return the systems' BLEU in each band, from most to least like the training data."""
+        return self._bands([match.similarity for match in self._matches], MATCH_BANDS, systems)
+
+    def length_bands(self, systems: list[Summary]) -> list[Band]:
+        """Return the systems' BLEU in each band of source lengths that has any lines."""
+        bands = self._bands(list(map(word_count, self.sources)), LENGTH_BANDS, systems)
+        return [band for band in bands if band.line_count]
+
+    def missed_words(self, system: Summary) -> list[MissedWord]:
+        return most_missed_words(self.references, self._hypotheses[self._key(system)])
 
     def best_match(self) -> tuple[str, Match]:
         """Return the test source that is most similar to a training source, and its match."""
@@ -100,6 +114,16 @@ class TestSetResults:
             for drop, source, reference, pair in sorted(drops, reverse=True)[:MAX_REGRESSIONS]
             if drop > 0
         ]
+
+    def _bands(
+        self, values: list[float], ranges: Mapping[str, tuple[float, float]], systems: list[Summary]
+    ) -> list[Band]:
+        bands, keys = [], list(map(self._key, (*systems, None)))
+        for name, (low, high) in ranges.items():
+            in_band = (low <= np.array(values)) & (np.array(values) < high)
+            bleus = [self._bootstrap.score(key, in_band) for key in keys]
+            bands.append(Band(name, low, int(in_band.sum()), float(in_band.mean()), bleus))
+        return bands
 
     def _key(self, system: Summary | None) -> str:
         """Return the path of a system's hypotheses. None is the translation-memory baseline."""

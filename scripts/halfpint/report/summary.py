@@ -4,6 +4,7 @@ from typing import Any
 
 FORMAT_VERSION = 1
 MAX_SHORTLIST_LOSS = 0.1  # In validation BLEU.
+BUSY_NOTE = "the machine was busy while speed was measured, so the timings are rough."
 
 Summary = dict[str, Any]  # The whole file, or one system's row in it.
 
@@ -20,3 +21,22 @@ def describe_shortlist_check(check: Summary) -> str:
         f"the shortlist was dropped, as it costs more than {MAX_SHORTLIST_LOSS} BLEU: {scores}. "
         "A larger shortlist.frequent or shortlist.best costs less"
     )
+
+
+def describe_spread(system: Summary) -> str:
+    """Return half the range of a system's speed between rounds, as " ± 3%", if it is known."""
+    if not (speeds := system.get("words_per_second_range")):
+        return ""
+    return f" ± {(speeds[1] - speeds[0]) / 2 / system['words_per_second']:.0%}"
+
+
+def describe_speed(system: Summary, other: Summary) -> str:
+    """Compare two systems' throughput. It is a tie if their slowest and fastest rounds overlap."""
+    ratio = system["words_per_second"] / other["words_per_second"]
+    (low, high), (other_low, other_high) = (
+        row.get("words_per_second_range") or [row["words_per_second"]] * 2
+        for row in (system, other)
+    )
+    if (low <= other_high and other_low <= high) or f"{ratio:.1f}" == "1.0":
+        return "a tie in speed"
+    return f"{ratio:,.1f} times the speed"

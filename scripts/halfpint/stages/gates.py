@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Self
 
 from halfpint.cli.arguments import command_parser
+from halfpint.config import defaults
+from halfpint.config.preflight import Preflight
 from halfpint.config.schema import Gates
 from halfpint.formats import layout
+from halfpint.formats.model_file import weight_bytes
 from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.job import Job, Stage
 from halfpint.pipeline.plan import Plan
@@ -17,7 +20,11 @@ from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
 from halfpint.pipeline.sample_run import Cost, SampleRun, help_cost
 from halfpint.stages.corpus import DATA_TRIAL
 from halfpint.utils.errors import HalfpintError
-from halfpint.utils.files import read_json, write_lines
+from halfpint.utils.files import read_json, size_of, write_lines
+from halfpint.utils.logging import warn
+
+MIN_VOCAB_SIZE = 280  # The bytes and the special pieces, which every vocabulary has.
+TEXT_BYTES_PER_PIECE = 500  # Real text fills a vocabulary several times as fast.
 
 
 class CheckGates(Job):
@@ -43,6 +50,35 @@ class CheckGates(Job):
         return help_cost("gates")
 
 
+def preflight(preflight: Preflight) -> None:
+    """Refuse a student whose smallest file is sure to be over `max_bytes`. Warn if it is likely."""
+    config = preflight.config
+    if not (limit := config.gates.max_bytes):
+        return
+    stats, bits = CorpusStats.guess(config.data, preflight.run_folder), min(config.quantize.bits)
+    planned_size = config.vocab.size or defaults.vocab_size(stats.pairs)
+    # A small corpus fills fewer pieces than were asked for, and a generated one has few words.
+    files = [size_of(file.path) for _, file in config.data.files() if file.path]
+    sure_size = min(planned_size, max(MIN_VOCAB_SIZE, sum(files) // TEXT_BYTES_PER_PIECE))
+    if model := preflight.models.get("vocab.from"):
+        planned_size = sure_size = len(model.vocabulary)
+    for name, student in config.students.items():
+        start = preflight.models.get(f"students.{name}.init_from")
+        sure, likely = (
+            weight_bytes(
+                start.architecture if start else student.model.architecture(size, preset), bits
+            )
+            for size, preset in ((sure_size, "micro"), (planned_size, defaults.preset(stats.pairs)))
+        )
+        remedy = f"Make students.{name}.model or vocab.size smaller, "
+        remedy += f"{'add 4 to quantize.bits, ' if bits == 8 else ''}or raise the limit."
+        problem = f"gates.max_bytes is {limit:,}, but at {bits} bits the weights of student {name}"
+        if sure > limit:
+            raise HalfpintError(f"{problem} take at least {sure:,} bytes. {remedy}")
+        if likely > limit:
+            warn(f"{problem} take {likely:,} bytes, if the corpus fills its vocabulary. {remedy}")
+
+
 def main(argv: list[str]) -> None:
     command_parser(__name__, __doc__).parse_args(argv)
     checks = read_json(layout.VERDICT)["gates"]
@@ -52,4 +88,4 @@ def main(argv: list[str]) -> None:
     write_lines(layout.GATES_PASSED, (finding for finding, _ in findings))
 
 
-STAGE = Stage([CheckGates])
+STAGE = Stage([CheckGates], preflight=preflight)

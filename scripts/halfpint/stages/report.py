@@ -16,13 +16,13 @@ from halfpint.config.section import Section
 from halfpint.formats import layout
 from halfpint.formats.layout import ExportTarget, Role
 from halfpint.formats.model_file import ModelFile
-from halfpint.formats.variants import Bits
+from halfpint.formats.variants import BASELINE, FP32, Bits
 from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.job import Job, Stage, target_files
 from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
 from halfpint.pipeline.sample_run import Cost, SampleRun, help_cost, validation_sources
 from halfpint.report.markdown import render_markdown
-from halfpint.report.summary import FORMAT_VERSION, Summary
+from halfpint.report.summary import BUSY_NOTE, FORMAT_VERSION, Summary
 from halfpint.stages.corpus import DATA_TRIAL
 from halfpint.stages.time import TimeSystems, TimeTeacher
 from halfpint.stages.translate import systems
@@ -106,6 +106,7 @@ def scoring_seconds(sample: SampleRun) -> float:
 
 def summarize(settings: ReportSettings, folder: Path) -> Summary:
     """Return every system's quality, size and speed. Paths are relative to the run's folder."""
+    from halfpint.metrics.bootstrap import PairedBootstrap
     from halfpint.metrics.scoring import Scorer
 
     scorers = {
@@ -119,6 +120,14 @@ def summarize(settings: ReportSettings, folder: Path) -> Summary:
             | {"translation": str(translation(test)), "reference": str(layout.test_reference(test))}
             for test, scorer in scorers.items()
         }
+
+    def gain_on_baseline(student: str, test: str) -> Summary:
+        paths = {
+            v.name: layout.translation(student, v.name, "fp32", test) for v in (FP32, BASELINE)
+        }
+        hypotheses = {name: list(read_lines(folder / path)) for name, path in paths.items()}
+        gain = PairedBootstrap(scorers[test], hypotheses).gain(FP32.name, BASELINE.name)
+        return {"bleu_gain": round(gain.value, 2), "tie": gain.includes_zero}
 
     def shortlist_checks(students: list[str], bits: Bits) -> Summary:
         return {name: read_json(folder / layout.shortlist_check(name, bits)) for name in students}
@@ -145,6 +154,8 @@ def summarize(settings: ReportSettings, folder: Path) -> Summary:
         notes.append(
             "The corpus is generated from a small grammar: its scores say nothing of real text."
         )
+    if any(row.get("busy") for row in teacher_rows + rows):
+        notes.append(BUSY_NOTE)
     if any(row["emulates_bf16"] for row in rows):
         notes.append(
             "bf16 ran without bf16 instructions: the rounding is the same, "
@@ -162,6 +173,11 @@ def summarize(settings: ReportSettings, folder: Path) -> Summary:
         "notes": notes,
         "teachers": cards,
         "distilled": distilled,
+        "baselines": {
+            student: {test: gain_on_baseline(student, test) for test in scorers}
+            for student, variant, _ in settings.systems
+            if variant == BASELINE.name
+        },
         "shortlists": shortlist_checks(settings.shortlisted, 8),
         "shortlists_4bit": shortlist_checks(settings.shortlisted_4bit, 4),
         "exports": [

@@ -408,7 +408,9 @@ def main(argv: list[str]) -> None:
     elif args.action == "check":
         teacher = kind.load(Path(), args.threads, gpu=True, engine=args.engine)
         pairs = read_tsv(layout.VALID_PAIRS, reverse=kind.role == "back_translation")
-        trial = check_teacher(teacher, pairs, kind.role, args.beam)
+        trial = check_teacher(
+            teacher, pairs, kind.role, args.beam, states_languages=bool(kind.model_file)
+        )
         write_json(layout.teacher_check(kind.role), [line._asdict() for line in trial])
         info(f"it translated {len(trial)} validation lines, as in: {trial[0].translation[:60]}")
     elif args.action == "translate":

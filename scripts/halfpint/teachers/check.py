@@ -14,7 +14,10 @@ MIN_WORDS, MAX_WORDS = 4, 40  # A short line may rightly be a copy, and a long o
 MAX_RATIO = 4
 MAX_UNUSABLE_SHARE = 0.75
 # These are chrF scores. Two languages whose texts are closer than the first may look like copies.
-RELATED_CHRF, MIN_GAIN_ON_COPYING, MIN_CHRF, MIN_GAIN_ON_OWN_REFERENCE = 50, 1, 4, 15
+RELATED_CHRF, NEAR_COPY_CHRF, MIN_CHRF, MIN_GAIN_ON_OWN_REFERENCE = 50, 70, 4, 15
+# Output must reach this multiple of the chrF that the untranslated source has. Less than that may
+# be another language. A model that states its languages can only be weak, so it needs less.
+MIN_RATIO_TO_COPYING = {False: 1.05, True: 0.7}
 
 
 class TrialLine(NamedTuple):
@@ -24,7 +27,12 @@ class TrialLine(NamedTuple):
 
 
 def check_teacher(
-    teacher: Teacher, pairs: Iterable[Record], role: str, beam: int
+    teacher: Teacher,
+    pairs: Iterable[Record],
+    role: str,
+    beam: int,
+    *,
+    states_languages: bool = False,
 ) -> list[TrialLine]:
     """Translate a few of the pairs, and raise if the output is no translation of them."""
     references = {source: reference for source, reference in pairs if source and reference}
@@ -35,7 +43,7 @@ def check_teacher(
         TrialLine(source, references[source], n_best[0])
         for source, n_best in zip(sources, teacher.n_best(sources, beam), strict=True)
     ]
-    if problem := find_problem(lines):
+    if problem := find_problem(lines, states_languages):
         shown = [
             f"{label + ':':<11}{text[:200]}"
             for line in lines[:SHOWN_LINES]
@@ -49,7 +57,7 @@ def check_teacher(
     return lines
 
 
-def find_problem(lines: Sequence[TrialLine]) -> str | None:
+def find_problem(lines: Sequence[TrialLine], states_languages: bool) -> str | None:
     """Return why the output is no translation, or None. A merely weak teacher passes."""
     sources, references, translations = zip(*lines, strict=True)
     copying_chrf = chrf(sources, references)
@@ -71,7 +79,11 @@ def find_problem(lines: Sequence[TrialLine]) -> str | None:
     is_shuffled = sum(map(str.__ne__, nearest, references)) > len(lines) / 2
     if is_shuffled and chrf(translations, nearest) > 2 * score + MIN_GAIN_ON_OWN_REFERENCE:
         return "its outputs translate other lines than their own"
-    if score < MIN_CHRF or (not is_related and score < copying_chrf + MIN_GAIN_ON_COPYING):
+    if not is_related and chrf(translations, sources) > NEAR_COPY_CHRF:
+        return "its output is mostly a copy of the source"
+    if score < max(
+        MIN_CHRF, 0 if is_related else MIN_RATIO_TO_COPYING[states_languages] * copying_chrf
+    ):
         return (
             f"its output is no closer to the references (chrF {score:.0f}) than the untranslated "
             f"source is ({copying_chrf:.0f})"

@@ -259,3 +259,20 @@ def test_a_language_unknown_to_the_filter_is_rejected_before_any_job(tmp_path):
     )
     with pytest.raises(HalfpintError, match=r"language_filter.*'dea'.*nearest codes are da, de,"):
         Plan.make([tmp_path / "run.yaml"], {})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "data: &a {train: *a}",
+        "data: &a [*a, *a]",
+        "a0: &a0 [x, x]\n"
+        + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)),
+        "data: " + "[" * 3000 + "]" * 3000,
+    ],
+    ids=["mapping", "list", "billions", "deep"],
+)
+def test_anchors_that_never_end_are_refused(tmp_path, text):
+    (tmp_path / "a.yaml").write_text(text)
+    with pytest.raises(HalfpintError, match="inside its own anchor"):
+        load_config([tmp_path / "a.yaml"])

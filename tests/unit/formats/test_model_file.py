@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from halfpint import HalfpintError
-from halfpint.formats.model_file import FORMAT, ModelFile
+from halfpint.formats.model_file import FORMAT, ModelFile, weight_bytes
 from helpers import (
     DECODERS,
     FIXTURES,
@@ -95,3 +95,9 @@ def test_a_model_that_needs_nothing_newer_is_saved_in_format_1_byte_for_byte(tmp
     path = FIXTURES / "format-1/model.int8.safetensors"
     ModelFile.load(path).save(tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize("bits", [8, 4])
+def test_the_size_of_the_weights_follows_from_the_shape(bits):
+    model = random_model(feed_forward=50).binarized(bits)
+    assert weight_bytes(model.architecture, bits) == sum(t.nbytes for t in model.tensors.values())

@@ -55,3 +55,16 @@ def test_a_file_or_a_corpus_past_the_limit_is_refused(tmp_path, monkeypatch):
     os.truncate(files["target"], 201 * 10**9)
     with pytest.raises(HalfpintError, match=r"a\.de has 201 GB, and the limit is 200 GB"):
         Plan.make([], {"languages": LANGUAGES, "data": {"train": files}})
+
+
+def test_a_size_gate_that_the_shape_cannot_meet_is_said_at_once(tmp_path, monkeypatch, capsys):
+    def plan(max_bytes):
+        data = {"train": write_corpus(tmp_path, "a", pairs(30))}
+        Plan.make([], {"languages": LANGUAGES, "data": data, "gates": {"max_bytes": max_bytes}})
+        return capsys.readouterr().err
+
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(HalfpintError, match=r"max_bytes is 100,000, .* at least .* quantize\.bits"):
+        plan(100_000)
+    assert "warning: gates.max_bytes" in plan(1_100_000)
+    assert plan(2_000_000) == ""

@@ -1,11 +1,14 @@
+import re
+
 import pytest
+from markdown_it import MarkdownIt
 
 from halfpint import Translator
 from halfpint.config.data import Data
 from halfpint.data.cleaning import prepare_corpus
 from halfpint.formats import layout
 from halfpint.metrics.latency import time_translators
-from halfpint.report.markdown import render_markdown
+from halfpint.report.markdown import _describe_teacher, render_markdown
 from halfpint.stages.report import ReportSettings, summarize
 from halfpint.utils.files import write_json, write_lines
 from helpers import pairs, random_model, write_corpus
@@ -42,3 +45,11 @@ def test_the_summary_explains_misleading_bleu_and_emulated_bf16(
     assert summary["systems"][0]["tests"]["odd"]["chrf"] == 100
     for words in (note, "odd chrF", "kernel portable", "done in fp32"):
         assert words in text
+
+
+def test_a_teachers_revision_and_licence_stay_text():
+    markup = "<img src=x onerror=a()> [a](https://example.org) `b`\n# *c* | d"
+    card = {"kind": "huggingface", "name": markup, "revision": markup, "licence": markup}
+    summary = {"teachers": {"back_translation": card | {"model": None}}, "distilled": {}}
+    html = MarkdownIt().render(_describe_teacher("back_translation", summary))
+    assert set(re.findall(r"<(\w+)", html)) == {"ul", "li", "code"}

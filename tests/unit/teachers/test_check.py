@@ -28,7 +28,7 @@ def each(change):
         (each(str.upper), "a copy of the source"),
         (each(lambda line: ""), "empty"),
         (each(lambda line: "Hund Hund Hund Hund"), "a loop"),
-        (each(lambda line: f"Translation: {line}"), "no closer to the references"),
+        (each(lambda line: f"Translation: {line}"), "mostly a copy"),
         (each(lambda line: line[::-1]), "no closer to the references"),
         (
             each(lambda line: "".join(chr(ord(c) + 975) if c.isalpha() else c for c in line)),

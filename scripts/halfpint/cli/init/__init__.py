@@ -17,18 +17,16 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from halfpint.cli.arguments import command_parser
+from halfpint.cli.arguments import add_corpus_options, command_parser, corpus_options
 from halfpint.cli.config_options import LOCAL_CONFIG
 from halfpint.cli.init.discovery import discover_corpora
 from halfpint.cli.init.preview import preview_corpus
 from halfpint.cli.init.proposal import FEW_PAIRS, choose_sizing, config_lines
-from halfpint.config.corpora import BilingualFile
 from halfpint.config.loading import format_validation_error
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import info, warn
 
 MIN_PAIRS = 3  # One each to train, validate and test on.
-OPTIONS = ("columns", "encoding", "separator", "quotes", "sheet", "member", "drafts")
 MAX_CORPORA_WITH_EXAMPLES = 6
 MAX_NAMED_CORPORA = 3
 
@@ -39,21 +37,13 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--source", metavar="LANG", help="the language to translate from")
     parser.add_argument("--target", metavar="LANG", help="the language to translate into")
     parser.add_argument("--output", type=Path, default=LOCAL_CONFIG, metavar="FILE")
-    group = parser.add_argument_group("corpus options, for files where detection fails")
-    group.add_argument("--columns", nargs=2, metavar=("SOURCE", "TARGET"))
-    group.add_argument("--quotes", choices=["true", "false"])
-    for option in ("encoding", "separator", "sheet", "member"):
-        group.add_argument(f"--{option}")
-    group.add_argument("--drafts", action="store_true", help="take unapproved translations too")
+    add_corpus_options(parser)
     args = parser.parse_args(argv)
     if args.output.exists() or args.output.is_symlink():
         raise HalfpintError(f"{args.output} exists, and is left as it is. Choose another --output.")
 
     try:
-        from_flags = {key: getattr(args, key) for key in OPTIONS if getattr(args, key)}
-        settings = BilingualFile.model_validate({"file": "any", **from_flags})
-        options = settings.model_dump(mode="json", include=set(from_flags))
-        options |= {"encoding": settings.file.encoding} if args.encoding else {}
+        options = corpus_options(args)
         languages, corpora = discover_corpora(args.files, args.source, args.target, options)
     except ValidationError as error:
         problem = format_validation_error(error.errors()[0])
