@@ -21,7 +21,7 @@ from halfpint.models.layers import SSRU
 from halfpint.models.transformer import PaddedBatch
 from halfpint.teachers.halfpint_model import HalfpintModel
 from halfpint.teachers.huggingface import finetuning
-from halfpint.teachers.huggingface.model import load_original
+from halfpint.teachers.huggingface.model import PretrainedModel
 from halfpint.teachers.kinds import teacher_kind
 from halfpint.training import devices, lr_finder
 from halfpint.training.losses import Batch
@@ -171,7 +171,7 @@ def test_a_huggingface_loss_never_waits_for_the_gpu_and_is_the_cpus(tmp_path, mo
     config = HuggingFaceTeacher(
         kind="huggingface", name=str(pretrained.save(family, tmp_path / "m"))
     )
-    model = load_original(config, Languages(source="en", target="de"))[0].eval()
+    model = PretrainedModel(config, Languages(source="en", target="de"), config.name, None).eval()
     batch = Batch(*(PaddedBatch.from_ids([[9] * length, [8, 7, 2]], CPU) for length in (5, 7)))
     expected = finetuning._loss(model, 0.1, batch).item()
     with stand_in(monkeypatch) as device:

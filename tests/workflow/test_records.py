@@ -183,6 +183,11 @@ def test_touch_accepts_the_files_as_they_are(copy):
     assert stale(copy) == {}
 
 
+@pytest.mark.parametrize("option", ["--dag", "--summary"])
+def test_snakemakes_other_modes_work(copy, option):
+    assert "student" in copy.run(option)
+
+
 def test_a_target_may_follow_the_config_file(finished):
     arguments = ["--configfile", finished.config_file, "student", "vocab.spm", "-n"]
     assert "Nothing to be done" in halfpint("run", *arguments, cwd=finished.folder).stdout

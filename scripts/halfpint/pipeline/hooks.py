@@ -160,7 +160,8 @@ class Hooks:
             self._folder.save_findings()
         # Of Snakemake's own triggers only timestamps remain, and `BoundJob` cancels those.
         self._workflow.dag_settings.rerun_triggers = frozenset([RerunTrigger.MTIME])
-        self._workflow.execution_settings.keep_metadata = False
+        if settings := self._workflow.execution_settings:  # Modes such as --dag have none.
+            settings.keep_metadata = False
         dag.ignore_incomplete = True
         dag.forcefiles.update(
             str(job.outputs[0]) for job in self._folder.jobs if job.name in reasons

@@ -31,6 +31,7 @@ class ExportStudent(StudentJob):
 
     rule = "export_student"
     targets = ("export",)
+    is_costly = True  # People ship this folder, and add files of their own to it.
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
