@@ -51,7 +51,7 @@ test-conda: .venv/installed-dev
 	$(BIN)/pytest -m conda
 
 soak: .venv/installed-dev
-	$(BIN)/pytest -m soak --capture=no
+	$(BIN)/pytest -m soak --numprocesses 2
 
 test-peers: .venv/installed-dev peers
 	$(BIN)/pytest -m peers

@@ -165,7 +165,10 @@ def test_a_broken_gate_fails_the_run_by_name_and_the_report_is_written(browser, 
     def run(gates, *options):
         return halfpint("run", *options, *QUICK, f"gates={gates}", cwd=folder)
 
-    result = run("{max_bytes: 1000, max_bleu_loss: 100}", "--verbose")
+    # The weights alone would fit, so only the finished file shows that it does not.
+    size = (folder / "results/en-de/students/student/model.int8.safetensors").stat().st_size
+    too_tight = f"{{max_bytes: {size - 1}, max_bleu_loss: 100}}"
+    result = run(too_tight, "--verbose")
     assert result.returncode != 0
     assert rules_in(result.stderr) == {"write_page", "check_gates"}
     ending = result.stderr.rpartition("Error in rule check_gates")[2]
@@ -174,7 +177,7 @@ def test_a_broken_gate_fails_the_run_by_name_and_the_report_is_written(browser, 
     verdict = open_report(browser, folder).inner_text("#verdict")
     assert "max_bytes failed" in verdict
     assert "max_bleu_loss passed" in verdict
-    rerun = run("{max_bytes: 1000, max_bleu_loss: 100}")
+    rerun = run(too_tight)
     assert rerun.returncode != 0
     assert "error: gates.max_bytes" in rerun.stdout + rerun.stderr
     assert run("{max_bytes: 9000000}").returncode == 0

@@ -1,5 +1,7 @@
+import pytest
+
 from halfpint.config import defaults
-from halfpint.config.training import Training
+from halfpint.config.training import Training, TrainSettings
 
 
 def test_defaults_grow_with_the_corpus_and_the_config_overrides_them():
@@ -11,3 +13,11 @@ def test_defaults_grow_with_the_corpus_and_the_config_overrides_them():
     chosen = defaults.training_recipe(Training(updates=50, dropout=0), 128, 5e5)
     assert (chosen.updates, chosen.warmup_updates, chosen.dropout) == (50, 5, 0)
     assert defaults.finetuning_recipe(Training(updates=0), chosen, 5e5).updates == 0
+
+
+def test_the_fine_tune_of_an_adapted_model_has_the_rate_that_the_manual_says():
+    def rate(**keys):
+        settings = TrainSettings(languages={"source": "en", "target": "de"}, **keys)
+        return defaults.recipe_for(settings, 128, 10**6).learning_rate
+
+    assert rate(finetune={}) == pytest.approx(rate() / 40) == rate(adapting=True) / 10

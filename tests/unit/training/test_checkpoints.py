@@ -26,3 +26,9 @@ def test_other_settings_are_not_resumed_and_the_log_says_why(folder, capsys):
     run_training(folder)
     run_training(folder, dropout=0.2, seed=2)
     assert "dropout, seed changed. Starting again." in capsys.readouterr().err
+
+
+def test_a_training_resumes_with_smaller_micro_batches(folder, capsys):
+    run_training(folder)
+    run_training(folder, micro_batch_tokens=200)
+    assert "resumed from update" in capsys.readouterr().err
