@@ -9,6 +9,7 @@ import tarfile
 import psutil
 import pytest
 
+from halfpint.formats import layout
 from halfpint.utils.files import read_json, sha256_of
 from halfpint.utils.locks import acquire_lock
 from helpers import BIN, FIXTURES, assert_one_clear_line, halfpint, pairs, write_corpus
@@ -101,19 +102,60 @@ def test_a_replaced_model_is_kept_and_returns_after_an_interrupted_change(finish
         assert (copy.results / path).read_bytes() == (finished.results / path).read_bytes()
 
 
-def test_only_so_many_replaced_models_are_kept(finished, copy):
-    def finetune(updates):
-        with copy.config() as config:
-            config["keep_replaced"] = 1
-            config["finetune"]["updates"] = updates
-        return copy.halfpint_run("finetune").stdout, copy.model("qat8").read_bytes()
+def test_a_forced_job_loses_no_model_and_one_that_never_started_loses_nothing(finished, copy):
+    (record,) = copy.results.glob("records/finetune_student*")
+    lock = copy.results / layout.job_lock(record.stem)
+    forced = ["finetune", "--forcerun", "finetune_student"]
+    with acquire_lock(lock, wait=False), copy.started(*forced) as process:
+        wait_until(lambda: not copy.model("qat8").exists())
+        kill_with_children(process)
+    original_config = copy.config_file.read_text()
+    with copy.config() as config:
+        config["finetune"]["updates"] = 1
+    copy.run(*forced)
 
-    output, first = finetune(0)
+    copy.config_file.write_text(original_config)
+    assert "restored from replaced/" in copy.run("finetune")
+    assert copy.model("qat8").read_bytes() == finished.model("qat8").read_bytes()
+    with copy.config() as config:
+        config["finetune"]["updates"] = 1
+    assert "restored from replaced/" not in copy.run(*forced)
+
+
+def test_the_report_shows_the_checksum_of_a_file_that_cleans_to_the_same_text(copy):
+    corpus = copy.data / "train.en"
+    corpus.write_bytes(corpus.read_bytes().replace(b"\n", b"\r\n"))
+    copy.run("corpus")
+    assert rules_in(copy.run("all")) == {"write_page"}
+    assert sha256_of(corpus) in (copy.results / "report/index.html").read_text()
+
+
+def test_files_added_to_an_export_cause_no_rerun_and_outlive_one(copy):
+    with copy.config() as config:
+        config["export"] = ["marian"]
+    copy.run("export")
+    added = [
+        copy.results / "students/student/export/marian" / name for name in ("NOTES", ".git/HEAD")
+    ]
+    for path in added:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    assert not copy.planned("export")
+    copy.run("export", "--forcerun", "export_student")
+    assert [path.read_text() for path in added] == ["mine", "mine"]
+    assert not (copy.results / "replaced").exists()
+
+
+def test_only_so_many_replaced_models_are_kept(finished, copy):
+    with copy.config() as config:
+        config["keep_replaced"] = 1
+        config["students"]["student"]["train"]["updates"] = 2
+    output = copy.halfpint_run("student").stdout
     (path,) = re.findall(r"^  (results/small/replaced/\S+)$", output, re.MULTILINE)
-    assert (copy.folder / path).read_bytes() == finished.model("qat8").read_bytes() != first
-    copy.model("qat8").write_bytes(first := copy.model("ptq8").read_bytes())  # Somebody's own.
-    finetune(0)
-    assert [path.read_bytes() for path in copy.results.glob("replaced/*/*/model.*")] == [first]
+    assert (copy.folder / path).read_bytes() == finished.model("fp32").read_bytes()
+    copy.model("fp32").write_bytes(own := copy.model("ptq8").read_bytes())  # Somebody's own.
+    copy.halfpint_run("student")
+    assert [path.read_bytes() for path in copy.results.glob("replaced/*/*/model.*")] == [own]
 
 
 def test_a_renamed_students_files_are_named_and_claim_nothing(copy):
@@ -147,6 +189,13 @@ def test_status_and_a_dry_run_change_nothing(copy, tmp_path):
         project.ask("status")
         assert "binarize_student" in project.planned()
         assert contents(project.folder) == before
+
+
+def test_the_dry_run_executor_changes_nothing_in_the_runs_folder(copy):
+    copy.model("int8").unlink()
+    before = contents(copy.results)
+    assert "binarize_student" in copy.run("--executor", "dryrun")
+    assert contents(copy.results) == before
 
 
 def test_sigterm_saves_and_stops_the_jobs(copy):

@@ -230,3 +230,23 @@ def test_a_kill_loses_only_the_shard_in_flight(tmp_path):
         config["teacher"]["revision"] = 2
     project.run("distill")
     assert len(calls.read_text()) == 9
+
+
+def test_translations_from_before_the_checks_stand_but_their_teacher_adds_none(tmp_path):
+    project = Project.create(tmp_path)
+    with project.config() as config:
+        config["teacher"] = {"kind": "command", "run": "cat", "check": False}
+        config["distill"] = {"shards": 1}
+    project.run("distill")
+    journal = project.results / "checkpoints/teacher.shard1.jsonl"
+    journal.write_text(re.sub(r', "crc32": \d+', "", journal.read_text()))
+    shutil.rmtree(project.results / "records")
+    with project.config() as config:
+        del config["teacher"]["check"]
+    assert "only this teacher's existing translations" in project.run("distill")
+    counts = json.loads((project.results / "data/distilled/teacher.json").read_text())
+    assert counts["kept"] == counts["read"] > 0
+
+    with project.config() as config:
+        config["teacher"]["run"] = "cat -"
+    assert "a copy of the source" in project.run("distill", succeeds=False)

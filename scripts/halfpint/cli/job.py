@@ -14,7 +14,7 @@ from pathlib import Path
 from halfpint.cli.arguments import command_parser
 from halfpint.formats import layout
 from halfpint.pipeline import PLAN_VARIABLE
-from halfpint.pipeline.runner import JobSpec, logging_to, run_command, run_job
+from halfpint.pipeline.runner import logging_to, run_command, run_job
 from halfpint.utils.errors import HalfpintError, describe_error
 from halfpint.utils.logging import info
 
@@ -29,8 +29,8 @@ def main(argv: list[str]) -> None:
     with logging_to(args.log) as tee:
         try:
             if plan_folder := os.environ.get(PLAN_VARIABLE):
-                spec = JobSpec.read(Path(plan_folder), layout.job_of_log(args.log))
-                status = run_job(spec, args.command, tee)
+                name = layout.job_of_log(args.log)
+                status = run_job(name, Path(plan_folder), args.command, tee)
             else:
                 status = run_command(args.command, tee)
         except (HalfpintError, OSError) as error:  # Caught here, so that it is in the log.

@@ -6,6 +6,7 @@ the jobs that read it saw the bytes that it has now.
 
 import ast
 import base64
+import re
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +16,7 @@ from halfpint.pipeline.job import Job, parse_setting
 from halfpint.pipeline.logs import logged_seconds, read_log
 from halfpint.pipeline.records import Record
 from halfpint.pipeline.runner import RESUMED
-from halfpint.utils.checksums import Checksums, FileState
+from halfpint.utils.checksums import Checksums, FileState, file_names
 from halfpint.utils.files import read_json
 
 METADATA, INCOMPLETE = Path(".snakemake/metadata"), Path(".snakemake/incomplete")
@@ -54,6 +55,7 @@ def adopted_records(jobs: Sequence[Job], folder: Path, checksums: Checksums) -> 
         log = read_log(folder / job.log)
         records[job.name] = Record(
             rule=job.rule,
+            # A job that noted no revision, or another one, is from a stage's first.
             revision=job.revision if str(job.revision) in params else 1,
             settings=_settings(job, params),
             inputs={
@@ -63,6 +65,7 @@ def adopted_records(jobs: Sequence[Job], folder: Path, checksums: Checksums) -> 
                 for path in sorted(listed | set(map(str, job.inputs)))
             },
             outputs={path: state_when_written(path) for path in outputs},
+            contents={str(path): file_names(folder / path) for path in job.open_folders},
             seconds=logged_seconds(log),
             resumed=bool(RESUMED.search(log)),
             adopted=True,
@@ -100,9 +103,16 @@ def _read_notes(folder: Path) -> dict[str, Note]:
 
 
 def _settings(job: Job, params: list[str]) -> dict[str, Any]:
-    """Return the settings that the job ran with. Snakemake noted their values, without names."""
-    others = [ast.literal_eval(param) for param in params if param[1:2] in ("{", "[")]
+    """Return the settings that the job ran with.
+
+    Snakemake noted the `repr` of each param, without its name. If today's value is not among
+    them, the one that is JSON stands for the old value, so that `status` can say what changed.
+    """
+    documents = [ast.literal_eval(param) for param in params if re.match(r"['\"][{[]", param)]
+    old_value = next(iter(documents), None)
     return {
-        name: parse_setting(value if repr(value) in params else next(iter(others), None))
+        name: parse_setting(
+            value if repr(value) in params or name in job.adopted_as_planned else old_value
+        )
         for name, value in job.identity_params.items()
     }

@@ -32,23 +32,24 @@ def reasons_to_run(
     reasons: dict[str, str] = {}
     excused = _excused_checks(jobs, records) - {job.name for job in jobs if is_forced(job)}
     for job in jobs:
-        record, parents = records.get(job.name), [producers[p] for p in job.inputs + job.checks]
-        stale_parents = sorted({parent.rule for parent in parents if parent.name in reasons})
         if job.name in excused:
             continue
+        record, parents = records.get(job.name), [producers[p] for p in job.inputs + job.checks]
+        stale_parents = sorted({parent.rule for parent in parents if parent.name in reasons})
         if is_forced(job):
             reason = "it was forced"
         elif record is None:
             reason = NEVER_RUN
-        elif not (reason := _changed_settings(job, record) or _bad_outputs(job, record, checksums)):
-            if stale_parents:
-                reason = f"it follows {_listing(stale_parents)}"
-            else:  # The parents' records are true, and know of files that were deleted on purpose.
-                states = {str(p): records[producers[p].name].outputs[str(p)] for p in job.inputs}
-                changed = {path for path, _ in states.items() ^ record.inputs.items()}
-                reason = f"{_listing(sorted(changed))} changed" if changed else ""
+        else:
+            reason = (
+                _changed_settings(job, record)
+                or _bad_outputs(job, record, checksums)
+                or (f"it follows {_listing(stale_parents)}" if stale_parents else "")
+                or _changed_inputs(job, record, [records.get(parent.name) for parent in parents])
+            )
         if reason:
             reasons[job.name] = reason
+            # A check is excused only for as long as the work that it guards stands.
             reasons |= {parent.name: NEVER_RUN for parent in parents if parent.name in excused}
     return reasons
 
@@ -71,12 +72,21 @@ def _changed_settings(job: Job, record: Record) -> str:
 
 def _bad_outputs(job: Job, record: Record, checksums: Checksums) -> str:
     for path in job.outputs:
-        state = checksums.of(job.plan.folder / path)
+        state = checksums.of(job.plan.folder / path, record.contents.get(str(path)))
         if str(path) not in record.outputs or (state is None and not job.is_temporary):
             return f"{path} is missing"
         if state and state != record.outputs[str(path)]:
             return f"{path} is damaged, or was changed"
     return ""
+
+
+def _changed_inputs(job: Job, record: Record, parents: Sequence[Record | None]) -> str:
+    """Compare what the job read with its parents' records, which know of deleted shards too."""
+    written = {path: state for p in filter(None, parents) for path, state in p.outputs.items()}
+    inputs = {path: written[path] for path in map(str, job.inputs)}
+    paths = inputs.keys() | record.inputs.keys()
+    changed = sorted(path for path in paths if inputs.get(path) != record.inputs.get(path))
+    return f"{_listing(changed)} changed" if changed else ""
 
 
 def _flatten(value: object, key: str = "") -> Iterator[tuple[str, object]]:

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -48,7 +49,9 @@ class Hooks:
     @_errors_end_the_run()
     def __init__(self, workflow: Any) -> None:
         self._workflow, self._started = workflow, time.time()
-        self._is_dry_run = bool(workflow.output_settings.dryrun)
+        # The executor is not known yet, so `--executor dryrun` is looked for as it was typed.
+        is_dry_executor = re.search(r" (-e|--executor)[ =]dryrun\b", " ".join(sys.argv))
+        self._is_dry_run = bool(workflow.output_settings.dryrun or is_dry_executor)
         if workflow.remote_exec:
             self.plan = Plan.from_environment()
         else:
@@ -70,9 +73,9 @@ class Hooks:
         self.executor = Executor(workflow, self.halfpint)
 
         self._run_lock: IO[bytes] | None = None
-        self._plan_folder: Path | None = None
         self._jobs: dict[str, Job] = {}  # All that Snakemake has asked about, by name.
         self._forced: set[str] = set()  # Those that the user forced.
+        self._reasons: dict[str, str] | None = None  # Why each job must run, by its name.
         self._running: list[Job] = []
 
     def bind(self, job_type: type[Job], **fields: Any) -> BoundJob:
@@ -102,10 +105,10 @@ class Hooks:
         self._running = [self._jobs[layout.job_of_log(Path(job.log[0]))] for job in dag_jobs]
         if workflow.touch:
             return
-        self._plan_folder = self.plan.to_environment(folder / layout.PLANS)
+        plan_folder = self.plan.to_environment(folder / layout.PLANS)
         self.executor.write_long_arguments()
         for job in self._running:
-            self._folder.prepare(job, self._plan_folder, is_forced=job.name in self._forced)
+            self._folder.prepare(job, plan_folder, is_forced=job.name in self._forced)
 
         if not native.is_built():
             info(f"This run translates with PyTorch: {native.HOW_TO_BUILD}")
@@ -115,7 +118,7 @@ class Hooks:
             display.start({dag.jobid(job): job for job in dag_jobs}, self._for_shell(folder))
         if self._folder.has_kept_trainings:
             print(
-                f"A finished model that this run replaces is kept in "
+                f"If this run replaces a finished model, that is kept in "
                 f"{self._for_shell(folder / layout.REPLACED)}. To score one on a new test set, "
                 "with no training, use `halfpint evaluate`.",
                 flush=True,
@@ -128,8 +131,8 @@ class Hooks:
                 self._folder.accept(job)
             return
         self._finish()
-        if self._plan_folder:
-            shutil.rmtree(self._plan_folder, ignore_errors=True)
+        # A failed run leaves its plan, as jobs of its own may still wait in a cluster's queue.
+        shutil.rmtree(self.plan.folder / layout.PLANS, ignore_errors=True)
         if leftovers := find_leftovers(self._folder.jobs, self.plan.folder):
             warn(describe_leftovers(leftovers))
         if any(layout.VERDICT in job.outputs for job in self._running):
@@ -150,9 +153,11 @@ class Hooks:
     def _folder(self) -> RunFolder:
         return RunFolder(self.plan)
 
-    @cached_property
-    def _reasons(self) -> dict[str, str]:
-        """Return why each job must run, and make Snakemake go by that alone."""
+    def _take_over_planning(self) -> dict[str, str]:
+        """Return why each job must run, and make Snakemake go by that alone.
+
+        This needs Snakemake's graph object, and so cannot be done while the Snakefile is read.
+        """
         dag = self._workflow.dag
         self._forced = {job.name for job in self._folder.jobs if self._is_forced(job)}
         reasons = self._folder.reasons_to_run(lambda job: job.name in self._forced)
@@ -173,9 +178,11 @@ class Hooks:
         """Return whether a job must run. Snakemake asks for each, as it builds its graph."""
         if self._workflow.remote_exec:  # This is a cluster's node, which runs the job it is given.
             return True
-        reasons, self._jobs[job.name] = self._reasons, job
+        if self._reasons is None:
+            self._reasons = self._take_over_planning()
+        self._jobs[job.name] = job
         if job.name in self._folder.names:
-            return job.name in reasons
+            return job.name in self._reasons
         # A file was asked for by its path, and the config does not plan it.
         if self._folder.outputs.isdisjoint(job.outputs):
             self._workflow.dag.forcefiles.add(str(job.outputs[0]))
@@ -191,7 +198,7 @@ class Hooks:
             display.stop()
         self._folder.tidy()
         if models := self._folder.replaced_models():
-            lines = ["The replaced models are kept, and return with their settings:"]
+            lines = ["The replaced models are kept:"]
             print(*lines, *map(self._for_shell, models), sep="\n  ", flush=True)
 
     def _print_verdict(self) -> None:

@@ -38,6 +38,8 @@ class Job(ABC):
     fixed_fields: ClassVar[tuple[str, ...]] = ()  # Fields that the rule sets, and no wildcard.
     # The properties that, with its inputs' contents, decide its results. A change reruns it.
     identified_by: ClassVar[tuple[str, ...]] = ()
+    # Those of them that a run from before job records did not note. They are taken as unchanged.
+    adopted_as_planned: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -81,6 +83,11 @@ class Job(ABC):
     def checkpoint(self) -> Path | None:
         """Return the file that a long job resumes from. It is no output, as those get deleted."""
         return None
+
+    @property
+    def open_folders(self) -> list[Path]:
+        """Return the outputs that are folders to which people may add files of their own."""
+        return []
 
     @property
     def kept_files(self) -> list[Path]:

@@ -29,6 +29,8 @@ class Record:
     user_files: dict[str, FileState] = field(default_factory=dict)
     inputs: dict[str, FileState] = field(default_factory=dict)  # By path in the run's folder.
     outputs: dict[str, FileState] = field(default_factory=dict)
+    # What the job wrote in each folder that people may add to. Other files there do not count.
+    contents: dict[str, list[str]] = field(default_factory=dict)
     seconds: float = 0
     resumed: bool = False  # If so, `seconds` covers only the last part of the work.
     adopted: bool = False  # Whether the job ran before there were records.
@@ -41,7 +43,10 @@ class Record:
         return short_hash([self.rule, self.revision, self.settings, inputs])
 
     def has_intact_outputs(self, folder: Path, checksums: Checksums) -> bool:
-        return all(checksums.of(folder / path) == state for path, state in self.outputs.items())
+        return all(
+            checksums.of(folder / path, self.contents.get(path)) == state
+            for path, state in self.outputs.items()
+        )
 
     def to_json(self) -> dict[str, Any]:
         files = {

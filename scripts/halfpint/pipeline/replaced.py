@@ -19,7 +19,7 @@ from halfpint.pipeline.records import Record, short_hash
 from halfpint.utils.checksums import Checksums
 from halfpint.utils.files import atomic_folder, read_json, write_json
 
-MANIFEST = "record.json"
+MANIFEST, ADDED_FILES = "record.json", "added-files"
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,23 @@ class KeptResult:
         intact = [
             path
             for path, name in self.files.items()
-            if (state := checksums.of(self.folder / name)) and state == outputs.get(path, state)
+            if (state := checksums.of(self.folder / name, self.record.contents.get(path)))
+            and state == outputs.get(path, state)
         ]
         if not self.files.keys() & outputs.keys() <= set(intact):
             return False
         for path in intact:
             _link(self.folder / self.files[path], run_folder / path)
         return outputs.keys() <= set(intact)
+
+    def retire(self) -> None:
+        """See to it that this is never put back. If it holds a model, it is still kept."""
+        if not (self.is_lasting and self.models):
+            self.delete()
+            return
+        retired = self.folder.with_name(_unreusable_name(self.record))
+        shutil.rmtree(retired, ignore_errors=True)
+        self.folder.rename(retired)
 
     def delete(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -76,8 +86,8 @@ def keep(
     record: Record,
     files: Iterable[Path],
     *,
-    is_lasting: bool,
-    is_reusable: bool,
+    is_lasting: bool = True,
+    is_reusable: bool = True,
 ) -> KeptResult:
     """Copy those of the job's `files` that exist. A job takes back only a reusable copy."""
     paths = [path for path in files if (run_folder / path).exists()]
@@ -114,23 +124,41 @@ def prune(run_folder: Path, versions: int, checksums: Checksums) -> None:
     versions_by_job: dict[str, set[str]] = {}
     for job, result in kept_results(run_folder):
         current = Record.read(run_folder / layout.record(job))
-        is_current = current is not None and current.key == result.record.key
-        if not (result.is_lasting or is_current):
-            result.delete()
-            continue
         if current and current.outputs == result.record.outputs:
-            # The same bytes are no other version. A copy stays while it is the only one.
-            is_in_place = current.has_intact_outputs(run_folder, checksums)
-            if is_in_place and result.folder.name in (current.key, _unreusable_name(current)):
+            # These are the job's present bytes, and so no old version. The copy stays while it is
+            # the only one, or if it is a model's under other settings, which may return.
+            is_redundant = result.folder.name in (current.key, _unreusable_name(current))
+            if is_redundant and current.has_intact_outputs(run_folder, checksums):
                 result.delete()
                 continue
-            if is_in_place or not result.is_lasting:
+            if result.is_lasting or result.record.key == current.key:
                 continue
+        if not result.is_lasting:
+            result.delete()
+            continue
         seen = versions_by_job.setdefault(job, set())
         seen.add(version := short_hash(result.record.outputs))
         if len(seen) > versions:
             seen.remove(version)
             result.delete()
+
+
+def set_aside_added_files(run_folder: Path, job: str, path: Path, own: list[str]) -> None:
+    """Keep what people have added to an output folder, beside the job's `own` files."""
+    for file in filter(Path.is_file, (run_folder / path).rglob("*")):
+        if str(name := file.relative_to(run_folder / path)) not in (*own, ".snakemake_timestamp"):
+            _link(file, run_folder / layout.REPLACED / job / ADDED_FILES / name)
+
+
+def return_added_files(run_folder: Path, job: str, path: Path, own: list[str]) -> None:
+    """Put back what `set_aside_added_files` kept. A file with a name of the job's stays aside."""
+    aside = run_folder / layout.REPLACED / job / ADDED_FILES
+    for file in list(filter(Path.is_file, aside.rglob("*"))):
+        if str(name := file.relative_to(aside)) not in own:
+            _link(file, run_folder / path / name)
+            file.unlink()
+            with suppress(OSError):  # This stops at the first folder that is not empty.
+                os.removedirs(file.parent)
 
 
 def _unreusable_name(record: Record) -> str:

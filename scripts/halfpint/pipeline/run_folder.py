@@ -15,7 +15,7 @@ from halfpint.pipeline.plan import Plan
 from halfpint.pipeline.records import Record
 from halfpint.pipeline.replaced import KeptResult
 from halfpint.pipeline.runner import JobSpec
-from halfpint.utils.checksums import FINE_TICK_SECONDS, Checksums
+from halfpint.utils.checksums import FINE_TICK_SECONDS, Checksums, file_names
 from halfpint.utils.errors import HalfpintError
 
 
@@ -47,22 +47,30 @@ class RunFolder:
 
     def prepare(self, job: Job, plan_folder: Path, *, is_forced: bool) -> None:
         """Write the job's spec, and keep its old results, since Snakemake will delete them."""
-        inputs, outputs = list(map(str, job.inputs)), list(map(str, job.outputs))
-        identity = job.name, job.rule, job.revision, job.recorded_settings
-        JobSpec(*identity, job.user_files, inputs, outputs).write(plan_folder)
-        for path in (self.path / name for name in inputs):
+        JobSpec(
+            name=job.name,
+            rule=job.rule,
+            revision=job.revision,
+            settings=job.recorded_settings,
+            user_files=job.user_files,
+            inputs=list(map(str, job.inputs)),
+            outputs=list(map(str, job.outputs)),
+            open_folders=list(map(str, job.open_folders)),
+            kept_files=list(map(str, job.kept_files)),
+            checkpoint_files=list(map(str, job.checkpoint_files)),
+            is_costly=job.is_costly,
+            is_forced=is_forced,
+        ).write(plan_folder)
+        for path in (self.path / name for name in job.inputs):
             # Snakemake fails a job whose input is newer than its output, as after clock skew.
             for file in filter(Path.exists, [path, path / ".snakemake_timestamp"]):
                 if file.stat().st_mtime > time.time():
                     file.touch()
         if job.can_be_skipped:
-            self._keep_results(job, is_forced)
-        if is_forced:  # The job would otherwise find its work done.
-            if record := self.records.get(job.name):
-                shutil.rmtree(self.path / layout.REPLACED / job.name / record.key, True)
-            (self.path / layout.record(job.name)).unlink(missing_ok=True)
-            for path in job.checkpoint_files:
-                (self.path / path).unlink(missing_ok=True)
+            self._keep_results(job)
+        for path in job.open_folders:
+            own = self._own_files(self.records.get(job.name), path)
+            replaced.set_aside_added_files(self.path, job.name, path, own)
 
     def accept(self, job: Job) -> None:
         """Write a record that takes the job's files as they are, as `--touch` asks."""
@@ -72,7 +80,8 @@ class RunFolder:
         written = {
             path: state for record in parents.values() for path, state in record.outputs.items()
         }
-        record = Record(job.rule, job.revision, job.recorded_settings)
+        contents = {str(path): file_names(self.path / path) for path in job.open_folders}
+        record = Record(job.rule, job.revision, job.recorded_settings, contents=contents)
         states = {str(path): self._checksums.of(self.path / path) for path in job.outputs}
         if job.is_temporary and (old := self.records.get(job.name)):
             states = {path: state or old.outputs.get(path) for path, state in states.items()}
@@ -88,6 +97,11 @@ class RunFolder:
         time.sleep(FINE_TICK_SECONDS)  # Snakemake has just touched the last job's outputs.
         replaced.prune(self.path, self.plan.config.keep_replaced, self._checksums)
         for job in self.jobs:
+            for path in job.open_folders:
+                record = Record.read(self.path / layout.record(job.name))
+                if record and record.has_intact_outputs(self.path, self._checksums):
+                    own = self._own_files(record, path)
+                    replaced.return_added_files(self.path, job.name, path, own)
             for path in job.outputs:
                 self._checksums.of(self.path / path)
         self._checksums.save()
@@ -96,10 +110,10 @@ class RunFolder:
         """Return the kept copies of the models that this run has deleted or changed."""
         return [
             model
-            for kept in self._kept
-            if not kept.record.has_intact_outputs(self.path, self._checksums)
+            for _, kept in replaced.kept_results(self.path)
+            if any(kept.kept_at == own.kept_at for own in self._kept)  # It may have been renamed.
+            and not kept.record.has_intact_outputs(self.path, self._checksums)
             for model in kept.models
-            if model.exists()
         ]
 
     @property
@@ -107,38 +121,38 @@ class RunFolder:
         trainings = {job.rule for job in self.jobs if job.checkpoint}
         return any(kept.models and kept.record.rule in trainings for kept in self._kept)
 
-    def _keep_results(self, job: Job, is_forced: bool) -> None:
+    def _own_files(self, record: Record | None, folder: Path) -> list[str]:
+        """Return the names of the files that a job wrote in one of its open folders."""
+        own = record.contents.get(str(folder)) if record else None
+        return own or file_names(self.path / folder)
+
+    def _keep_results(self, job: Job) -> None:
+        """Keep what may save the job's work, or else any model that may be the only copy."""
         record = self.records.get(job.name)
-        files = [*job.outputs, *job.kept_files]
-        if record and job.is_temporary:  # Its outputs are gone, but its checkpoint can write them.
-            is_new = not replaced.find(self.path, job.name, record.key)
-            is_reusable = job.is_costly and is_new and not is_forced
-        elif record and record.has_intact_outputs(self.path, self._checksums):
-            files = [*map(Path, record.outputs), *job.kept_files]
-            is_same = (record.settings, record.revision) == (job.recorded_settings, job.revision)
-            is_reusable = (job.is_costly or is_same) and not is_forced
-        else:
-            is_reusable = False
-        if not (record and is_reusable):
-            # Nothing says how these models were made, or they are not wanted back. They may
-            # still be somebody's only copy.
-            if not (job.is_costly and (models := list(filter(self._is_model, job.outputs)))):
-                return
+        if record and (files := self._reusable_files(job, record)):
+            kept = replaced.keep(self.path, job.name, record, files, is_lasting=job.is_costly)
+        elif job.is_costly and (models := list(filter(self._is_model, job.outputs))):
+            # Nothing says how these were made, so they are never put back.
             states = {str(path): self._checksums.of(self.path / path) for path in models}
-            record = Record(
-                job.rule, job.revision, {}, outputs={p: s for p, s in states.items() if s}
-            )
-            files = models
-        self._kept.append(
-            replaced.keep(
-                self.path,
-                job.name,
-                record,
-                files,
-                is_lasting=job.is_costly,
-                is_reusable=is_reusable,
-            )
-        )
+            outputs = {path: state for path, state in states.items() if state}
+            unknown = Record(job.rule, job.revision, {}, outputs=outputs)
+            kept = replaced.keep(self.path, job.name, unknown, models, is_reusable=False)
+        else:
+            return
+        self._kept.append(kept)
+
+    def _reusable_files(self, job: Job, record: Record) -> list[Path]:
+        """Return the files that the job could take back, now or when its settings return."""
+        if job.is_temporary:  # Its outputs are gone, but its checkpoint can write them.
+            # If there is a copy already, the checkpoint may be an interrupted change's.
+            is_kept = replaced.find(self.path, job.name, record.key) is not None
+            return [*job.outputs, *job.kept_files] if job.is_costly and not is_kept else []
+        is_unchanged = (record.settings, record.revision) == (job.recorded_settings, job.revision)
+        if (job.is_costly or is_unchanged) and record.has_intact_outputs(
+            self.path, self._checksums
+        ):
+            return [*map(Path, record.outputs), *job.kept_files]
+        return []
 
     def _is_model(self, output: Path) -> bool:
         """Return whether a usable model is at `output`. A damaged one is not worth keeping."""

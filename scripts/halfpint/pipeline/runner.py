@@ -18,7 +18,7 @@ from typing import IO, Any, Self
 from halfpint.formats import layout
 from halfpint.pipeline import replaced
 from halfpint.pipeline.records import Record
-from halfpint.utils.checksums import Checksums, FileState
+from halfpint.utils.checksums import Checksums, FileState, file_names
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import read_json, write_json
 from halfpint.utils.locks import exclusive_write_lock
@@ -41,6 +41,11 @@ class JobSpec:
     user_files: dict[str, str]  # The checksums that were planned with, by path.
     inputs: list[str]
     outputs: list[str]
+    open_folders: list[str]
+    kept_files: list[str]
+    checkpoint_files: list[str]
+    is_costly: bool
+    is_forced: bool
 
     def write(self, plan_folder: Path) -> None:
         write_json(plan_folder / "jobs" / f"{self.name}.json", asdict(self))
@@ -77,13 +82,19 @@ def logging_to(log: Path) -> Iterator[Tee]:
         yield tee
 
 
-def run_job(spec: JobSpec, command: list[str], tee: Tee) -> int:
+def run_job(name: str, plan_folder: Path, command: list[str], tee: Tee) -> int:
     """Bring the job's outputs and record up to date in the working folder. Return its status."""
-    folder, record_file = Path(), layout.record(spec.name)
+    spec, folder, record_file = JobSpec.read(plan_folder, name), Path(), layout.record(name)
     with exclusive_write_lock(layout.job_lock(spec.name)):
         checksums, old = Checksums(layout.CHECKSUM_CACHE), Record.read(record_file)
         user_files, inputs = _read_files(spec, checksums)
         record = Record(spec.rule, spec.revision, spec.settings, user_files, inputs)
+        if old and spec.is_costly:
+            _keep_late_results(spec, old, checksums)
+        if spec.is_forced:
+            _forget_work(spec, record.key)
+            replace(spec, is_forced=False).write(plan_folder)  # A job that is requeued resumes.
+            old = None
         is_same_work = old is not None and old.key == record.key
         is_complete = old is not None and old.outputs.keys() >= {*spec.outputs}
         if kept := replaced.find(folder, spec.name, record.key):
@@ -106,7 +117,9 @@ def run_job(spec: JobSpec, command: list[str], tee: Tee) -> int:
         outputs = _states(spec.outputs, checksums)
         if old and resumed and old.outputs == outputs and old.seconds > seconds:
             seconds, resumed = old.seconds, old.resumed  # It only copied its finished checkpoint.
-        replace(record, outputs=outputs, seconds=seconds, resumed=resumed).write(record_file)
+        contents = {path: file_names(Path(path)) for path in spec.open_folders}
+        record = replace(record, outputs=outputs, contents=contents)
+        replace(record, seconds=seconds, resumed=resumed).write(record_file)
         if kept:
             kept.delete()
     return 0
@@ -130,6 +143,20 @@ def run_command(command: list[str], tee: Tee) -> int:
     if process.returncode == -signal.SIGKILL:
         info("The job was killed. Unless somebody did that, it most likely ran out of memory.")
     return 128 - process.returncode if process.returncode < 0 else process.returncode
+
+
+def _keep_late_results(spec: JobSpec, old: Record, checksums: Checksums) -> None:
+    """Keep what a job that outlived its run has finished since this one was prepared."""
+    if old.has_intact_outputs(Path(), checksums):
+        replaced.keep(Path(), spec.name, old, map(Path, [*old.outputs, *spec.kept_files]))
+
+
+def _forget_work(spec: JobSpec, key: str) -> None:
+    """Remove all by which a forced job would find its work done, but keep a finished model."""
+    if kept := replaced.find(Path(), spec.name, key):
+        kept.retire()
+    for path in [layout.record(spec.name), *map(Path, spec.checkpoint_files)]:
+        path.unlink(missing_ok=True)
 
 
 def _read_files(

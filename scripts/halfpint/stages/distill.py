@@ -27,9 +27,10 @@ from halfpint.pipeline.resources import Allocation, Resources
 from halfpint.pipeline.sample_run import Cost, SampleRun
 from halfpint.stages.corpus import sample_pairs
 from halfpint.stages.teacher import DECODING_THREADS, TeacherJob, profile_teacher
-from halfpint.teachers.base import Card
+from halfpint.teachers.base import Card, Teacher
 from halfpint.teachers.journal import Journal
 from halfpint.teachers.kinds import teacher_kind
+from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import read_json, read_lines, read_tsv, size_of, sorted_json, write_tsv
 from halfpint.utils.iterables import batched
 from halfpint.utils.locks import exclusive_write_lock
@@ -138,8 +139,13 @@ def translate_shard(
     """Write a row of line number, source and translation for each of the shard's lines."""
     kind, role = teacher_kind(teacher), teacher.role
     card = Card.load(folder, role).model_dump(exclude_defaults=True)
-    # A job that only replays its journal never loads the teacher.
-    load_teacher = cache(lambda: kind.load(folder, threads, gpu=True))
+
+    @cache
+    def load_teacher() -> Teacher:  # A job that only replays its journal never does.
+        check = folder / layout.teacher_check(role)
+        if kind.config.check and check.exists() and (error := read_json(check).get("error")):
+            raise HalfpintError(error)
+        return kind.load(folder, threads, gpu=True)
 
     def translate(chunk: list[SourceLine]) -> list[str]:
         n_best_lists = load_teacher().n_best([line.text for line in chunk], settings.beam)

@@ -31,7 +31,7 @@ class ExportStudent(StudentJob):
 
     rule = "export_student"
     targets = ("export",)
-    is_costly = True  # People ship this folder, and add files of their own to it.
+    is_costly = True  # People ship this folder.
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -40,6 +40,10 @@ class ExportStudent(StudentJob):
     @property
     def output(self) -> Path:
         return layout.exported(self.student, self.target)
+
+    @property
+    def open_folders(self) -> list[Path]:
+        return [self.output]
 
     @property
     def model(self) -> Path:

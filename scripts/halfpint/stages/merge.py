@@ -7,8 +7,9 @@ example:
 import heapq
 from bisect import bisect
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Self
@@ -32,7 +33,8 @@ from halfpint.pipeline.plan import Plan
 from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
 from halfpint.pipeline.sample_run import Cost, SampleRun, measure_command
 from halfpint.stages.corpus import DATA_TRIAL, reading_seconds, sample_pairs
-from halfpint.teachers.filtering import DROP_REASONS, drop_reason
+from halfpint.teachers.filtering import DROP_REASONS, drop_reason, drop_reason_before_checks
+from halfpint.teachers.journal import predates_checks
 from halfpint.utils.files import read_tsv, write_json, write_tsv
 from halfpint.utils.logging import info, warn
 
@@ -108,6 +110,11 @@ def merge_shards(settings: MergeSettings, folder: Path) -> None:
     # Rows are merged in the corpus's order, so the result is the same for any number of shards.
     shards = [read_tsv(folder / path) for path in layout.shards(role, settings.shards)]
     rows = heapq.merge(*shards, key=lambda row: int(row[0]))
+    reason_to_drop: Callable[[str, str, float | None], str | None]
+    reason_to_drop = partial(drop_reason, drop_copies=settings.drop_copies)
+    numbers = range(1, settings.shards + 1)
+    if predates_checks(folder / layout.shard_journal(role, number) for number in numbers):
+        reason_to_drop = drop_reason_before_checks
     dropped = Counter(dict.fromkeys(DROP_REASONS, 0))
     examples: dict[str, list[list[str]]] = {}
     # A translation has its source line's weight. Monolingual lines come last, with weight 1.
@@ -118,10 +125,7 @@ def merge_shards(settings: MergeSettings, folder: Path) -> None:
 
     def usable_pairs() -> Iterator[Record]:
         for number, source, translation in rows:
-            reason = drop_reason(
-                source, translation, settings.max_ratio, drop_copies=settings.drop_copies
-            )
-            if reason:
+            if reason := reason_to_drop(source, translation, settings.max_ratio):
                 dropped[reason] += 1
                 if len(shown := examples.setdefault(reason, [])) < EXAMPLES_PER_REASON:
                     shown.append([source[:EXAMPLE_CHARACTERS], translation[:EXAMPLE_CHARACTERS]])

@@ -12,8 +12,8 @@ from halfpint.config.schema import Gates
 from halfpint.config.section import Section
 from halfpint.formats import layout
 from halfpint.pipeline.corpus_stats import CorpusStats
-from halfpint.pipeline.job import Job, Stage, target_files
-from halfpint.pipeline.records import Record
+from halfpint.pipeline.job import Job, Stage, planned_jobs, target_files
+from halfpint.pipeline.records import Record, short_hash
 from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
 from halfpint.pipeline.sample_run import Cost, SampleRun, help_cost
 from halfpint.report.provenance import RuleTime
@@ -44,8 +44,9 @@ class WritePage(Job):
     targets = ("evaluate", "all")
     output = layout.PAGE
     trial = DATA_TRIAL
-    identified_by = ("settings",)
-    can_be_skipped = False  # It also shows the config, the checksums and the jobs' times.
+    identified_by = ("settings", "provenance_hash")
+    adopted_as_planned = ("provenance_hash",)
+    can_be_skipped = False  # It also shows the jobs' times.
 
     @property
     def models(self) -> list[Path]:
@@ -67,6 +68,12 @@ class WritePage(Job):
             config=_with_relative_paths(config, self.plan.folder.parent.parent),
             checksums=self.plan.data_checksums | self.plan.model_checksums,
         ).model_dump_json()
+
+    @property
+    def provenance_hash(self) -> str:
+        """Return a hash of the other jobs' settings, which are the provenance without its paths."""
+        others = (job for job in planned_jobs(self.plan) if not isinstance(job, WritePage))
+        return short_hash([job.identity_params for job in others])
 
     @property
     def inputs(self) -> list[Path]:

@@ -35,10 +35,11 @@ from halfpint.pipeline.sample_run import (
     validation_sources,
 )
 from halfpint.stages import train
-from halfpint.teachers.base import TeacherKind
+from halfpint.teachers.base import Teacher, TeacherKind
 from halfpint.teachers.check import TRIAL_LINES, check_teacher
 from halfpint.teachers.halfpint_model import HalfpintModel
 from halfpint.teachers.huggingface import HuggingFaceKind
+from halfpint.teachers.journal import predates_checks
 from halfpint.teachers.kinds import configured_teachers, teacher_kind
 from halfpint.teachers.speed import Speed, probe_speed, time_teacher
 from halfpint.utils.errors import HalfpintError
@@ -52,7 +53,7 @@ from halfpint.utils.files import (
 )
 from halfpint.utils.hardware import peak_memory_mb
 from halfpint.utils.iterables import batched
-from halfpint.utils.logging import info
+from halfpint.utils.logging import info, warn
 from halfpint.utils.preemption import STOPPED, stopping_on_sigterm
 from halfpint.utils.timing import seconds_of
 
@@ -406,13 +407,7 @@ def main(argv: list[str]) -> None:
         card.save(Path(), kind.role)
         info(f"{kind.role}: {card.name}")
     elif args.action == "check":
-        teacher = kind.load(Path(), args.threads, gpu=True, engine=args.engine)
-        pairs = read_tsv(layout.VALID_PAIRS, reverse=kind.role == "back_translation")
-        trial = check_teacher(
-            teacher, pairs, kind.role, args.beam, states_languages=bool(kind.model_file)
-        )
-        write_json(layout.teacher_check(kind.role), [line._asdict() for line in trial])
-        info(f"it translated {len(trial)} validation lines, as in: {trial[0].translation[:60]}")
+        _check(kind, kind.load(Path(), args.threads, gpu=True, engine=args.engine), args.beam)
     elif args.action == "translate":
         teacher = kind.load(Path(), args.threads, gpu=True, engine=args.engine)
         chunks = batched(read_lines(args.input), kind.chunk_lines)
@@ -423,6 +418,23 @@ def main(argv: list[str]) -> None:
         lines = list(islice(filter(None, chain(*map(read_lines, args.input))), kind.timed_lines))
         latency_sentences = min(args.latency_sentences, kind.timed_lines // 4)
         write_json(args.output, time_teacher(teacher, lines, args.beam, latency_sentences))
+
+
+def _check(kind: TeacherKind[Any], teacher: Teacher, beam: int) -> None:
+    pairs = read_tsv(layout.VALID_PAIRS, reverse=kind.role == "back_translation")
+    try:
+        trial = check_teacher(
+            teacher, pairs, kind.role, beam, states_languages=bool(kind.model_file)
+        )
+    except HalfpintError as error:
+        if not predates_checks(Path().glob(str(layout.shard_journal(kind.role, "*")))):
+            raise
+        # An older run keeps the translations that it has. A shard that needs more raises this.
+        write_json(layout.teacher_check(kind.role), {"error": str(error)})
+        warn(f"only this teacher's existing translations can be used. {error}")
+    else:
+        write_json(layout.teacher_check(kind.role), {"lines": [line._asdict() for line in trial]})
+        info(f"it translated {len(trial)} validation lines, as in: {trial[0].translation[:60]}")
 
 
 def _parser() -> ArgumentParser:

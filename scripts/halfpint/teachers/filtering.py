@@ -1,5 +1,7 @@
 """Decide which of a teacher's translations are unfit to train on."""
 
+import re
+
 from halfpint.data.filters import is_copy, length_ratio, word_count
 from halfpint.text.masking import mask_spans
 from halfpint.text.repetition import has_repetition
@@ -18,6 +20,7 @@ DROP_REASONS = {
     "in_valid_or_test": "a sentence of the validation or test sets",
 }
 UNKNOWN_TOKENS = ("<unk>", "<UNK>", "[UNK]", "⁇")
+_LOOP_BEFORE_CHECKS = re.compile(r"(.{6,80}?)\1\1")
 
 
 def drop_reason(
@@ -34,9 +37,18 @@ def drop_reason(
         return "looping"
     if not keeps_spans(source, translation):
         return "lost_span"
-    if max_ratio and length_ratio([word_count(source), word_count(translation)]) > max_ratio:
-        return "max_ratio"
-    return None
+    return "max_ratio" if _exceeds_ratio(source, translation, max_ratio) else None
+
+
+def drop_reason_before_checks(source: str, translation: str, max_ratio: float | None) -> str | None:
+    """Filter as the release that made a translation did, so that an upgrade retrains nothing."""
+    if not translation:
+        return "empty"
+    if _LOOP_BEFORE_CHECKS.search(f"{translation} ") and not _LOOP_BEFORE_CHECKS.search(
+        f"{source} "
+    ):
+        return "looping"
+    return "max_ratio" if _exceeds_ratio(source, translation, max_ratio) else None
 
 
 def has_unknown_token(translation: str, source: str) -> bool:
@@ -55,3 +67,8 @@ def keeps_spans(source: str, translation: str) -> bool:
         if not (is_exact or index in found.reformatted):
             return False
     return True
+
+
+def _exceeds_ratio(source: str, translation: str, max_ratio: float | None) -> bool:
+    ratio = length_ratio([word_count(source), word_count(translation)])
+    return bool(max_ratio and ratio > max_ratio)

@@ -4,7 +4,8 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -56,3 +57,12 @@ class Journal:
 
 def _crc32(translations: list[str]) -> int:
     return zlib.crc32(json.dumps(translations).encode())
+
+
+def predates_checks(journals: Iterable[Path]) -> bool:
+    """Return whether a release that did not check teachers wrote all these journals' chunks."""
+    last_lines: list[bytes] = []
+    for path in filter(Path.exists, journals):
+        with path.open("rb") as file:
+            last_lines += deque(file, maxlen=1)
+    return bool(last_lines) and all(line.endswith(b"]}\n") for line in last_lines)  # No crc32.

@@ -19,6 +19,10 @@ class FileState(NamedTuple):
     sha256: str
 
 
+def file_names(folder: Path) -> list[str]:
+    return [str(file.relative_to(folder)) for file in visible_files(folder)]
+
+
 class Checksums:
     """This hashes files through a cache, which is only ever a shortcut: any part may be lost."""
 
@@ -27,14 +31,12 @@ class Checksums:
         self._cache = self._read_cache()  # By path: the file's size and times, then its checksum.
         self._additions: dict[str, list[str]] = {}
 
-    def of(self, path: Path) -> FileState | None:
-        """Return the state of a file or a folder, or None if there is none at `path`."""
+    def of(self, path: Path, only: list[str] | None = None) -> FileState | None:
+        """Return the state of a file, or of a folder's files or `only` these. None if missing."""
         try:
             if not path.is_dir():
                 return self._of_file(path)
-            files = {
-                str(file.relative_to(path)): self._of_file(file) for file in visible_files(path)
-            }
+            files = {name: self._of_file(path / name) for name in only or file_names(path)}
         except (FileNotFoundError, NotADirectoryError):
             return None
         checksum = hashlib.sha256(sorted_json(files).encode()).hexdigest()

@@ -23,7 +23,7 @@ from halfpint.utils.files import read_json, sha256_of_folder
 from halfpint.utils.iterables import batched
 from halfpint.utils.memory import explaining_out_of_memory
 
-BATCH_TOKENS = {"cpu": 2_048, "cuda": 8_192}  # Padded source tokens, times the beam size.
+CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 2_048, 8_192  # Padded source tokens, times the beam size.
 MAX_POSITIONS = 512  # For a model that states no limit, such as T5.
 
 
@@ -46,7 +46,7 @@ class PretrainedModel(Network, Teacher):
         """Move the model to the job's device, in eval mode, and set PyTorch's threads."""
         device = devices.choose_device() if gpu else torch.device("cpu")
         self.threads = devices.configure_process(device, threads)
-        self._batcher = TokenBatcher(BATCH_TOKENS[device.type])
+        self._batcher = TokenBatcher(CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS)
         with explaining_out_of_memory("loading the teacher"):
             return self.to(device).eval()
 
