@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from itertools import chain, islice
+from functools import partial
+from itertools import islice
 
 from halfpint.config.corpora import BilingualFile
 from halfpint.data import keyed_text
 from halfpint.data.download import locate
-from halfpint.data.file_formats import detect_format, is_sgml, refuse_unsupported
+from halfpint.data.file_formats import SUFFIXES, detect_format, is_sgml, refuse_unsupported
 from halfpint.data.input_file import InputFile
 from halfpint.data.plain_text import read_parallel
 from halfpint.data.readers import (
@@ -23,20 +24,23 @@ from halfpint.data.readers import (
     wmt,
     xliff,
 )
-from halfpint.data.readers.cells import are_metadata
-from halfpint.data.readers.labels import MissingSidesError, language_of, pairs_from_units
+from halfpint.data.readers.cells import refuse_metadata
+from halfpint.data.readers.labels import MissingSidesError, language_of
+from halfpint.data.readers.path_languages import check_path_languages, locale_in_path
 from halfpint.data.readers.tables import Table
+from halfpint.data.readers.units import pairs_from_units, warn_of_mixed_scripts
 from halfpint.text.lines import MAX_LINE_CHARACTERS, UNDECODABLE
 from halfpint.text.normalize import normalize
 from halfpint.utils.errors import HalfpintError
-from halfpint.utils.languages import fitting_code
+from halfpint.utils.languages import base_language, fitting_code
 
 Group = dict[str, InputFile]  # Parallel plain-text files, by language code or by role.
 
-_LOCALE_IN_NAME = re.compile(r"(?<![^/._])[a-z]{2,3}(?:[-_](?:[A-Z]{2}|[A-Z][a-z]{3}))*(?=[/.])")
+_LOCALE_IN_NAME = re.compile(
+    r"(?<![^/._-])(?=([a-z]{2,3}(?:[-_](?:[A-Za-z]{2}|[A-Z][a-z]{3}))*)[/.])"
+)
 _ROLE_IN_NAME = re.compile(r"[-._](?:src|ref)(?=[-._])")
-SAMPLE_PAIRS = 200
-MIN_SAMPLE_PAIRS = 2
+_OTHER_COLUMNS = "Name two columns of text with `columns`, or give a file that has both languages"
 
 
 def read_bilingual(context: ReadContext) -> Iterator[Pair]:
@@ -60,16 +64,21 @@ def read_bilingual(context: ReadContext) -> Iterator[Pair]:
         context.warnings.append(f"{files[0]} was left out. To read it, name it as `member`.")
         return
     errors = []
+    files = _without_source_catalogues(files, context.languages)
     for file in files:
         try:
             pairs = (_normalize_pair(pair, file) for pair in _raw_pairs(file, context))
-            yield from _refuse_metadata(pairs, file)
+            yield from refuse_metadata(
+                pairs, file, _OTHER_COLUMNS, or_labels=not context.settings.columns
+            )
         except MissingSidesError as error:  # An archive may hold a catalogue for each language.
             errors.append(error)
+    warn_of_mixed_scripts(context)
     if len(errors) == len(files) and not file_pairs:
         raise errors[0]
     if errors:
-        context.warnings.append(f"{len(errors)} files were left out. The first: {errors[0]}")
+        count = f"{len(errors):,} files were" if errors[1:] else "1 file was"
+        context.warnings.append(f"{count} left out. The first: {errors[0]}")
 
 
 def read_units_or_tables(file: InputFile, context: ReadContext) -> Iterator[Unit] | list[Table]:
@@ -127,9 +136,12 @@ def group_parallel_members(files: list[InputFile], languages: Pair | tuple[()] =
             groups.setdefault(file.name.with_suffix(""), {})[code] = file
         elif file.suffix in (*keyed_text.RESOURCE_SUFFIXES, ".sgm", ".txt", ".xml"):
             name = _ROLE_IN_NAME.sub("", str(file.name))
-            for match in reversed(list(_LOCALE_IN_NAME.finditer(name))):
-                if code := language_of(match[0], languages):
-                    groups.setdefault((name[: match.start()], name[match.end() :]), {})[code] = file
+            # The last in the path comes first, and `pt-br` before `br`.
+            for match in sorted(_LOCALE_IN_NAME.finditer(name), key=lambda match: -match.end(1)):
+                if code := language_of(match[1], languages):
+                    groups.setdefault((name[: match.start()], name[match.end(1) :]), {})[code] = (
+                        file
+                    )
                     break
     parallel = [group for group in groups.values() if len(group) > 1]
     # Files such as `de.json` and `fr.json` may instead each hold pairs.
@@ -184,24 +196,26 @@ def _raw_pairs(file: InputFile, context: ReadContext) -> Iterator[Pair]:
     selected = with_header or (tables or contents)[:1]
     for table in contents:
         if table in selected:
-            yield from table.pairs(context)
+            yield from table.pairs(context, partial(check_path_languages, file, context.languages))
         else:
             context.warnings.append(f"{table.origin} was left out. To read it, name it as `sheet`.")
 
 
-def _refuse_metadata(pairs: Iterator[Pair], file: InputFile) -> Iterator[Pair]:
-    """Return the pairs, or raise if one side of the first is no text although the other is."""
-    sample = list(islice(pairs, SAMPLE_PAIRS))
-    complete = [pair for pair in sample if all(pair)]
-    sides = list(zip(*complete, strict=True)) if len(complete) >= MIN_SAMPLE_PAIRS else []
-    if sum(is_metadata := list(map(are_metadata, sides))) == 1:
-        side = is_metadata.index(True)
-        raise MissingSidesError(
-            f"{file}: its {('source', 'target')[side]} side holds ids, numbers or language codes, "
-            f"such as {sides[side][0][:40]!r}, and no text. Name two columns of text with "
-            "`columns`, or give a file that has both languages."
+def _without_source_catalogues(files: list[InputFile], languages: Pair) -> list[InputFile]:
+    """Leave out English catalogues, such as `en_GB.po`, beside ones in the run's other language.
+
+    Their message ids would otherwise pass for that other language.
+    """
+    catalogues = [file for file in files if file.suffix in (*SUFFIXES["po"], *SUFFIXES["mo"])]
+    codes = {file: base_language(locale_in_path(file) or "") for file in catalogues}
+    if not {*codes.values()} >= {*map(base_language, languages)} or len({*codes.values()}) < 2:
+        return files
+    if "en" not in map(base_language, languages):
+        raise HalfpintError(
+            f"{catalogues[0].path} has catalogues in both {' and '.join(languages)}, so their "
+            "message ids are in neither. Give a corpus that pairs the two."
         )
-    return chain(sample, pairs)
+    return [file for file in files if codes.get(file) != "en"]
 
 
 def _names_other_language(name: str, context: ReadContext) -> bool:

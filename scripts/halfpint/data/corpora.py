@@ -100,7 +100,10 @@ def read_pairs(
         return grammar.generate(corpus.pairs)
     if not isinstance(corpus, BilingualFile):
         files = open_text(corpus.source), open_text(corpus.target)
-        return read_parallel(*files, warnings, strict=strict)
+        from halfpint.data.readers.cells import refuse_metadata
+
+        pairs = read_parallel(*files, warnings, strict=strict)
+        return refuse_metadata(pairs, " and ".join(map(str, files)), "Give two files of text")
     if not languages:
         raise HalfpintError(f"{corpus.name} may hold any languages. Give `languages`.")
     from halfpint.data import bilingual  # Its libraries would slow every job's start.

@@ -26,7 +26,9 @@ SIGNATURES: dict[Format, re.Pattern[str]] = {
     "jsonl": re.compile(r'[\s\[]*\{\s*"'),
     "po": re.compile(r'(?:#.*\n|\r?\n)*msgid "'),
 }
-SGML_SIGNATURE = re.compile(rf"{_PROLOGUE}<(?:mteval|srcset|refset|tstset)\b", re.I)
+SGML_SIGNATURE = re.compile(
+    rf"{_PROLOGUE}<(?:(?:mteval|srcset|refset|tstset)\b|doc\b[^>]*>\s*(?:<\w+>\s*)*<seg\b)", re.I
+)
 MO_SIGNATURES = (b"\xde\x12\x04\x95", b"\x95\x04\x12\xde")
 
 
@@ -63,7 +65,7 @@ UNSUPPORTED = [
     Unsupported(
         "a program's file of strings",
         _EXPORT,
-        ".properties .resx .resw .strings .xcstrings .qm .ftl .yml .yaml",
+        ".properties .resx .resw .strings .xcstrings .qm .ftl .yml .yaml .ini .php .toml",
     ),
     Unsupported("an archive of another kind", "Unpack it", ".7z .rar", rb"7z\xbc\xaf|Rar!\x1a"),
     Unsupported(

@@ -1,6 +1,9 @@
 """Stream users' plain-text files as normalized lines and as parallel pairs."""
 
+import csv
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice, repeat, zip_longest
 
 from halfpint.config.corpora import TextFile
@@ -14,6 +17,13 @@ from halfpint.text.normalize import normalize
 from halfpint.utils.errors import HalfpintError
 
 COUNTED_BYTES = 1 << 26
+SAMPLE_LINES, MIN_SAMPLE_LINES = 200, 3
+
+_JSON_OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:.*\}\s*')
+# IWSLT's training files have such lines around each talk.
+_TALK_METADATA = re.compile(
+    r"</?(?:doc|url|keywords|speaker|talkid|title|description|translator|reviewer)[ >]"
+)
 
 
 def open_text(file: TextFile) -> InputFile:
@@ -45,6 +55,27 @@ def check_is_plain_text(file: InputFile) -> None:
             f"{file} is no plain text, but in the format {name}. Give it alone, as {{file: …}}."
         )
     refuse_unsupported(file)
+    sample = list(filter(str.strip, islice(file.lines(), SAMPLE_LINES)))
+    if len(sample) >= MIN_SAMPLE_LINES and (structure := _structure(sample, name)):
+        raise HalfpintError(
+            f"{file} is no plain text, but {structure}. Give a file with one sentence on each "
+            "line, or, if this one holds both languages, give it alone, as {file: …}."
+        )
+
+
+def _structure(lines: list[str], format_name: str | None) -> str | None:
+    """Return what all these lines are, if they hold fields and not just sentences."""
+    if all("\t" in line.strip() for line in lines):
+        return "a table with tabs between its columns"
+    if all(_JSON_OBJECT.fullmatch(line) for line in lines):
+        return "JSON Lines"
+    for separator in ",;" if format_name == "csv" else "":
+        with suppress(csv.Error):
+            rows = list(csv.reader(lines, delimiter=separator))
+            # Prose has a space after each comma.
+            if len({*map(len, rows)}) == 1 and all(row[1:] and row[1][:1] != " " for row in rows):
+                return "a table of several columns"
+    return None
 
 
 def _normalize_lines(lines: Iterator[str]) -> Iterator[str]:
@@ -64,9 +95,10 @@ def read_parallel(
 ) -> Iterator[Pair]:
     """Yield the lines of two files in pairs, and raise if their line counts differ."""
     if keyed_text.is_keyed(first) and keyed_text.is_keyed(second):
-        yield from keyed_text.pair_by_key(first, second, warnings)
+        yield from keyed_text.pair_by_key(first, second, warnings).values()
         return
     sources, targets = read_normalized(first, strict=strict), read_normalized(second, strict=strict)
+    has_talks = next(first.text_chunks()).startswith(("<url>", "<doc docid="))
     for pair_count, (source, target) in enumerate(zip_longest(sources, targets)):
         if source is None or target is None:
             source_lines = pair_count + (source is not None) + sum(1 for _ in sources)
@@ -76,7 +108,8 @@ def read_parallel(
                 "Line N must translate line N. Only LF or CRLF ends a line, and blank lines at "
                 "a file's end do not count."
             )
-        yield source, target
+        if not (has_talks and _TALK_METADATA.match(source)):
+            yield source, target
 
 
 def estimate_lines(text_file: TextFile) -> int:

@@ -21,7 +21,7 @@ def warn_if_tokenized(
 ) -> Iterator[Record]:
     """Look at the first records, and return them all, unchanged."""
     sample = list(islice(records, SAMPLE_RECORDS))
-    if sign := next(filter(None, map(_sign_of_tokenizing, zip(*sample, strict=True))), None):
+    if sign := next(filter(None, map(sign_of_tokenizing, zip(*sample, strict=True))), None):
         warnings.append(
             f"{name} looks tokenized: it {sign}. A model would learn to write that, and be weak "
             "on ordinary text. Give the raw text, or detokenize it."
@@ -29,7 +29,7 @@ def warn_if_tokenized(
     return chain(sample, records)
 
 
-def _sign_of_tokenizing(lines: Sequence[str]) -> str | None:
+def sign_of_tokenizing(lines: Sequence[str]) -> str | None:
     for sign, pattern in _MARKS.items():
         if sum(map(bool, map(pattern.search, lines))) > MIN_MARKED_SHARE * len(lines):
             return sign

@@ -29,7 +29,7 @@ class SwapDetector:
     def observe(self, corpus: str, pairs: Iterator[Record]) -> Iterator[Record]:
         """Record the main script of each side, and return all the pairs, unchanged."""
         if sample := list(islice(pairs, SAMPLE_PAIRS)):
-            self._observed.append((corpus, tuple(map(_main_script, zip(*sample, strict=True)))))
+            self._observed.append((corpus, tuple(map(main_script, zip(*sample, strict=True)))))
         return chain(sample, pairs)
 
     def warnings(self) -> Iterator[str]:
@@ -51,13 +51,13 @@ def unexpected_script(lines: Iterable[str], language: str) -> str | None:
     """Return the lines' main script, if the language is known to be written in another."""
     expected, script = (
         _SCRIPTS.get(script_of(language) or ""),
-        _main_script(islice(lines, SAMPLE_PAIRS)),
+        main_script(islice(lines, SAMPLE_PAIRS)),
     )
     is_other = expected and language not in MULTI_SCRIPT and script not in (expected, "no")
     return script.title() if is_other else None
 
 
-def _main_script(lines: Iterable[str]) -> str:
+def main_script(lines: Iterable[str]) -> str:
     scripts: Counter[str] = Counter()
     for letter, count in Counter(filter(str.isalpha, "".join(lines))).items():
         script = unicodedata.name(letter, "UNNAMED").split()[0]

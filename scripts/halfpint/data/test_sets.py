@@ -3,6 +3,7 @@
 Plain text is scored exactly as it is, so that the scores equal those of sacreBLEU's command.
 """
 
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from halfpint.data import keyed_text
 from halfpint.data.corpora import read_pairs
 from halfpint.data.input_file import InputFile
 from halfpint.data.plain_text import check_is_plain_text, open_text
+from halfpint.data.readers.cells import refuse_metadata
 from halfpint.utils.errors import HalfpintError
 
 MAX_LINES = 1_000_000
@@ -22,18 +24,23 @@ class TestSet(NamedTuple):
     origin: InputFile  # The file of the sources.
     sources: list[str]
     references: list[str]
+    keys: Sequence[str] = ()  # Those of its lines, if its files are keyed.
 
 
 def read_parallel_set(source: TextFile, reference: TextFile, warnings: list[str]) -> TestSet:
     first, second = open_text(source), open_text(reference)
     if keyed_text.is_keyed(first) and keyed_text.is_keyed(second):
-        return _from_pairs(first, list(keyed_text.pair_by_key(first, second, warnings)))
+        pairs_by_key = keyed_text.pair_by_key(first, second, warnings)
+        return _from_pairs(first, list(pairs_by_key.values()))._replace(keys=list(pairs_by_key))
     sources, references = _lines(first), _lines(second)
     count = max(map(_count_to_last_text, (sources, references)))
     for file, lines in ((first, sources), (second, references)):
         if len(lines) < count:
             raise _unequal(file, len(lines), second if file is first else first, count)
-    return _from_pairs(first, list(zip(sources[:count], references[:count], strict=True)))
+    pairs = zip(sources[:count], references[:count], strict=True)
+    return _from_pairs(
+        first, list(refuse_metadata(pairs, f"{first} and {second}", "Give two files of text"))
+    )
 
 
 def read_bilingual_set(
@@ -48,10 +55,15 @@ def read_bilingual_set(
 def read_hypotheses(text_file: TextFile, test: TestSet) -> list[str]:
     """Return one translation for each source. Blank lines beyond the last do not count."""
     file = open_text(text_file)
-    if keyed_text.is_keyed(file) and keyed_text.is_keyed(test.origin):
-        lines = [text for _, text in keyed_text.pair_by_key(test.origin, file, [])]
-    else:
-        lines = _lines(file)
+    if test.keys and keyed_text.is_keyed(file):
+        texts = keyed_text.read_texts(file)
+        if missing := [key for key in test.keys if key not in texts]:
+            raise HalfpintError(
+                f"{file} lacks {len(missing):,} of the {len(test.keys):,} texts in {test.origin}, "
+                f"such as {missing[0]}. Give a translation of all of them."
+            )
+        return [texts[key] for key in test.keys]
+    lines = _lines(file)
     if not _count_to_last_text(lines) <= len(test.sources) <= len(lines):
         raise _unequal(file, len(lines), test.origin, len(test.sources))
     return lines[: len(test.sources)]

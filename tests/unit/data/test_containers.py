@@ -65,6 +65,48 @@ def test_resource_files_are_paired_by_key(tmp_path):
     assert read_two(tmp_path, {"en.json": ENGLISH, "de.json": GERMAN}) == PAIRS
 
 
+TEXTS = dict(zip(("a", "b", "c"), PAIRS, strict=True))
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        lambda side, code: {code: {key: pair[side] for key, pair in TEXTS.items()}},
+        lambda side, code: {
+            k: {"string": pair[side], "context": "Menu"} for k, pair in TEXTS.items()
+        },
+        lambda side, code: [
+            {"id": key, "translation": TEXTS[key][side]} for key in ("abc", "cab")[side]
+        ],
+        lambda side, code: {"all": [pair[side] for pair in PAIRS], "tips": ["One", "Two"][side:]},
+    ],
+)
+def test_other_kinds_of_resource_file_give_their_messages_and_nothing_else(tmp_path, document):
+    files = {f"{code}.json": json.dumps(document(n, code)) for n, code in enumerate(("en", "de"))}
+    assert read_two(tmp_path, files) == PAIRS
+
+
+def test_the_notes_between_iwslts_talks_are_left_out(tmp_path):
+    notes = "<url>http://example.org/1</url>\n<talkid>1</talkid>\n<title>Dogs</title>\n"
+    texts = (notes + "\n".join(side) for side in zip(*PAIRS, strict=True))
+    assert read_two(tmp_path, dict(zip(("a.en", "a.de"), texts, strict=True))) == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "cause"),
+    [
+        ("a.de", "{n}\t{text}", "a table with tabs"),
+        ("de.csv", '{n},"{text}"', "a table of several columns"),
+        ("a.de", '{{"text": "{text}"}}', "JSON Lines"),
+        ("a.de", "seg_{n}", "ids, numbers or language codes"),
+    ],
+)
+def test_a_file_of_fields_or_ids_is_no_side_of_a_corpus(tmp_path, name, line, cause):
+    lines = [line.format(n=n, text=text) for n, (_, text) in enumerate(PAIRS)]
+    with pytest.raises(HalfpintError, match=cause):
+        read_two(tmp_path, {"a.en": "\n".join(dict(PAIRS)), name: "\n".join(lines)})
+
+
 def tarred(files, compression):
     content = io.BytesIO()
     with tarfile.open(fileobj=content, mode=f"w:{compression}") as archive:

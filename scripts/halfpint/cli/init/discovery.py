@@ -16,7 +16,7 @@ from halfpint.data.bilingual import Group
 from halfpint.data.file_formats import detect_format, is_sgml, refuse_unsupported
 from halfpint.data.input_file import InputFile
 from halfpint.data.keyed_text import RESOURCE_SUFFIXES
-from halfpint.data.readers import ReadContext, labels
+from halfpint.data.readers import ReadContext
 from halfpint.data.readers.labels import (
     SOURCE,
     TARGET,
@@ -25,6 +25,7 @@ from halfpint.data.readers.labels import (
     language_of,
     role_of,
 )
+from halfpint.data.readers.path_languages import language_pair_in_name
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import size_of
 from halfpint.utils.languages import base_language, fitting_code, script_of
@@ -37,11 +38,15 @@ FEW_FILES = 8
 UNDETERMINED = ("und", "und")
 GETTEXT_SOURCE = "en"  # A PO file seldom names its source language.
 _SPLIT_NAMES: dict[Split, re.Pattern[str]] = {
-    "test": re.compile(r"(news|dev)?test(s|set|data)?"),
+    "test": re.compile(r"(news|dev)?test(s|set|data)?|tst"),
     "valid": re.compile(r"(news)?(dev|val|valid|validation)(set|data)?"),
 }
 _WORD_OR_NUMBER = re.compile(r"[^\W\d_]+|\d+")
 _REGION = re.compile(r"(?<=[^a-z][a-z]{2})[-_][A-Z]{2}\b")  # As in `de_DE`.
+
+
+class UnknownLanguagesError(HalfpintError):
+    """The files do not name exactly two languages."""
 
 
 class CorpusEntry(NamedTuple):
@@ -165,17 +170,19 @@ def _detect_languages(file: InputFile, options: dict[str, Any]) -> list[str]:
     for corpus in corpora:
         with suppress(MissingSidesError):  # Reading its pairs will say so.
             declared += _declared_codes(corpus, settings)
-    return in_columns or declared or list(labels.language_pair_in_name(file.path.name) or ())
+    return in_columns or declared or list(language_pair_in_name(file.path.name) or ())
 
 
 def _codes_of(group: Group) -> list[str]:
     """Return the languages of parallel files, the source's first if their names show which."""
 
-    def rank(code: str) -> tuple[bool, bool]:
+    def rank(code: str) -> tuple[bool, bool, bool]:
         words = WORD.findall(group[code].name.name)
         # A program's strings are mostly written in English.
         is_translated = group[code].suffix in RESOURCE_SUFFIXES and base_language(code) != "en"
-        return is_translated, TARGET in map(_role, words)
+        # Members come in no order of the user's, so `train.en-de.de` is taken as the target.
+        pair = (group[code].member and language_pair_in_name(group[code].name.stem)) or ("", "")
+        return is_translated, TARGET in map(_role, words), code == pair[1]
 
     return sorted(group, key=rank)
 
@@ -211,5 +218,7 @@ def _choose_languages(codes: list[str], source: str | None, target: str | None) 
     if len(fixed) < 2 and len(fixed) + len(candidates) != 2:
         listed = ", ".join(dict.fromkeys(codes))
         problem = f"have {listed}" if listed else "do not name their languages"
-        raise HalfpintError(f"the files {problem}. Give the two, as in --source en --target de.")
+        raise UnknownLanguagesError(
+            f"the files {problem}. Give the two, as in --source en --target de."
+        )
     return Languages(source=source or candidates.pop(0), target=target or candidates.pop(0))

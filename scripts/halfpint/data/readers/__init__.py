@@ -21,6 +21,7 @@ class ReadContext:
     warnings: list[str] = field(default_factory=list)
     # What was read as source and target: `columns 2 and 3`, `en-GB and de-DE`, or two file names.
     selected_columns: list[str] = field(default_factory=list)
+    selected_labels: list[Pair] = field(default_factory=list)  # Those of units, as they are.
     drafts: Counter[str] = field(default_factory=Counter)  # This file's, by why they are drafts.
 
     def accepts(self, draft_reason: str | None) -> bool:

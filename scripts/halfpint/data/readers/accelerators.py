@@ -33,9 +33,14 @@ def _marked_word(text: str, marker: str) -> str | None:
     """Return the word that holds the text's only marker, if that stands before a letter."""
     if text.count(marker) != 1 or _ENTITY.search(text):
         return None
-    match = re.search(rf"(?<![\w%${{/=?.-])(\w*){marker}([^\W\d_])\w*(?![\w}}=(]|\.\w)", text)
-    is_abbreviation = match and match[1][-1:].isupper() and match[2].isupper()
-    return match[0] if match and not is_abbreviation else None
+    match = re.search(
+        rf"(?<![\w%${{/=?.])(?<!(?<!\w)-)(\w*){marker}([^\W\d_])\w*(?![\w}}=(]|\.\w)", text
+    )
+    if not match:
+        return None
+    is_abbreviation = match[1][-1:].isupper() and match[2].isupper()
+    is_name = match[1][-1:].isdigit()  # As in `krb5_principal` or `0~beta`.
+    return None if is_abbreviation or is_name else match[0]
 
 
 def _is_identifier(source: str, word: str | None, target_word: str | None, marker: str) -> bool:

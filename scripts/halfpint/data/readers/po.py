@@ -12,7 +12,8 @@ import polib
 from halfpint.data.input_file import InputFile
 from halfpint.data.readers import ReadContext, Unit
 from halfpint.data.readers.accelerators import strip_accelerators
-from halfpint.data.readers.labels import SOURCE, TARGET, locale_in_path
+from halfpint.data.readers.labels import SOURCE, TARGET
+from halfpint.data.readers.path_languages import locale_in_path
 from halfpint.utils.errors import HalfpintError
 
 MAX_BYTES = 100e6
@@ -43,7 +44,8 @@ def _to_units(
 ) -> Iterator[Unit]:
     """Yield a unit for each entry and for its plural. An unfinished one has empty texts."""
     source = catalogue.metadata.get("X-Source-Language", "C")
-    target = catalogue.metadata.get("Language") or locale_in_path(file) or TARGET
+    stated = catalogue.metadata.get("Language") or catalogue.metadata.get("X-Poedit-Language")
+    target = stated or locale_in_path(file) or TARGET
     labels = SOURCE if source == "C" else source, target
     singular, plural = _plural_indices(catalogue.metadata.get("Plural-Forms", ""))
     for entry in catalogue:

@@ -9,7 +9,7 @@ from typing import Any
 
 from halfpint.data.input_file import InputFile
 from halfpint.data.readers import Pair, ReadContext, Unit
-from halfpint.data.readers.cells import are_keys, are_metadata
+from halfpint.data.readers.cells import are_keys, are_labels, are_metadata
 from halfpint.data.readers.json_text import parse_json
 from halfpint.data.readers.labels import (
     SOURCE,
@@ -22,6 +22,7 @@ from halfpint.data.readers.labels import (
 from halfpint.data.readers.row_languages import (
     known_languages,
     label_by_language,
+    may_state_language,
     stated_side,
     text_keys,
 )
@@ -99,7 +100,7 @@ def _to_units(records: Iterable[Any], context: ReadContext) -> Iterator[Unit]:
     metadata = {
         key
         for key, values in columns.items()
-        if are_metadata(values) or are_keys(key, values, cells)
+        if are_metadata(values) or are_labels(values) or are_keys(key, values, cells)
     }
     if context.settings.columns or len(columns.keys() - metadata) < 2:
         metadata = set()  # The pairs are checked later, with a message that names the cause.
@@ -109,13 +110,13 @@ def _to_units(records: Iterable[Any], context: ReadContext) -> Iterator[Unit]:
 
 def _to_unit(fields: dict[str, str], metadata: set[str], context: ReadContext) -> Unit:
     columns, languages = context.settings.columns, context.languages
-    if any(map(stated_side, fields)):
+    if any(map(may_state_language, fields)):
         chosen = match_columns(tuple(fields), columns) if columns else None
         keys = chosen or text_keys(fields)
         if keys and (unit := label_by_language(fields, keys, languages)) is not None:
             # `columns` names the keys, so they stay. The languages only select the records.
             return unit if not chosen else fields if choose_sides(tuple(unit), languages) else {}
-    return {key: text for key, text in fields.items() if key not in metadata or role_of(key)}
+    return {key: text for key, text in fields.items() if key not in metadata}
 
 
 def _fields(record: Any, languages: Pair) -> dict[str, str]:

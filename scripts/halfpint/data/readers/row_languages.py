@@ -11,6 +11,8 @@ PAIR = "pair"
 _PAIR_KEY = re.compile(r"lp|(?:lang(?:uage)?s?[ _.-]?)?(?:pair|direction)|langs", re.I)
 _LANGUAGE_KEY = re.compile(r"(.*?)[ _.-]?(?:lang(?:uage)?|locale)(?:[ _.-]?(?:code|id))?", re.I)
 _ROLE_PREFIXES = {"from": SOURCE, "to": TARGET, "": TARGET}
+# These keys may hold anything. They state languages only if both of a pair have a language's code.
+_KEY_PAIRS = (("sl", "tl"), ("from", "to"), ("lang1", "lang2"), ("l1", "l2"))
 _REFERENCE_KEYS = ("ref", "reference")
 
 
@@ -20,7 +22,13 @@ def stated_side(key: str) -> str | None:
     if _PAIR_KEY.fullmatch(key.strip()):
         return PAIR
     match = _LANGUAGE_KEY.fullmatch(key.strip())
-    return (role_of(match[1]) or _ROLE_PREFIXES.get(match[1].lower())) if match else None
+    side = (role_of(match[1]) or _ROLE_PREFIXES.get(match[1].lower())) if match else None
+    return side or (stated_side(key.rpartition(".")[2]) if "." in key else None)  # `meta.src_lang`
+
+
+@lru_cache(maxsize=1 << 10)
+def may_state_language(key: str) -> bool:
+    return bool(stated_side(key)) or any(key in keys for keys in _KEY_PAIRS)
 
 
 def text_keys(keys: Iterable[str]) -> Pair | None:
@@ -40,6 +48,10 @@ def label_by_language(fields: Mapping[str, str], keys: Pair, languages: Pair) ->
     }
     if pair := split_pair(stated.pop(PAIR, ""), languages):
         stated = dict(zip((SOURCE, TARGET), pair, strict=True)) | stated
+    for pair_keys in _KEY_PAIRS:
+        codes = [fields.get(key, "").strip() for key in pair_keys]
+        if all(language_of(code, languages) for code in codes):
+            stated = dict(zip((SOURCE, TARGET), codes, strict=True)) | stated
     if not stated:
         return None
     if stated.keys() == {TARGET} and language_of(stated[TARGET], languages) == languages[0]:

@@ -1,23 +1,25 @@
 """Find the source and target column of a table, below any title and among any other columns."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, dropwhile, islice, zip_longest
 from typing import NamedTuple
 
 from halfpint.data.input_file import MAX_INVALID_SHARE
 from halfpint.data.readers import Pair, ReadContext, labels
-from halfpint.data.readers.cells import are_keys, are_language_codes, is_prose
+from halfpint.data.readers.cells import are_keys, are_labels, are_language_codes, is_prose
 from halfpint.data.readers.labels import (
     SOURCE,
     TARGET,
     choose_sides,
+    is_note,
     language_of,
     match_columns,
     role_of,
 )
-from halfpint.data.readers.row_languages import label_by_language, stated_side
+from halfpint.data.readers.path_languages import language_pair_in_name
+from halfpint.data.readers.row_languages import label_by_language, may_state_language, stated_side
 from halfpint.text.normalize import has_letters, normalize
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.languages import base_language
@@ -52,7 +54,7 @@ class Table:
 
     def declared_languages(self, languages: Sequence[str] = ()) -> list[str]:
         """Return the codes in the header (if it has several) or in the rows, the source's first."""
-        is_named = labels.language_pair_in_name(self.name, languages)
+        is_named = language_pair_in_name(self.name, languages)
         for index, headings in self._header_candidates:
             if is_named and index and _count_filled(self._sample[0]) >= len(self._sample[index]):
                 continue  # Below a full row, `French, Italienisch` is more likely a pair.
@@ -65,25 +67,36 @@ class Table:
         cells = (row[column] for row in self._sample[1:] for column in self._language_columns)
         return list(dict.fromkeys(cells))
 
-    def pairs(self, context: ReadContext) -> Iterator[Pair]:
-        """Yield the pairs. Rows with language codes are swapped or skipped to fit the run."""
+    def pairs(self, context: ReadContext, check_path: Callable[..., None]) -> Iterator[Pair]:
+        """Yield the pairs. Rows with language codes are swapped or skipped to fit the run.
+
+        `check_path` is called if nothing in the table says what its languages are.
+        """
         layout = self._layout(context)
         (source, target), header = layout.columns, layout.header
         headings = [header[source].strip(), header[target].strip()] if header else []
         named = f" ({', '.join(headings)})" if header else ""
         context.selected_columns.append(f"columns {source + 1} and {target + 1}{named}")
-        rows, code_columns = self._body_rows(layout, context), self._language_columns
-        if header and any(map(stated_side, header)) and not any(map(language_of, headings)):
-            yield from self._pairs_in_stated_languages(rows, layout, context)
+        rows, is_settled = self._body_rows(layout, context), any(map(language_of, headings))
+        if not is_settled and (keys := self._language_keys(layout, context)):
+            yield from self._pairs_in_stated_languages(rows, keys, layout, context)
             return
-        if context.settings.columns or not code_columns or any(map(language_of, headings)):
-            yield from ((cells[source], cells[target]) for cells in rows)
-            return
-        for cells in rows:
-            codes = tuple(cells[column] for column in code_columns)
-            texts = dict(zip(codes, (cells[source], cells[target]), strict=True))
-            if sides := choose_sides(codes, context.languages):
-                yield texts[sides[0]], texts[sides[1]]
+        if not (is_settled or context.settings.columns):
+            check_path(has_roles=bool(header))
+        yield from ((cells[source], cells[target]) for cells in rows)
+
+    def _language_keys(self, layout: Layout, context: ReadContext) -> dict[int, str]:
+        """Return the columns in which rows state their languages, each with a key that says how."""
+        keys = {n: key for n, key in enumerate(layout.header or ()) if may_state_language(key)}
+        if any(map(stated_side, keys.values())) or {*keys} >= {*self._code_columns} > set():
+            return keys
+        if context.settings.columns:
+            return {}
+        if len(self._code_columns) == 1:
+            (column,) = self._code_columns
+            code = self._sample[-1][column] if column < len(self._sample[-1]) else ""
+            return {column: "lp" if language_pair_in_name(code, context.languages) else "lang"}
+        return dict(zip(self._language_columns, ("source_lang", "target_lang"), strict=False))
 
     def _stated_languages(self) -> list[str]:
         """Return the codes in columns such as `lp` or `target_lang`, the source's first."""
@@ -94,21 +107,27 @@ class Table:
         return list(dict.fromkeys(code for unit in units for code in unit if code not in keys))
 
     def _pairs_in_stated_languages(
-        self, rows: Iterator[list[str]], layout: Layout, context: ReadContext
+        self, rows: Iterator[list[str]], keys: dict[int, str], layout: Layout, context: ReadContext
     ) -> Iterator[Pair]:
         """Yield the pairs of those rows whose own cells say that they have the run's languages."""
-        header, keys, skipped_count = layout.header or [], (SOURCE, TARGET), 0
+        roles, kept_count, skipped_count, other = (SOURCE, TARGET), 0, 0, ""
+        keys = keys | dict(zip(layout.columns, roles, strict=True))
         for cells in rows:
-            texts = {key: cells[column] for key, column in zip(keys, layout.columns, strict=True)}
-            fields = dict(zip(header, cells, strict=False)) | texts
-            if (unit := label_by_language(fields, keys, context.languages)) is None:
-                yield texts[SOURCE], texts[TARGET]
-            elif sides := choose_sides(tuple(unit), context.languages):
+            fields = {key: cells[column] for column, key in keys.items() if column < len(cells)}
+            unit = label_by_language(fields, roles, context.languages)
+            if unit is None:
+                unit = {role: fields[role] for role in roles}
+            if sides := choose_sides(tuple(unit), context.languages):
+                kept_count += 1
                 yield unit[sides[0]], unit[sides[1]]
             else:
                 skipped_count += 1
+                other = " and ".join(label for label in unit if label not in roles)
+        problem = f"{self.origin}: {skipped_count:,} rows have other languages, such as {other}."
+        if not kept_count:
+            raise labels.MissingSidesError(f"{problem} None has the run's: check `languages`.")
         if skipped_count:
-            context.warnings.append(f"{self.origin}: {skipped_count:,} rows have other languages.")
+            context.warnings.append(problem)
 
     def _body_rows(self, layout: Layout, context: ReadContext) -> Iterator[list[str]]:
         """Yield the padded rows below the header. Skip rows with extra cells, or raise if many."""
@@ -174,12 +193,16 @@ class Table:
         if not self._language_columns and self.declared_languages(languages):
             return None  # The header names other languages.
         columns = self._prose_columns(1) or self._prose_columns(0)
-        varied = [column for column in columns if not self._is_categorical(column)]
         if self._allow_notes:
+            columns = self._without_labels(columns, 1)
+            varied = [column for column in columns if not self._is_categorical(column)]
             columns = (varied if len(varied) > 1 else columns)[:2]
-        if len(columns) != 2:
+        headings = [
+            cell for n, cell in enumerate(self._sample[0] if columns else ()) if n in columns
+        ]
+        if len(columns) != 2 or (any(map(is_note, headings)) and any(map(_names_a_side, headings))):
             return None
-        in_name = [*map(base_language, labels.language_pair_in_name(self.name, languages) or ())]
+        in_name = [*map(base_language, language_pair_in_name(self.name, languages) or ())]
         if in_name[::-1] == [*map(base_language, languages)] and not self._language_columns:
             columns = columns[::-1]
         return Layout(columns, first_row=int(self._has_unlabelled_header()))
@@ -211,14 +234,22 @@ class Table:
         return sorted(candidates, key=lambda candidate: -_count_filled(self._sample[candidate[0]]))
 
     def _without_keys(self, headings: dict[str, int], first_row: int) -> dict[str, int]:
-        """Leave out a column called `id` that holds keys: it is not Indonesian."""
+        """Leave out columns of keys and categories, though they be called `id` or `source`."""
+        texts = self._without_labels(list(headings.values()), first_row)
         columns = dict(enumerate(self._columns(first_row)))
         cells = list(chain(*columns.values()))
         return {
             heading: column
             for heading, column in headings.items()
-            if not (any(columns.get(column, ())) and are_keys(heading, columns[column], cells))
+            if column in texts
+            and not (any(columns.get(column, ())) and are_keys(heading, columns[column], cells))
         }
+
+    def _without_labels(self, candidates: list[int], first_row: int) -> list[int]:
+        """Leave out the columns of keys and categories, if two columns of text remain."""
+        columns = dict(enumerate(self._columns(first_row)))
+        texts = [column for column in candidates if not are_labels(columns.get(column, ()))]
+        return texts if len(texts) >= 2 else candidates
 
     @cached_property
     def _language_columns(self) -> list[int]:

@@ -16,6 +16,7 @@ from halfpint.utils.languages import base_language
 
 INLINE_CODES = ("bpt", "ept", "it", "ph", "ut")
 MACHINE = "MT!"  # CAT tools give this as the author of a machine translation.
+DRAFT_REASON = f'creationid="{MACHINE}"'
 
 
 def read_units(file: InputFile, context: ReadContext) -> Iterator[Unit]:
@@ -28,12 +29,18 @@ def read_units(file: InputFile, context: ReadContext) -> Iterator[Unit]:
         texts: dict[str, str] = {}
         for variant in element.iterchildren("{*}tuv"):
             language = variant.get(XML_LANG) or variant.get("lang")
+            is_draft = _is_by_machine(variant) and not context.accepts(DRAFT_REASON)
             for segment in variant.iterchildren("{*}seg") if language else ():
-                texts.setdefault(str(language), segment_text(segment, _native_code))
-        is_machine = element.get("changeid", element.get("creationid")) == MACHINE
-        is_usable = context.accepts(f'creationid="{MACHINE}"' if is_machine else None)
+                texts.setdefault(
+                    str(language), segment_text(segment, _native_code) * (not is_draft)
+                )
+        is_usable = context.accepts(DRAFT_REASON if _is_by_machine(element) else None)
         order = _source_first(tuple(texts), element.get("srclang", source))
         yield {code: texts[code] * is_usable for code in order}
+
+
+def _is_by_machine(element: Element) -> bool:
+    return bool(element.get("changeid", element.get("creationid")) == MACHINE)
 
 
 @lru_cache(maxsize=1 << 10)

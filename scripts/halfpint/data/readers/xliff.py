@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from halfpint.data.input_file import InputFile
 from halfpint.data.readers import ReadContext, Unit
-from halfpint.data.readers.labels import SOURCE, TARGET, locale_in_path
+from halfpint.data.readers.labels import SOURCE, TARGET
+from halfpint.data.readers.path_languages import locale_in_path
 from halfpint.data.readers.xml_stream import (
     XML_LANG,
     Element,
@@ -15,6 +16,7 @@ from halfpint.data.readers.xml_stream import (
     local_name,
     segment_text,
 )
+from halfpint.text.spans import is_placeholder
 
 INLINE_CODES = ("x", "bx", "ex", "ph", "bpt", "ept", "it", "sc", "ec", "cp")
 DRAFT_PREFIXES = ("new", "needs-", "initial")  # Of the `state` attribute.
@@ -26,8 +28,9 @@ MEMOQ_DRAFTS = (
 TRADOS_CONFIRMED = ("Translated", "ApprovedTranslation", "ApprovedSignOff")
 PHRASE_CONFIRMED = "{http://www.memsource.com/mxlf/2.0}confirmed"
 
-# In a `state-qualifier` or a `subState`, these say that a program proposed the text.
-_SUGGESTED = re.compile(r"\b(mt|suggestion|fuzzy|rejected)\b", re.I)
+# In a tool's own `state`, a `state-qualifier` or a `subState`, these mark a mere proposal.
+_SUGGESTED = re.compile(r"\b(mt|machine|suggestion|fuzzy|rejected|draft)\b", re.I)
+_ANGULAR_ID = re.compile(r"(INTERPOLATION|PH|ICU)(_\d+)?")  # These codes stand for a value.
 _PHRASE_TAG = re.compile(r"\{(\d+|[biu_^]{1,4})>|<(\d+|[biu_^]{1,4})\}|\{(\d+|j)\}")
 
 
@@ -74,7 +77,7 @@ def _v1_segments(unit: Element) -> Iterator[Segment]:
 
 def _v1_draft_reason(unit: Element, target: Element) -> str | None:
     state, qualifier = target.get("state", ""), target.get("state-qualifier", "")
-    if state.startswith(DRAFT_PREFIXES):
+    if state.startswith(DRAFT_PREFIXES) or _SUGGESTED.search(state):
         return f'state="{state}"'
     if unit.get("approved") == "no" and not state:
         return 'approved="no"'
@@ -127,6 +130,11 @@ def _native_code(
         return None
     if local_name(inline) == "cp":  # A control character.
         return " "
+    if _ANGULAR_ID.fullmatch(name := inline.get("id", "")):
+        stated = inline.get("equiv-text") or originals.get((inline.tag, name), inline).get(
+            "equiv-text"
+        )
+        return stated if stated and is_placeholder(stated) else f"{{{name}}}"
     names = ("equiv-text", "disp", "equiv", "ctype", "subType")
     candidates = (
         candidate

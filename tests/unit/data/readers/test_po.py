@@ -50,6 +50,8 @@ msgstr[2] "%d Dateien"
         (("~Insert", "Ein~fügen"), ("Insert", "Einfügen")),
         (("&Print...", "印刷(&P)..."), ("Print...", "印刷...")),
         (("Zoom _in", "拡大(_I)"), ("Zoom in", "拡大")),
+        (("From the _left", "Von-_links"), ("From the left", "Von-links")),
+        (("Bad krb5_principal", "Falscher krb5_principal"), None),
         (("R&D costs", "F&E-Kosten"), None),
         (("Salt & pepper", "Salz & Pfeffer"), None),
         (("Set max_size first", "Erst max_size setzen"), None),
