@@ -5,6 +5,8 @@ tensors is an error, and whatever would make the host wait is counted. It cannot
 autocast, its choice of kernels, pinned memory or NCCL.
 """
 
+from unittest.mock import patch
+
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
@@ -48,19 +50,36 @@ class _Constructors(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
+_move_module = torch.nn.Module.to
+
+
+def _move_with_ties(module, *args, **kwargs):
+    """Keep tied parameters tied, as a move to a real GPU does. One to `meta` would copy them."""
+    first_names = {parameter: name for name, parameter in module.named_parameters()}
+    ties = [(name, first_names[p]) for name, p in module.named_parameters(remove_duplicate=False)]
+    _move_module(module, *args, **kwargs)
+    for name, first_name in ties:
+        owner, _, attribute = name.rpartition(".")
+        setattr(module.get_submodule(owner), attribute, module.get_parameter(first_name))
+    return module
+
+
 class StandInGpu(TorchDispatchMode):
     """Inside this context, `DEVICE` works. `operations` and `syncs` list what ran on it."""
 
     def __init__(self):
         super().__init__()
         self.operations, self.syncs, self._constructors = [], [], _Constructors()
+        self._ties = patch.object(torch.nn.Module, "to", _move_with_ties)
 
     def __enter__(self):
         self._constructors.__enter__()
+        self._ties.start()
         return super().__enter__()
 
     def __exit__(self, *error):
         super().__exit__(*error)
+        self._ties.stop()
         self._constructors.__exit__(*error)
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):

@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import subprocess
+import unicodedata
 from dataclasses import replace
 
 import pytest
@@ -94,6 +95,23 @@ def test_names_stay_text_in_csv_and_latex(evaluate, tmp_path):
     assert r"=1+1,\_50\%\textbackslash{}x\& & " in evaluate("--hypothesis", name, form="latex")
 
 
+def test_a_keyed_hypothesis_is_matched_by_key_where_the_reference_lacks_one(evaluate, tmp_path):
+    sources, targets = (dict(enumerate(side)) for side in zip(*pairs(9), strict=True))
+    shuffled = dict(reversed(targets.items()))
+    del targets[0]
+    for name, texts in {"en": sources, "de": targets, "vendor": shuffled}.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(texts))
+    files = ["--source", "en.json", "--reference", "de.json"]
+    assert evaluate("--hypothesis", "vendor.json", files=files)[0]["bleu"] == 100
+
+
+def test_a_decomposed_or_untranslated_hypothesis_gets_a_note(evaluate, tmp_path):
+    (tmp_path / "nfd").write_text(unicodedata.normalize("NFD", (tmp_path / "test.de").read_text()))
+    text = evaluate("--hypothesis", "nfd", "test.en", form="text")
+    assert "nfd is not in Unicode's form NFC" in text
+    assert "test.en is no closer to the reference than the source is" in text
+
+
 def test_korean_is_scored_by_characters(evaluate, tmp_path):
     (tmp_path / "test.de").rename("test.ko")
     files = ["--source", "test.en", "--reference", "test.ko"]
@@ -110,6 +128,7 @@ def test_korean_is_scored_by_characters(evaluate, tmp_path):
         ("--model en-de --source short --reference short.ru", "are in Cyrillic script"),
         ("--model en-fr --source a.tmx", "cannot tell which texts are en and fr"),
         ("--model en-de --source missing --reference good", "missing does not exist"),
+        ("--hypothesis good --source test.en", "Give its translation as --reference"),
     ],
 )
 def test_a_mismatch_gets_one_clear_error(evaluate, tmp_path, arguments, words):

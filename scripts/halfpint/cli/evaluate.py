@@ -21,13 +21,16 @@ from halfpint.cli.arguments import (
     command_parser,
     corpus_options,
 )
-from halfpint.cli.init.discovery import discover_corpora
+from halfpint.cli.init.discovery import UnknownLanguagesError, discover_corpora
 from halfpint.config.corpora import BilingualFile, TextFile
 from halfpint.config.data import Languages
 from halfpint.config.loading import format_validation_error
 from halfpint.config.preflight import language_mismatch
+from halfpint.data.archives import is_archive
+from halfpint.data.bilingual import is_plain_text
 from halfpint.data.file_names import languages_in_names
-from halfpint.data.swap_detection import unexpected_script
+from halfpint.data.input_file import InputFile
+from halfpint.data.swap_detection import main_script, unexpected_script
 from halfpint.data.test_sets import TestSet, read_bilingual_set, read_hypotheses, read_parallel_set
 from halfpint.formats.model_file import UNDETERMINED
 from halfpint.inference.translator import Translator
@@ -45,6 +48,9 @@ def main(argv: list[str]) -> None:
     args = parser.parse_args(argv)
     if not args.systems:
         parser.error("give at least one --model or --hypothesis")
+    if len(args.reference) > 1:
+        parser.error("give one --reference: scoring against several is not supported")
+    args.reference = next(iter(args.reference), None)
     translators = {
         path: Translator(path, args.dtype, args.engine, args.threads)
         for kind, path in args.systems
@@ -69,13 +75,20 @@ def main(argv: list[str]) -> None:
         models[path] if kind == "model" else System(str(path), ready[path])
         for kind, path in args.systems
     ]
-    comparison = compare(
-        systems, test.sources, Scorer(test.references, languages.target, args.tokenize)
-    )
-    if not all(unicodedata.is_normalized("NFC", line) for line in test.references):
-        comparison["notes"].append(
-            "the references are not in Unicode's form NFC, so some words can match no model's."
-        )
+    scorer = Scorer(test.references, languages.target, args.tokenize or _tokenizer(test, languages))
+    comparison = compare(systems, test.sources, scorer)
+    texts = {"the reference": test.references} | {str(path): ready[path] for path in ready}
+    comparison["notes"] += [
+        f"{name} is not in Unicode's form NFC, so some words cannot match those of other files."
+        for name, lines in texts.items()
+        if not all(unicodedata.is_normalized("NFC", line) for line in lines)
+    ]
+    copying_chrf = scorer.scores(test.sources)["chrf"]
+    comparison["notes"] += [
+        f"{row['model']} is no closer to the reference than the source is. Check the languages."
+        for row in comparison["systems"]
+        if row["chrf"] <= copying_chrf
+    ]
     print(FORMATS[args.format]({"languages": languages.model_dump()} | comparison))
 
 
@@ -92,7 +105,7 @@ def _parser() -> argparse.ArgumentParser:
             help=f"{meaning}; give any number",
         )
     parser.add_argument("--source", type=Path, required=True, metavar="FILE")
-    parser.add_argument("--reference", type=Path, metavar="FILE")
+    parser.add_argument("--reference", type=Path, action="append", default=[], metavar="FILE")
     parser.add_argument("--format", choices=FORMATS, default="text")
     parser.add_argument(
         "--languages", nargs=2, metavar=("SOURCE", "TARGET"), help="default: the first model's"
@@ -105,6 +118,19 @@ def _parser() -> argparse.ArgumentParser:
     add_decoding_options(parser, threads=1)
     add_corpus_options(parser)
     return parser
+
+
+def _tokenizer(test: TestSet, languages: Languages) -> str | None:
+    """Return BLEU's tokenizer for references of an unknown language that 13a would not split."""
+    is_unspaced = main_script(test.references) in (
+        "CJK",
+        "HANGUL",
+        "THAI",
+        "LAO",
+        "KHMER",
+        "MYANMAR",
+    )
+    return "char" if languages.target == UNDETERMINED and is_unspaced else None
 
 
 def _is_bilingual(args: argparse.Namespace) -> bool:
@@ -120,11 +146,15 @@ def _languages(
             raise HalfpintError(f"{path} does not exist. Check the path.")
     models = [translator.model for translator in translators.values()]
     stated = [(model.source_language, model.target_language) for model in models]
+    if _is_bilingual(args) and _is_one_language(args.source, options):
+        raise HalfpintError(
+            f"{args.source} holds one language. Give its translation as --reference."
+        )
     if args.languages:
         stated, origin = [args.languages], "--languages says"
     elif _is_bilingual(args):
         if not models:
-            return discover_corpora([args.source], None, None, options)[0]
+            return _languages_in_file(args.source, options)
         origin = "the first model does"
     elif named := languages_in_names(TextFile(path=args.source), TextFile(path=args.reference)):
         stated, origin = [named], f"the names {args.source.name} and {args.reference.name} say"
@@ -139,6 +169,22 @@ def _languages(
                 "languages, or correct them with --languages."
             )
     return languages
+
+
+def _is_one_language(path: Path, options: dict[str, Any]) -> bool:
+    """Return whether this is plain text. An option such as --separator says that it is not."""
+    if is_archive(path) or options.keys() - {"encoding"}:
+        return False
+    return is_plain_text(InputFile(path, **options))
+
+
+def _languages_in_file(path: Path, options: dict[str, Any]) -> Languages:
+    try:
+        return discover_corpora([path], None, None, options)[0]
+    except UnknownLanguagesError:
+        raise HalfpintError(
+            f"{path} does not name just two languages. Give them, as in --languages en de."
+        ) from None
 
 
 def _read_test_set(

@@ -1,10 +1,10 @@
 """Count translation errors that matter to a reader but cost little BLEU."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from halfpint.data.filters import word_count
+from halfpint.text.numbers import find_numbers, keeps_numbers
 from halfpint.text.repetition import has_repetition
 from halfpint.text.spans import find_markup
 
@@ -22,7 +22,10 @@ def count_errors(
 
 
 def _find_errors(source: str, reference: str, hypothesis: str) -> Iterator[str]:
-    if Counter(re.findall(r"\d+", source)) - Counter(re.findall(r"\d+", hypothesis)):
+    # A number that the reference spells out or converts may be missing from the hypothesis too.
+    is_strict = keeps_numbers(source, reference)
+    is_kept = keeps_numbers(source, hypothesis, allow_words=not is_strict)
+    if not (is_kept or (find_numbers(reference) and keeps_numbers(reference, hypothesis))):
         yield "changed numbers"
     placeholders = Counter(span.text for span in find_markup(source))
     if any(hypothesis.count(text) < count for text, count in placeholders.items()):

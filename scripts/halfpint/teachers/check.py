@@ -1,10 +1,13 @@
 """Try a teacher on a few validation lines, so that a useless one stops the run at once."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from halfpint.data.filters import Record, word_count
+from halfpint.data.pretokenized import sign_of_tokenizing
 from halfpint.teachers.base import Teacher
 from halfpint.teachers.filtering import DROP_REASONS, drop_reason
 from halfpint.utils.errors import HalfpintError
@@ -18,6 +21,10 @@ RELATED_CHRF, NEAR_COPY_CHRF, MIN_CHRF, MIN_GAIN_ON_OWN_REFERENCE = 50, 70, 4, 1
 # Output must reach this multiple of the chrF that the untranslated source has. Less than that may
 # be another language. A model that states its languages can only be weak, so it needs less.
 MIN_RATIO_TO_COPYING = {False: 1.05, True: 0.7}
+MIN_RATIO_TO_CHANCE = 1.15  # Chance is the chrF against the other lines' references.
+MIN_LINES_FOR_PATTERNS, MIN_AFFIX_CHARACTERS = 8, 4
+
+_MOJIBAKE = re.compile("[ÃÐÑØÙ][\x80-\xbf€‚„…‘-”–—™œžŸ]|â€")  # UTF-8 that was read as Latin-1.
 
 
 class TrialLine(NamedTuple):
@@ -88,7 +95,38 @@ def find_problem(lines: Sequence[TrialLine], states_languages: bool) -> str | No
             f"its output is no closer to the references (chrF {score:.0f}) than the untranslated "
             f"source is ({copying_chrf:.0f})"
         )
+    if states_languages or len(lines) < MIN_LINES_FOR_PATTERNS:
+        return None
+    chance = sum(chrf(translations, references[n:] + references[:n]) for n in (1, 2, 3)) / 3
+    if score < MIN_RATIO_TO_CHANCE * chance:
+        return "its outputs are no closer to their own references than to any others"
+    return _find_leftover_format(lines)
+
+
+def _find_leftover_format(lines: Sequence[TrialLine]) -> str | None:
+    """Return what a program has left in or around its translations, for a student to learn."""
+    _, references, translations = zip(*lines, strict=True)
+    if (sign := sign_of_tokenizing(translations)) and not sign_of_tokenizing(references):
+        return f"its output looks tokenized: it {sign}"
+    for position, step in (("starts", 1), ("ends", -1)):
+        affix, usual = (
+            _common_start([t[::step] for t in texts]) for texts in (translations, references)
+        )
+        if len(affix.strip(" .")) >= len(usual.strip(" .")) + MIN_AFFIX_CHARACTERS:
+            return f"every output {position} with {affix[::step]!r}"
+    if (
+        sum(line.source in line.translation and line.source != line.translation for line in lines)
+        > len(lines) / 2
+    ):
+        return "its outputs repeat the source"
+    if any(map(_MOJIBAKE.search, translations)) and not any(map(_MOJIBAKE.search, references)):
+        return "its output is encoded twice, as in Ã¤ for ä"
     return None
+
+
+def _common_start(texts: Sequence[str]) -> str:
+    columns = takewhile(lambda column: len(set(column)) == 1, zip(*texts, strict=False))
+    return "".join(column[0] for column in columns)
 
 
 def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> float:

@@ -4,6 +4,7 @@ import re
 
 from halfpint.data.filters import is_copy, length_ratio, word_count
 from halfpint.text.masking import mask_spans
+from halfpint.text.numbers import keeps_numbers
 from halfpint.text.repetition import has_repetition
 from halfpint.text.sentences import Sentence
 from halfpint.text.spans import MARKUP, find_spans
@@ -62,11 +63,10 @@ def keeps_spans(source: str, translation: str) -> bool:
     found = locate_masks(masked, translation, frozenset())
     if any(span.kind in MARKUP and span.text not in source for span in found.spurious):
         return False
-    for index, (span, offsets) in enumerate(zip(spans, found.ranges, strict=True)):
-        is_exact = offsets is not None and translation[slice(*offsets)] == span.text
-        if not (is_exact or index in found.reformatted):
+    for span, offsets in zip(spans, found.ranges, strict=True):
+        if span.kind != "number" and not (offsets and translation[slice(*offsets)] == span.text):
             return False
-    return True
+    return not spans or keeps_numbers(source, translation, allow_words=True)
 
 
 def _exceeds_ratio(source: str, translation: str, max_ratio: float | None) -> bool:

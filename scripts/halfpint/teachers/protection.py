@@ -15,6 +15,7 @@ from itertools import count
 from halfpint.teachers.base import Teacher
 from halfpint.teachers.filtering import has_unknown_token
 from halfpint.text.masking import MaskedSentence, mask_spans
+from halfpint.text.numbers import keeps_numbers
 from halfpint.text.sentences import Sentence, join_sentences, strip_outer_tags
 from halfpint.text.spans import Span, find_spans
 from halfpint.text.unmasking import is_valid, locate_masks, restore_spans
@@ -86,6 +87,10 @@ def _unmask(masked: MaskedSentence, n_best: list[str], oov: Set[str]) -> list[st
     if has_unknown_token(n_best[0], masked.text):
         return []
     texts = [text for text in n_best if not has_unknown_token(text, masked.text)]
+    # The teacher's own way to write a number, such as 2,5 for 2.5, is part of its translation.
+    is_plain = masked.text == sentence.text and {span.kind for span in sentence.spans} == {"number"}
+    if is_plain and (faithful := [text for text in texts if keeps_numbers(sentence.text, text)]):
+        return faithful
     if sentence.spans:
         located = (locate_masks(masked, text, oov) for text in texts)
         texts = [restore_spans(sentence, found) for found in located if is_valid(sentence, found)]

@@ -36,6 +36,11 @@ def each(change):
         ),
         (each(lambda line: "Bitte melden Sie sich zuerst an."), "the same output 16 times"),
         (lambda lines: [GERMAN[line] for line in [*lines[1:], lines[0]]], "other lines"),
+        (each(lambda line: f"deu_Latn {GERMAN[line]}"), "starts with 'deu_Latn "),
+        (each(lambda line: f"{GERMAN[line]} [end]"), r"ends with '.*\[end\]'"),
+        (each(lambda line: GERMAN[line].replace("en ", "@@ en ")), "looks tokenized"),
+        (each(lambda line: GERMAN[line].encode().decode("latin1")), "encoded twice"),
+        (lambda lines: [german for _, german in pairs(60)[-16:]], "than to any others"),
     ],
 )
 def test_output_that_is_no_translation_is_refused_and_shown(translate, problem):

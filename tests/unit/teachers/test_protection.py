@@ -44,3 +44,8 @@ def test_a_teacher_that_keeps_spans_is_asked_once_and_sees_the_line_as_it_is():
 
 def test_a_line_that_loses_every_mask_keeps_its_first_translation():
     assert protected(lambda line: line.split()[0]).n_best(["Delete {count}"], 1) == [["Delete"]]
+
+
+def test_a_number_in_the_targets_format_stays_so():
+    teacher = protected(lambda line: line.replace("2.5", "2,5"))
+    assert teacher.n_best(["It is 2.5 long."], 1) == [["It is 2,5 long."]]
