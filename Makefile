@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip
 CPP := $(shell find engine -name '*.cpp' -o -name '*.h')
 SOURCES := envs/lock.txt pyproject.toml CMakeLists.txt $(shell find engine -name CMakeLists.txt) $(CPP)
 
-.PHONY: run check unit test pytest system-packages test-install test-native test-slurm test-conda soak test-peers peers
+.PHONY: run check unit test pytest system-packages test-slow test-install test-native test-slurm test-conda soak test-peers peers
 .PHONY: test-gpu benchmark benchmark-training benchmark-scale lint format schema lock
 
 run: .venv/installed
@@ -29,6 +29,9 @@ pytest: .venv/installed-dev system-packages
 system-packages:
 	.ci/need /usr/include/simde libsimde-dev
 	.ci/need /usr/bin/chromium chromium fonts-dejavu-core
+
+test-slow: .venv/installed-dev system-packages
+	$(BIN)/pytest -m slow --numprocesses 2 --dist loadfile
 
 test-install: .venv/installed-dev
 	.ci/need /usr/sbin/slurmctld slurm-wlm munge

@@ -122,6 +122,7 @@ def test_run_names_the_line_of_broken_yaml(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_plain_clone_runs_on_pytorch_and_says_how_to_get_the_native_engine(tmp_path):
     project = Project.create(tmp_path)
     with project.config() as config:

@@ -77,6 +77,7 @@ def test_two_nodes_rendezvous_through_a_folder(folder):
 
 
 @pytest.mark.parametrize(("learning_rate", "status"), [(0.001, 0), (1e30, 1)])
+@pytest.mark.slow
 def test_a_rank_frees_its_process_group_before_it_exits(folder, learning_rate, status):
     """A gloo thread that is still running when Python exits can abort the process."""
     program = [sys.executable, "-c", WATCH_PROCESS_GROUP]

@@ -159,6 +159,7 @@ def test_the_page_has_the_scores_checksums_and_config_of_the_run(browser, finish
     assert "Nothing to be done" in again.stdout + again.stderr
 
 
+@pytest.mark.slow
 def test_a_broken_gate_fails_the_run_by_name_and_the_report_is_written(browser, finished, tmp_path):
     folder = shutil.copytree(finished, tmp_path / "copy")
 

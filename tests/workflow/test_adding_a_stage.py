@@ -4,11 +4,14 @@ import re
 import shutil
 import subprocess
 
+import pytest
+
 from halfpint.utils.files import read_json
 from helpers import ROOT, environment
 from project import Project, python_without_halfpint
 
 
+@pytest.mark.slow
 def test_the_walk_throughs_stage_gets_a_command_a_target_and_a_line_on_the_console(tmp_path):
     clone = tmp_path / "clone"
     for name in ("scripts", "rules", "profiles", "envs", "config"):

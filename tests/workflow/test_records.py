@@ -158,6 +158,7 @@ def test_only_so_many_replaced_models_are_kept(finished, copy):
     assert [path.read_bytes() for path in copy.results.glob("replaced/*/*/model.*")] == [own]
 
 
+@pytest.mark.slow
 def test_a_renamed_students_files_are_named_and_claim_nothing(copy):
     with copy.config() as config:
         config["students"] = {"renamed": config["students"]["student"]}

@@ -87,6 +87,7 @@ def test_the_student_learns_from_every_part_and_its_baseline_from_references(dis
     assert (student, baseline) == ({"references": 800, **kept}, {"references": 800})
 
 
+@pytest.mark.slow
 def test_the_estimate_knows_the_jobs_and_the_files_sizes_and_leaves_nothing(distilled, copy):
     shutil.rmtree(copy.folder / "results")
     estimate = copy.ask("estimate", "--json")
@@ -126,6 +127,7 @@ def test_a_beam_reruns_the_translating_and_no_teacher_or_baseline(copy):
     assert not planned & {"train_teacher", "train_baseline"}
 
 
+@pytest.mark.slow
 def test_a_changed_test_set_repeats_no_translating_and_forcerun_does(copy):
     reference = copy.data / "test.de"
     reference.write_text(reference.read_text().replace(".", "!"))
@@ -154,6 +156,7 @@ def test_a_reverse_model_is_trained_with_its_sides_swapped(copy):
     assert backwards > forwards + 1
 
 
+@pytest.mark.slow
 def test_existing_models_teach_lend_their_vocabulary_and_are_adapted_or_compressed(
     distilled, tmp_path
 ):
@@ -189,6 +192,7 @@ def test_existing_models_teach_lend_their_vocabulary_and_are_adapted_or_compress
     assert moved.planned("student") == {"copy_start", "mix_corpus", "train_student", "student"}
 
 
+@pytest.mark.slow
 def test_a_finetuned_huggingface_teacher_is_scored_with_its_licence(tmp_path):
     teacher = {"kind": "huggingface", "name": "tiny", "beam": 1, "train": {"updates": 2}}
     teacher["check"] = False  # Its weights are random.
@@ -213,6 +217,7 @@ def test_a_failing_program_ends_the_run_with_its_stderr(tmp_path):
     assert "Traceback" not in output
 
 
+@pytest.mark.slow
 def test_a_kill_loses_only_the_shard_in_flight(tmp_path):
     run = "echo >> calls; test $(wc -l < calls) -ne 3 || sleep 600; sed s/^/Ja,/"
     teacher = {"kind": "command", "run": run, "check": False}
@@ -232,6 +237,7 @@ def test_a_kill_loses_only_the_shard_in_flight(tmp_path):
     assert len(calls.read_text()) == 9
 
 
+@pytest.mark.slow
 def test_translations_from_before_the_checks_stand_but_their_teacher_adds_none(tmp_path):
     project = Project.create(tmp_path)
     with project.config() as config:

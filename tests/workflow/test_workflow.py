@@ -104,6 +104,7 @@ def test_touch_reruns_nothing_and_changed_data_reruns_all(copy):
     assert copy.ask("status", "--json")[0]["why"] == "data.train[0].target changed"
 
 
+@pytest.mark.slow
 def test_a_changed_test_set_repeats_no_training_and_forcerun_does(finished, copy):
     reference = copy.data / "test.de"
     reference.write_text(reference.read_text().replace(".", "!"))
@@ -117,6 +118,7 @@ def test_a_changed_test_set_repeats_no_training_and_forcerun_does(finished, copy
     assert_same_models(finished, copy, ["fp32"])
 
 
+@pytest.mark.slow
 def test_a_second_clean_run_in_shards_gives_the_same_bytes_and_leaves_none(finished, tmp_path):
     second = Project.create(tmp_path / "second")
     with second.config() as config:
