@@ -25,9 +25,10 @@ rule copy_start:
     params:
         model=job.original,
         part=job.options,
+        target=job.target_language,
     shell:
         "{JOB:q} {log:q} {HALFPINT:q} copy --model {params.model:q} {params.part}"
-        " --output {output:q}"
+        " --to {params.target:q} --output {output:q}"
 
 
 job = bind(CopyTeacher)
@@ -46,6 +47,7 @@ use rule copy_start as copy_teacher with:
     params:
         model=job.original,
         part=job.options,
+        target=job.target_language,
 
 
 if plan.config.vocab.from_model:
@@ -64,6 +66,7 @@ if plan.config.vocab.from_model:
         params:
             model=job.original,
             part=job.options,
+            target=job.target_language,
 
     localrules:
         copy_vocab,

@@ -1,13 +1,15 @@
 """Translate stdin with CTranslate2. The arguments are an export's folder and a compute type."""
 
 import sys
+from pathlib import Path
 
 import ctranslate2
 import sentencepiece
 
 
 def load(folder, compute_type, batch_size=32):
-    vocabulary = sentencepiece.SentencePieceProcessor(f"{folder}/vocab.spm")
+    paths = sorted(map(str, Path(folder).glob("*vocab.spm")))  # One, or the source's and target's.
+    vocabulary, target = map(sentencepiece.SentencePieceProcessor, (paths[0], paths[-1]))
     translator = ctranslate2.Translator(folder, compute_type=compute_type, intra_threads=1)
 
     def translate(lines):
@@ -23,7 +25,7 @@ def load(folder, compute_type, batch_size=32):
                 max_decoding_length=3 * (len(sources[batch[0]]) + 1) + 8,
             )
             outputs.update(zip(batch, results, strict=True))
-        return [vocabulary.decode(outputs[index].hypotheses[0]) for index in range(len(lines))]
+        return [target.decode(outputs[index].hypotheses[0]) for index in range(len(lines))]
 
     return translate
 

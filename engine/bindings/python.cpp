@@ -88,7 +88,9 @@ using ShortlistArrays = std::tuple<size_t, Array<uint32_t, 1>, Array<uint16_t, 1
 void init_model(Model* self, const nb::dict& tensors, const std::optional<ShortlistArrays>& arrays,
                 const std::string& dtype, const std::string& kernel, size_t vocab_size,
                 size_t width, size_t heads, size_t feed_forward, size_t encoder_layers,
-                size_t decoder_layers, const std::string& decoder, const std::string& activation) {
+                size_t decoder_layers, const std::string& decoder, const std::string& activation,
+                const std::string& positions, const std::string& source_embedding,
+                const std::string& start) {
   const Architecture arch{vocab_size,
                           width,
                           heads,
@@ -96,7 +98,10 @@ void init_model(Model* self, const nb::dict& tensors, const std::optional<Shortl
                           encoder_layers,
                           decoder_layers,
                           decoder == "ssru",
-                          activation == "swish"};
+                          activation == "swish",
+                          positions == "transformers",
+                          source_embedding == "separate",
+                          start == "learned"};
   std::optional<Shortlist> shortlist;
   if (arrays) {
     const auto& [first, offsets, targets] = *arrays;
@@ -143,7 +148,8 @@ NB_MODULE(_native, module) {
   nb::class_<Model>(module, "Model")
       .def("__init__", init_model, "tensors"_a, "shortlist"_a.none(), "dtype"_a, "kernel"_a,
            "vocab_size"_a, "width"_a, "heads"_a, "feed_forward"_a, "encoder_layers"_a,
-           "decoder_layers"_a, "decoder"_a, "activation"_a)
+           "decoder_layers"_a, "decoder"_a, "activation"_a, "positions"_a = "marian",
+           "source_embedding"_a = "tied", "start"_a = "zero")
       .def_prop_ro(
           "emulates_bf16",
           [](const Model& model) { return model.backend.storage() != model.backend.dtype; })

@@ -38,7 +38,7 @@ void ForwardPass::encode(const std::vector<Ids>& sources, size_t first, size_t e
   sentence_of_row_.clear();
   for (size_t sentence = first; sentence < end; ++sentence)
     for (size_t position = 0; position < sources[sentence].size(); ++position) {
-      model_.embed(sources[sentence][position], position, x_[sentence_of_row_.size()]);
+      model_.embed_source(sources[sentence][position], position, x_[sentence_of_row_.size()]);
       sentence_of_row_.push_back(sentence);
     }
   input_.assign(x_);
@@ -62,7 +62,7 @@ Activations& ForwardPass::step(const ActiveList& active) {
   x_.resize_zeroed(active.size(), model_.arch.width);
   sentence_of_row_.clear();
   for (const ActiveHypothesis& hypothesis : active) {
-    model_.embed(hypothesis.last_token, position_, x_[sentence_of_row_.size()]);
+    model_.embed_target(hypothesis.last_token, position_, x_[sentence_of_row_.size()]);
     sentence_of_row_.push_back(hypothesis.sentence);
   }
   ++position_;

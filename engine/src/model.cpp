@@ -11,10 +11,10 @@ namespace {
 constexpr size_t kPrecomputedPositions = 256;
 constexpr size_t kMaxInputs = 32768;  // An int32 can hold a dot product of this many bytes.
 
-void add_sinusoids(size_t position, size_t width, float* row) {
-  const size_t half = width / 2;
+void add_sinusoids(size_t position, const Architecture& arch, float* row) {
+  const size_t half = arch.width / 2, divisor = arch.transformers_positions ? half : half - 1;
   for (size_t i = 0; i < half; ++i) {
-    const double angle = double(position) * std::pow(10000.0, -double(i) / double(half - 1));
+    const double angle = double(position) * std::pow(10000.0, -double(i) / double(divisor));
     row[i] += static_cast<float>(std::sin(angle));
     row[half + i] += static_cast<float>(std::cos(angle));
   }
@@ -72,6 +72,10 @@ Model::Model(const Architecture& arch, const Backend& backend, const TensorSourc
 
   const Loader load{tensors, arch, backend};
   embedding = load.matrix("embedding", arch.vocab_size, arch.width);
+  if (arch.separate_source_embedding)
+    source_embedding_ = load.matrix("source_embedding", arch.vocab_size, arch.width, false);
+  start_.resize(arch.width);
+  if (arch.learned_start) std::copy_n(tensors.vector("start", arch.width), arch.width, &start_[0]);
   Ids pieces(arch.vocab_size);
   std::iota(pieces.begin(), pieces.end(), 0);
   vocabulary = {embedding, std::move(pieces)};
@@ -90,18 +94,28 @@ Model::Model(const Architecture& arch, const Backend& backend, const TensorSourc
 
   positions_.resize_zeroed(kPrecomputedPositions, arch.width);
   for (size_t position = 0; position < kPrecomputedPositions; ++position)
-    add_sinusoids(position, arch.width, positions_[position]);
+    add_sinusoids(position, arch, positions_[position]);
 }
 
-void Model::embed(int32_t token, size_t position, float* row) const {
+void Model::embed_source(int32_t token, size_t position, float* row) const {
+  const Matrix& table = arch.separate_source_embedding ? source_embedding_ : embedding;
+  table.copy_row(static_cast<size_t>(token), row);
+  scale_and_add_position(position, row);
+}
+
+void Model::embed_target(int32_t token, size_t position, float* row) const {
   if (token == kNoToken)
-    std::fill_n(row, arch.width, 0.0f);
+    std::copy(start_.begin(), start_.end(), row);
   else
     embedding.copy_row(static_cast<size_t>(token), row);
+  scale_and_add_position(position, row);
+}
+
+void Model::scale_and_add_position(size_t position, float* row) const {
   const float embedding_scale = static_cast<float>(std::sqrt(double(arch.width)));
   for (size_t i = 0; i < arch.width; ++i) row[i] *= embedding_scale;
 
-  if (position >= kPrecomputedPositions) return add_sinusoids(position, arch.width, row);
+  if (position >= kPrecomputedPositions) return add_sinusoids(position, arch, row);
   const float* sinusoids = positions_[position];
   for (size_t i = 0; i < arch.width; ++i) row[i] += sinusoids[i];
 }

@@ -48,6 +48,20 @@ def test_format_3_still_loads_and_gives_the_same_scores(kind, engine):
     assert scores == pytest.approx(expected[kind], abs=1e-3)
 
 
+@pytest.mark.parametrize("engine", ["native", "torch"])
+def test_format_4_still_loads_and_gives_the_scores_that_transformers_gave(engine):
+    expected = json.loads((FIXTURES / "format-4/expected.json").read_text())
+    translator = Translator(FIXTURES / "format-4/model.fp32.safetensors", "fp32", engine)
+    vocabulary = translator.model.vocabulary
+    assert (translator.model.format_version, vocabulary.tag) == (4, ">>deu<<")
+    source, target = (
+        vocabulary.encode_source(expected["source"]),
+        vocabulary.target.encode(expected["target"]),
+    )
+    (scores,) = translator.engine().log_probabilities([source], [[*target, 0]], batch_size=1)
+    assert scores == pytest.approx(expected["scores"], abs=1e-3)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_both_engines_run_a_4_bit_file_like_its_dequantized_weights(tmp_path, dtype):
     random_model(width=22, feed_forward=37).binarized(4).save(tmp_path / "model")

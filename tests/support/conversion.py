@@ -45,13 +45,14 @@ def write_marian(folder, model=None, changes=None, edit=None, container=marian_n
     return folder
 
 
-def foreign_vocabulary(**special):
-    """Return a 96-piece vocabulary, trained by SentencePiece with these options."""
+def foreign_vocabulary(size=96, **special):
+    """Return a vocabulary that SentencePiece has trained with these options."""
     buffer = io.BytesIO()
     SentencePieceTrainer.Train(
         sentence_iterator=(side for pair in pairs(200) for side in pair),
         model_writer=buffer,
-        vocab_size=96,
+        vocab_size=size,
+        model_type="bpe" if size > 96 else "unigram",  # That has more pieces for so little text.
         minloglevel=2,
         **special,
     )

@@ -101,7 +101,7 @@ def test_an_ambiguous_folder_is_rejected_with_the_remedy(tmp_path, capfd):
     assert_one_clear_line(run_import("--vocab", other), "96 pieces")
     other.write_bytes(foreign_vocabulary().serialized)
     assert_one_clear_line(run_import("--vocab", other), "eos_id 0")
-    for content in (b"", b"version https://git-lfs.github.com/spec/v1\n"):
+    for content in (b"", b"<!doctype html>"):
         other.write_bytes(content)
         assert_one_clear_line(run_import("--vocab", other), "not a SentencePiece model")
     assert not (tmp_path / "new").exists()

@@ -10,7 +10,9 @@ import numpy as np
 import peers
 import pytest
 from engine_alone import translate_raw
+from sentencepiece import SentencePieceProcessor
 
+import opus_mt
 from halfpint import Translator
 from halfpint.converters import marian_shortlist
 from halfpint.formats.model_file import ModelFile
@@ -127,15 +129,17 @@ def test_ctranslate2_gives_our_fp32_lines_and_our_int8_quality(students, tmp_pat
     assert bleu(hypotheses) >= bleu(translate_with_halfpint(students, "attention", "int8")) - 0.3
 
 
-def train_marian(folder, updates, options):
-    files = write_corpus(folder / "data", "train", TRAIN).values()
+def train_marian(folder, updates, options, vocabularies=("vocab.spm",) * 2, corpus=TRAIN):
+    files = write_corpus(folder / "data", "train", corpus).values()
+    options += "" if "--tied-embeddings" in options else " --tied-embeddings-all"
+    options += "" if "--dim-vocabs" in options else " --dim-vocabs 200 200"
     recipe = (
-        "--type transformer --tied-embeddings-all --dim-vocabs 200 200 --dim-emb 64 --enc-depth 2 "
+        "--type transformer --dim-emb 64 --enc-depth 2 "
         "--dec-depth 2 --transformer-heads 4 --transformer-dim-ffn 128 --cpu-threads 1 -w 256 "
         "--mini-batch 32 --learn-rate 0.003 --lr-warmup 100 --cost-type ce-mean-words --seed 1 "
         f"--clip-norm 0 --overwrite --after {updates}u {options}"
     )
-    flags = "-m", folder / "model.npz", "-v", *[folder / "vocab.spm"] * 2, "-t", *files
+    flags = "-m", folder / "model.npz", "-v", *map(folder.joinpath, vocabularies), "-t", *files
     peers.marian("train", *flags, *recipe.split())
     return folder
 
@@ -143,6 +147,62 @@ def train_marian(folder, updates, options):
 @pytest.fixture(scope="module", params=DECODERS)
 def trained(request, tmp_path_factory):
     return train_marian(tmp_path_factory.mktemp("marian"), 1200, MARIAN_DECODERS[request.param])
+
+
+@pytest.fixture(scope="module")
+def two_vocabularies(tmp_path_factory):
+    """Return a model that Marian trained like Firefox's for Japanese, with two tables."""
+    folder = tmp_path_factory.mktemp("untied")
+    options = "--tied-embeddings --dim-vocabs 100 120 --transformer-ffn-activation relu"
+    return train_marian(folder, 1200, options, ["srcvocab.spm", "trgvocab.spm"])
+
+
+def test_two_vocabularies_import_and_return_to_every_engine(two_vocabularies, tmp_path):
+    folder = two_vocabularies
+    flags = "-m", folder / "model.npz", "-v", folder / "srcvocab.spm", folder / "trgvocab.spm"
+    expected = peers.marian("decode", *flags, "-b", 1, "--cpu-threads", 1, "--quiet", lines=SOURCES)
+    assert bleu(expected) > 50
+    translator = import_translator(folder, tmp_path)
+    assert translator.model.architecture.source_embedding == "separate"
+    assert agreement(translate_raw(translator, SOURCES), expected) >= 0.99
+    for target in ("marian", "bergamot", "ctranslate2"):
+        run_halfpint(
+            "export", "--model", translator.path, "--to", target, "--output", tmp_path / target
+        )
+    assert (
+        agreement(peers.marian_translate(tmp_path / "marian/decoder.yml", SOURCES), expected)
+        >= 0.99
+    )
+    assert (
+        agreement(peers.ctranslate2(tmp_path / "ctranslate2", SOURCES, "float32"), expected) >= 0.99
+    )
+    assert bleu(peers.bergamot(tmp_path / "bergamot", SOURCES)) >= bleu(expected) - 2
+    imported_again = import_translator(tmp_path / "bergamot", tmp_path)
+    assert bleu(translate_raw(imported_again, SOURCES)) >= bleu(expected) - 2
+
+
+def test_opus_mts_layout_imports_with_a_vocabulary_that_marian_wrote(tmp_path):
+    models = [
+        SentencePieceProcessor(model_proto=opus_mt.sentencepiece_model(side)) for side in (0, 1)
+    ]
+
+    def cut(line, side):
+        return " ".join(models[side].encode(line, out_type=str))
+
+    odd = ("yes : \" ' ~ null 1.0 - ? # \\ é \x01", "* & ! | > % @ ` [ ] { } , \x7f \x85")
+    corpus = [odd, *((cut(source, 0), cut(target, 1)) for source, target in TRAIN)]
+    train_marian(tmp_path, 1200, "--dim-vocabs 0 0", ["opus.vocab.yml"] * 2, corpus)
+    for side, name in enumerate(("source.spm", "target.spm")):
+        (tmp_path / name).write_bytes(opus_mt.sentencepiece_model(side))
+    flags = "-m", tmp_path / "model.npz", "-v", *[tmp_path / "opus.vocab.yml"] * 2, "-b", 1
+    lines = peers.marian(
+        "decode", *flags, "--cpu-threads", 1, "--quiet", lines=[cut(line, 0) for line in SOURCES]
+    )
+    expected = [models[1].decode(line.split()) for line in lines]
+    assert bleu(expected) > 50
+    translator = import_translator(tmp_path, tmp_path)
+    assert {*" ".join(odd).split(" ")} - {"\x7f"} <= {*translator.model.vocabulary.pieces()}
+    assert agreement(translate_raw(translator, SOURCES), expected) >= 0.99
 
 
 def translate_with_marian(folder, model, *options):

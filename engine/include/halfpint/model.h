@@ -13,6 +13,8 @@ namespace halfpint {
 struct Architecture {
   size_t vocab_size, width, heads, feed_forward, encoder_layers, decoder_layers;
   bool ssru, swish;
+  // See `formats/architecture.py`. Only imported models have these.
+  bool transformers_positions = false, separate_source_embedding = false, learned_start = false;
 };
 
 // Looks up tensors by name. Both methods throw unless the tensor exists and has the given shape.
@@ -68,9 +70,10 @@ class Model {
   Model(const Architecture& arch, const Backend& backend, const TensorSource& tensors,
         std::optional<Shortlist> shortlist);
 
-  // Writes a token's scaled embedding plus its positional encoding to `row`. At the first decoder
-  // step, `token` is kNoToken, whose embedding is zero.
-  void embed(int32_t token, size_t position, float* row) const;
+  // These write a token's scaled embedding plus its positional encoding to `row`. At the first
+  // decoder step, `token` is kNoToken.
+  void embed_source(int32_t token, size_t position, float* row) const;
+  void embed_target(int32_t token, size_t position, float* row) const;
   static constexpr int32_t kNoToken = -1;
 
   Architecture arch;
@@ -82,6 +85,10 @@ class Model {
   std::optional<Shortlist> shortlist;
 
  private:
+  void scale_and_add_position(size_t position, float* row) const;
+
+  Matrix source_embedding_;   // Empty if the source side uses `embedding` too.
+  std::vector<float> start_;  // The embedding of kNoToken.
   Activations positions_;
 };
 

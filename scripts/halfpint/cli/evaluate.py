@@ -25,14 +25,14 @@ from halfpint.cli.init.discovery import UnknownLanguagesError, discover_corpora
 from halfpint.config.corpora import BilingualFile, TextFile
 from halfpint.config.data import Languages
 from halfpint.config.loading import format_validation_error
-from halfpint.config.preflight import language_mismatch
+from halfpint.config.preflight import for_languages, language_mismatch
 from halfpint.data.archives import is_archive
 from halfpint.data.bilingual import is_plain_text
 from halfpint.data.file_names import languages_in_names
 from halfpint.data.input_file import InputFile
 from halfpint.data.swap_detection import main_script, unexpected_script
 from halfpint.data.test_sets import TestSet, read_bilingual_set, read_hypotheses, read_parallel_set
-from halfpint.formats.model_file import UNDETERMINED
+from halfpint.formats.model_file import MULTIPLE, UNDETERMINED
 from halfpint.inference.translator import Translator
 from halfpint.metrics.latency import MAX_TIMED_LINES, time_translators
 from halfpint.metrics.scoring import Scorer
@@ -160,9 +160,12 @@ def _languages(
         stated, origin = [named], f"the names {args.source.name} and {args.reference.name} say"
     else:
         origin = "the first model does"
-    source, target = next((pair for pair in stated if UNDETERMINED not in pair), [UNDETERMINED] * 2)
+    source, target = next(
+        (pair for pair in stated if not {UNDETERMINED, MULTIPLE} & {*pair}), [UNDETERMINED] * 2
+    )
     languages = Languages(source=source, target=target)
     for path, translator in translators.items():
+        translator.model = for_languages(translator.model, languages)
         if mismatch := language_mismatch(translator.model, languages):
             raise HalfpintError(
                 f"{path} {mismatch}, as {origin}. Give a model and a test set of the same "

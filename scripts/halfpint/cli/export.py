@@ -1,4 +1,4 @@
-"""Export a model to a folder that Bergamot, Marian or CTranslate2 can load.
+"""Export a model to a folder that Bergamot, Marian, CTranslate2 or transformers can load.
 
 example:
   halfpint export --model model.int8.safetensors --to bergamot --output bergamot-model

@@ -6,11 +6,10 @@ example:
 
 import json
 import shlex
-from dataclasses import asdict
 from pathlib import Path
 
 from halfpint.cli.arguments import command_parser
-from halfpint.formats.model_file import ModelFile
+from halfpint.formats.model_file import MULTIPLE, ModelFile
 
 
 def main(argv: list[str]) -> None:
@@ -27,10 +26,15 @@ def main(argv: list[str]) -> None:
         "bytes": args.file.stat().st_size,
         "shortlist_bytes": model.shortlist_bytes,
         "languages": {"source": model.source_language, "target": model.target_language},
-        "architecture": asdict(model.architecture),
+        "architecture": model.architecture.to_header()
+        | {"activation": model.architecture.activation},
         "scales": model.scales,
         "selected_update": model.selected_update,
     }
+    if model.target_language == MULTIPLE:
+        metadata["targets"] = sorted(model.vocabulary.target_tags())
+    if model.licence:
+        metadata["licence"] = model.licence
     explanation = _explain_size(model, args.file)
     if args.json:
         print(json.dumps(metadata | {"explanation": explanation}, indent=2, ensure_ascii=False))
@@ -60,4 +64,6 @@ def _explain_size(model: ModelFile, path: Path) -> str:
 def _format_value(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key} {item}" for key, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(value)
     return f"{value:,}" if isinstance(value, int) else str(value)

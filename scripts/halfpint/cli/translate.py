@@ -23,6 +23,7 @@ def main(argv: list[str]) -> None:
     parser = command_parser(__name__, __doc__)
     parser.add_argument("--model", type=Path, required=True, metavar="FILE")
     add_decoding_options(parser)
+    parser.add_argument("--to", metavar="LANG", help="the target, if the model has several")
     type_help = 'json writes {"translation", "score"} per line'
     parser.add_argument("--output-type", choices=["text", "json"], default="text", help=type_help)
     parser.add_argument(
@@ -37,12 +38,13 @@ def main(argv: list[str]) -> None:
         args.model, args.dtype, args.engine, args.threads, shortlist=not args.no_shortlist
     )
     protect_model(args.model, args.output)
-    translator.engine(args.beam)  # Reject an unsupported beam size before any input is read.
+    translator.engine(args.beam)  # These two refuse bad options before any input is read.
+    translator.model_for(args.to)
     if args.engine == "auto" and not native.is_built():
         info(f"translating with PyTorch: {native.HOW_TO_BUILD}")
 
     def output_lines(lines: list[str]) -> Iterable[str]:
-        request = (lines, args.batch_size, args.beam)
+        request = (lines, args.batch_size, args.beam, args.to)
         if args.n_best:
             n_bests = (map(_to_json, n_best) for n_best in translator.translate_n_best(*request))
             records = (best | {"n_best": [best, *others]} for best, *others in n_bests)

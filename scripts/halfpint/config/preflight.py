@@ -1,11 +1,12 @@
 """Check the files that a config names before any job starts, and record their checksums."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from halfpint.config.data import Languages
 from halfpint.config.schema import Config
 from halfpint.formats import layout
-from halfpint.formats.model_file import UNDETERMINED, ModelFile
+from halfpint.formats.model_file import MULTIPLE, UNDETERMINED, ModelFile
 from halfpint.utils.checksums import Checksums
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.languages import base_language
@@ -36,16 +37,21 @@ class Preflight:
         self.user_files.setdefault(key, {})[str(path)] = state.sha256
         return state.sha256
 
-    def load_model(self, key: str, path: Path) -> ModelFile:
-        """Load the model file that the config names at `key`, and record it."""
+    def load_model(self, key: str, path: Path, languages: Languages) -> ModelFile:
+        """Load the model file that the config names at `key`, for `languages`, and record it."""
         self.require_file(key, path)
         self.require_outside_run(key, path)
         try:
-            self.models[key] = ModelFile.load(path)
+            model = self.models[key] = for_languages(ModelFile.load(path), languages)
         except HalfpintError as error:
             raise HalfpintError(f"{key}: {error}") from None
+        if model.target_language == MULTIPLE != languages.target:
+            raise HalfpintError(
+                f"{key}: {path} has several targets, but not {languages.target}. "
+                "Choose another model."
+            )
         self.model_checksums[key] = self.checksum(key, path)
-        return self.models[key]
+        return model
 
     def require_file(self, key: str, path: Path) -> None:
         if not path.is_file():
@@ -57,6 +63,13 @@ class Preflight:
                 f"{key}: {path} is inside this run's own folder, so the run may overwrite it. "
                 "Give the new run another name, or copy the model elsewhere."
             )
+
+
+def for_languages(model: ModelFile, languages: Languages) -> ModelFile:
+    """Return a model of several targets set to this one, if it has it, and any other as it is."""
+    with suppress(HalfpintError):
+        return model.for_target(languages.target)
+    return model
 
 
 def language_mismatch(model: ModelFile, languages: Languages) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from halfpint.converters import Files, marian_bin, marian_shortlist, options
+from halfpint.converters import Files, marian_bin, marian_shortlist, options, vocabulary_files
 from halfpint.converters.calibration import activation_ranges
 from halfpint.converters.marian import DECODING
 from halfpint.converters.parameters import ALPHA_SUFFIX, marian_name, to_marian
@@ -34,20 +34,26 @@ def export(model: ModelFile, calibration_lines: Sequence[str]) -> Files:
     parameters = to_marian(model)
     for name, limit in activation_ranges(model, calibration_lines).items():
         alpha = np.full((1, 1), INT8_MAX / limit, dtype=np.float32)
-        parameters[marian_name(name, architecture.decoder) + ALPHA_SUFFIX] = alpha
+        parameters[marian_name(name, architecture) + ALPHA_SUFFIX] = alpha
     # Other implementations look for the output layer's alpha under this name.
-    parameters[f"none{ALPHA_SUFFIX}"] = parameters[f"Wemb{ALPHA_SUFFIX}"]
+    parameters[f"none{ALPHA_SUFFIX}"] = parameters[
+        marian_name(EMBEDDING, architecture) + ALPHA_SUFFIX
+    ]
     if not model.shortlist:
         info("the model has no shortlist, so the exported one allows the whole vocabulary")
 
     pair = _without_region(model.source_language) + _without_region(model.target_language)
     weights = f"model.{pair}.intgemm.alphas.bin"
-    vocabulary = f"vocab.{pair}.spm"
+    vocabularies = vocabulary_files(model.vocabulary, f"vocab.{pair}.spm")
     shortlist = f"lex.50.50.{pair}.s2t.bin"  # Firefox's name, whatever the shortlist's sizes.
-    names = {"models": [weights], "vocabs": [vocabulary] * 2, "shortlist": [shortlist, False]}
+    names = {
+        "models": [weights],
+        "vocabs": [min(vocabularies), max(vocabularies)],
+        "shortlist": [shortlist, False],
+    }
     return {
         weights: marian_bin.serialize(parameters, options.from_architecture(architecture)),
-        vocabulary: model.vocabulary.serialized,
+        **vocabularies,
         shortlist: marian_shortlist.serialize(model.shortlist, architecture.vocab_size),
         "config.yml": options.yaml_lines(names | DECODING | ENGINE_SETTINGS),
     }

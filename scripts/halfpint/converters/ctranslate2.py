@@ -9,8 +9,8 @@ from ctranslate2.specs import TransformerSpec
 from ctranslate2.specs.common_spec import Activation
 from numpy.typing import NDArray
 
-from halfpint.converters import Files
-from halfpint.formats.model_file import EMBEDDING, ModelFile
+from halfpint.converters import Files, vocabulary_files
+from halfpint.formats.model_file import EMBEDDING, SOURCE_EMBEDDING, ModelFile
 from halfpint.formats.quantize import INT8_MAX, Floats, max_pair_sums
 from halfpint.formats.tensor_file import Tensors
 from halfpint.formats.vocabulary import EOS, UNKNOWN
@@ -29,10 +29,10 @@ def export(model: ModelFile) -> Files:
         pre_norm=False,
         activation=Activation.SWISH if architecture.activation == "swish" else Activation.RELU,
     )
-    _fill_spec(spec, model.as_fp32().tensors, quantize=model.is_binarized)
+    _fill_spec(spec, model.as_fp32().tensors, architecture.positions, quantize=model.is_binarized)
     pieces = model.vocabulary.pieces()
     spec.register_source_vocabulary(pieces)
-    spec.register_target_vocabulary(pieces)
+    spec.register_target_vocabulary(model.vocabulary.target.pieces())
     spec.config.add_source_eos = True
     spec.config.layer_norm_epsilon = 1e-6
     spec.config.unk_token = pieces[UNKNOWN]
@@ -49,7 +49,7 @@ def export(model: ModelFile) -> Files:
     with TemporaryDirectory() as folder:
         spec.save(folder)
         files = {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
-    return files | {"vocab.spm": model.vocabulary.serialized}
+    return files | vocabulary_files(model.vocabulary, "vocab.spm")
 
 
 def _quantize_rows(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
@@ -62,7 +62,7 @@ def _quantize_rows(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
     return np.rint(matrix * multipliers[:, None]).astype(np.int8), multipliers
 
 
-def _fill_spec(spec: Any, tensors: Tensors, quantize: bool) -> None:
+def _fill_spec(spec: Any, tensors: Tensors, positions: str, quantize: bool) -> None:
     """Copy a model's tensors into the spec, concatenating the projections that it fuses."""
 
     def set_weight(layer: Any, matrix: Floats) -> None:
@@ -81,7 +81,9 @@ def _fill_spec(spec: Any, tensors: Tensors, quantize: bool) -> None:
     width = tensors[EMBEDDING].shape[1]
     for stack, attention_name in (("encoder", "attention"), ("decoder", "history")):
         stack_spec = getattr(spec, stack)
-        stack_spec.position_encodings.encodings = positional_encodings(MAX_POSITIONS, width)
+        stack_spec.position_encodings.encodings = positional_encodings(
+            MAX_POSITIONS, width, positions
+        )
         for index, layer in enumerate(stack_spec.layer):
             prefix, attention, ffn = f"{stack}.{index}", layer.self_attention, layer.ffn
             self_parts = ("query", "key", "value"), ("output",)
@@ -91,7 +93,8 @@ def _fill_spec(spec: Any, tensors: Tensors, quantize: bool) -> None:
             if stack == "decoder":
                 parts = ("query",), ("key", "value"), ("output",)
                 fill_block(layer.attention, f"{prefix}.context", layer.attention.linear, *parts)
-    for tied in (spec.encoder.embeddings[0], spec.decoder.embeddings, spec.decoder.projection):
+    set_weight(spec.encoder.embeddings[0], tensors.get(SOURCE_EMBEDDING, tensors[EMBEDDING]))
+    for tied in (spec.decoder.embeddings, spec.decoder.projection):
         set_weight(tied, tensors[EMBEDDING])
     spec.decoder.projection.bias = tensors["embedding.bias"]
     spec.decoder.start_from_zero_embedding = True

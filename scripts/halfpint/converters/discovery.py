@@ -1,8 +1,11 @@
 """Find the model, the vocabulary and the shortlist among the files of a Marian folder."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from halfpint.converters.safe_reading import COMPRESSED_SUFFIXES
 from halfpint.utils.errors import HalfpintError
 
 # These match Marian's training state, hidden files, and Firefox's quality estimator.
@@ -14,12 +17,13 @@ class MarianFiles(NamedTuple):
     """These are the paths that one import reads."""
 
     model: Path
-    vocabularies: list[Path]
+    vocabularies: list[Path]  # SentencePiece models: a joint one, or the source's and the target's.
     shortlist: Path | None
+    piece_lists: Sequence[Path] = ()  # OPUS-MT's ids: a joint list, or one for each side.
 
 
-def name_without_gz(path: Path) -> str:
-    return path.name.removesuffix(".gz")
+def uncompressed_name(path: Path) -> str:
+    return path.stem if path.suffix in COMPRESSED_SUFFIXES else path.name
 
 
 def find_files(
@@ -29,8 +33,8 @@ def find_files(
     if not location.exists():
         raise HalfpintError(f"{location} does not exist. Give the folder of a Marian model.")
     folder = location if location.is_dir() else location.parent
-    files = {  # If a file is there both plain and gzipped, the plain one wins.
-        name_without_gz(path): path
+    files = {  # If a file is there both plain and compressed, the plain one wins.
+        uncompressed_name(path): path
         for path in sorted(folder.iterdir(), reverse=True)
         if path.is_file() and not path.name.lower().startswith(IGNORED_PREFIXES)
     }
@@ -51,7 +55,23 @@ def find_files(
     if shortlist is None:
         shortlists = shortlists or ending_in(".s2t", ".s2t.pruned")
         shortlist = _at_most_one(shortlists, "Name one with --shortlist")
-    return MarianFiles(model, [vocabulary] if vocabulary else ending_in(".spm"), shortlist or None)
+    vocabularies = [vocabulary] if vocabulary else _source_first(ending_in(".spm"))
+    piece_lists = [path for path in ending_in(".yml", ".vocab") if "vocab" in path.name]
+    is_opus_mt = not vocabulary and {"source.spm", "target.spm"} <= files.keys()
+    return MarianFiles(
+        model, vocabularies, shortlist or None, _source_first(piece_lists) if is_opus_mt else ()
+    )
+
+
+def side_of(path: Path) -> Literal["source", "target"] | None:
+    """Return the side that a name such as `srcvocab.enja.spm` or `target.spm` stands for."""
+    if re.search(r"(?<![a-z])(src|source)", path.name):
+        return "source"
+    return "target" if re.search(r"(?<![a-z])(trg|tgt|target)", path.name) else None
+
+
+def _source_first(paths: list[Path]) -> list[Path]:
+    return sorted(paths, key=lambda path: side_of(path) != "source")
 
 
 def _at_most_one(paths: list[Path], remedy: str) -> Path | None:

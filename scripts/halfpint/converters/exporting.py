@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 from halfpint.converters import Files, incompatibilities, marian
+from halfpint.converters.huggingface import writing
 from halfpint.converters.manifest import MANIFEST, Manifest
 from halfpint.formats.layout import ExportTarget
 from halfpint.formats.model_file import ModelFile
@@ -17,9 +18,9 @@ def export_model(path: Path, target: ExportTarget, folder: Path, calibration: li
     """Write the model for `target` into `folder`, replacing only an unmodified earlier export."""
     model = ModelFile.load(path)
     if reasons := [reason for _, reason in incompatibilities(model.architecture, target)]:
-        raise HalfpintError(
-            f"cannot export {path}: {'; '.join(reasons)}. Train such a student, or use --to marian."
-        )
+        other = "marian" if model.architecture.start == "zero" else "huggingface"
+        remedy = f"Train such a student, or use --to {other}."
+        raise HalfpintError(f"cannot export {path}: {'; '.join(reasons)}. {remedy}")
     if folder.exists() and not folder.is_dir():
         raise HalfpintError(f"{folder} is a file. Give a folder as --output.")
     files = _convert(model, target, calibration)
@@ -50,6 +51,12 @@ def export_model(path: Path, target: ExportTarget, folder: Path, calibration: li
 
 
 def _convert(model: ModelFile, target: ExportTarget, calibration: list[str]) -> Files:
+    if model.architecture.positions != "marian" and target in ("bergamot", "marian"):
+        info("Marian's positional encodings differ a little from this model's, so lines may too")
+    if tags := model.vocabulary.tag or next(iter(model.vocabulary.target_tags().values()), ""):
+        info(f"start each source with its target's tag, such as {tags}, as a piece of its own")
+    if target == "huggingface":
+        return writing.export(model)
     if target == "bergamot":
         from halfpint.converters import bergamot  # Only this export needs torch.
 

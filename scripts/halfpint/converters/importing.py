@@ -1,100 +1,170 @@
 """Import a model, its vocabulary and its shortlist from the files of Marian or Bergamot."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
-from halfpint.converters import marian_bin, marian_npz, marian_shortlist, options
-from halfpint.converters.discovery import MarianFiles, name_without_gz
+from halfpint.converters import marian_bin, marian_npz, marian_shortlist, options, vocabularies
+from halfpint.converters.discovery import MarianFiles, side_of, uncompressed_name
+from halfpint.converters.embeddings import select_rows
+from halfpint.converters.languages import Stated, in_firefox_name, with_languages
 from halfpint.converters.manifest import Manifest
 from halfpint.converters.parameters import Quantized, from_marian
 from halfpint.converters.safe_reading import UnsupportedError, as_import_error, open_untrusted
-from halfpint.formats.model_file import EMBEDDING, UNDETERMINED, ModelFile
+from halfpint.formats.model_file import (
+    EMBEDDING,
+    MULTIPLE,
+    SOURCE_EMBEDDING,
+    UNDETERMINED,
+    ModelFile,
+)
 from halfpint.formats.shortlist import Shortlist
 from halfpint.formats.vocabulary import Vocabulary
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import info
 
-MAX_VOCABULARY_BYTES = 64 << 20
-
 
 def import_model(files: MarianFiles, source: str | None, target: str | None) -> ModelFile:
     """Return the model in `files`. A language that is None is detected from them, if possible."""
     with open_untrusted(files.model) as stream:
-        reader = marian_npz if name_without_gz(files.model).endswith(".npz") else marian_bin
+        reader = marian_npz if uncompressed_name(files.model).endswith(".npz") else marian_bin
         parameters, yaml = reader.read(stream)
         if yaml is None:
             raise ValueError(f"it lacks {options.OPTIONS_ITEM}, so its architecture is unknown")
-        embedding = parameters.get("Wemb")
+        embedding = parameters.get("Wemb", parameters.get("decoder_Wemb"))
         shape = np.shape(embedding.integers if isinstance(embedding, Quantized) else embedding)
         architecture = options.to_architecture(yaml, vocab_size=shape[0] if shape else 1)
         tensors = from_marian(parameters, architecture)
 
-    vocabulary = _read_vocabulary(files)
-    if len(vocabulary) != architecture.vocab_size:
-        raise HalfpintError(
-            f"{files.vocabularies[0]} has {len(vocabulary):,} pieces, but {files.model} has "
-            f"{architecture.vocab_size:,}. Name the model's own vocabulary with --vocab."
-        )
+    sizes = len(tensors.get(SOURCE_EMBEDDING, tensors[EMBEDDING])), len(tensors[EMBEDDING])
+    vocabulary = _read_vocabulary(files, sizes)
     shortlist = _read_shortlist(files.shortlist, vocabulary) if files.shortlist else None
-    detected_source, detected_target = _detect_languages(files.model)
     is_binarized = tensors[EMBEDDING].dtype == np.int8
     if is_binarized and not isinstance(embedding, Quantized):
         info("Marian left the embeddings in float32: they were quantized to 8 bits too")
     with as_import_error(files.model):
-        return ModelFile(
+        model = ModelFile(
             kind="int8" if is_binarized else "fp32",
-            architecture=architecture,
+            architecture=replace(architecture, vocab_size=max(sizes)),
             vocabulary=vocabulary,
-            source_language=source or detected_source,
-            target_language=target or detected_target,
-            tensors=tensors,
+            source_language=UNDETERMINED,
+            target_language=UNDETERMINED,
+            tensors=select_rows(tensors, *map(range, sizes)) if len({*sizes}) > 1 else tensors,
             scales="tensor" if isinstance(embedding, Quantized) else "row",
             shortlist=shortlist,
         )
+    manifest = Manifest.load(files.model.parent)
+    if manifest and uncompressed_name(files.model) in manifest.files:
+        own_source, own_target = manifest.languages
+        source, target = (
+            source or own_source,
+            target or (None if own_target == MULTIPLE else own_target),
+        )
+    return with_languages(model, _stated_languages(files), source, target)
 
 
-def _read_vocabulary(files: MarianFiles) -> Vocabulary:
-    """Return the joint vocabulary. Several files are accepted only if they are identical."""
-    if not files.vocabularies:
+def _read_vocabulary(files: MarianFiles, sizes: Sequence[int]) -> Vocabulary:
+    """Return the vocabulary, or raise unless each side has as many pieces as its table has rows."""
+    paths = _source_and_target(files)
+    models = list(map(vocabularies.read_sentencepiece, paths))
+    if files.piece_lists:
+        if len(files.piece_lists) > 1 and {*map(side_of, files.piece_lists)} != {
+            "source",
+            "target",
+        }:
+            names = " and ".join(path.name for path in files.piece_lists)
+            raise HalfpintError(f"{files.model.parent} has both {names}. Keep the model's own.")
+        paths = files.piece_lists[0], files.piece_lists[-1]
+        lists_by_path = {path: _read_piece_list(path) for path in {*paths}}
+        piece_lists = [lists_by_path[path] for path in paths]
+    else:
+        piece_lists = [Vocabulary(model).pieces() for model in models]
+
+    for path, model, pieces, size in zip(paths, models, piece_lists, sizes, strict=True):
+        has_marian_ids = (
+            pieces[:2] == [vocabularies.EOS_PIECE, vocabularies.UNKNOWN_PIECE]
+            if files.piece_lists
+            else Vocabulary(model).has_marian_ids
+        )
+        with as_import_error(path):
+            if not has_marian_ids:
+                raise UnsupportedError("halfpint needs a vocabulary with eos_id 0 and unk_id 1")
+        if len(pieces) != size:
+            raise HalfpintError(
+                f"{path} has {len(pieces):,} pieces, but {files.model} has {size:,}. "
+                "Name the model's own vocabulary with --vocab."
+            )
+    if not files.piece_lists and len({*sizes}) == 1:
+        return Vocabulary.from_parts(models[0], models[1])
+    with as_import_error(paths[0]):
+        return vocabularies.join_sides(models, piece_lists)
+
+
+def _source_and_target(files: MarianFiles) -> tuple[Path, Path]:
+    """Return each side's SentencePiece model. Different files must say which side they are for."""
+    paths = files.vocabularies
+    if not paths:
         raise HalfpintError(
             f"{files.model.parent} holds no SentencePiece vocabulary (*.spm). Name one with "
-            "--vocab. A model with only a .yml vocabulary cannot be imported."
+            "--vocab. A model whose text was cut by subword-nmt's BPE cannot be imported."
         )
-    path_by_content = {}
-    for path in files.vocabularies:
-        with open_untrusted(path, MAX_VOCABULARY_BYTES) as stream:
-            path_by_content[content := stream.read()] = path
-    if len(path_by_content) > 1:
+    if list(map(side_of, paths)) == ["source", "target"]:
+        return paths[0], paths[1]
+    if len(paths) == 1 and (side := side_of(paths[0])) and "vocab." in paths[0].name:
+        raise HalfpintError(f"{paths[0]} is only the {side}'s vocabulary. Put the other beside it.")
+    if len(set(map(vocabularies.read_sentencepiece, paths))) > 1:
         raise HalfpintError(
-            f"{' and '.join(map(str, path_by_content.values()))} differ, and halfpint needs one "
-            "joint vocabulary. If the model has one, name it with --vocab."
+            f"{' and '.join(map(str, paths))} differ. If the model has a joint vocabulary, name it "
+            "with --vocab. If it has two, call them source.spm and target.spm."
         )
-    with as_import_error(path):
-        try:
-            vocabulary = Vocabulary(content)
-            vocabulary.pieces()
-        except (RuntimeError, UnicodeDecodeError):
-            raise ValueError("it is not a SentencePiece model") from None
-        if not vocabulary.has_marian_ids:
-            raise UnsupportedError("halfpint needs a vocabulary with eos_id 0 and unk_id 1")
-    return vocabulary
+    return paths[0], paths[0]
+
+
+def _read_piece_list(path: Path) -> list[str]:
+    """Return the pieces of a Marian vocabulary by id: a YAML mapping, or one piece on each line."""
+    with open_untrusted(path, vocabularies.MAX_BYTES) as stream:
+        # Marian writes a few control characters as bytes that are no UTF-8.
+        text = stream.read().decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        if not uncompressed_name(path).endswith(".yml"):
+            return text.removesuffix("\n").split("\n")
+        entries = []
+        for number, line in enumerate(text.split("\n"), start=1):
+            # Marian writes characters that a YAML parser refuses, so that gets only the escapes.
+            piece, _, piece_id = line.rpartition(": ")
+            try:
+                if line.strip():
+                    entries.append((_unquote(piece), int(piece_id)))
+            except (ValueError, YAMLError):
+                raise ValueError(f"line {number} is not `piece: id`") from None
+        return vocabularies.pieces_by_id(entries)
+
+
+def _unquote(piece: str) -> str:
+    if not piece.startswith(('"', "'")):
+        return piece
+    if piece[0] == "'" or "\\" not in piece:
+        return piece[1:-1].replace("''", "'") if piece[0] == "'" else piece[1:-1]
+    return str(YAML(typ="safe").load(piece))
 
 
 def _read_shortlist(path: Path, vocabulary: Vocabulary) -> Shortlist | None:
     with open_untrusted(path, marian_shortlist.MAX_BYTES) as stream:
         has_magic = stream.read(len(marian_shortlist.MAGIC)) == marian_shortlist.MAGIC
         stream.seek(0)
-        if has_magic or name_without_gz(path).endswith(".bin"):
+        if has_magic or uncompressed_name(path).endswith(".bin"):
             return marian_shortlist.read_binary(stream, len(vocabulary))
         return marian_shortlist.read_lexical_table(path, vocabulary)
 
 
-def _detect_languages(model: Path) -> tuple[str, str]:
-    """Return the languages from an export's manifest, or from a Firefox model's file name."""
-    manifest = Manifest.load(model.parent)
-    if manifest and name_without_gz(model) in manifest.files:
-        return manifest.languages
-    pair = re.match(r"model\.([a-z]{2})-?([a-z]{2})\.intgemm", model.name)
-    return (pair[1], pair[2]) if pair else (UNDETERMINED, UNDETERMINED)
+def _stated_languages(files: MarianFiles) -> Stated:
+    """Return the languages in the link of OPUS-MT's README, or in a Firefox model's name."""
+    if files.piece_lists and (readme := files.model.with_name("README.md")).is_file():
+        text = readme.read_text(encoding="utf-8", errors="replace")
+        if pair := re.search(r"-MT-models/(\w+)-(\w+)/", text):
+            return pair[1], pair[2]
+    return in_firefox_name(files.model.name)

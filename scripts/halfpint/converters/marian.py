@@ -1,6 +1,6 @@
 """Export to Marian, in float32."""
 
-from halfpint.converters import Files, marian_npz, marian_shortlist, options
+from halfpint.converters import Files, marian_npz, marian_shortlist, options, vocabulary_files
 from halfpint.converters.parameters import to_marian
 from halfpint.formats.model_file import ModelFile
 
@@ -13,8 +13,12 @@ def export(model: ModelFile) -> Files:
     """Return the model, the vocabulary, any shortlist, and a config for marian-decoder."""
     architecture = model.architecture
     npz = marian_npz.serialize(to_marian(model.as_fp32()), options.from_architecture(architecture))
-    files = {"model.npz": npz, "vocab.spm": model.vocabulary.serialized}
-    config: dict[str, object] = {"models": ["model.npz"], "vocabs": ["vocab.spm"] * 2}
+    vocabularies = vocabulary_files(model.vocabulary, "vocab.spm")
+    files = {"model.npz": npz} | vocabularies
+    config: dict[str, object] = {
+        "models": ["model.npz"],
+        "vocabs": [min(vocabularies), max(vocabularies)],
+    }
     if model.shortlist:
         files["lex.s2t.bin"] = marian_shortlist.serialize(model.shortlist, architecture.vocab_size)
         config["shortlist"] = ["lex.s2t.bin", False]

@@ -58,7 +58,10 @@ def read_binary(stream: BufferedIOBase, vocab_size: int) -> Shortlist | None:
 
 def read_lexical_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
     """Return the shortlist of each piece's best translations in `target source p` lines."""
-    ids = {piece: index for index, piece in enumerate(vocabulary.pieces())}
+    source_ids, target_ids = (
+        {piece: index for index, piece in enumerate(side.pieces())}
+        for side in (vocabulary, vocabulary.target)
+    )
     heaps: dict[int, list[tuple[float, int]]] = defaultdict(list)  # The best targets by source.
     entry_count = unknown_count = 0
     for number, line in enumerate(InputFile(path).rows(), start=1):
@@ -66,7 +69,7 @@ def read_lexical_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
             continue
         try:
             target, source, probability = re.findall("[^ \t]+", line)  # A piece may be U+00A0.
-            entry = (float(probability), ids.get(target, EOS))
+            entry = (float(probability), target_ids.get(target, EOS))
         except ValueError:
             raise ValueError(f"line {number} is not `target source probability`") from None
         if not 0 <= entry[0] <= 1:
@@ -74,8 +77,8 @@ def read_lexical_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
         if "NULL" in (source, target):
             continue
         entry_count += 1
-        if source in ids and target in ids:
-            heap = heaps[ids[source]]
+        if source in source_ids and target in target_ids:
+            heap = heaps[source_ids[source]]
             (heapq.heappush if len(heap) < BEST_COUNT else heapq.heappushpop)(heap, entry)
         else:
             unknown_count += 1

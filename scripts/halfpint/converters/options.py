@@ -25,7 +25,6 @@ SIZES = {
 # The options of which halfpint supports only one value.
 FIXED = {
     "type": "transformer",
-    "tied-embeddings-all": True,
     "transformer-ffn-depth": 2,
     "transformer-preprocess": "",
     "transformer-postprocess": "dan",
@@ -56,6 +55,12 @@ def from_architecture(architecture: Architecture) -> bytes:
     ssru = {"transformer-decoder-autoreg": "rnn", "dec-cell": "ssru"}
     attention = {"transformer-decoder-autoreg": "self-attention"}
     options = {
+        "type": "transformer",
+        **(
+            {"tied-embeddings-all": True}
+            if architecture.source_embedding == "tied"
+            else {"tied-embeddings": True, "tied-embeddings-all": False}
+        ),
         **FIXED,
         **{option: getattr(architecture, field) for option, (field, _) in SIZES.items()},
         **(ssru if architecture.decoder == "ssru" else attention),
@@ -70,9 +75,11 @@ def to_architecture(yaml: bytes, vocab_size: int) -> Architecture:
     """Return the architecture that the options describe, or raise if halfpint cannot run it."""
     options = _parse_with_defaults(yaml)
     sizes = {field: options.get(option, default) for option, (field, default) in SIZES.items()}
-    if options.get("tied-embeddings") and options.get("tied-embeddings-src"):
+    is_source_tied = options["tied-embeddings-all"] or options.get("tied-embeddings-src")
+    if options.get("tied-embeddings"):  # The output layer is tied, which is all that is needed.
         options["tied-embeddings-all"] = True
     allowed: dict[str, list[Any]] = {option: [value] for option, value in FIXED.items()} | {
+        "tied-embeddings-all": [True],
         "transformer-decoder-autoreg": ["self-attention", "rnn"],
         "transformer-ffn-activation": ["relu", "swish"],
         "transformer-attention-mask": ["default"],
@@ -98,6 +105,7 @@ def to_architecture(yaml: bytes, vocab_size: int) -> Architecture:
         vocab_size=vocab_size,
         decoder="ssru" if is_ssru else "attention",
         activation=options["transformer-ffn-activation"],
+        source_embedding="tied" if is_source_tied else "separate",
         **sizes,
     )
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halfpint.formats.architecture import Architecture
-from halfpint.formats.model_file import EMBEDDING, ModelFile, scale_name
+from halfpint.formats.model_file import EMBEDDING, SOURCE_EMBEDDING, ModelFile, scale_name
 from halfpint.formats.quantize import Floats, quantize_per_row
 from halfpint.formats.tensor_file import Tensors
 
@@ -27,12 +27,14 @@ Parameter = Floats | Quantized
 Parameters = dict[str, Parameter]  # By Marian's names.
 
 
-def marian_name(name: str, decoder: str) -> str:
-    """Return Marian's name for a tensor, in a model with this type of decoder."""
-    if name.startswith("embedding."):
-        return "Wemb" if name == EMBEDDING else "decoder_ff_logit_out_b"
+def marian_name(name: str, architecture: Architecture) -> str:
+    """Return Marian's name for a tensor of a model with this architecture."""
+    if name == EMBEDDING:
+        return "Wemb" if architecture.source_embedding == "tied" else "decoder_Wemb"
+    if "embedding." in name:
+        return "encoder_Wemb" if name == SOURCE_EMBEDDING else "decoder_ff_logit_out_b"
     stack, layer, block, part, kind = name.split(".")
-    history = "rnn" if decoder == "ssru" else "self"
+    history = "rnn" if architecture.decoder == "ssru" else "self"
     block = {"attention": "self", "history": history, "feed_forward": "ffn"}.get(block, block)
     prefix = f"{stack}_l{int(layer) + 1}_{block}"
     if part == "norm":
@@ -47,7 +49,7 @@ def to_marian(model: ModelFile) -> Parameters:
     for name in model.architecture.shapes():
         tensor = model.tensors[name]
         values = np.atleast_2d(tensor.T if _is_transposed(name, tensor.shape) else tensor)
-        key = marian_name(name, model.architecture.decoder)
+        key = marian_name(name, model.architecture)
         if tensor.dtype == np.int8:
             parameters[key] = Quantized(values, 1 / float(model.tensors[scale_name(name)][0]))
         else:
@@ -61,10 +63,12 @@ def from_marian(parameters: Parameters, architecture: Architecture) -> Tensors:
     is_binarized = any(isinstance(value, Quantized) for value in unused.values())
     tensors: Tensors = {}
     for name, shape in architecture.shapes().items():
-        key = marian_name(name, architecture.decoder)
+        key = marian_name(name, architecture)
         if (value := unused.pop(key, None)) is None:
             raise ValueError(f"it lacks {key}, which its options call for")
         array = value.integers if isinstance(value, Quantized) else value
+        if name == SOURCE_EMBEDDING:  # It may have another number of rows than the target's.
+            shape = (*array.shape[:1], shape[1])
         tensor = array.T if _is_transposed(name, shape) else array
         if tensor.shape not in (shape, (1, *shape)):
             raise ValueError(f"{key} has the shape {array.shape}, which its options rule out")
@@ -81,4 +85,4 @@ def from_marian(parameters: Parameters, architecture: Architecture) -> Tensors:
 
 
 def _is_transposed(name: str, shape: tuple[int, ...]) -> bool:
-    return len(shape) == 2 and name != EMBEDDING
+    return len(shape) == 2 and name not in (EMBEDDING, SOURCE_EMBEDDING)

@@ -1,8 +1,8 @@
 """Define a model's architecture, and the names and shapes of its tensors."""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, fields
+from typing import Any, Literal, get_args
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -26,7 +26,10 @@ LIMITS = {
 
 @dataclass(frozen=True)
 class Architecture:
-    """An `Architecture` describes a post-norm Transformer with all three embeddings tied."""
+    """An `Architecture` describes a post-norm Transformer whose output layer is its embedding.
+
+    Only imported models have other values for the fields from `activation` on.
+    """
 
     vocab_size: int
     width: int
@@ -37,14 +40,17 @@ class Architecture:
     decoder: Literal["ssru", "attention"]
     type: Literal["transformer"] = "transformer"
     activation: Literal["relu", "swish"] = "relu"
+    positions: Literal["marian", "transformers"] = "marian"  # Whose sinusoids' frequencies it has.
+    source_embedding: Literal["tied", "separate"] = "tied"
+    start: Literal["zero", "learned"] = "zero"  # The embedding that the decoder's first step reads.
 
     def __post_init__(self) -> None:
         if self.type != "transformer":
             raise ValueError(f"unknown model type {self.type!r}")
-        if self.decoder not in ("ssru", "attention"):
-            raise ValueError(f"unknown decoder {self.decoder!r}")
-        if self.activation not in ("relu", "swish"):
-            raise ValueError(f"unknown activation {self.activation!r}")
+        for field in fields(self):
+            choices = get_args(field.type)
+            if choices and (value := getattr(self, field.name)) not in choices:
+                raise ValueError(f"unknown {field.name} {value!r}")
         for name, limit in LIMITS.items():
             size = getattr(self, name)
             if type(size) is not int or not 1 <= size <= limit:
@@ -59,8 +65,13 @@ class Architecture:
             raise ValueError(f"width ({self.width}) must be even, and at least 4")
 
     def to_header(self) -> dict[str, Any]:
-        """Return the fields as model and checkpoint headers store them, which omit relu."""
-        return {key: value for key, value in asdict(self).items() if value != "relu"}
+        """Return the fields as model and checkpoint headers store them, without later defaults."""
+        values = {field: getattr(self, field.name) for field in fields(self)}
+        return {
+            field.name: value
+            for field, value in values.items()
+            if value != field.default or field.name == "type"
+        }
 
     def shapes(self) -> Shapes:
         """Return each parameter's shape by name. Only matrices are 2-D: (outputs, inputs)."""
@@ -88,6 +99,10 @@ class Architecture:
 
         history = ssru if self.decoder == "ssru" else attention
         shapes = linear("embedding", outputs=self.vocab_size)
+        if self.source_embedding == "separate":
+            shapes["source_embedding.weight"] = (self.vocab_size, width)
+        if self.start == "learned":
+            shapes["start"] = (width,)
         for layer in range(self.encoder_layers):
             shapes |= attention(f"encoder.{layer}.attention")
             shapes |= feed_forward(f"encoder.{layer}.feed_forward")

@@ -10,7 +10,7 @@ from halfpint.formats.variants import Bits, Variant
 
 # A teacher translates forwards or backwards. Its role is its key in the config, and its folder.
 Role = Literal["teacher", "back_translation"]
-ExportTarget = Literal["bergamot", "marian", "ctranslate2"]
+ExportTarget = Literal["bergamot", "marian", "ctranslate2", "huggingface"]
 
 # The corpus.
 TRAIN_PAIRS = Path("data/train.tsv.gz")

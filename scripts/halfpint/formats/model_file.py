@@ -14,17 +14,20 @@ from halfpint.formats.shortlist import Shortlist
 from halfpint.formats.tensor_file import TensorFileFormat, Tensors
 from halfpint.formats.variants import Bits
 from halfpint.formats.vocabulary import UNKNOWN, Vocabulary
+from halfpint.utils.errors import HalfpintError
 
 FORMAT = TensorFileFormat(
     noun="model",
     key="halfpint",
-    version=3,
+    version=4,
     remedy="Use a whole copy of a model that halfpint wrote, such as model.int8.safetensors.",
 )
+VERSION_4_FIELDS = {"positions", "source_embedding", "start"}
 
 Kind = Literal["fp32", "qat8", "int8", "qat4", "int4"]
-EMBEDDING = "embedding.weight"
+EMBEDDING, SOURCE_EMBEDDING = "embedding.weight", "source_embedding.weight"
 UNDETERMINED = "und"  # The language of an imported model that does not state one.
+MULTIPLE = "mul"  # The target language of a model that has several, until one is chosen.
 
 
 def scale_name(matrix: str) -> str:
@@ -49,6 +52,7 @@ class ModelFile:
     finetuned: bool = False
     scales: Scales = "row"  # Whether int8 matrices have one scale per row or per tensor.
     shortlist: Shortlist | None = None
+    licence: str | None = None  # That of the published model which it comes from.
 
     def __post_init__(self) -> None:
         """Raise `ValueError` for an invalid model, so that none can be run or saved."""
@@ -56,6 +60,8 @@ class ModelFile:
             raise ValueError(f"unknown kind {self.kind!r}")
         if not all(isinstance(code, str) for code in (self.source_language, self.target_language)):
             raise ValueError("its languages are not text")
+        if not isinstance(self.licence, str | None):
+            raise ValueError("its licence is not text")
         if len(self.vocabulary) != self.architecture.vocab_size:
             raise ValueError("the vocabulary does not fit the architecture")
         if self.scales not in get_args(Scales):
@@ -96,6 +102,8 @@ class ModelFile:
     @property
     def format_version(self) -> int:
         """Return the lowest version that can hold this model, which the most releases can read."""
+        if self.vocabulary.is_composite or self.architecture.to_header().keys() & VERSION_4_FIELDS:
+            return 4
         if self.bits == 4:
             return 3
         if self.shortlist or self.scales != "row" or self.architecture.activation != "relu":
@@ -120,6 +128,31 @@ class ModelFile:
                 layout[scale_name(name)] = ("float32", (rows,))
         return layout
 
+    def for_target(self, language: str | None) -> Self:
+        """Return this model set to translate into `language`, or with None into its only target.
+
+        Raise `HalfpintError` if it cannot. The message goes after the model's name.
+        """
+        has_choice = self.target_language == MULTIPLE
+        tags = self.vocabulary.target_tags() if has_choice else {}
+        if not tags and (not language or self.target_language in (UNDETERMINED, MULTIPLE)):
+            return self
+        if not language:
+            raise HalfpintError(
+                f"has {len(tags)} target languages, such as {', '.join([*tags][:5])}"
+            )
+        from halfpint.utils.languages import fitting_code, near_codes  # Its tables load slowly.
+
+        codes = [*tags] or [self.target_language]
+        if not (code := fitting_code(language, codes)):
+            nearest = ", ".join(near_codes(language, codes))
+            raise HalfpintError(f"does not translate into {language}, but into {nearest}")
+        if not tags:
+            return self
+        return replace(
+            self, vocabulary=self.vocabulary.with_tag(tags[code]), target_language=language
+        )
+
     def binarized(self, bits: Bits | None = None) -> Self:
         """Return this model with int8 or int4 matrices. Biases and norms stay in fp32."""
         if bits not in (None, self.bits):
@@ -135,7 +168,7 @@ class ModelFile:
             elif self.scales == "row":
                 tensors[name], tensors[scale_name(name)] = quantize_per_row(matrix)
             else:
-                spare_row = UNKNOWN if name == EMBEDDING else None
+                spare_row = UNKNOWN if name in (EMBEDDING, SOURCE_EMBEDDING) else None
                 tensors[name], tensors[scale_name(name)] = quantize_per_tensor(matrix, spare_row)
         return replace(self, kind="int4" if self.bits == 4 else "int8", tensors=tensors)
 
@@ -176,6 +209,8 @@ class ModelFile:
         tensors = self.tensors | {"vocabulary": np.frombuffer(self.vocabulary.serialized, np.uint8)}
         if self.scales != "row":
             header["scales"] = self.scales
+        if self.licence:
+            header["licence"] = self.licence
         if self.shortlist:
             header["shortlist_first"] = self.shortlist.first
             tensors["shortlist.offsets"] = self.shortlist.offsets
@@ -201,6 +236,7 @@ class ModelFile:
                 finetuned=header["finetuned"],
                 scales=header.get("scales", "row"),
                 shortlist=shortlist,
+                licence=header.get("licence"),
             )
         except KeyError as missing:
             raise FORMAT.damaged_error(path, f"it lacks {missing}") from None

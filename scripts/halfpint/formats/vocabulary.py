@@ -1,10 +1,14 @@
-"""Wrap the joint SentencePiece vocabulary, which has Marian's ids for the special pieces."""
+"""Wrap a model's SentencePiece vocabulary, which has Marian's ids for the special pieces."""
 
 import hashlib
+import io
 import math
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Self
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from sentencepiece import SentencePieceProcessor
 
@@ -14,6 +18,7 @@ PLACEHOLDERS = [f"⟦{number}⟧" for number in range(8)]
 # These scripts have more characters than a vocabulary has room for, so models learn their bytes.
 LARGE_SCRIPTS = {"CJK": "一人中", "HANGUL": "이다는", "ETHIOPIC": "ንትው"}
 _SPECIAL = "\uffff"  # Marks a byte or control piece, which only SentencePiece can decode.
+_TAG = re.compile(r">>(\w+)<<")
 
 
 class _PieceTexts(dict[int, str]):
@@ -29,14 +34,56 @@ class _PieceTexts(dict[int, str]):
 
 
 class Vocabulary:
-    """A `Vocabulary` converts between text and token ids, with a serialized SentencePiece model."""
+    """A `Vocabulary` converts between text and token ids. Its methods are the source side's.
+
+    `target` is the target side, which is this very object if the vocabulary is joint. Such a one is
+    serialized as a SentencePiece model. An imported one may have a model for each side, of equal
+    size, and a tag that starts every source. It is then serialized as a zip file.
+    """
 
     def __init__(self, serialized: bytes) -> None:
         self.serialized = serialized
+        parts = _unzip(serialized) if self.is_composite else {"source.spm": serialized}
+        self.sentencepiece_model = parts["source.spm"]
         self._processor = SentencePieceProcessor()
-        self._processor.LoadFromSerializedProto(serialized)  # The constructor accepts b"".
+        self._processor.LoadFromSerializedProto(parts["source.spm"])  # The constructor accepts b"".
+        self.target = Vocabulary(parts["target.spm"]) if "target.spm" in parts else self
+        self.tag = parts.get("tag", b"").decode()  # Such as `>>deu<<`, which names the target.
+        self.source_prefix = [self._processor.piece_to_id(self.tag)] if self.tag else []
+        if len(self.target) != len(self) or UNKNOWN in self.source_prefix:
+            raise ValueError("the parts of its vocabulary do not fit each other")
         self._known_characters = {" "}
         self._piece_texts = _PieceTexts(self._processor)
+
+    @classmethod
+    def from_parts(cls, source: bytes, target: bytes, tag: str = "") -> Self:
+        """Return the vocabulary with these SentencePiece models, and this target tag."""
+        parts = {
+            "source.spm": source,
+            "target.spm": target * (target != source),
+            "tag": tag.encode(),
+        }
+        if not (parts["target.spm"] or tag):
+            return cls(source)
+        with ZipFile(content := io.BytesIO(), "w") as archive:
+            for name in filter(parts.get, parts):
+                archive.writestr(ZipInfo(name), parts[name])  # A `ZipInfo` has a fixed date.
+        return cls(content.getvalue())
+
+    def with_tag(self, tag: str) -> Self:
+        return self.from_parts(self.sentencepiece_model, self.target.sentencepiece_model, tag)
+
+    @property
+    def is_composite(self) -> bool:
+        return self.serialized.startswith(b"PK")
+
+    @property
+    def is_joint(self) -> bool:
+        return self.target is self
+
+    def target_tags(self) -> dict[str, str]:
+        """Return the pieces such as `>>deu<<`, by their language code."""
+        return {match[1]: match[0] for match in map(_TAG.fullmatch, self.pieces()) if match}
 
     @property
     def sha256(self) -> str:
@@ -57,9 +104,21 @@ class Vocabulary:
         """Return the token ids of `text`, without EOS."""
         return list(self._processor.encode(text))
 
+    def encode_source(self, text: str) -> list[int]:
+        """Return what the encoder reads: any target tag, the token ids of `text`, and EOS."""
+        return [*self.source_prefix, *self._processor.encode(text), EOS]
+
     def encode_batch(self, texts: list[str]) -> list[list[int]]:
         """Encode several texts, in about half the time of one `encode` call each."""
         return list(self._processor.encode(texts, num_threads=1))
+
+    def encode_pairs(self, pairs: Sequence[Sequence[str]]) -> list[tuple[list[int], list[int]]]:
+        """Return the ids of each source, with any target tag, and of its target, without EOS."""
+        sources = self.encode_batch([source for source, _ in pairs])
+        targets = self.target.encode_batch([target for _, target in pairs])
+        if self.source_prefix:
+            sources = [self.source_prefix + ids for ids in sources]
+        return list(zip(sources, targets, strict=True))
 
     def decode(self, ids: Sequence[int]) -> str:
         """Detokenize `ids`. Joining cached strings is four times as fast as SentencePiece."""
@@ -96,3 +155,13 @@ class Vocabulary:
         if unicodedata.category(character) in ("No", "So") and self.decode(ids) != character:
             return False
         return any(self.all_known(self.encode(char)) for char in character + samples)
+
+
+def _unzip(content: bytes) -> dict[str, bytes]:
+    try:
+        with ZipFile(io.BytesIO(content)) as archive:
+            if any(member.compress_type for member in archive.infolist()):
+                raise BadZipFile  # It could unpack to any size.
+            return {name: archive.read(name) for name in archive.namelist()}
+    except (BadZipFile, EOFError, OSError):
+        raise ValueError("its vocabulary is unreadable") from None

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from halfpint.formats.model_file import ModelFile
-from halfpint.formats.vocabulary import EOS
 from halfpint.inference.engine import Engine, Hypothesis
 from halfpint.inference.span_alignment import SpanAligner
 from halfpint.text.masking import MaskedSentence, candidate_maskings
@@ -117,7 +116,7 @@ class LineTranslator:
 
     def _search(self, texts: list[str]) -> dict[str, NBest]:
         """Run greedy or beam search, and map each text to its post-processed n-best list."""
-        sources = [[*self.model.vocabulary.encode(text), EOS] for text in texts]
+        sources = list(map(self.model.vocabulary.encode_source, texts))
         if self.beam > 1:
             n_bests = self.engine.n_best(sources, batch_size=self.batch_size, beam=self.beam)
         else:
@@ -133,7 +132,7 @@ class LineTranslator:
     def _postprocess(self, hypothesis: Hypothesis, source: str) -> Translation:
         """Detokenize, normalize and remove repetitions. If no text is left, return the source."""
         # Byte pieces can spell a newline, or half a character, which decodes as U+FFFD.
-        text = normalize(self.model.vocabulary.decode(hypothesis.ids).replace("\ufffd", ""))
+        text = normalize(self.model.vocabulary.target.decode(hypothesis.ids).replace("\ufffd", ""))
         if is_very_short(source) or has_repeated_tokens(hypothesis.ids):
             text = remove_repetitions(text, source, short_language_code(self.model.target_language))
         return Translation(text or source, hypothesis.score)

@@ -35,7 +35,7 @@ class SpanAligner:
         # An extra number may translate a word, as `12` does `twelve`, unless it repeats a mask.
         masks, extra = tuple(mask.text for mask in masked.masks if mask.text), aligned.spurious
         self._spurious = [s for s in extra if s.kind != "number" or s.text.startswith(masks)]
-        self._target_ids = vocabulary.encode(hypothesis)
+        self._target_ids = vocabulary.target.encode(hypothesis)
         self._source_words = [word.span() for word in _WORD.finditer(masked.text)]
         self._target_words = [word.span() for word in _WORD.finditer(hypothesis)]
         self._mask_ranges = [mask.range if mask.text else None for mask in masked.masks]
@@ -49,8 +49,8 @@ class SpanAligner:
         """Yield the hypothesis with the full source, then with each occluded word deleted."""
         text = self._masked.text
         for start, end in [(0, 0), *self._occluded] if self._occluded else []:
-            source = self._vocabulary.encode(" ".join(f"{text[:start]} {text[end:]}".split()))
-            yield [*source, EOS], [*self._target_ids, EOS]
+            source = " ".join(f"{text[:start]} {text[end:]}".split())
+            yield self._vocabulary.encode_source(source), [*self._target_ids, EOS]
 
     def align(self, log_probs: Iterator[list[float]]) -> AlignedHypothesis:
         """Give every span a range. This consumes one item of `log_probs` per pair to score."""
@@ -93,7 +93,7 @@ class SpanAligner:
 
     def _link_words(self, baseline: list[float], occluded: list[list[float]]) -> None:
         """Link each occluded word to the target word that loses most log-probability without it."""
-        ids, decode = self._target_ids, self._vocabulary.decode
+        ids, decode = self._target_ids, self._vocabulary.target.decode
         token_ends = list(accumulate((len(decode(ids[: i + 1])) for i in range(len(ids))), max))
         for source_word, log_probs in zip(self._occluded, occluded, strict=True):
             drops = {}

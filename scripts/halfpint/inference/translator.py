@@ -21,6 +21,8 @@ class Translator:
     `engine` is native, torch, or auto: native where it is built.
     `threads` defaults to the cores that this process may use.
     `shortlist=False` searches the whole vocabulary, even if the model has a shortlist.
+
+    A model with several target languages needs `to`, such as `to="de"`, in each call.
     """
 
     def __init__(
@@ -40,28 +42,33 @@ class Translator:
             raise HalfpintError(f"unknown engine {engine!r}. Use auto, native or torch.")
         if threads is not None and threads < 1:
             raise HalfpintError(f"threads must be at least 1, not {threads}.")
-        self.model = ModelFile.load(Path(path))
+        self.path, self.model = Path(path), ModelFile.load(Path(path))
+        self._models_by_target: dict[str | None, ModelFile] = {}
         file_dtype: Dtype = "int8" if self.model.is_binarized else "fp32"
         self.dtype = file_dtype if dtype == "auto" else cast(Dtype, dtype)
         self.threads = threads or available_cores()
         model = self.model if shortlist else replace(self.model, shortlist=None)
         self._engine = build_engine(model, self.dtype, engine, self.threads)
 
-    def translate(self, lines: Iterable[str], batch_size: int = 32, beam: int = 1) -> list[str]:
+    def translate(
+        self, lines: Iterable[str], batch_size: int = 32, beam: int = 1, to: str | None = None
+    ) -> list[str]:
         """Return one translation per line, in order. `batch_size` counts sentences."""
-        return [n_best[0].text for n_best in self._n_best(lines, batch_size, beam, scores=False)]
+        return [
+            n_best[0].text for n_best in self._n_best(lines, batch_size, beam, to, scores=False)
+        ]
 
     def translate_with_scores(
-        self, lines: Iterable[str], batch_size: int = 32, beam: int = 1
+        self, lines: Iterable[str], batch_size: int = 32, beam: int = 1, to: str | None = None
     ) -> list[Translation]:
         """Return one translation per line, with its mean log-probability per token."""
-        return [n_best[0] for n_best in self._n_best(lines, batch_size, beam, scores=True)]
+        return [n_best[0] for n_best in self._n_best(lines, batch_size, beam, to, scores=True)]
 
     def translate_n_best(
-        self, lines: Iterable[str], batch_size: int = 32, beam: int = 4
+        self, lines: Iterable[str], batch_size: int = 32, beam: int = 4, to: str | None = None
     ) -> list[list[Translation]]:
         """Return up to `beam` distinct translations per line, best first."""
-        return self._n_best(lines, batch_size, beam, scores=True)
+        return self._n_best(lines, batch_size, beam, to, scores=True)
 
     def engine(self, beam: int = 1) -> Engine:
         """Return the engine, or raise `HalfpintError` if it does not support this beam size."""
@@ -69,14 +76,25 @@ class Translator:
             raise HalfpintError(f"beam must be from 1 to {MAX_BEAM}, not {beam}.")
         return self._engine
 
+    def model_for(self, to: str | None) -> ModelFile:
+        """Return the model set to this target language, or raise `HalfpintError` if it lacks it."""
+        if to not in self._models_by_target:
+            try:
+                self._models_by_target[to] = self.model.for_target(to)
+            except HalfpintError as error:
+                remedy = "Choose its target with --to, or in Python with `to`"
+                raise HalfpintError(f"{self.path} {error}. {remedy}.") from None
+        return self._models_by_target[to]
+
     def _n_best(
-        self, lines: Iterable[str], batch_size: int, beam: int, *, scores: bool
+        self, lines: Iterable[str], batch_size: int, beam: int, to: str | None, *, scores: bool
     ) -> list[list[Translation]]:
         if isinstance(lines, str):
             raise TypeError("translate takes a list of lines, not one string")
         if batch_size < 1:
             raise HalfpintError(f"the batch size must be at least 1 sentence, not {batch_size}.")
-        return LineTranslator(self.engine(beam), self.model, batch_size, beam, scores).n_best(lines)
+        engine, model = self.engine(beam), self.model_for(to)
+        return LineTranslator(engine, model, batch_size, beam, scores).n_best(lines)
 
 
 def build_engine(model: ModelFile, dtype: Dtype, engine: str, threads: int) -> Engine:

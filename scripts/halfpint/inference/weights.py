@@ -20,8 +20,9 @@ def weights_for(model: ModelFile, dtype: Dtype) -> Tensors:
     return tensors
 
 
-def positional_encodings(length: int, width: int) -> Floats:
-    """Return Marian's positional encodings: all sines, then all cosines, with divisor half - 1."""
+def positional_encodings(length: int, width: int, positions: str = "marian") -> Floats:
+    """Return the sinusoids for `Architecture.positions`: all sines, then all cosines."""
     half = width // 2
-    angles = np.arange(length)[:, None] * 10000.0 ** (-np.arange(half) / (half - 1))
+    divisor = half - 1 if positions == "marian" else half
+    angles = np.arange(length)[:, None] * 10000.0 ** (-np.arange(half) / divisor)
     return np.concatenate([np.sin(angles), np.cos(angles)], axis=1).astype(np.float32)

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
-from torch.nn import functional
 
 from halfpint.formats.architecture import Architecture
 from halfpint.inference.weights import positional_encodings
@@ -112,12 +111,17 @@ class Transformer(Network):
         self.decoder = nn.ModuleList(
             DecoderLayer(arch, dropout) for _ in range(arch.decoder_layers)
         )
+        if arch.source_embedding == "separate":
+            self.source_embedding = layers.Linear(nn.Parameter(table.detach().clone()), None)
+        if arch.start == "learned":
+            self.start = nn.Parameter(torch.zeros(arch.width))
         self._positions = torch.empty(0, arch.width)
 
     def encode(self, source: PaddedBatch) -> DecoderState:
         """Run the encoder, and return the decoder's initial state."""
         mask, packing = source.mask[:, None, None, :], source.packing
-        x = packing.pack(self._add_positions(self.embedding.embed(source.ids), start=0))
+        table = getattr(self, "source_embedding", self.embedding)
+        x = packing.pack(self._add_positions(table.embed(source.ids), start=0))
         for layer in self.encoder:
             x = layer(x, mask, packing)
         decoder = cast(Sequence[DecoderLayer], self.decoder)
@@ -126,18 +130,23 @@ class Transformer(Network):
 
     def forward(self, source: PaddedBatch, target: PaddedBatch) -> Tensor:
         """Return the decoder's output (not logits) for each real target token, teacher-forced."""
-        # The first step reads a vector of zeros, not a BOS token.
-        previous = functional.pad(self.embedding.embed(target.ids[:, :-1]), (0, 0, 1, 0))
+        previous = self.embedding.embed(target.ids[:, :-1])
+        previous = torch.cat([self._first_input(len(previous), previous.device), previous], dim=1)
         return target.packing.pack(self._decode(previous, self.encode(source)))
 
     def step(self, previous: Tensor | None, state: DecoderState) -> Tensor:
         """Advance `state`, and return next-token logits. `previous` is None at the first step."""
         if previous is None:
-            size = (len(state.source_mask), 1, self.architecture.width)
-            embedded = torch.zeros(size, device=state.source_mask.device)
+            embedded = self._first_input(len(state.source_mask), state.source_mask.device)
         else:
             embedded = self.embedding.embed(previous[:, None])
         return cast(Tensor, self.embedding(self._decode(embedded, state)[:, 0]))
+
+    def _first_input(self, rows: int, device: torch.device) -> Tensor:
+        """Return what the decoder's first step reads. It is no BOS token, and mostly all zeros."""
+        if self.architecture.start == "learned":
+            return self.start.expand(rows, 1, -1)
+        return torch.zeros((rows, 1, self.architecture.width), device=device)
 
     def _decode(self, embedded: Tensor, state: DecoderState) -> Tensor:
         x = self._add_positions(embedded, start=state.position)
@@ -153,6 +162,8 @@ class Transformer(Network):
         end, width = start + embedded.shape[1], self.architecture.width
         table = self._positions
         if len(table) < end or table.device != embedded.device:
-            table = torch.from_numpy(positional_encodings(2 * end, width))
+            table = torch.from_numpy(
+                positional_encodings(2 * end, width, self.architecture.positions)
+            )
             self._positions = table = table.to(embedded.device, non_blocking=True)
         return cast(Tensor, self.dropout(math.sqrt(width) * embedded + table[start:end]))

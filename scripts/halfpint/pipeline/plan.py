@@ -34,6 +34,7 @@ class Plan(BaseModel):
     folder: Path
     data_checksums: dict[str, str]  # By the config key that names the file.
     model_checksums: dict[str, str]
+    target_tags: dict[str, str]  # By that key too: the tag that a model of several targets gets.
     user_files: dict[str, dict[str, str]]  # By that key too: each file's checksum, by its path.
     engine: str  # `evaluate.engine`, with auto resolved.
     shards: int  # How many jobs share the preparation of the corpus.
@@ -72,6 +73,7 @@ class Plan(BaseModel):
             folder=folder,
             data_checksums=preflight.data_checksums,
             model_checksums=preflight.model_checksums,
+            target_tags={key: model.vocabulary.tag for key, model in preflight.models.items()},
             user_files=preflight.user_files,
             engine=engine,
             shards=count_shards(config.data),

@@ -76,7 +76,7 @@ class SampleRun:
     def measure_sentence_length(self) -> None:
         """Add the mean target length to the statistics, once the vocabulary exists."""
         targets = [target for _, target in read_tsv(layout.TRAIN_PAIRS)]
-        ids = Vocabulary(layout.VOCABULARY.read_bytes()).encode_batch(targets)
+        ids = Vocabulary(layout.VOCABULARY.read_bytes()).target.encode_batch(targets)
         self.save_stats(self.stats._replace(sentence_tokens=fmean(map(len, ids)) + 1))  # And EOS.
 
 
@@ -117,10 +117,8 @@ def seconds_once_trained(
     An untrained model ends sentences at random. So it is timed when forced to end at once, and
     when forced never to end, and the two times are interpolated at the references' length.
     """
-    pairs = [
-        [[*model.vocabulary.encode(side), EOS] for side in pair]
-        for pair in read_tsv(layout.VALID_PAIRS, reverse=reverse)
-    ]
+    encoded = model.vocabulary.encode_pairs(list(read_tsv(layout.VALID_PAIRS, reverse=reverse)))
+    pairs = [[[*ids, EOS] for ids in pair] for pair in encoded]
     reference_length = fmean(len(target) for _, target in pairs)
     max_length = fmean(max_output_length(source) for source, _ in pairs)
     share = (reference_length - MIN_OUTPUT_LENGTH) / (max_length - MIN_OUTPUT_LENGTH)

@@ -87,7 +87,9 @@ def write_page(
         plots={test.name: plots.plot_trade_offs(models, test) for test in tests},
         curves={name: plots.plot_training_curves(name, points) for name, points in curves},
         cleaning=read_json(folder / layout.CLEANING),
-        coverages=[provenance.coverage(side, vocabulary) for side in zip(*held_out, strict=True)],
+        coverages=list(
+            map(provenance.coverage, zip(*held_out, strict=True), (vocabulary, vocabulary.target))
+        ),
         vocabulary_size=len(vocabulary),
         times=times,
         config=provenance.to_yaml(config),

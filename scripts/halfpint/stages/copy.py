@@ -42,8 +42,12 @@ class CopyJob(Job):
         return None
 
     @property
+    def target_language(self) -> str:
+        return self.config.languages.target
+
+    @property
     def checksum(self) -> str:
-        return self.plan.model_checksums[self.key]
+        return self.plan.model_checksums[self.key] + self.plan.target_tags[self.key]
 
     @property
     def inputs(self) -> list[Path]:
@@ -57,7 +61,8 @@ class CopyJob(Job):
         return Resources(BASE_BYTES + (4 * self.original.stat().st_size if self.original else 0))
 
     def estimate(self, sample: SampleRun) -> Cost:
-        options = ["--model", self.original, *filter(None, [self.options]), "--output", self.output]
+        options = ["--model", self.original, "--to", self.target_language, "--output", self.output]
+        options += filter(None, [self.options])
         return measure_command("copy", *options, output=self.output)
 
 
@@ -105,6 +110,10 @@ class CopyTeacher(CopyJob):
         return teacher.path if isinstance(teacher, HalfpintTeacher) else None
 
     @property
+    def target_language(self) -> str:
+        return self.config.languages_of(self.role).target
+
+    @property
     def output(self) -> Path:
         return layout.copied_teacher(self.role)
 
@@ -139,13 +148,18 @@ def preflight(preflight: Preflight) -> None:
     config = preflight.config
     if path := config.vocab.from_model:
         # Only the vocabulary is used, so another model with the same one reruns nothing.
-        vocabulary = preflight.load_model(CopyVocab.key, path).vocabulary
+        vocabulary = preflight.load_model(CopyVocab.key, path, config.languages).vocabulary
         preflight.model_checksums[CopyVocab.key] = vocabulary.sha256
+        if vocabulary.is_composite and config.back_translation.kind == "train":
+            raise HalfpintError(
+                f"vocab.from: the vocabulary of {path} is for one direction, so back_translation "
+                "cannot be trained with it. Give that another kind, or remove vocab.from."
+            )
     for name, student in config.students.items():
         if not student.init_from:
             continue
         key = f"students.{name}.init_from"
-        model = preflight.load_model(key, student.init_from)
+        model = preflight.load_model(key, student.init_from, config.languages)
         if mismatch := language_mismatch(model, config.languages):
             warn(f"{key}: {student.init_from} {mismatch}. Training has to teach it the new pair.")
         if keys := student.model.conflicting_keys(model.architecture):

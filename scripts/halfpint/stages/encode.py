@@ -158,8 +158,7 @@ def _encode(folder: Path, lines: Iterable[str], first_line: int, output: Path) -
     """Tokenize lines of the corpus, and write each pair as often as its weight says."""
     vocabulary = Vocabulary((folder / layout.VOCABULARY).read_bytes())
     batches = batched((line.split("\t") for line in lines), TOKENIZER_BATCH_PAIRS)
-    sentences = chain.from_iterable(vocabulary.encode_batch([*chain(*batch)]) for batch in batches)
-    pairs = zip(sentences, sentences, strict=True)
+    pairs = chain.from_iterable(map(vocabulary.encode_pairs, batches))
     weight_runs = read_weight_runs(folder / layout.CLEANING)
     write_encoded(output, repeat_by_weight(pairs, weight_runs, first_line))
 

@@ -22,7 +22,7 @@ from halfpint.stages.train import StudentJob
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.extras import require_extra
 
-EXPORTED_VARIANT = {"bergamot": INT8, "ctranslate2": INT8, "marian": FP32}
+EXPORTED_VARIANT = {"bergamot": INT8, "ctranslate2": INT8, "huggingface": FP32, "marian": FP32}
 
 
 @dataclass(frozen=True)

@@ -168,11 +168,11 @@ def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, outp
     def encoded_pairs() -> Iterator[tuple[list[int], list[int]]]:
         for part, pair in (entry for _ in range(copies) for entry in one_copy()):
             text = augmenter.augment_text(pair) if augmenter else pair
-            source, target = map(vocabulary.encode, text)
+            source, target = vocabulary.encode(text[0]), vocabulary.target.encode(text[1])
             resegmented = augmenter.sample_subwords(source) if augmenter else source
             counts[part] += 1
             is_augmented.append(text != pair or resegmented != source)
-            yield resegmented, target
+            yield vocabulary.source_prefix + resegmented, target
 
     write_encoded(output, encoded_pairs())
     write_bytes(output / layout.AUGMENTED, bytes(is_augmented))

@@ -64,7 +64,8 @@ class HalfpintKind(_ModelFileKind[HalfpintTeacher]):
 
     def preflight(self, preflight: Preflight) -> None:
         key, path = f"{self.role}.path", self.config.path
-        if mismatch := language_mismatch(preflight.load_model(key, path), self.settings.languages):
+        model = preflight.load_model(key, path, self.settings.languages)
+        if mismatch := language_mismatch(model, self.settings.languages):
             raise HalfpintError(f"{key}: {path} {mismatch}. Choose another model.")
 
 

@@ -5,7 +5,6 @@ So a checkpoint is the same whichever backend wrote it.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import torch
 from torch import Tensor
 
 from halfpint.config.defaults import Recipe
+from halfpint.formats.architecture import LIMITS, Architecture
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.tensor_file import Tensors
 from halfpint.inference import native
@@ -24,6 +24,11 @@ from halfpint.training.kernels import Kernel, preferred_tokens
 from halfpint.training.optimizers import Optimizers
 
 MIN_REPLICA_TOKENS = 128  # With fewer, summing the replicas' gradients costs more than they save.
+
+
+def can_train_natively(architecture: Architecture) -> bool:
+    """Return whether the C++ has all of a model's tensors. Some imported models have more."""
+    return (architecture.source_embedding, architecture.start) == ("tied", "zero")
 
 
 class NativeBackend:
@@ -103,8 +108,8 @@ class NativeBackend:
             tensors,
             self._engine.Quantization[quantization.get(model_file.kind, "none")],
             steps,
-            positional_encodings(self._recipe.max_sentence_tokens, arch.width),
-            **{key: value for key, value in asdict(arch).items() if key != "type"},
+            positional_encodings(self._recipe.max_sentence_tokens, arch.width, arch.positions),
+            **{key: getattr(arch, key) for key in (*LIMITS, "decoder", "activation")},
         )
 
 

@@ -57,7 +57,7 @@ class Optimizers:
     def for_transformer(cls, model: Transformer, recipe: Recipe) -> Self:
         """Return AdamW alone, or Muon for the layers' matrices and AdamW for the other weights."""
         matrices = [
-            p for p in model.parameters() if p.ndim == 2 and p is not model.embedding.weight
+            p for name, p in model.named_parameters() if p.ndim == 2 and "embedding" not in name
         ]
         return cls(model, recipe.weight_decay, matrices if recipe.optimizer == "muon" else ())
 

@@ -24,7 +24,7 @@ from halfpint.training.batching import BatchSampler
 from halfpint.training.distributed import DistributedContext, process_group
 from halfpint.training.kernels import choose_kernel
 from halfpint.training.losses import CrossEntropy
-from halfpint.training.native import NativeBackend
+from halfpint.training.native import NativeBackend, can_train_natively
 from halfpint.training.optimizers import Optimizers
 from halfpint.training.state import TrainingState
 from halfpint.training.step import TrainStep
@@ -147,7 +147,8 @@ def _backend(
 ) -> Backend[Any]:
     """Return the C++ backend if it can run on the model's device, and else PyTorch's."""
     device = model.embedding.weight.device
-    if device.type == "cpu" and (kernel := choose_kernel(recipe.precision)):
+    is_supported = all(can_train_natively(file.architecture) for file in (initial, teacher) if file)
+    if device.type == "cpu" and is_supported and (kernel := choose_kernel(recipe.precision)):
         torch.set_num_threads(1)  # PyTorch's idle threads would spin on the engine's cores.
         return NativeBackend(
             model, initial, teacher, optimizers, recipe, kernel=kernel, threads=threads

@@ -54,9 +54,7 @@ def _score(
     bleu = Scorer(references, model.target_language).bleu(hypotheses)
 
     # The loss cannot split an overlong pair, as translating does, so it is truncated.
-    source_ids, target_ids = (
-        [[*model.vocabulary.encode(line)[:MAX_SENTENCE_TOKENS], EOS] for line in side]
-        for side in (sources, references)
-    )
+    sides = zip(*model.vocabulary.encode_pairs(pairs), strict=True)
+    source_ids, target_ids = ([[*ids[:MAX_SENTENCE_TOKENS], EOS] for ids in side] for side in sides)
     log_probs = engine.log_probabilities(source_ids, target_ids, batch_size=batch_size)
     return ValidationScore(bleu, loss=-fmean(value for sentence in log_probs for value in sentence))

@@ -1,0 +1,55 @@
+"""Download a Marian model's files from the Hugging Face hub, into its usual cache."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from halfpint.converters import huggingface as names
+from halfpint.converters.huggingface.reading import read_config
+from halfpint.utils.errors import HalfpintError
+from halfpint.utils.extras import require_extra
+from halfpint.utils.logging import info
+
+
+def is_hub_name(location: Path) -> bool:
+    """Return whether this is no path, but has the form of `Helsinki-NLP/opus-mt-en-de`."""
+    is_file_name = location.suffix in (".npz", ".bin", ".zip", ".gz", ".zst")
+    has_form = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", location.as_posix())
+    return bool(has_form) and not (location.parent.exists() or is_file_name)
+
+
+def download(name: str) -> Path:
+    """Return the folder of the model's latest commit. An unsupported one gets no weights."""
+    require_extra(
+        f"{name} is no folder, and to look for it on the hub", "huggingface_hub", "huggingface"
+    )
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    def fetch(file: str) -> bool:
+        with suppress(EntryNotFoundError):
+            hf_hub_download(name, file, revision=folder.name)
+            return True
+        return False
+
+    try:
+        folder = Path(hf_hub_download(name, names.CONFIG)).parent
+        read_config(folder)
+        info(f"fetching {name}, at commit {folder.name}")
+        for file in (
+            *names.SENTENCEPIECE_FILES,
+            *names.ID_FILES,
+            names.TOKENIZER_CONFIG,
+            names.CARD,
+        ):
+            fetch(file)
+        any(map(fetch, names.WEIGHT_FILES))
+    except HalfpintError:
+        raise
+    except Exception as error:  # The network's and the hub's errors share no base class.
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        raise HalfpintError(
+            f"{name} does not exist here, and cannot be fetched from the Hugging Face hub: "
+            f"{reason}. Check the name and the network."
+        ) from None
+    return folder
