@@ -31,6 +31,27 @@ def save(family, folder):
     return folder
 
 
+def memorize(teacher, corpus, folder):
+    """Train a loaded teacher until it knows a few pairs by heart, and save it in `folder`."""
+    model, tokenizer, options = teacher.inner, teacher.tokenizer, teacher.direction.generate_options
+    start = options.get("decoder_start_token_id", model.generation_config.decoder_start_token_id)
+    first = [options[key] for key in options.keys() & {"forced_bos_token_id"}]
+    optimizer = torch.optim.Adam([p for p in model.parameters() if p.requires_grad], 0.01)
+    for _ in range(200 if model.config.model_type == "t5" else 80):
+        for source, target in corpus:
+            ids = tokenizer(target, add_special_tokens=False).input_ids
+            ids = torch.tensor([[start, *first, *ids, tokenizer.eos_token_id]])
+            inputs = torch.tensor(teacher.source_ids([source]))
+            logits = model(inputs, decoder_input_ids=ids[:, :-1]).logits
+            torch.nn.functional.cross_entropy(logits[0], ids[0, 1:]).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        if model.config.model_type == "marian":  # As in the models that OPUS-MT publishes.
+            model.get_output_embeddings().weight.data[start] = 0
+    tokenizer.save_pretrained(folder)
+    model.save_pretrained(folder)
+
+
 def _files(folder, pieces):
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.Train(

@@ -31,7 +31,7 @@ def folders(tmp_path_factory):
 def settings_for(name, source="en", target="de", **keys):
     return TeacherSettings(
         languages={"source": source, "target": target},
-        teacher={"kind": "huggingface", "name": str(name), **keys},
+        teacher={"kind": "huggingface", "name": str(name), "engine": "transformers", **keys},
     )
 
 
@@ -115,6 +115,39 @@ def test_a_language_that_the_model_lacks_is_refused_with_near_matches(
 ):
     with pytest.raises(HalfpintError, match=f"nearest.*{near}"):
         describe(settings_for(folders[family], **keys), tmp_path)
+
+
+def test_t5_small_runs_in_int8_with_the_card_that_old_journals_were_keyed_by(tmp_path):
+    card, teacher = load(settings_for("google-t5/t5-small", engine="auto"), tmp_path)
+    assert (teacher.engine, teacher.dtype) == ("ctranslate2", "int8")
+    assert (card.dtype, "engine" in card.model_dump(exclude_defaults=True)) == ("fp32", False)
+    house, blank = teacher.n_best(["The house is wonderful.", ""], beam=3)
+    assert (house[0], len(house), blank) == ("Das Haus ist wunderbar.", 3, [""])
+
+
+@pytest.mark.parametrize("family", pretrained.FAMILIES)
+def test_each_family_gives_the_same_lines_in_int8(folders, tmp_path, family):
+    corpus = [("A dog.", "Hund"), ("The cat sleeps.", "Katze")]
+    _, teacher = load(settings_for(folders[family]), tmp_path)
+    pretrained.memorize(teacher, corpus, tmp_path / "trained")
+    _, teacher = load(settings_for(tmp_path / "trained", engine="auto"), tmp_path)
+    assert teacher.engine == "ctranslate2"
+    n_best_lists = teacher.n_best(list(dict(corpus)), beam=2)
+    assert [best for best, _ in n_best_lists] == ["Hund", "Katze"]
+
+
+def test_a_model_that_int8_would_change_stays_in_transformers(
+    folders, tmp_path, monkeypatch, capsys
+):
+    _, teacher = load(settings_for(folders["marian"]), tmp_path)
+    teacher.inner.get_output_embeddings().weight.data[teacher.tokenizer.pad_token_id] = 1
+    teacher.switch_to_int8()
+    assert "starts Marian's decoder from zeros" in capsys.readouterr().err
+    monkeypatch.setattr("halfpint.teachers.huggingface.int8.MAX_PROBE_ERROR", 0)
+    _, other = load(settings_for(folders["t5"], engine="auto"), tmp_path)
+    assert "log-probabilities are off" in capsys.readouterr().err
+    assert teacher.engine == other.engine == "transformers"
+    assert len(other.n_best(["A dog."], beam=2)[0]) == 2
 
 
 def test_t5_small_keeps_spans_and_its_unknown_tokens_are_seen(tmp_path):

@@ -83,6 +83,8 @@ class HuggingFaceTeacher(BeamSearchTeacher):
     """The model's language codes, if the run's codes do not identify them."""
     prefix: str | None = None
     """The text before each source, instead of the model's usual language tag or task prompt."""
+    engine: Literal["auto", "transformers"] = "auto"
+    """On a CPU, `auto` decodes in int8 with CTranslate2 if it can. `transformers` uses fp32."""
     train: TeacherTraining | None = None
     """The hyperparameters to fine-tune it with first, on the parallel corpus."""
 

@@ -31,6 +31,7 @@ class Card(BaseModel):
     direction: str | None = None  # The prefix or the codes that tell it the language pair.
     licence: str | None = None
     dtype: str = "unknown"
+    engine: str | None = None  # Only if the config insists on one.
     model: str | None = None  # Its file or folder, if the run's folder holds one.
     parameters: int = 0
     bytes: int = 0
@@ -49,6 +50,7 @@ class Teacher(ABC):
 
     engine: str
     kernel: str
+    dtype: str | None = None  # What it computes in, if that is not its card's.
     threads: int  # How many of the job's threads it uses.
 
     @abstractmethod

@@ -30,6 +30,7 @@ class ProtectedTeacher(Teacher):
     def __init__(self, teacher: Teacher) -> None:
         self.inner = teacher
         self.engine, self.kernel, self.threads = teacher.engine, teacher.kernel, teacher.threads
+        self.dtype = teacher.dtype
 
     def n_best(self, lines: Sequence[str], beam: int) -> list[list[str]]:
         oov = self.inner.unknown_characters("".join(lines))

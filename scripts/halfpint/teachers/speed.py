@@ -45,6 +45,7 @@ def time_teacher(
 ) -> dict[str, object]:
     """Return the teacher's throughput, latency and memory, with the keys of a student's timing."""
     setup = {"engine": teacher.engine, "kernel": teacher.kernel, "emulates_bf16": False}
+    setup |= {"dtype": teacher.dtype} if teacher.dtype else {}
     stopwatch = Stopwatch(
         partial(teacher.n_best, beam=beam),
         lines,

@@ -72,5 +72,7 @@ class HuggingFaceKind(TeacherKind[HuggingFaceTeacher]):
         else:
             name, revision = self.config.name, card.revision
         model = PretrainedModel(self.config, self.settings.languages, name, revision)
-        allow_tf32(model.to_device(threads, gpu=gpu).inner.device)
+        allow_tf32(device := model.to_device(threads, gpu=gpu).inner.device)
+        if device.type == "cpu" and self.config.engine == "auto":
+            model.switch_to_int8()
         return ProtectedTeacher(model)

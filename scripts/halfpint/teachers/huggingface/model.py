@@ -1,8 +1,9 @@
 """Translate with a Hugging Face model."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
 
@@ -21,8 +22,13 @@ from halfpint.text.normalize import has_letters, normalize
 from halfpint.training import devices
 from halfpint.utils.files import read_json, sha256_of_folder
 from halfpint.utils.iterables import batched
+from halfpint.utils.logging import info
 from halfpint.utils.memory import explaining_out_of_memory
 
+if TYPE_CHECKING:
+    from halfpint.teachers.huggingface.int8 import Int8Search
+
+PROBE = "Hello, world. This is test number 12."
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 2_048, 8_192  # Padded source tokens, times the beam size.
 MAX_POSITIONS = 512  # For a model that states no limit, such as T5.
 
@@ -40,6 +46,11 @@ class PretrainedModel(Network, Teacher):
         self.tokenizer, model_config = loading.load_tokenizer(name, revision)
         self.direction = set_direction(config, languages, self.tokenizer, model_config)
         self.max_positions: int = getattr(model_config, "max_position_embeddings", MAX_POSITIONS)
+        # `skip_special_tokens` would also drop <unk>, and so hide that a letter is missing.
+        self._hidden_ids = {*self.direction.language_ids, *self.tokenizer.all_special_ids}
+        self._hidden_ids.discard(self.tokenizer.unk_token_id)
+        self._int8: Int8Search | None = None
+        self._origin = name, revision
         self.inner = loading.load_weights(name, revision)  # Checkpoints hold this name.
 
     def to_device(self, threads: int, *, gpu: bool) -> Self:
@@ -49,6 +60,25 @@ class PretrainedModel(Network, Teacher):
         self._batcher = TokenBatcher(CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS)
         with explaining_out_of_memory("loading the teacher"):
             return self.to(device).eval()
+
+    def switch_to_int8(self) -> None:
+        """Decode with CTranslate2 from now on, and free the fp32 weights, or say why not."""
+        if not find_spec("ctranslate2"):
+            info("the teacher runs in transformers. With ctranslate2 installed, it would be faster")
+            return
+        from halfpint.teachers.huggingface.int8 import Int8Search, NotConvertibleError
+
+        options, (probe,) = self.direction.generate_options, self.source_ids([PROBE])
+        try:
+            with explaining_out_of_memory("converting the teacher"):
+                self._int8 = Int8Search(self.inner, options, probe, self.threads)
+        except NotConvertibleError as reason:
+            info(f"the teacher runs in transformers, since CTranslate2 cannot run it: {reason}")
+            del self.inner
+            self.inner = loading.load_weights(*self._origin).eval()
+            return
+        self.engine, self.kernel, self.dtype = "ctranslate2", "ctranslate2", "int8"
+        del self.inner
 
     def source_ids(self, lines: Sequence[str]) -> list[Ids]:
         ids: list[Ids] = self.tokenizer([self.direction.prefix + line for line in lines]).input_ids
@@ -83,21 +113,24 @@ class PretrainedModel(Network, Teacher):
         return {"input_ids": ids, "attention_mask": source.mask.long()}
 
     def _beam_search(self, sources: list[Ids], beam: int) -> list[list[str]]:
+        max_length = min(max(map(max_output_length, sources)), self.max_positions - 1)
+        if self._int8:
+            return list(map(self._decode, self._int8.n_best(sources, beam, max_length)))
         outputs = self.inner.generate(
             **self.encoder_inputs(PaddedBatch.from_ids(sources, self.inner.device)),
             **self.direction.generate_options,
             do_sample=False,
             num_beams=beam,
             num_return_sequences=beam,
-            max_new_tokens=min(max(map(max_output_length, sources)), self.max_positions - 1),
+            max_new_tokens=max_length,
         )
-        # `skip_special_tokens` would also drop <unk>, and so hide that a letter is missing.
-        hidden = {*self.direction.language_ids, *self.tokenizer.all_special_ids}
-        hidden.discard(self.tokenizer.unk_token_id)
-        ids = [[token for token in row if token not in hidden] for row in outputs.tolist()]
+        return list(map(self._decode, batched(outputs.tolist(), beam)))
+
+    def _decode(self, hypotheses: Sequence[Ids]) -> list[str]:
+        ids = [[token for token in row if token not in self._hidden_ids] for row in hypotheses]
         # The clean-up would delete the space that French puts before a question mark.
         texts = self.tokenizer.batch_decode(ids, clean_up_tokenization_spaces=False)
-        return list(batched(map(normalize, texts), beam))
+        return list(map(normalize, texts))
 
 
 def download(config: HuggingFaceTeacher, languages: Languages) -> dict[str, str | None]:
@@ -128,6 +161,7 @@ def load_original(kind: HuggingFaceKind, folder: Path) -> tuple[PretrainedModel,
         direction=model.direction.label,
         licence=licence,
         dtype="fp32",
+        engine=None if config.engine == "auto" else config.engine,
         parameters=sum(parameter.numel() for parameter in model.parameters()),
         bytes=sum(parameter.nbytes for parameter in model.parameters()),
     )
