@@ -37,13 +37,17 @@ def memorize(teacher, corpus, folder):
     start = options.get("decoder_start_token_id", model.generation_config.decoder_start_token_id)
     first = [options[key] for key in options.keys() & {"forced_bos_token_id"}]
     optimizer = torch.optim.Adam([p for p in model.parameters() if p.requires_grad], 0.01)
-    for _ in range(200 if model.config.model_type == "t5" else 80):
+    for _ in range(1_000):
+        worst_loss = 0
         for source, target in corpus:
             ids = tokenizer(target, add_special_tokens=False).input_ids
             ids = torch.tensor([[start, *first, *ids, tokenizer.eos_token_id]])
             inputs = torch.tensor(teacher.source_ids([source]))
             logits = model(inputs, decoder_input_ids=ids[:, :-1]).logits
-            torch.nn.functional.cross_entropy(logits[0], ids[0, 1:]).backward()
+            (loss := torch.nn.functional.cross_entropy(logits[0], ids[0, 1:])).backward()
+            worst_loss = max(worst_loss, loss.item())
+        if worst_loss < 0.05:
+            break
         optimizer.step()
         optimizer.zero_grad()
         if model.config.model_type == "marian":  # As in the models that OPUS-MT publishes.
@@ -74,7 +78,12 @@ def _marian(folder, marks=(), target="de"):
     spm, vocab = _files(folder, pieces)
     pad = len(pieces) - 1
     config = hf.MarianConfig(
-        vocab_size=len(pieces), pad_token_id=pad, decoder_start_token_id=pad, **SHAPE
+        vocab_size=len(pieces),
+        pad_token_id=pad,
+        decoder_start_token_id=pad,
+        scale_embedding=True,
+        init_std=0.2,
+        **SHAPE,
     )
     tokenizer = hf.MarianTokenizer(spm, spm, vocab, source_lang="en", target_lang=target)
     return tokenizer, hf.MarianMTModel(config)

@@ -136,6 +136,19 @@ def test_each_family_gives_the_same_lines_in_int8(folders, tmp_path, family):
     assert [best for best, _ in n_best_lists] == ["Hund", "Katze"]
 
 
+def test_int8_keeps_to_the_models_generation_config(folders, tmp_path):
+    _, teacher = load(settings_for(folders["marian"]), tmp_path)
+    pretrained.memorize(teacher, [("A dog.", "Hund")], tmp_path / "trained")
+    config = transformers.GenerationConfig.from_pretrained(tmp_path / "trained")
+    config.bad_words_ids = [
+        [teacher.tokenizer.convert_tokens_to_ids(token)] for token in ("u", "<pad>")
+    ]
+    config.save_pretrained(tmp_path / "trained")
+    _, teacher = load(settings_for(tmp_path / "trained", engine="auto"), tmp_path)
+    ((best,),) = teacher.n_best(["A dog."], beam=1)
+    assert (teacher.engine, best[0], "u" in best) == ("ctranslate2", "H", False)
+
+
 def test_a_model_that_int8_would_change_stays_in_transformers(
     folders, tmp_path, monkeypatch, capsys
 ):

@@ -153,12 +153,31 @@ def test_a_pickled_checkpoint_with_all_its_copies_imports_the_same(trained, tmp_
     expected = run_import(folder)
     opus_mt.save(tokenizer, model, tmp_path / "old")
     (tmp_path / "old/model.safetensors").unlink()
-    torch.save(model.state_dict(), tmp_path / "old/pytorch_model.bin")
+    # transformers' converter used to leave a random output layer, which its config then replaced.
+    torch.save(
+        model.state_dict() | {"lm_head.weight": torch.ones(2, 32)},
+        tmp_path / "old/pytorch_model.bin",
+    )
     actual = run_import(tmp_path / "old")
     assert actual.architecture == expected.architecture
     np.testing.assert_equal(actual.tensors, expected.tensors)
     torch.save({"code": print}, tmp_path / "old/pytorch_model.bin")
     assert "holds more than tensors" in run_import(tmp_path / "old")
+    (tmp_path / "old/pytorch_model.bin").write_text("access denied")
+    assert "it is damaged" in run_import(tmp_path / "old")
+
+
+def test_two_lists_of_pieces_are_seen_without_the_tokenizers_config(tmp_path, run_import):
+    folder = opus_mt.save(*opus_mt.build(tmp_path / "a", separate_vocabs=True), tmp_path / "a")
+    expected = run_import(folder).vocabulary.sha256
+    (folder / "tokenizer_config.json").unlink()
+    assert run_import(folder).vocabulary.sha256 == expected
+
+
+def test_chinese_gets_the_tag_of_its_script(tmp_path, run_import):
+    tags = ">>cmn<<", ">>cmn_Hans<<", ">>cmn_Hant<<"
+    model = run_import(opus_mt.save(*opus_mt.build(tmp_path / "a", tags=tags), tmp_path / "a"))
+    assert tuple(model.for_target(code).vocabulary.tag for code in ("cmn", "zh", "zh-TW")) == tags
 
 
 def test_a_hub_name_is_fetched_and_its_config_is_checked_first(
@@ -191,7 +210,7 @@ def _set(key, value):
         ("config.json", _set("d_model", "wide"), "width must be a whole number"),
         ("config.json", _set("decoder_start_token_id", None), "decoder_start_token_id"),
         ("vocab.json", _set("extra", 9_999), "its ids are not those from 0"),
-        ("model.safetensors", _set("lm_head.weight", torch.ones(2, 32)), "not tied"),
+        ("config.json", _set("tie_word_embeddings", False), "tie_word_embeddings: false"),
         (
             "model.safetensors",
             _set("model.encoder.embed_positions.weight", torch.ones(9, 32)),
@@ -216,9 +235,10 @@ def test_what_would_change_the_output_is_refused_by_name(
     assert cause in run_import(path.parent)
 
 
-def test_marians_zip_is_tokenized_by_its_list_of_pieces(tmp_path, run_import):
-    pieces = [*opus_mt.pieces_of(0, 1), "yes", "~", ":", '"', "\x01", "1.0"]
-    quoted = {":": '":"', '"': r'"\""', "\x01": r'"\x01"'}  # As Marian writes them.
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_marians_zip_is_tokenized_by_its_list_of_pieces(tmp_path, run_import, is_sorted):
+    pieces = [*opus_mt.pieces_of(0, 1, is_sorted=is_sorted), "yes", "~", ":", '"', "\x01", "1.0"]
+    quoted = {":": '":"', '"': r'"\""', "\x01": '? "\\x01"\n'}  # As Marian writes them.
     architecture = Architecture(len(pieces), 16, 2, 16, 1, 1, "attention", activation="swish")
     model = with_random_weights(architecture, foreign_vocabulary(size=len(pieces)))
     files = {
@@ -236,14 +256,18 @@ def test_marians_zip_is_tokenized_by_its_list_of_pieces(tmp_path, run_import):
             archive.writestr(name, content)
     imported = run_import(tmp_path / "opus.zip")
     assert (imported.source_language, imported.target_language) == ("en", "de")
-    assert imported.vocabulary.pieces() == imported.vocabulary.target.pieces() == pieces
-    np.testing.assert_equal(imported.tensors, model.tensors)
+    rows = list(map(pieces.index, imported.vocabulary.pieces()))
+    assert sorted(rows) == list(range(len(pieces)))
+    tables = {name: model.tensors[name][rows] for name in ("embedding.weight", "embedding.bias")}
+    np.testing.assert_equal(imported.tensors, model.tensors | tables)
     for side, texts in enumerate(zip(*CORPUS[:50], strict=True)):
         original = Vocabulary(opus_mt.sentencepiece_model(side))
         renumbered = (imported.vocabulary, imported.vocabulary.target)[side]
         for text in texts:
             ids = renumbered.encode(text)
-            assert [pieces[n] for n in ids] == list(map(original.piece, original.encode(text)))
+            assert [pieces[rows[n]] for n in ids] == list(
+                map(original.piece, original.encode(text))
+            )
             assert renumbered.decode(ids) == text
 
 

@@ -17,7 +17,9 @@ def main(argv: list[str]) -> None:
     parser = command_parser(__name__, __doc__)
     parser.add_argument("--model", type=Path, required=True, metavar="FILE")
     parser.add_argument("--vocabulary", action="store_true", help="copy only its vocabulary")
-    parser.add_argument("--to", metavar="LANG", help="set a model of several targets to this one")
+    parser.add_argument(
+        "--to", metavar="LANG", help="choose this target, if the model has a choice"
+    )
     parser.add_argument("--output", type=Path, required=True, metavar="FILE")
     args = parser.parse_args(argv)
     model = original = ModelFile.load(args.model)

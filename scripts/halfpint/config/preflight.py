@@ -45,7 +45,7 @@ class Preflight:
             model = self.models[key] = for_languages(ModelFile.load(path), languages)
         except HalfpintError as error:
             raise HalfpintError(f"{key}: {error}") from None
-        if model.target_language == MULTIPLE != languages.target:
+        if model.target_language == MULTIPLE and languages.target != MULTIPLE:
             raise HalfpintError(
                 f"{key}: {path} has several targets, but not {languages.target}. "
                 "Choose another model."

@@ -43,3 +43,9 @@ def vocabulary_files(vocabulary: Vocabulary, name: str) -> Files:
         return {name: vocabulary.sentencepiece_model}
     sides = {"src": vocabulary, "trg": vocabulary.target}
     return {f"{prefix}{name}": side.sentencepiece_model for prefix, side in sides.items()}
+
+
+def source_and_target(vocabularies: Files) -> list[str]:
+    """Return the names from `vocabulary_files` as Marian's `vocabs` option has them."""
+    names = list(vocabularies)
+    return [names[0], names[-1]]

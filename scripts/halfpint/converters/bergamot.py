@@ -6,7 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from halfpint.converters import Files, marian_bin, marian_shortlist, options, vocabulary_files
+from halfpint.converters import (
+    Files,
+    marian_bin,
+    marian_shortlist,
+    options,
+    source_and_target,
+    vocabulary_files,
+)
 from halfpint.converters.calibration import activation_ranges
 from halfpint.converters.marian import DECODING
 from halfpint.converters.parameters import ALPHA_SUFFIX, marian_name, to_marian
@@ -48,7 +55,7 @@ def export(model: ModelFile, calibration_lines: Sequence[str]) -> Files:
     shortlist = f"lex.50.50.{pair}.s2t.bin"  # Firefox's name, whatever the shortlist's sizes.
     names = {
         "models": [weights],
-        "vocabs": [min(vocabularies), max(vocabularies)],
+        "vocabs": source_and_target(vocabularies),
         "shortlist": [shortlist, False],
     }
     return {

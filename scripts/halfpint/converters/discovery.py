@@ -57,6 +57,12 @@ def find_files(
         shortlist = _at_most_one(shortlists, "Name one with --shortlist")
     vocabularies = [vocabulary] if vocabulary else _source_first(ending_in(".spm"))
     piece_lists = [path for path in ending_in(".yml", ".vocab") if "vocab" in path.name]
+    # SentencePiece writes a list of scores beside each model, which is not the network's list.
+    piece_lists = [
+        path
+        for path in piece_lists
+        if not re.fullmatch(r"(source|target)(\.spm)?\.vocab", uncompressed_name(path))
+    ]
     is_opus_mt = not vocabulary and {"source.spm", "target.spm"} <= files.keys()
     return MarianFiles(
         model, vocabularies, shortlist or None, _source_first(piece_lists) if is_opus_mt else ()

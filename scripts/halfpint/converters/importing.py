@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +41,13 @@ def import_model(files: MarianFiles, source: str | None, target: str | None) -> 
         tensors = from_marian(parameters, architecture)
 
     sizes = len(tensors.get(SOURCE_EMBEDDING, tensors[EMBEDDING])), len(tensors[EMBEDDING])
-    vocabulary = _read_vocabulary(files, sizes)
+    vocabulary, rows = _read_vocabulary(files, sizes)
+    is_renumbered = any(side != list(range(len(side))) for side in rows)
+    if is_renumbered and files.shortlist:
+        raise HalfpintError(
+            f"{files.shortlist} has ids that the import changes. Add --no-shortlist."
+        )
+    architecture, tensors = select_rows(architecture, tensors, *rows)
     shortlist = _read_shortlist(files.shortlist, vocabulary) if files.shortlist else None
     is_binarized = tensors[EMBEDDING].dtype == np.int8
     if is_binarized and not isinstance(embedding, Quantized):
@@ -50,11 +55,11 @@ def import_model(files: MarianFiles, source: str | None, target: str | None) -> 
     with as_import_error(files.model):
         model = ModelFile(
             kind="int8" if is_binarized else "fp32",
-            architecture=replace(architecture, vocab_size=max(sizes)),
+            architecture=architecture,
             vocabulary=vocabulary,
             source_language=UNDETERMINED,
             target_language=UNDETERMINED,
-            tensors=select_rows(tensors, *map(range, sizes)) if len({*sizes}) > 1 else tensors,
+            tensors=tensors,
             scales="tensor" if isinstance(embedding, Quantized) else "row",
             shortlist=shortlist,
         )
@@ -68,41 +73,47 @@ def import_model(files: MarianFiles, source: str | None, target: str | None) -> 
     return with_languages(model, _stated_languages(files), source, target)
 
 
-def _read_vocabulary(files: MarianFiles, sizes: Sequence[int]) -> Vocabulary:
-    """Return the vocabulary, or raise unless each side has as many pieces as its table has rows."""
+def _read_vocabulary(
+    files: MarianFiles, sizes: Sequence[int]
+) -> tuple[Vocabulary, list[list[int]]]:
+    """Return the vocabulary, and for each side the row of its table that each piece has."""
     paths = _source_and_target(files)
     models = list(map(vocabularies.read_sentencepiece, paths))
     if files.piece_lists:
-        if len(files.piece_lists) > 1 and {*map(side_of, files.piece_lists)} != {
-            "source",
-            "target",
-        }:
-            names = " and ".join(path.name for path in files.piece_lists)
-            raise HalfpintError(f"{files.model.parent} has both {names}. Keep the model's own.")
-        paths = files.piece_lists[0], files.piece_lists[-1]
-        lists_by_path = {path: _read_piece_list(path) for path in {*paths}}
-        piece_lists = [lists_by_path[path] for path in paths]
-    else:
-        piece_lists = [Vocabulary(model).pieces() for model in models]
+        piece_lists = _read_piece_lists(files, sizes)
+        with as_import_error(files.piece_lists[0]):
+            return vocabularies.join_sides(models, piece_lists)
 
-    for path, model, pieces, size in zip(paths, models, piece_lists, sizes, strict=True):
-        has_marian_ids = (
-            pieces[:2] == [vocabularies.EOS_PIECE, vocabularies.UNKNOWN_PIECE]
-            if files.piece_lists
-            else Vocabulary(model).has_marian_ids
-        )
+    sides = list(map(Vocabulary, models))
+    for path, side, size in zip(paths, sides, sizes, strict=True):
         with as_import_error(path):
-            if not has_marian_ids:
+            if not side.has_marian_ids:
                 raise UnsupportedError("halfpint needs a vocabulary with eos_id 0 and unk_id 1")
-        if len(pieces) != size:
-            raise HalfpintError(
-                f"{path} has {len(pieces):,} pieces, but {files.model} has {size:,}. "
-                "Name the model's own vocabulary with --vocab."
-            )
-    if not files.piece_lists and len({*sizes}) == 1:
-        return Vocabulary.from_parts(models[0], models[1])
+        _check_size(path, len(side), files.model, size)
+    if sizes[0] == sizes[1]:
+        return Vocabulary.from_parts(models[0], models[1]), [list(range(size)) for size in sizes]
     with as_import_error(paths[0]):
-        return vocabularies.join_sides(models, piece_lists)
+        return vocabularies.join_sides(models, [side.pieces() for side in sides])
+
+
+def _read_piece_lists(files: MarianFiles, sizes: Sequence[int]) -> list[list[str]]:
+    """Return each side's pieces by id, from OPUS-MT's joint list or its two lists."""
+    paths = files.piece_lists
+    if len(paths) > 1 and list(map(side_of, paths)) != ["source", "target"]:
+        names = " and ".join(path.name for path in paths)
+        raise HalfpintError(f"{files.model.parent} has both {names}. Keep the model's own.")
+    piece_lists = list(map(_read_piece_list, paths))
+    for side, size in zip((0, -1), sizes, strict=True):
+        _check_size(paths[side], len(piece_lists[side]), files.model, size)
+    return [piece_lists[0], piece_lists[-1]]
+
+
+def _check_size(path: Path, piece_count: int, model: Path, row_count: int) -> None:
+    if piece_count != row_count:
+        raise HalfpintError(
+            f"{path} has {piece_count:,} pieces, but {model} has {row_count:,}. "
+            "Name the model's own vocabulary with --vocab."
+        )
 
 
 def _source_and_target(files: MarianFiles) -> tuple[Path, Path]:
@@ -133,6 +144,7 @@ def _read_piece_list(path: Path) -> list[str]:
         if not uncompressed_name(path).endswith(".yml"):
             return text.removesuffix("\n").split("\n")
         entries = []
+        text = re.sub(r"(?m)^\? (.*)\n: ", "\n\\1: ", text)  # YAML's form for an awkward key.
         for number, line in enumerate(text.split("\n"), start=1):
             # Marian writes characters that a YAML parser refuses, so that gets only the escapes.
             piece, _, piece_id = line.rpartition(": ")

@@ -1,6 +1,13 @@
 """Export to Marian, in float32."""
 
-from halfpint.converters import Files, marian_npz, marian_shortlist, options, vocabulary_files
+from halfpint.converters import (
+    Files,
+    marian_npz,
+    marian_shortlist,
+    options,
+    source_and_target,
+    vocabulary_files,
+)
 from halfpint.converters.parameters import to_marian
 from halfpint.formats.model_file import ModelFile
 
@@ -17,7 +24,7 @@ def export(model: ModelFile) -> Files:
     files = {"model.npz": npz} | vocabularies
     config: dict[str, object] = {
         "models": ["model.npz"],
-        "vocabs": [min(vocabularies), max(vocabularies)],
+        "vocabs": source_and_target(vocabularies),
     }
     if model.shortlist:
         files["lex.s2t.bin"] = marian_shortlist.serialize(model.shortlist, architecture.vocab_size)

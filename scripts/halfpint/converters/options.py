@@ -76,16 +76,15 @@ def to_architecture(yaml: bytes, vocab_size: int) -> Architecture:
     options = _parse_with_defaults(yaml)
     sizes = {field: options.get(option, default) for option, (field, default) in SIZES.items()}
     is_source_tied = options["tied-embeddings-all"] or options.get("tied-embeddings-src")
-    if options.get("tied-embeddings"):  # The output layer is tied, which is all that is needed.
-        options["tied-embeddings-all"] = True
     allowed: dict[str, list[Any]] = {option: [value] for option, value in FIXED.items()} | {
-        "tied-embeddings-all": [True],
         "transformer-decoder-autoreg": ["self-attention", "rnn"],
         "transformer-ffn-activation": ["relu", "swish"],
         "transformer-attention-mask": ["default"],
         "transformer-decoder-dim-ffn": [0, sizes["feed_forward"]],
         "transformer-decoder-ffn-depth": [0, 2],
     }
+    if not options.get("tied-embeddings"):  # Either option ties the output layer, as is needed.
+        allowed["tied-embeddings-all"] = [True]
     if is_ssru := options["transformer-decoder-autoreg"] == "rnn":
         allowed |= {"dec-cell": ["ssru"], "layer-normalization": [False]}
     for option in options:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory, TemporaryFile
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from xopen import xopen
 
@@ -58,8 +58,14 @@ def unzipped(path: Path) -> Iterator[Path]:
             for member in members:
                 if (name := PurePosixPath(member.filename).name).startswith("."):
                     continue
-                if (folder / name).exists() or member.flag_bits & 1:
-                    raise ValueError(f"its {name} is encrypted, or there several times")
+                is_readable = (
+                    member.compress_type in (ZIP_STORED, ZIP_DEFLATED) and not member.flag_bits & 1
+                )
+                if (folder / name).exists() or not is_readable:
+                    raise HalfpintError(
+                        f"{path} has {name} encrypted, compressed in an unusual way, or several "
+                        "times. Unpack it, and give the model's folder."
+                    )
                 with archive.open(member) as content, (folder / name).open("wb") as file:
                     shutil.copyfileobj(content, file)
         yield folder

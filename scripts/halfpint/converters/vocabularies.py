@@ -41,7 +41,7 @@ def pieces_by_id(entries: Iterable[tuple[str, object]]) -> list[str]:
     return [piece for _, piece in numbered]
 
 
-def special_pieces_first(pieces: Sequence[str]) -> list[int]:
+def _special_pieces_first(pieces: Sequence[str]) -> list[int]:
     """Return the old ids in their new order: end of sentence, unknown, and the rest but padding."""
     special = EOS_PIECE, UNKNOWN_PIECE
     if missing := [piece for piece in special if piece not in pieces]:
@@ -76,12 +76,18 @@ def renumber(serialized: bytes, pieces: Sequence[str], size: int) -> bytes:
     return bytes(model.SerializeToString(deterministic=True))
 
 
-def join_sides(models: Sequence[bytes], piece_lists: Sequence[Sequence[str]]) -> Vocabulary:
-    """Return the vocabulary of a source and a target model, each renumbered by its list."""
-    size = max(map(len, piece_lists))
-    source, target = (renumber(*side, size) for side in zip(models, piece_lists, strict=True))
+def join_sides(
+    models: Sequence[bytes], piece_lists: Sequence[Sequence[str]]
+) -> tuple[Vocabulary, list[list[int]]]:
+    """Return the vocabulary of a source and a target model, and each side's old ids."""
+    old_ids = list(map(_special_pieces_first, piece_lists))
+    size = max(map(len, old_ids))
+    source, target = (
+        renumber(model, [pieces[index] for index in ids], size)
+        for model, pieces, ids in zip(models, piece_lists, old_ids, strict=True)
+    )
     try:
-        return Vocabulary.from_parts(source, target)
+        return Vocabulary.from_parts(source, target), old_ids
     except RuntimeError as error:
         reason = str(error).rpartition("] ")[2].removeprefix("Internal: ")
         raise ValueError(f"its pieces do not make a SentencePiece model ({reason})") from None

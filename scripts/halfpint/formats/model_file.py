@@ -141,10 +141,19 @@ class ModelFile:
             raise HalfpintError(
                 f"has {len(tags)} target languages, such as {', '.join([*tags][:5])}"
             )
-        from halfpint.utils.languages import fitting_code, near_codes  # Its tables load slowly.
+        from halfpint.utils.languages import fitting_code, near_codes, script_of  # It loads slowly.
 
         codes = [*tags] or [self.target_language]
-        if not (code := fitting_code(language, codes)):
+        # `cmn` leaves the script of Chinese open, so `cmn_Hans` goes first.
+        exact = [code for code in codes if code == language]
+        by_script = [
+            code
+            for code in codes
+            if code.endswith(("_Hans", "_Hant")) and script_of(code) == script_of(language)
+        ]
+        if not (
+            code := fitting_code(language, exact or by_script) or fitting_code(language, codes)
+        ):
             nearest = ", ".join(near_codes(language, codes))
             raise HalfpintError(f"does not translate into {language}, but into {nearest}")
         if not tags:

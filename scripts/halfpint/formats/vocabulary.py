@@ -58,11 +58,8 @@ class Vocabulary:
     @classmethod
     def from_parts(cls, source: bytes, target: bytes, tag: str = "") -> Self:
         """Return the vocabulary with these SentencePiece models, and this target tag."""
-        parts = {
-            "source.spm": source,
-            "target.spm": target * (target != source),
-            "tag": tag.encode(),
-        }
+        own_target = b"" if target == source else target
+        parts = {"source.spm": source, "target.spm": own_target, "tag": tag.encode()}
         if not (parts["target.spm"] or tag):
             return cls(source)
         with ZipFile(content := io.BytesIO(), "w") as archive:

@@ -82,7 +82,9 @@ class Translator:
             try:
                 self._models_by_target[to] = self.model.for_target(to)
             except HalfpintError as error:
-                remedy = "Choose its target with --to, or in Python with `to`"
+                remedy = (
+                    "Choose its target with `translate --to`, in Python with `to`, or at import"
+                )
                 raise HalfpintError(f"{self.path} {error}. {remedy}.") from None
         return self._models_by_target[to]
 

@@ -1,7 +1,6 @@
 """Download a Marian model's files from the Hugging Face hub, into its usual cache."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from halfpint.converters import huggingface as names
@@ -24,13 +23,16 @@ def download(name: str) -> Path:
         f"{name} is no folder, and to look for it on the hub", "huggingface_hub", "huggingface"
     )
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
 
     def fetch(file: str) -> bool:
-        with suppress(EntryNotFoundError):
-            hf_hub_download(name, file, revision=folder.name)
-            return True
-        return False
+        try:
+            return bool(hf_hub_download(name, file, revision=folder.name))
+        except (RemoteEntryNotFoundError, LocalEntryNotFoundError) as error:
+            # With no network, the cache does not know of all the files that a model never had.
+            if isinstance(error, LocalEntryNotFoundError) and file == names.TOKENIZER_CONFIG:
+                raise
+            return False
 
     try:
         folder = Path(hf_hub_download(name, names.CONFIG)).parent

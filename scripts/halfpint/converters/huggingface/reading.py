@@ -2,7 +2,6 @@
 
 import json
 import math
-import pickle
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +11,6 @@ from typing import Any
 import numpy as np
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
-from safetensors import SafetensorError
 
 from halfpint.converters import huggingface as names
 from halfpint.converters import vocabularies
@@ -28,6 +26,7 @@ from halfpint.formats.model_file import EMBEDDING, SOURCE_EMBEDDING, UNDETERMINE
 from halfpint.formats.tensor_file import Tensors
 from halfpint.inference.weights import positional_encodings
 from halfpint.utils.errors import HalfpintError
+from halfpint.utils.logging import warn
 
 AS_TEACHER = "It may still serve as a teacher of kind huggingface."
 # transformers' values for the keys that a config leaves out.
@@ -61,6 +60,9 @@ def read_config(folder: Path) -> dict[str, Any]:
                     f"it has {key}: {str(config.get(key))[:40]}, and halfpint runs only "
                     + " or ".join(map(str, values))
                 )
+        _architecture(config)
+        if type(config["decoder_start_token_id"]) is not int:
+            raise ValueError("its decoder_start_token_id is not a whole number")
     return config
 
 
@@ -70,7 +72,8 @@ def import_folder(folder: Path, source: str | None, target: str | None) -> Model
     path = folder / names.TOKENIZER_CONFIG
     tokenizer = _read_json(path) if path.exists() else {}
     piece_lists = []
-    for name in names.ID_FILES[: 2 if tokenizer.get("separate_vocabs") else 1]:
+    is_separate = tokenizer.get("separate_vocabs", (folder / names.ID_FILES[1]).exists())
+    for name in names.ID_FILES[: 2 if is_separate else 1]:
         with as_import_error(_existing(folder, name)):
             piece_lists.append(vocabularies.pieces_by_id(_read_json(folder / name).items()))
     models = [
@@ -80,18 +83,9 @@ def import_folder(folder: Path, source: str | None, target: str | None) -> Model
 
     with as_import_error(path := _existing(folder, *names.WEIGHT_FILES), AS_TEACHER):
         sides = piece_lists[0], piece_lists[-1]
-        orders = list(map(vocabularies.special_pieces_first, sides))
-        kept = [[side[index] for index in order] for side, order in zip(sides, orders, strict=True)]
-        vocabulary = vocabularies.join_sides(models, kept)
+        vocabulary, rows = vocabularies.join_sides(models, sides)
         architecture, tensors = _convert(config, _read_weights(path), *map(len, sides))
-        if SOURCE_EMBEDDING not in tensors and orders[0] != orders[1]:
-            tensors[SOURCE_EMBEDDING] = tensors[EMBEDDING]
-        architecture = replace(
-            architecture,
-            vocab_size=len(vocabulary),
-            source_embedding="separate" if SOURCE_EMBEDDING in tensors else "tied",
-        )
-        tensors = select_rows(tensors, *orders)
+        architecture, tensors = select_rows(architecture, tensors, *rows)
         model = ModelFile(
             "fp32",
             architecture,
@@ -105,11 +99,9 @@ def import_folder(folder: Path, source: str | None, target: str | None) -> Model
     return with_languages(model, stated, source, target)
 
 
-def _convert(
-    config: dict[str, Any], weights: Tensors, source_size: int, target_size: int
-) -> tuple[Architecture, Tensors]:
-    """Return the tensors by halfpint's names. The tables still have transformers' rows."""
-    architecture = Architecture(
+def _architecture(config: dict[str, Any]) -> Architecture:
+    """Return the architecture as far as the config shows it."""
+    return Architecture(
         vocab_size=1,
         width=config["d_model"],
         heads=config["encoder_attention_heads"],
@@ -119,6 +111,13 @@ def _convert(
         decoder="attention",
         activation=ACTIVATIONS[config["activation_function"]],  # type: ignore[arg-type]
     )
+
+
+def _convert(
+    config: dict[str, Any], weights: Tensors, source_size: int, target_size: int
+) -> tuple[Architecture, Tensors]:
+    """Return the tensors by halfpint's names. The tables still have transformers' rows."""
+    architecture = _architecture(config)
     width, tensors = architecture.width, _tables(config, weights)
     for name in architecture.shapes().keys() - tensors:
         if (key := names.layer_tensor_name(name)) not in weights:
@@ -153,15 +152,14 @@ def _tables(config: dict[str, Any], weights: Tensors) -> Tensors:
     is_shared = config["share_encoder_decoder_embeddings"]
     candidates = [decoder, shared, encoder, output] if is_shared else [decoder, output]
     table = next((table for table in candidates if table is not None), None)
-    if table is None or (encoder is None and not is_shared):
+    if table is None or table.ndim != 2 or (encoder is None and not is_shared):
         raise ValueError("it lacks an embedding table that its config calls for")
-    is_tied = (
-        config.get("tie_word_embeddings", True) if output is None else np.array_equal(output, table)
-    )
-    if not is_tied:
-        raise UnsupportedError(
-            "its output layer is not tied to its embeddings (tie_word_embeddings)"
-        )
+    is_tied = config.get("tie_word_embeddings", True)
+    has_own_output = output is not None and not np.array_equal(output, table)
+    if not is_tied and (has_own_output or output is None):
+        raise UnsupportedError("its output layer is not its embedding (tie_word_embeddings: false)")
+    if has_own_output:  # transformers' converter used to leave a random matrix there.
+        warn("lm_head.weight is left out, since the config ties the output layer to the embedding.")
     bias = weights.pop("final_logits_bias", np.zeros(len(table), np.float32))
     tables = {EMBEDDING: table, OUTPUT_BIAS: bias.ravel()}
     if encoder is not None and not np.array_equal(encoder, table):
@@ -201,7 +199,7 @@ def _read_weights(path: Path) -> Tensors:
         else:
             weights = torch.load(path, map_location="cpu", weights_only=True)
         return {str(name): tensor.detach().float().numpy() for name, tensor in weights.items()}
-    except (SafetensorError, pickle.UnpicklingError, RuntimeError, AttributeError, KeyError):
+    except Exception:  # A damaged pickle can raise nearly anything.
         raise ValueError("it is damaged, or holds more than tensors") from None
 
 

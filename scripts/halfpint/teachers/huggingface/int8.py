@@ -41,6 +41,7 @@ class Int8Search:
             self._translator = ctranslate2.Translator(
                 folder, compute_type="int8", intra_threads=threads
             )
+        self._options = _search_options(settings, is_marian=model.config.model_type == "marian")
         self._prefix = [] if first_id is None else _as_tokens([first_id])
 
         (scored,) = self._translator.score_batch([_as_tokens(probe)], [_as_tokens(target)])
@@ -56,6 +57,7 @@ class Int8Search:
             num_hypotheses=beam,
             max_input_length=0,
             max_decoding_length=max_length,
+            **self._options,
         )
         return [[list(map(int, tokens)) for tokens in result.hypotheses] for result in results]
 
@@ -86,6 +88,20 @@ class _LoadedModelConverter(TransformersConverter):  # type: ignore[misc]
             unk_token=str(int(config.eos_token_id == 0)),  # Any id but that one will do.
             **special,
         )
+
+
+def _search_options(settings: Mapping[str, Any], *, is_marian: bool) -> dict[str, Any]:
+    """Return CTranslate2's options for those of a model's generation config that it has too."""
+    keys = "length_penalty", "no_repeat_ngram_size", "repetition_penalty"
+    banned = [
+        *(settings.get("bad_words_ids") or ()),
+        *([n] for n in settings.get("suppress_tokens") or ()),
+    ]
+    removed = [settings["pad_token_id"]] if is_marian else None
+    options = {key: settings[key] for key in keys if settings.get(key) is not None}
+    return options | {
+        "suppress_sequences": [_as_tokens(ids) for ids in banned if ids != removed] or None
+    }
 
 
 def _convert(model: Any, start_id: int, folder: Path) -> Path:
