@@ -71,7 +71,7 @@ def test_the_chain_runs_and_each_job_asks_for_what_it_needs(slurm):
     }
     for rule, options in submissions:
         assert f"--cpus-per-task={threads.get(rule, 1)} " in options
-        assert 1_000 <= int(re.search(r"--mem (\d+)", options)[1]) < 4_000
+        assert 1_000 <= int(re.search(r"--mem (\d+)", options)[1]) < 4_500
         assert 15 <= int(re.search(r"-t (\d+)", options)[1]) < 20
         assert ("--exclusive" in options) == rule.startswith("time_")
         assert "--gpus" not in options

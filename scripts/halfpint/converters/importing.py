@@ -149,7 +149,7 @@ def _read_piece_list(path: Path) -> list[str]:
             # Marian writes characters that a YAML parser refuses, so that gets only the escapes.
             piece, _, piece_id = line.rpartition(": ")
             try:
-                if line.strip():
+                if line.strip() not in ("", "---") and not line.startswith("#"):
                     entries.append((_unquote(piece), int(piece_id)))
             except (ValueError, YAMLError):
                 raise ValueError(f"line {number} is not `piece: id`") from None
