@@ -114,5 +114,5 @@ def test_the_estimates_trials_run_on_the_nodes(slurm):
     result = slurm.call("estimate")
     assert re.search(r"train_student +1 +0:\d\d:\d\d", result.stdout)
     trials = ["clean_corpus", "train_student", "finetune_student", "translate_test_set"]
-    assert [rule for rule, _ in slurm.submissions()] == trials
+    assert [rule for rule, _ in slurm.submissions()] == [*trials, "time_system"]
     assert not slurm.project.results.exists()
