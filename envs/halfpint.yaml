@@ -14,6 +14,7 @@ dependencies:
       - markupsafe>=2
       - polib>=1.2
       - pooch>=1.9
+      - protobuf>=5
       - psutil>=6
       - pydantic>=2.10
       - python-calamine>=0.11

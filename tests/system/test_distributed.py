@@ -66,6 +66,7 @@ def test_two_processes_match_one_and_resume_each_others_checkpoints(folder, caps
     assert_same_curves(folder, 30)
 
 
+@pytest.mark.slow
 def test_two_nodes_rendezvous_through_a_folder(folder):
     keys = {"updates": 10, "batch_tokens": 65, "optimizer": "adamw"}
     run_training(folder, "single", **COMMON_KEYS | keys)

@@ -102,6 +102,7 @@ def test_a_replaced_model_is_kept_and_returns_after_an_interrupted_change(finish
         assert (copy.results / path).read_bytes() == (finished.results / path).read_bytes()
 
 
+@pytest.mark.slow
 def test_a_forced_job_loses_no_model_and_one_that_never_started_loses_nothing(finished, copy):
     (record,) = copy.results.glob("records/finetune_student*")
     lock = copy.results / layout.job_lock(record.stem)
@@ -122,6 +123,7 @@ def test_a_forced_job_loses_no_model_and_one_that_never_started_loses_nothing(fi
     assert "restored from replaced/" not in copy.run(*forced)
 
 
+@pytest.mark.slow
 def test_the_report_shows_the_checksum_of_a_file_that_cleans_to_the_same_text(copy):
     corpus = copy.data / "train.en"
     corpus.write_bytes(corpus.read_bytes().replace(b"\n", b"\r\n"))
@@ -130,6 +132,7 @@ def test_the_report_shows_the_checksum_of_a_file_that_cleans_to_the_same_text(co
     assert sha256_of(corpus) in (copy.results / "report/index.html").read_text()
 
 
+@pytest.mark.slow
 def test_files_added_to_an_export_cause_no_rerun_and_outlive_one(copy):
     with copy.config() as config:
         config["export"] = ["marian"]
@@ -146,6 +149,7 @@ def test_files_added_to_an_export_cause_no_rerun_and_outlive_one(copy):
     assert not (copy.results / "replaced").exists()
 
 
+@pytest.mark.slow
 def test_only_so_many_replaced_models_are_kept(finished, copy):
     with copy.config() as config:
         config["keep_replaced"] = 1

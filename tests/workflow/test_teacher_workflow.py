@@ -139,6 +139,7 @@ def test_a_changed_test_set_repeats_no_translating_and_forcerun_does(copy):
     assert (output.count("lines translated"), output.count("from the checkpoint")) == (4, 0)
 
 
+@pytest.mark.slow
 def test_a_reverse_model_is_trained_with_its_sides_swapped(copy):
     with copy.config() as config:
         config["back_translation"] = config["teacher"]

@@ -65,6 +65,7 @@ def test_a_second_run_does_nothing_even_in_a_copied_folder(finished, copy):
     assert "Nothing to be done" in copy.run("all")
 
 
+@pytest.mark.slow
 def test_a_finetune_key_reruns_the_finetune_and_what_follows(finished, copy):
     with copy.config() as config:
         config["finetune"]["updates"] = 4
@@ -186,6 +187,7 @@ def test_a_terminal_gets_a_progress_bar_with_the_time_left(copy):
     assert b"Plan for results/small: finetune_student, binarize_student" in shown
 
 
+@pytest.mark.slow
 def test_a_second_live_run_is_refused(tmp_path):
     project = Project.create(tmp_path)
     with project.config() as config:

@@ -54,7 +54,12 @@ def _score(
     bleu = Scorer(references, model.target_language).bleu(hypotheses)
 
     # The loss cannot split an overlong pair, as translating does, so it is truncated.
-    sides = zip(*model.vocabulary.encode_pairs(pairs), strict=True)
+    # Encoding them as a batch would start a thread, which can fail when memory is short.
+    vocabulary = model.vocabulary
+    sides = (
+        [vocabulary.source_prefix + vocabulary.encode(line) for line in sources],
+        list(map(vocabulary.target.encode, references)),
+    )
     source_ids, target_ids = ([[*ids[:MAX_SENTENCE_TOKENS], EOS] for ids in side] for side in sides)
     log_probs = engine.log_probabilities(source_ids, target_ids, batch_size=batch_size)
     return ValidationScore(bleu, loss=-fmean(value for sentence in log_probs for value in sentence))
