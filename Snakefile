@@ -20,6 +20,7 @@ HALFPINT = hooks.halfpint
 JOB = [*HALFPINT, "job"]
 executor = hooks.executor
 executor.share_resources("check_teacher", like="translate_shard")
+executor.share_resources("translate_references", like="translate_shard")
 # After `job = bind(LearnVocab)`, a rule's `job.settings` is that job's property `settings`.
 bind = hooks.bind
 

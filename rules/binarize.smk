@@ -1,5 +1,5 @@
-from halfpint.formats.variants import FP32, INT4, INT8, PTQ4, PTQ8
-from halfpint.stages.binarize import Binarize
+from halfpint.formats.variants import FP32, INT4, INT8, PARENT8, PTQ4, PTQ8
+from halfpint.stages.binarize import Binarize, RoundParent
 
 
 localrules:
@@ -74,3 +74,22 @@ use rule binarize_student_4bit as round_student_4bit with:
         layout.model("{student}", PTQ4),
     log:
         "logs/round_student_4bit.{student}.log",
+
+
+job = bind(RoundParent, variant=PARENT8)
+
+
+rule round_parent:
+    input:
+        job.reads(model=job.model),
+    output:
+        layout.model("{student}", PARENT8),
+    log:
+        "logs/round_parent.{student}.log",
+    conda:
+        hooks.environment
+    threads: job.threads
+    resources:
+        **job.resources,
+    shell:
+        "{JOB:q} {log:q} {HALFPINT:q} binarize --bits 8 --model {input.model:q} --output {output:q}"

@@ -56,10 +56,7 @@ rule clean_corpus:
     input:
         job.reads(shards=job.inputs),
     output:
-        layout.TRAIN_PAIRS,
-        layout.CLEANING,
-        list(layout.MONOLINGUAL.values()),
-        layout.held_out(TESTS),
+        CleanCorpus(plan).outputs,
     log:
         "logs/clean_corpus.log",
     conda:

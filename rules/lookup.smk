@@ -6,7 +6,7 @@ job = bind(LookUpTests)
 rule look_up_tests:
     input:
         job.reads(
-            pairs=layout.TRAIN_PAIRS,
+            pairs=job.pairs,
             sources=[layout.test_source(test) for test in TESTS],
         ),
     output:
@@ -21,4 +21,5 @@ rule look_up_tests:
     params:
         tests=job.tests,
     shell:
-        "{JOB:q} {log:q} {HALFPINT:q} lookup --tests {params.tests:q} --threads {threads}"
+        "{JOB:q} {log:q} {HALFPINT:q} lookup --tests {params.tests:q} --pairs {input.pairs:q}"
+        " --threads {threads}"

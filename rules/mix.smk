@@ -1,4 +1,4 @@
-from halfpint.stages.mix import MixCorpus
+from halfpint.stages.mix import EncodeForParent, MixCorpus
 
 job = bind(MixCorpus)
 
@@ -27,3 +27,22 @@ rule mix_corpus:
     shell:
         "{JOB:q} {log:q} {HALFPINT:q} mix --settings {params.settings:q} {params.start:q}"
         " --output {params.folder:q}"
+
+
+if plan.config.adapts_parent:
+    job = bind(EncodeForParent)
+
+    use rule mix_corpus as encode_for_parent with:
+        input:
+            job.reads(pairs=layout.TRAIN_PAIRS, cleaning=layout.CLEANING, parent=job.parent),
+        output:
+            EncodeForParent(plan).outputs,
+        log:
+            "logs/encode_for_parent.log",
+        threads: job.threads
+        resources:
+            **job.resources,
+        params:
+            settings=job.settings,
+            start=["--start", EncodeForParent.parent],
+            folder=job.output,

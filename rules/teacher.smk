@@ -18,8 +18,8 @@ job = bind(TrainTeacher)
 rule train_teacher:
     input:
         job.reads(
-            data=[layout.ENCODED / name for name in layout.ENCODED_FILES],
-            vocabulary=layout.VOCABULARY,
+            data=job.data,
+            vocabulary=job.vocabulary,
             valid=layout.VALID_PAIRS,
         ),
     output:
@@ -131,7 +131,7 @@ job = bind(CheckTeacher)
 
 rule check_teacher:
     input:
-        job.reads(teacher=job.teacher_files, valid=layout.VALID_PAIRS),
+        job.reads(teacher=job.teacher_files, valid=job.lines),
     output:
         layout.teacher_check("{role}"),
     log:
@@ -148,4 +148,4 @@ rule check_teacher:
         device=executor.device,
     shell:
         "{JOB:q} {log:q} {params.device} {HALFPINT:q} teacher check --settings {params.settings:q}"
-        " {params.decoding} --threads {threads}"
+        " {params.decoding} --threads {threads} --input {input.valid:q}"

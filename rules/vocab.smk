@@ -11,11 +11,7 @@ job = bind(LearnVocab)
 
 rule learn_vocab:
     input:
-        job.reads(
-            pairs=layout.TRAIN_PAIRS,
-            cleaning=layout.CLEANING,
-            monolingual=list(layout.MONOLINGUAL.values()),
-        ),
+        job.reads(cleaning=layout.CLEANING, texts=job.texts),
     output:
         layout.VOCABULARY,
     log:

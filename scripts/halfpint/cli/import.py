@@ -11,17 +11,11 @@ examples:
 
 import argparse
 import re
-from contextlib import nullcontext
 from pathlib import Path
 
 from halfpint.cli.arguments import command_parser, protect_model
-from halfpint.converters import huggingface
-from halfpint.converters.discovery import find_files
-from halfpint.converters.huggingface import hub, reading
-from halfpint.converters.importing import import_model
-from halfpint.converters.safe_reading import unzipped
-from halfpint.formats.model_file import MULTIPLE, UNDETERMINED, ModelFile
-from halfpint.utils.errors import HalfpintError
+from halfpint.converters.loading import import_from
+from halfpint.formats.model_file import MULTIPLE, UNDETERMINED
 from halfpint.utils.logging import info
 
 
@@ -38,12 +32,9 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--no-shortlist", dest="shortlist", action="store_false", default=None)
     args = parser.parse_args(argv)
 
-    location = hub.download(str(args.model)) if hub.is_hub_name(args.model) else args.model
-    is_zip = location.suffix == ".zip" and location.is_file()
-    with unzipped(location) if is_zip else nullcontext(location) as folder:
-        model, inputs = _import(folder, args)
-        for path in [location] if is_zip else inputs:
-            protect_model(path, args.output)
+    model, inputs = import_from(args.model, args.source, args.target, args.vocab, args.shortlist)
+    for path in inputs:
+        protect_model(path, args.output)
     model.save(args.output)
     info(f"wrote {args.output}, in {model.kind}, from {', '.join(path.name for path in inputs)}")
     if model.licence:
@@ -58,27 +49,6 @@ def main(argv: list[str]) -> None:
         )
     if UNDETERMINED in (model.source_language, model.target_language):
         info("the files name no languages. To record them, give --source and --target")
-
-
-def _import(location: Path, args: argparse.Namespace) -> tuple[ModelFile, list[Path]]:
-    """Return the model in a folder, or in a file of one, and the files that it came from."""
-    folder = location.parent if location.name in huggingface.WEIGHT_FILES else location
-    weights = [folder / name for name in huggingface.WEIGHT_FILES if (folder / name).is_file()]
-    has_marian_model = any(folder.glob("*.npz*")) or any(folder.glob("model*.bin*"))
-    if not (folder / huggingface.CONFIG).is_file() or (has_marian_model and not weights):
-        files = find_files(location, args.vocab, args.shortlist)
-        inputs = [
-            files.model,
-            *files.vocabularies,
-            *files.piece_lists,
-            *filter(None, [files.shortlist]),
-        ]
-        return import_model(files, args.source, args.target), inputs
-    if args.vocab or args.shortlist:
-        raise HalfpintError(
-            f"{folder} is a folder of transformers. Leave out --vocab and --shortlist."
-        )
-    return reading.import_folder(folder, args.source, args.target), weights[:1]
 
 
 def _language_code(text: str) -> str:

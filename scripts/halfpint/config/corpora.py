@@ -197,6 +197,10 @@ Corpus = Annotated[
     | Annotated[GeneratedCorpus, Tag("<generated>")],
     _tag_by_key("generated", "file"),
 ]
+MonolingualText = Annotated[
+    Annotated[TextFile, Tag("<files>")] | Annotated[BilingualFile, Tag("<file>")],
+    _tag_by_key("file"),
+]
 EvaluationSet = Annotated[
     Annotated[ParallelFiles, Tag("<files>")] | Annotated[BilingualFile, Tag("<file>")],
     _tag_by_key("file"),

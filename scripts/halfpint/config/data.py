@@ -9,8 +9,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from halfpint.config.corpora import BilingualFile, Corpus, EvaluationSet, TextFile
+from halfpint.config.corpora import BilingualFile, Corpus, EvaluationSet, MonolingualText, TextFile
 from halfpint.config.section import CanBeOff, Name, OneOrMore, Proportion, Section, key_error
+from halfpint.formats import layout
 from halfpint.formats.architecture import LIMITS
 
 HELD_OUT_TEST = "heldout"
@@ -37,10 +38,10 @@ class Monolingual(Section):
 
     example = "{source: [more.en]}"
 
-    source: Annotated[list[TextFile], OneOrMore] = []
-    """Files in the source language, which the teacher translates for distillation."""
-    target: Annotated[list[TextFile], OneOrMore] = []
-    """Files in the target language, for back-translation."""
+    source: Annotated[list[MonolingualText], OneOrMore] = []
+    """Source-language files for the teacher to translate. Of a bilingual `file`, that side."""
+    target: Annotated[list[MonolingualText], OneOrMore] = []
+    """Target-language files for back-translation. Of a bilingual `file`, that side."""
 
 
 class Cleaning(Section):
@@ -71,8 +72,8 @@ class Data(Section):
     example = "{train: [{source: a.en, target: a.de}]}"
     key_hints = {"dev": "Did you mean valid?", "validation": "Did you mean valid?"}
 
-    train: Annotated[list[Corpus], OneOrMore, Field(min_length=1)]
-    """The parallel training corpus, or a list of corpora."""
+    train: Annotated[list[Corpus], OneOrMore] = []
+    """The parallel corpus, or a list of them. A teacher and `mono.source` can take its place."""
     valid: EvaluationSet | None = None
     """The validation (dev) set. By default it is held out of the training data."""
     test: dict[Name, EvaluationSet] = {}
@@ -83,6 +84,12 @@ class Data(Section):
     """The filters for training pairs and monolingual lines."""
     shards: int | None = Field(default=None, ge=1, le=MAX_SHARDS)
     """The number of parallel jobs for cleaning and encoding. It never changes the result."""
+
+    @model_validator(mode="after")
+    def _require_text(self) -> Self:
+        if not (self.train or self.mono.source):
+            raise key_error("train", "is required. Add it, or mono.source for a model to translate")
+        return self
 
     @model_validator(mode="after")
     def _check_weight_ratio(self) -> Self:
@@ -118,6 +125,19 @@ class Data(Section):
         return sorted(self.test) or [HELD_OUT_TEST]
 
     @property
+    def missing_references(self) -> dict[Path, Path]:
+        """Return the files that the teacher must write, by the held-out lines that it translates.
+
+        Without a parallel corpus, a set that the config does not give is held out of `mono.source`.
+        """
+        files = {}
+        if not (self.train or self.valid):
+            files[layout.VALID_SOURCES] = layout.VALID_PAIRS
+        if not (self.train or self.test):
+            files[layout.test_source(HELD_OUT_TEST)] = layout.test_reference(HELD_OUT_TEST)
+        return files
+
+    @property
     def corpora(self) -> dict[str, Corpus | EvaluationSet]:
         """Return the training, validation and test corpora, by config key."""
         return {
@@ -132,15 +152,18 @@ class Data(Section):
 
         The codes select the two sides of a bilingual file, and what the language filter keeps.
         """
-        has_bilingual = any(isinstance(corpus, BilingualFile) for corpus in self.corpora.values())
+        corpora = [*self.corpora.values(), *self.mono.source, *self.mono.target]
+        has_bilingual = any(isinstance(corpus, BilingualFile) for corpus in corpora)
         return has_bilingual or bool(self.clean.language_filter)
 
     def files(self) -> Iterator[tuple[str, TextFile]]:
         """Yield every data file, with its config key."""
         for key, corpus in self.corpora.items():
             yield from ((f"{key}.{field}", file) for field, file in corpus.files.items())
-        for side, files in self.mono:
-            yield from ((f"data.mono.{side}[{index}]", file) for index, file in enumerate(files))
+        for side, texts in self.mono:
+            for index, text in enumerate(texts):
+                key = f"data.mono.{side}[{index}]"
+                yield (key, text) if isinstance(text, TextFile) else (f"{key}.file", text.file)
 
 
 class Vocab(Section):

@@ -10,6 +10,8 @@ from halfpint.formats.architecture import Architecture
 EPOCHS = 14
 TEACHER_EPOCHS = 25
 PRETRAINED_EPOCHS = 2
+ADAPTATION_EPOCHS = 3
+HEALING_EPOCHS = 3
 DEFAULT_FINETUNE_UPDATES = 300  # For a model from `init_from` that gets no other training.
 
 
@@ -102,6 +104,22 @@ def teacher_recipe(config: Training, width: int, target_tokens: int) -> Recipe:
     return _override(replace(recipe, dropout=0.2, weight_decay=0.1), config)
 
 
+def adaptation_recipe(config: Training, width: int, target_tokens: int) -> Recipe:
+    """Return the recipe that adapts a parent: short and gentle, so that it forgets little."""
+    gentle: dict[str, object] = {"optimizer": config.optimizer or "adamw"}
+    if config.updates is None:
+        gentle["epochs"] = config.epochs or ADAPTATION_EPOCHS
+    recipe = training_recipe(config.model_copy(update=gentle), width, target_tokens)
+    recipe = replace(recipe, learning_rate=recipe.learning_rate / 4, weight_decay=0.0)
+    return _override(recipe, config)
+
+
+def healing_recipe(config: Training, width: int, target_tokens: int) -> Recipe:
+    """Return a pruned student's recipe. It underfits its parent's translations, so no dropout."""
+    recipe = training_recipe(config, width, target_tokens, HEALING_EPOCHS)
+    return _override(replace(recipe, learning_rate=recipe.learning_rate / 2, dropout=0.0), config)
+
+
 def pretrained_recipe(config: Training, target_tokens: int, positions: int) -> Recipe:
     """Return the recipe for fine-tuning a Hugging Face model of at most `positions` tokens."""
     recipe = training_recipe(config, 1, target_tokens, PRETRAINED_EPOCHS)
@@ -138,8 +156,11 @@ def finetuning_recipe(config: Training, base: Recipe, target_tokens: int) -> Rec
 def recipe_for(settings: TrainSettings, width: int, target_tokens: int) -> Recipe:
     """Return the recipe for the kind of training that `settings` describes."""
     if settings.role == "teacher":
-        return teacher_recipe(settings.train, width, target_tokens)
-    recipe = training_recipe(settings.train, width, target_tokens)
+        make_recipe = adaptation_recipe if settings.adapting else teacher_recipe
+        return make_recipe(settings.train, width, target_tokens)
+    recipe = (healing_recipe if settings.healing else training_recipe)(
+        settings.train, width, target_tokens
+    )
     if settings.adapting:  # A lower learning rate keeps a trained model from forgetting.
         return _override(replace(recipe, learning_rate=recipe.learning_rate / 4), settings.train)
     if settings.finetune:

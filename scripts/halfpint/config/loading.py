@@ -18,6 +18,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from halfpint.config.schema import Config
 from halfpint.utils.errors import HalfpintError
+from halfpint.utils.hub_names import is_hub_name
 
 MAX_DEPTH, MAX_VALUES = 20, 200_000
 TOO_DEEP = (
@@ -111,7 +112,10 @@ def _resolve_paths(value: Any, folder: Path, keys: tuple[str, ...] = ()) -> Any:
             return value
         case ("data", *_, "source" | "target" | "file" | "path"), str() if "://" not in value:
             return absolute(value)
-        case ("vocab", "from") | ("students", _, "init_from"), str():
+        case ("students", _, "init_from"), str():
+            is_on_hub = not value.startswith((".", "~")) and is_hub_name(Path(value), folder)
+            return value if is_on_hub else absolute(value)
+        case ("vocab", "from"), str():
             return absolute(value)
         case ("teacher" | "back_translation", "path" | "folder"), str():
             return absolute(value)

@@ -1,14 +1,15 @@
 """Define the whole config. Attribute docstrings become the JSON schema and the reference page."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from halfpint.config.data import Data, Languages, Vocab
 from halfpint.config.distillation import Distill
-from halfpint.config.section import Name, OneOrMore, Section, key_error
+from halfpint.config.section import SWITCH_WORDS, Name, OneOrMore, Section, key_error
 from halfpint.config.shortlist import ShortlistChoice, ShortlistSizes
-from halfpint.config.teachers import BeamSearchTeacher, NoTeacher, Teacher
+from halfpint.config.teachers import BeamSearchTeacher, NoTeacher, ParentTeacher, Teacher
 from halfpint.config.training import ExportTargets, Finetuning, Student, Training
 from halfpint.formats.layout import ExportTarget, Role
 from halfpint.formats.variants import Bits
@@ -70,12 +71,12 @@ class Gates(Section):
 
 
 class Config(Section):
-    """A config describes one halfpint run. Only `languages` and `data.train` are required."""
+    """A config describes one halfpint run. Only `languages` and `data` are required."""
 
     switch_keys = ("shortlist",)
     key_hints = {
         key: f"It belongs to a student: students.NAME.{key}."
-        for key in ("train", "model", "augment", "init_from", "baseline")
+        for key in ("train", "model", "augment", "init_from", "prune", "baseline")
     }
 
     name: Name = "default"
@@ -125,6 +126,24 @@ class Config(Section):
         return [role for role in self.teachers if shares.get(role, remainder) > 0]
 
     @property
+    def parent_students(self) -> list[str]:
+        """Return the students whose `init_from` is the teacher, if that is of kind parent."""
+        pruned = [name for name, student in self.students.items() if student.prune]
+        with_start = [name for name, student in self.students.items() if student.init_from]
+        return pruned or with_start if self.teacher.kind == "parent" else []
+
+    @property
+    def adapts_parent(self) -> bool:
+        """Return whether the parent is trained on the parallel corpus before anything else."""
+        teacher = self.teacher
+        return isinstance(teacher, ParentTeacher) and bool(teacher.train and self.data.train)
+
+    @property
+    def scores_teacher(self) -> bool:
+        """Return whether the report has a row for the teacher. A parent has rows as such."""
+        return self.teacher.kind not in ("none", "parent") or self.adapts_parent
+
+    @property
     def exports(self) -> list[tuple[str, ExportTarget]]:
         return [(name, target) for name in self.students for target in self.targets_of(name)]
 
@@ -155,6 +174,65 @@ class Config(Section):
         if not isinstance(teacher, BeamSearchTeacher):
             return 1
         return teacher.beam or (4 if role == "teacher" else 1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_to_parent_teacher(cls, config: Any) -> Any:
+        """Let the parent teach a pruned student, and one that has no references to learn from."""
+        match config:
+            case {"students": Mapping() as by_name, "data": Mapping() as data}:
+                students = [student for student in by_name.values() if isinstance(student, Mapping)]
+                switches = (SWITCH_WORDS.get(str(s.get("prune")).lower(), True) for s in students)
+                has_start = any(student.get("init_from") for student in students)
+                is_needed = has_start and (any(switches) or not data.get("train"))
+                if is_needed and isinstance(teacher := config.get("teacher") or {}, Mapping):
+                    return {**config, "teacher": {"kind": "parent", **teacher}}
+        return config
+
+    @model_validator(mode="after")
+    def _check_parent_teacher(self) -> Self:
+        if self.back_translation.kind == "parent":
+            raise key_error("back_translation.kind", "a parent goes the other way. Choose another")
+        parents = {self.students[name].init_from for name in self.parent_students}
+        if self.teacher.kind == "parent" and not parents:
+            raise key_error("teacher.kind", "no student has a parent. Give one an init_from")
+        if len(parents) > 1:
+            raise key_error(
+                "teacher",
+                f"students {' and '.join(self.parent_students)} have different parents, and a run "
+                "has one teacher. Name it here, or give each parent a run of its own",
+            )
+        if self.distill.word_level and any(student.prune for student in self.students.values()):
+            raise key_error(
+                "distill.word_level",
+                "it compares distributions over one vocabulary, and a pruned student has its own. "
+                "Remove it",
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _check_required_references(self) -> Self:
+        if self.data.train:
+            return self
+        if self.teacher.kind == "none":
+            raise key_error(
+                "data.train",
+                "is required. Add it, or a model to translate data.mono.source: a student's "
+                "init_from, or a teacher",
+            )
+        distill = self.distill
+        keys = {f"students.{name}.baseline": s.baseline for name, s in self.students.items()}
+        keys |= {
+            f"distill.{k}": getattr(distill, k) for k in ("references", "closest_to_reference")
+        }
+        for role, teacher in self.teachers.items():
+            keys[f"{role}.kind"] = teacher.kind == "train"
+            keys[f"{role}.train"] = isinstance(getattr(teacher, "train", None), Training)
+        if key := next(filter(keys.get, keys), None):
+            raise key_error(key, "this needs a parallel corpus. Add data.train, or change this key")
+        if "teacher" not in self.distilled_roles:
+            raise key_error("distill.back_translations", "without data.train, it must be below 1")
+        return self
 
     @model_validator(mode="after")
     def _check_required_teachers(self) -> Self:

@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
 
 from halfpint.config.data import Languages
-from halfpint.config.section import Section, key_error, reject_lossy_scalar
+from halfpint.config.section import Section, SwitchOr, key_error, reject_lossy_scalar
 from halfpint.config.training import Model, TeacherTraining, Training
 from halfpint.formats.layout import Role
 from halfpint.inference.engine import MAX_BEAM
 
-KINDS = ("none", "train", "huggingface", "halfpint", "command")
+KINDS = ("none", "train", "huggingface", "halfpint", "parent", "command")
 
 
 class NoTeacher(Section):
@@ -61,6 +61,20 @@ class HalfpintTeacher(BeamSearchTeacher):
     kind: Literal["halfpint"]
     path: Path
     """The model file. Its languages must match the run's."""
+
+
+class ParentTeacher(BeamSearchTeacher):
+    """This teacher is the students' `init_from`. It is the default for those that are pruned."""
+
+    switch_keys = ("train",)
+
+    kind: Literal["parent"]
+    train: SwitchOr[TeacherTraining] = True
+    """Whether to adapt it on `data.train` first, if there is any, or with which hyperparameters."""
+
+    @property
+    def training(self) -> Training:
+        return self.train if isinstance(self.train, Training) else Training()
 
 
 def _require_string(value: Any) -> Any:
@@ -145,6 +159,7 @@ Teacher = Annotated[
     | Annotated[TrainedTeacher, Tag("<train>")]
     | Annotated[HuggingFaceTeacher, Tag("<huggingface>")]
     | Annotated[HalfpintTeacher, Tag("<halfpint>")]
+    | Annotated[ParentTeacher, Tag("<parent>")]
     | Annotated[CommandTeacher, Tag("<command>")],
     Discriminator(lambda teacher: f"<{_kind_of(teacher)}>"),
     BeforeValidator(_check_kind),
@@ -158,3 +173,6 @@ class TeacherSettings(Section):
     seed: int = 1
     languages: Languages  # The teacher's direction, which back-translation reverses.
     teacher: Teacher
+    # These two are for kind parent.
+    parent_name: str = "parent"
+    adapts: bool = False

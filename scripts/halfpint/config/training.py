@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator,
 
 from halfpint.config.data import Languages
 from halfpint.config.distillation import Augment
+from halfpint.config.pruning import Prune
 from halfpint.config.section import OneOrMore, Section, SwitchOr, key_error
 from halfpint.formats.architecture import PRESETS, Architecture
 from halfpint.formats.layout import ExportTarget, Role
@@ -39,6 +40,8 @@ class Model(Section):
     """The number of decoder layers. Each runs once per output token, so they set the latency."""
     decoder: Literal["ssru", "attention"] | None = None
     """The decoder type: self-attention, or the faster SSRU, a simple recurrent unit."""
+    activation: Literal["relu", "swish"] | None = None
+    """The feed-forward blocks' activation. By default relu; OPUS-MT's models have swish."""
 
     @model_validator(mode="after")
     def _check_architecture(self) -> Self:
@@ -148,7 +151,7 @@ class Student(Section):
     """A student is one model to train, quantize and evaluate."""
 
     example = "{model: {preset: micro}}"
-    switch_keys = ("baseline", "augment")
+    switch_keys = ("baseline", "augment", "prune")
 
     model: Model = Model()
     """The student's architecture."""
@@ -157,7 +160,9 @@ class Student(Section):
     augment: SwitchOr[Augment] = False
     """Whether to train on augmented copies of the pairs too. It needs no teacher."""
     init_from: Path | None = None
-    """A model file to continue training or fine-tune, with its architecture and vocabulary."""
+    """The parent to start from: a model file, a Marian or transformers folder, or a hub name."""
+    prune: SwitchOr[Prune] = False
+    """The shape to cut the parent down to. `true` trims only its vocabulary."""
     baseline: SwitchOr[Training] = False
     """Whether to also train a baseline without distillation, as in `train` or as set here."""
     export: ExportTargets | None = None
@@ -170,6 +175,27 @@ class Student(Section):
                 problem = "updates is 0, which would leave the student random"
                 raise key_error(key, f"{problem}. Give at least 1, or a model as init_from")
         return self
+
+    @model_validator(mode="after")
+    def _check_prune(self) -> Self:
+        if self.prune and not self.init_from:
+            raise key_error("prune", "it cuts down a trained model. Name that as init_from")
+        if self.prune and self.model != Model():
+            raise key_error("model", "prune gives this student's shape. Move its keys there")
+        return self
+
+    @property
+    def parent_name(self) -> str:
+        """Return what the report calls `init_from`: its name on the hub, or its file's name."""
+        path = self.init_from or Path()
+        return path.name if path.is_absolute() else path.as_posix()
+
+    @property
+    def pruning(self) -> Prune | None:
+        return Prune() if self.prune is True else self.prune or None
+
+    def architecture_from(self, parent: Architecture) -> Architecture:
+        return self.pruning.architecture(parent) if self.pruning else parent
 
     @property
     def augmentation(self) -> Augment | None:
@@ -191,6 +217,7 @@ class TrainSettings(Section):
     model: Model = Model()
     train: Training = Training()
     adapting: bool = False  # It starts from a trained model: a lower learning rate forgets less.
+    healing: bool = False  # It starts from a pruned model, which has much to relearn, but fast.
     word_level: float = 0
     finetune: Training | None = None
     scales: Literal["tensor"] | None = None  # Quantize per tensor. None is per row.

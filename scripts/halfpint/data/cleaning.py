@@ -3,6 +3,7 @@
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from halfpint.config.data import HELD_OUT_TEST, Data, Languages
 from halfpint.data.block_gzip import write_blocks
 from halfpint.data.corpora import STREAMS, CorpusMetadata, CorpusReader, Stream
 from halfpint.data.dedup import RecordIndex
-from halfpint.data.filters import format_drops, sentence_hashes
+from halfpint.data.filters import Record, format_drops, sentence_hashes
 from halfpint.data.sharding import METADATA_FILE, read_raw_shard, write_filtered_shard
 from halfpint.formats import layout
 from halfpint.utils import files
@@ -50,49 +51,66 @@ def _write_corpus(data: Data, shards: list[Path], metadata: CorpusMetadata, fold
             index.drop_duplicates()
         return index
 
-    def write_monolingual(side: Stream) -> dict[str, object]:
-        index = deduplicate(side)
-        write_blocks(folder / layout.MONOLINGUAL[side], index.lines(index.kept))
-        return index.counts()
-
-    train = deduplicate("train")
+    # The parallel corpus is the main text, and without one the monolingual source is.
+    main_stream: Stream = "train" if data.train else "source"
+    main = deduplicate(main_stream)
     if not (valid and tests):
-        held_out = train.hold_out(set_count=(not valid) + (not tests))
+        held_out = main.hold_out(set_count=(not valid) + (not tests))
         valid, tests = valid or held_out[0], tests or {HELD_OUT_TEST: held_out[-1]}
-    report = train.counts()
-    read_count, kept_count = report["read"], report["kept"]
-    drops = format_drops(report["dropped"])
+    outcome = _check_outcome(main.counts(), data, warnings)
+
+    counts, offsets, paths = {}, {}, {"train": layout.TRAIN_PAIRS} | layout.MONOLINGUAL
+    for stream in STREAMS:
+        index = main if stream == main_stream else deduplicate(stream)
+        offsets[stream] = write_blocks(folder / paths[stream], index.lines(index.kept))
+        counts[stream] = index.counts()
+    _write_evaluation_sets(valid, tests, folder)
+    report = counts.pop("train") | {
+        "valid": len(valid),
+        "test": {name: len(test) for name, test in tests.items()},
+        "mono": counts,
+        "generated": any(isinstance(corpus, GeneratedCorpus) for corpus in data.train),
+        "examples": main.dropped_examples(),
+        "warnings": warnings,
+    }
+    if data.weights:
+        masks = np.split(main.kept, list(accumulate(metadata["corpus_sizes"]))[:-1])
+        sizes = [int(mask.sum()) for mask in masks]
+        report["weights"] = list(zip(sizes, data.weights, strict=True))
+    if len(shards) > 1:
+        report["block_offsets"] = offsets["train"]
+    files.write_json(folder / layout.CLEANING, report)
+    for warning in warnings:
+        warn(warning)
+    info(outcome)
+
+
+def _check_outcome(counts: dict[str, Any], data: Data, warnings: list[str]) -> str:
+    """Describe what cleaning kept of the main text. Warn if that is little, and raise if none."""
+    read_count, kept_count, drops = counts["read"], counts["kept"], format_drops(counts["dropped"])
+    unit, key = ("pairs", "data.train") if data.train else ("lines", "data.mono.source")
     if not kept_count:
         raise HalfpintError(
-            f"cleaning left none of {read_count:,} training pairs; dropped: {drops}. "
-            "Check data.train, or loosen the filters under data.clean."
+            f"cleaning left none of {read_count:,} training {unit}; dropped: {drops}. "
+            f"Check {key}, or loosen the filters under data.clean."
         )
-    if kept_count + report["dropped"].get("held_out", 0) < read_count / 2:
+    if kept_count + counts["dropped"].get("held_out", 0) < read_count / 2:
         warnings.append(
             f"cleaning dropped most of the corpus ({drops}). "
             "Check the files' alignment and encoding, and the filters under data.clean."
         )
+    return f"kept {kept_count:,} of {read_count:,} {unit}; dropped: {drops}"
 
-    offsets = write_blocks(folder / layout.TRAIN_PAIRS, train.lines(train.kept))
-    files.write_tsv(folder / layout.VALID_PAIRS, valid)
+
+def _write_evaluation_sets(
+    valid: list[Record], tests: dict[str, list[Record]], folder: Path
+) -> None:
+    """Write the validation and test sets. One that was held out of source text has one side."""
+    has_references = len(valid[0]) == 2
+    files.write_tsv(
+        folder / (layout.VALID_PAIRS if has_references else layout.VALID_SOURCES), valid
+    )
     for name, test in tests.items():
-        files.write_lines(folder / layout.test_source(name), (source for source, _ in test))
-        files.write_lines(folder / layout.test_reference(name), (target for _, target in test))
-    report |= {
-        "valid": len(valid),
-        "test": {name: len(test) for name, test in tests.items()},
-        "mono": {side: write_monolingual(side) for side in STREAMS[1:]},
-        "generated": any(isinstance(corpus, GeneratedCorpus) for corpus in data.train),
-        "examples": train.dropped_examples(),
-        "warnings": warnings,
-    }
-    if data.weights:
-        masks = np.split(train.kept, list(accumulate(metadata["corpus_sizes"]))[:-1])
-        sizes = [int(mask.sum()) for mask in masks]
-        report["weights"] = list(zip(sizes, data.weights, strict=True))
-    if len(shards) > 1:
-        report["block_offsets"] = offsets
-    files.write_json(folder / layout.CLEANING, report)
-    for warning in warnings:
-        warn(warning)
-    info(f"kept {kept_count:,} of {read_count:,} pairs; dropped: {drops}")
+        paths = layout.test_source(name), layout.test_reference(name)
+        for path, lines in zip(paths, zip(*test, strict=True), strict=False):
+            files.write_lines(folder / path, lines)

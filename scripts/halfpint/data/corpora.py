@@ -1,10 +1,16 @@
 """Read the corpora that a config names, as streams of pairs and of monolingual lines."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import Literal, TypedDict, get_args
 
-from halfpint.config.corpora import BilingualFile, Corpus, EvaluationSet, GeneratedCorpus, TextFile
+from halfpint.config.corpora import (
+    BilingualFile,
+    Corpus,
+    EvaluationSet,
+    GeneratedCorpus,
+    MonolingualText,
+)
 from halfpint.config.data import Data, Languages
 from halfpint.data import grammar
 from halfpint.data.filters import Record, unescape
@@ -42,9 +48,7 @@ class CorpusReader:
 
     def records(self, stream: Stream) -> Iterator[Record]:
         """Yield a stream's unfiltered records, and raise if there are over MAX_RECORDS."""
-        files = [] if stream == "train" else getattr(self._data.mono, stream)
-        lines = chain.from_iterable(map(self._monolingual_lines, files))
-        records = self._training_pairs() if stream == "train" else lines
+        records = self._training_pairs() if stream == "train" else self._monolingual_lines(stream)
         yield from islice(records, MAX_RECORDS)
         if next(records, None):
             key = "data.train" if stream == "train" else f"data.mono.{stream}"
@@ -57,9 +61,10 @@ class CorpusReader:
             valid=self._valid, tests=self._tests, corpus_sizes=self._sizes, warnings=warnings
         )
 
-    def _monolingual_lines(self, file: TextFile) -> Iterator[Record]:
-        lines = ((line,) for line in read_normalized(open_text(file)))
-        return warn_if_tokenized(file.name, lines, self._warnings)
+    def _monolingual_lines(self, side: Stream) -> Iterator[Record]:
+        for text in getattr(self._data.mono, side):
+            lines = read_monolingual(text, side, self._languages, self._warnings)
+            yield from warn_if_tokenized(text.name, ((line,) for line in lines), self._warnings)
 
     def _observe(self, name: str, pairs: Iterator[Record]) -> Iterator[Record]:
         return warn_if_tokenized(name, self._detector.observe(name, pairs), self._warnings)
@@ -111,6 +116,15 @@ def read_pairs(
     codes = languages.source, languages.target
     columns = [] if selected_columns is None else selected_columns
     return bilingual.read_bilingual(ReadContext(corpus, codes, strict, warnings, columns))
+
+
+def read_monolingual(
+    text: MonolingualText, side: Stream, languages: Languages | None, warnings: list[str]
+) -> Iterator[str]:
+    """Return the normalized lines of a plain-text file, or those of one side of a bilingual one."""
+    if isinstance(text, BilingualFile):
+        return (pair[side == "target"] for pair in read_pairs(text, languages, warnings))
+    return read_normalized(open_text(text))
 
 
 def expected_languages(data: Data, languages: Languages | None, stream: Stream) -> list[str]:

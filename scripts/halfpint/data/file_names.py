@@ -33,7 +33,7 @@ def check_file_names(data: Data, languages: Languages) -> None:
         if named != expected and (named[0] == source or named[1] == target):
             warn(f"{key}: {files}, but {pair}. Check that these are the right files.")
     for (side, mono_files), other in zip(data.mono, (target, source), strict=True):
-        for file in mono_files:
+        for file in (text for text in mono_files if isinstance(text, TextFile)):
             if {*filter(None, map(_language, _WORD.findall(file.name)[1:]))} == {other}:
                 raise HalfpintError(
                     f"data.mono.{side}: {_shown(file)} is named for the other language, as {pair}. "

@@ -12,14 +12,15 @@ from sentencepiece import SentencePieceTrainer
 
 from halfpint.config import defaults
 from halfpint.config.data import Vocab
+from halfpint.data.weights import training_size
 from halfpint.formats import layout
+from halfpint.formats.architecture import VOCAB_SIZE_MULTIPLE
 from halfpint.formats.vocabulary import EOS, PLACEHOLDERS, UNKNOWN, Vocabulary
 from halfpint.utils.files import read_json, read_lines, read_tsv, write_bytes
 from halfpint.utils.iterables import reservoir_sample
 from halfpint.utils.logging import info, warn
 
 RESERVED_PIECES = 2 + 256 + len(PLACEHOLDERS)  # End-of-sentence, unknown, and one for each byte.
-SIZE_MULTIPLE = 8  # Bergamot's int8 matrix multiplication needs it.
 CHARACTER_SHARE = 0.75  # At most this share of the learned pieces are single characters.
 MAX_LINE_CHARACTERS = 1_000
 # SentencePiece needs about 25 bytes per character. Above this, it gets scaled-down word counts.
@@ -28,10 +29,12 @@ MAX_RUNNING_CHARACTERS = 30_000_000
 
 def build_vocabulary(settings: Vocab, seed: int, folder: Path) -> None:
     """Learn a vocabulary from a sample of the cleaned corpus, and write it into `folder`."""
-    lines = _corpus_lines(folder, settings.upper_case, seed)
-    size = settings.size or defaults.vocab_size(read_json(folder / layout.CLEANING)["kept"])
+    cleaning = read_json(folder / layout.CLEANING)
+    paths = text_files(has_references=bool(cleaning["kept"]))
+    lines = _corpus_lines([folder / path for path in paths], settings.upper_case, seed)
+    size = settings.size or defaults.vocab_size(training_size(cleaning))
     vocabulary = learn_vocabulary(reservoir_sample(lines, settings.sample_lines, seed), size)
-    if len(vocabulary) <= size - SIZE_MULTIPLE:
+    if len(vocabulary) <= size - VOCAB_SIZE_MULTIPLE:
         warn(
             f"the corpus is too small for {size:,} pieces: "
             f"the vocabulary shrinks to {len(vocabulary):,}."
@@ -40,19 +43,26 @@ def build_vocabulary(settings: Vocab, seed: int, folder: Path) -> None:
     info(f"the vocabulary has {len(vocabulary):,} pieces")
 
 
-def _corpus_lines(folder: Path, upper_case: float, seed: int) -> Iterator[str]:
+def text_files(*, has_references: bool) -> list[Path]:
+    """Return the files that a vocabulary is learned from. The last has target text alone."""
+    if has_references:
+        return [layout.TRAIN_PAIRS, *layout.MONOLINGUAL.values()]
+    return [layout.distilled("teacher"), layout.MONOLINGUAL["target"]]
+
+
+def _corpus_lines(paths: list[Path], upper_case: float, seed: int) -> Iterator[str]:
     """Yield all parallel and monolingual sentences, uppercasing a share of the source ones."""
     random = Random(f"upper case {seed}")
-    for path in (layout.TRAIN_PAIRS, layout.MONOLINGUAL["source"]):
-        for source, *target in read_tsv(folder / path):
+    for path in paths[:-1]:
+        for source, *target in read_tsv(path):
             yield source.upper() if random.random() < upper_case else source
             yield from target
-    yield from read_lines(folder / layout.MONOLINGUAL["target"])
+    yield from read_lines(paths[-1])
 
 
 def learn_vocabulary(lines: list[str], size: int, *, fill: bool = False) -> Vocabulary:
     """Learn at most `size` pieces, a multiple of 8. With `fill`, pad up to `size` if too few."""
-    size -= size % SIZE_MULTIPLE
+    size -= size % VOCAB_SIZE_MULTIPLE
     lines = [line[:MAX_LINE_CHARACTERS] for line in lines]
     lines = _without_rare_characters(lines, keep=int((size - RESERVED_PIECES) * CHARACTER_SHARE))
     if (share := MAX_RUNNING_CHARACTERS / max(1, sum(map(len, lines)))) < 1:
@@ -60,7 +70,7 @@ def learn_vocabulary(lines: list[str], size: int, *, fill: bool = False) -> Voca
         lines = [f"{word}\t{max(1, round(share * count))}" for word, count in words.items()]
     vocabulary = _train(lines, size, spare_count=0, is_tsv=share < 1)
     # A small corpus gives fewer pieces than requested. Unused pieces pad the size.
-    if spare_count := size - len(vocabulary) if fill else -len(vocabulary) % SIZE_MULTIPLE:
+    if spare_count := size - len(vocabulary) if fill else -len(vocabulary) % VOCAB_SIZE_MULTIPLE:
         vocabulary = _train(lines, size, spare_count, is_tsv=share < 1)
     return vocabulary
 

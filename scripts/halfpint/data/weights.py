@@ -1,10 +1,10 @@
 """Apply corpus weights, which are run-length encoded as (number of pairs, weight)."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, count, repeat
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from halfpint.utils.files import read_json
 
@@ -16,6 +16,11 @@ def read_weight_runs(path: Path) -> WeightRuns:
     """Return the runs in a cleaning or merging report, which lists weights only if they differ."""
     report = read_json(path)
     return [(size, weight) for size, weight in report.get("weights", [(report["kept"], 1)])]
+
+
+def training_size(cleaning: Mapping[str, Any]) -> int:
+    """Return the pairs in a cleaning report, or else the lines that a teacher makes pairs of."""
+    return int(cleaning["kept"] or cleaning["mono"]["source"]["kept"])
 
 
 def weighted_size(runs: WeightRuns) -> float:

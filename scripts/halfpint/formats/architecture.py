@@ -13,6 +13,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "base": dict(zip(_PRESET_FIELDS, (512, 8, 2048, 6, 6, "attention"), strict=True)),
 }
 
+VOCAB_SIZE_MULTIPLE = 8  # Bergamot's int8 matrix multiplication needs it.
 # Ids are stored in 16 bits, and an int32 can hold a dot product of 32,768 bytes.
 LIMITS = {
     "vocab_size": 65_536,

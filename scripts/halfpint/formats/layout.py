@@ -15,6 +15,7 @@ ExportTarget = Literal["bergamot", "marian", "ctranslate2", "huggingface"]
 # The corpus.
 TRAIN_PAIRS = Path("data/train.tsv.gz")
 VALID_PAIRS = Path("data/valid.tsv")
+VALID_SOURCES = Path("data/valid.source.txt")  # Without references, the teacher translates these.
 CLEANING = Path("data/cleaning.json")  # How many pairs were read, kept and dropped.
 MONOLINGUAL = {side: Path(f"data/mono.{side}.txt.gz") for side in ("source", "target")}
 TO_TRANSLATE = {
@@ -27,6 +28,7 @@ VOCABULARY = Path("vocab.spm")
 
 # Tokenized pairs: the run's folder of them, and the files in any such folder.
 ENCODED = Path("data/encoded")
+ENCODED_FOR_PARENT = Path("teacher/encoded")  # In the parent's vocabulary, to adapt it on.
 IDS = "ids.uint16"
 LENGTHS = "lengths.uint32"
 AUGMENTED = "varied.uint8"

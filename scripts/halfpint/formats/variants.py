@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 Bits = Literal[8, 4]
-Method = Literal["given", "fp32", "baseline", "qat", "shortlisted", "ptq", "int"]
+Method = Literal[
+    "given", "parent", "pruned", "fp32", "baseline", "qat", "shortlisted", "ptq", "int"
+]
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Variant:
 
 
 GIVEN = Variant("given", "given", None, "copy_start")  # A copy of `init_from`.
+PARENT8 = Variant("parent8", "parent", 8, "round_parent")  # The same, quantized for the report.
+PRUNED = Variant("pruned", "pruned", None, "prune_student")  # Cut down, and not yet healed.
 FP32 = Variant("fp32", "fp32", None, "train_student")
 BASELINE = Variant("baseline", "baseline", None, "train_baseline")  # Trained with no teacher.
 # After the quantization-aware fine-tune. The weights are still stored in fp32.
@@ -37,6 +41,7 @@ PTQ4 = Variant("ptq4", "ptq", 4, "round_student_4bit")
 INT8 = Variant("int8", "int", 8, "binarize_student")
 INT4 = Variant("int4", "int", 4, "binarize_student_4bit")
 
+PARENT_STAGES = (GIVEN.name, PARENT8.name)  # In the summary, both are of the stage `parent`.
 VARIANTS = {row.name: row for row in list(globals().values()) if isinstance(row, Variant)}
 
 

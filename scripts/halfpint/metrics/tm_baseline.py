@@ -30,10 +30,12 @@ class Match(NamedTuple):
     target: str
 
 
-def write_matches(tests: Sequence[str], folder: Path, threads: int) -> None:
+def write_matches(
+    tests: Sequence[str], folder: Path, threads: int, pairs: Path = layout.TRAIN_PAIRS
+) -> None:
     """Write the best match of every line of every test set, reading the corpus only once."""
     sources = [list(read_lines(folder / layout.test_source(test))) for test in tests]
-    matches = iter(find_matches([*chain(*sources)], read_tsv(folder / layout.TRAIN_PAIRS), threads))
+    matches = iter(find_matches([*chain(*sources)], read_tsv(folder / pairs), threads))
     for test, lines in zip(tests, sources, strict=True):
         rows = ((f"{match.similarity:.4f}", *match[1:]) for match in islice(matches, len(lines)))
         write_tsv(folder / layout.tm_matches(test), rows)

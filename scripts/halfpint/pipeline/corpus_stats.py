@@ -9,7 +9,7 @@ from halfpint.config.corpora import GeneratedCorpus, TextFile
 from halfpint.config.data import MAX_SHARDS, Data
 from halfpint.data.download import cache_folder
 from halfpint.data.input_file import COMPRESSED_SUFFIXES
-from halfpint.data.weights import read_weight_runs, weighted_size
+from halfpint.data.weights import read_weight_runs, training_size, weighted_size
 from halfpint.formats import layout
 from halfpint.formats.layout import Role
 from halfpint.utils.files import read_json, size_of
@@ -24,7 +24,10 @@ MIN_SHARDED_BYTES = 64_000_000
 
 
 class CorpusStats(NamedTuple):
-    """The corpus has these sizes after cleaning. Resources and estimates scale with them."""
+    """The corpus has these sizes after cleaning. Resources and estimates scale with them.
+
+    Without a parallel corpus, the source lines count as the pairs that a teacher makes of them.
+    """
 
     pairs: int
     weighted_pairs: float
@@ -40,17 +43,22 @@ class CorpusStats(NamedTuple):
         """Return the counts from cleaning, or before cleaning a guess from the files' sizes."""
         with suppress(OSError, ValueError, KeyError, TypeError):  # It may be missing or damaged.
             return cls._after_cleaning(data, run_folder / layout.CLEANING)
-        source, target = (sum(map(_uncompressed_bytes, files)) for _, files in data.mono)
+        source, target = (
+            sum(_uncompressed_bytes(file) for key, file in data.files() if key.startswith(prefix))
+            for prefix in ("data.mono.source", "data.mono.target")
+        )
         pairs = max(1, (text_bytes(data) - source - target) // (2 * LINE_BYTES))
+        if not data.train:
+            pairs, source = max(1, source // LINE_BYTES), 0
         return cls(pairs, pairs, source // LINE_BYTES, target // LINE_BYTES)
 
     @classmethod
     def _after_cleaning(cls, data: Data, report: Path) -> Self:
         counts = read_json(report)
         stats = cls.of_counts(counts)
-        lines = 2 * counts["read"] + stats.source_lines + stats.target_lines
+        lines = 2 * counts["read"] + sum(side["kept"] for side in counts["mono"].values())
         return stats._replace(
-            weighted_pairs=weighted_size(read_weight_runs(report)),
+            weighted_pairs=weighted_size(read_weight_runs(report)) or stats.pairs,
             sentence_tokens=text_bytes(data) / lines / TOKEN_BYTES,
             test_lines=max(counts["test"].values()),
         )
@@ -58,8 +66,9 @@ class CorpusStats(NamedTuple):
     @classmethod
     def of_counts(cls, counts: dict[str, Any]) -> Self:
         """Return the line counts of cleaning.json, with defaults for the rest."""
-        monolingual = (counts["mono"][side]["kept"] for side in ("source", "target"))
-        return cls(counts["kept"], counts["kept"], *monolingual)
+        source, target = (counts["mono"][side]["kept"] for side in ("source", "target"))
+        pairs = training_size(counts)
+        return cls(pairs, pairs, source if counts["kept"] else 0, target)
 
     def lines_to_translate(self, role: Role) -> int:
         return self.pairs + self.source_lines if role == "teacher" else self.target_lines

@@ -180,7 +180,20 @@ def job_types() -> list[type[Job]]:
 
 def planned_jobs(plan: Plan) -> list[Job]:
     """Return all the jobs of a run, each after those that it depends on."""
-    return [job for job_type in job_types() for job in job_type.planned(plan)]
+    jobs = [job for job_type in job_types() for job in job_type.planned(plan)]
+    producers = {path: job for job in jobs for path in job.outputs}
+    ordered: dict[str, Job] = {}
+
+    # The registry's order is the usual one. With source text alone, the teacher comes earlier.
+    def add(job: Job) -> None:
+        if job.name not in ordered:
+            for path in job.inputs + job.checks:
+                add(producers[path])
+            ordered[job.name] = job
+
+    for job in jobs:
+        add(job)
+    return list(ordered.values())
 
 
 def target_files(plan: Plan) -> dict[str, list[Path]]:

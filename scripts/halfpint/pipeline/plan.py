@@ -9,9 +9,10 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict
 
 from halfpint.config.loading import load_config
-from halfpint.config.preflight import Preflight
+from halfpint.config.preflight import Preflight, parent_key
 from halfpint.config.schema import Config
 from halfpint.formats import layout
+from halfpint.formats.architecture import Architecture
 from halfpint.inference import native
 from halfpint.pipeline import PLAN_VARIABLE, WORKFLOW
 from halfpint.pipeline.corpus_stats import count_shards
@@ -25,6 +26,15 @@ DEMO_CONFIG = WORKFLOW / "config/config.yaml"
 PLAN_FILE = "plan.json"
 
 
+class GivenModel(BaseModel):
+    """These are the facts about a model that the config names, so that no job need load it."""
+
+    path: Path  # Of its halfpint file, which for another program's model is in the cache.
+    architecture: Architecture
+    is_binarized: bool
+    target_tag: str  # The one that a model of several targets gets.
+
+
 class Plan(BaseModel):
     """A plan is a checked config, with the facts about its files that jobs depend on."""
 
@@ -34,7 +44,7 @@ class Plan(BaseModel):
     folder: Path
     data_checksums: dict[str, str]  # By the config key that names the file.
     model_checksums: dict[str, str]
-    target_tags: dict[str, str]  # By that key too: the tag that a model of several targets gets.
+    models: dict[str, GivenModel]  # By that key too.
     user_files: dict[str, dict[str, str]]  # By that key too: each file's checksum, by its path.
     engine: str  # `evaluate.engine`, with auto resolved.
     shards: int  # How many jobs share the preparation of the corpus.
@@ -73,11 +83,39 @@ class Plan(BaseModel):
             folder=folder,
             data_checksums=preflight.data_checksums,
             model_checksums=preflight.model_checksums,
-            target_tags={key: model.vocabulary.tag for key, model in preflight.models.items()},
+            models={
+                key: GivenModel(
+                    path=preflight.model_paths[key],
+                    architecture=model.architecture,
+                    is_binarized=model.is_binarized,
+                    target_tag=model.vocabulary.tag,
+                )
+                for key, model in preflight.models.items()
+            },
             user_files=preflight.user_files,
             engine=engine,
             shards=count_shards(config.data),
         )
+
+    def parent_of(self, student: str) -> GivenModel:
+        return self.models[parent_key(student)]
+
+    @property
+    def teaching_parent(self) -> GivenModel | None:
+        """Return the parent that is the run's teacher, if the teacher is of that kind."""
+        return next(map(self.parent_of, self.config.parent_students), None)
+
+    @property
+    def parent_holders(self) -> dict[str, str]:
+        """Return, for each student with a parent, the first student that has the same one.
+
+        That student's folder holds the parent's translations and timings, for all of them.
+        """
+        names = [name for name, student in self.config.students.items() if student.init_from]
+        checksums = [self.model_checksums[parent_key(name)] for name in names]
+        return {
+            name: names[checksums.index(sha)] for name, sha in zip(names, checksums, strict=True)
+        }
 
     @property
     def weights_file(self) -> list[Path]:

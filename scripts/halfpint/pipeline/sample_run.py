@@ -73,10 +73,12 @@ class SampleRun:
     def save_stats(self, stats: CorpusStats) -> None:
         write_json(STATS_FILE, stats._asdict())
 
-    def measure_sentence_length(self) -> None:
-        """Add the mean target length to the statistics, once the vocabulary exists."""
-        targets = [target for _, target in read_tsv(layout.TRAIN_PAIRS)]
-        ids = Vocabulary(layout.VOCABULARY.read_bytes()).target.encode_batch(targets)
+    def measure_sentence_length(self, vocabulary: Vocabulary | None = None) -> None:
+        """Add the mean target length to the statistics, by default in the run's vocabulary."""
+        vocabulary = vocabulary or Vocabulary(layout.VOCABULARY.read_bytes())
+        pairs = list(read_tsv(layout.TRAIN_PAIRS))
+        side = vocabulary.target if self.plan.config.data.train else vocabulary  # They are copies.
+        ids = side.encode_batch([target for _, target in pairs])
         self.save_stats(self.stats._replace(sentence_tokens=fmean(map(len, ids)) + 1))  # And EOS.
 
 

@@ -60,9 +60,14 @@ def _distillation_advice(
     summary: Summary, ancestors: Mapping[str, Summary], test: TestSetResults
 ) -> Iterator[str]:
     fp32 = ancestors["fp32"]
-    if not (teacher := ancestors.get("teacher")):
+    if "teacher" not in summary["teachers"]:
         yield "Add a `teacher`. This student learned from the references alone."
-    elif (gap := test.gain(teacher, fp32)).low > 0:
+    elif test.measures_agreement:
+        yield (
+            "Score it on real references, with `halfpint evaluate`. Agreement counts every other "
+            "wording as an error, and the teacher's errors as right."
+        )
+    elif (gap := test.gain(ancestors.get("teacher") or ancestors["parent"], fp32)).low > 0:
         yield (
             "Give the teacher more text, as `data.mono.source`, or make the student larger. The "
             f"teacher is {gap.value:.1f} BLEU ahead on {test.name}, and that is left to learn."
@@ -107,8 +112,10 @@ def _size_advice(summary: Summary, best: Summary, model: ModelFile) -> Iterator[
     architecture = model.architecture
     share = architecture.vocab_size * architecture.width / architecture.parameters
     if share > MAX_EMBEDDING_SHARE:
+        has_parent = "parent" in ancestors_of(summary, best)
+        key = f"students.{best['student']}.prune.vocab_size" if has_parent else "vocab.size"
         yield (
-            f"For a smaller file, lower `vocab.size` from {architecture.vocab_size:,}. The "
+            f"For a smaller file, lower `{key}` from {architecture.vocab_size:,}. The "
             f"embeddings are {share:.0%} of its parameters."
         )
     if not any(system["stage"] == "int4" for system in summary["systems"]):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from halfpint.config.schema import Gates
 from halfpint.report.summary import Summary
 
-# Each BLEU gate compares with the system's ancestor of this stage: a model that it came from.
-ANCESTOR_OF_GATE = {"max_bleu_loss": "fp32", "max_teacher_bleu_loss": "teacher"}
+# Each BLEU gate compares with the system's first ancestor of these stages: a model it came from.
+ANCESTORS_OF_GATE = {"max_bleu_loss": ["fp32"], "max_teacher_bleu_loss": ["teacher", "parent"]}
 
 
 class GateCheck(NamedTuple):
@@ -36,7 +36,7 @@ def _measure(
         yield system["bytes"], f"has {system['bytes']:,} bytes"
     elif gate == "max_latency_ms":
         yield (median := system["latency_ms"]["p50"]), f"takes {median:g} ms a sentence"
-    elif ancestor := ancestors.get(ANCESTOR_OF_GATE[gate]):
+    elif ancestor := next(filter(None, map(ancestors.get, ANCESTORS_OF_GATE[gate])), None):
         for test, scores in system["tests"].items():
             loss = round(ancestor["tests"][test]["bleu"] - scores["bleu"], 2)
             change = f"loses {loss:g} BLEU to" if loss >= 0 else f"gains {-loss:g} BLEU on"

@@ -6,7 +6,13 @@ from collections.abc import Iterator
 
 from halfpint.data.filters import format_drops
 from halfpint.formats.variants import FP32, VARIANTS, variant_for
-from halfpint.report.summary import Summary, describe_shortlist_check, describe_spread
+from halfpint.report.summary import (
+    Summary,
+    describe_shortlist_check,
+    describe_spread,
+    distinct_systems,
+    measures_agreement,
+)
 
 TEXT_COLUMNS = ("student", "stage", "dtype")  # Left-aligned. The others hold numbers.
 BINARIZED = [variant for variant in VARIANTS.values() if variant.method == "int"]
@@ -15,12 +21,13 @@ BINARIZED = [variant for variant in VARIANTS.values() if variant.method == "int"
 def render_markdown(summary: Summary) -> Iterator[str]:
     """Yield the lines of summary.md: a table of all systems, then notes."""
     languages = summary["languages"]
-    student_systems = [system for system in summary["systems"] if system["stage"] != "teacher"]
+    student_systems = [system for system in summary["systems"] if system["stage"] in VARIANTS]
     students: dict[str, dict[str, Summary]] = {}  # Each student's systems, by stage.
     for system in student_systems:
         students.setdefault(system["student"], {})[system["stage"]] = system
     yield from (f"# {summary['name']}: {languages['source']} to {languages['target']}", "")
-    yield from (*_format_table([_table_row(system) for system in summary["systems"]]), "")
+    yield from (*_format_table([_table_row(summary, row) for row in distinct_systems(summary)]), "")
+    yield from _describe_parents(summary)
     for variant in BINARIZED:
         if any(variant.name in systems for systems in students.values()):
             yield (
@@ -64,11 +71,13 @@ def _code_span(text: str) -> str:
     return f"{fence} {text} {fence}" if len(fence) > 1 else f"`{text}`"
 
 
-def _table_row(system: Summary) -> dict[str, str]:
+def _table_row(summary: Summary, system: Summary) -> dict[str, str]:
     cells = {key: system[key] for key in TEXT_COLUMNS}
+    cells["student"] = system.get("label", system["student"])
     for test, scores in system["tests"].items():
-        cells[f"{test} BLEU"] = f"{scores['bleu']:.2f}"
-        cells[f"{test} chrF"] = f"{scores['chrf']:.2f}"
+        heading = f"{test} agreement" if measures_agreement(summary, test) else test
+        cells[f"{heading} BLEU"] = f"{scores['bleu']:.2f}"
+        cells[f"{heading} chrF"] = f"{scores['chrf']:.2f}"
     return cells | {
         "file MB": f"{system['bytes'] / 1e6:.2f}" if system["bytes"] else "?",
         "words/s": f"{system['words_per_second']:,.0f}{describe_spread(system)}",
@@ -88,19 +97,30 @@ def _format_table(rows: list[dict[str, str]]) -> Iterator[str]:
     return (f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
 
 
+def _describe_parents(summary: Summary) -> Iterator[str]:
+    parents = {row["label"]: row for row in summary["systems"] if row["stage"] == "parent"}
+    for label, row in parents.items():
+        licence = escape_markdown(row["licence"] or "not stated")
+        yield f"- {label}: {_code_span(row['name'])}, licence {licence}."
+
+
 def _describe_teacher(role: str, summary: Summary) -> str:
     """Return a list item that says what a teacher is, and how much of its output was kept."""
     card = summary["teachers"][role]
     facts = [_code_span(card["name"])]
     if card["kind"] == "train":
         facts = [f"trained in this run to update {card['selected_update']}"]
+    scored = [row for row in summary["systems"] if row["stage"] == role]
+    if card["kind"] == "parent":
+        facts = ["the parent"]
+        facts += [f"adapted to update {card['selected_update']}"] if scored else []
     if card["revision"]:
         facts.append(f"revision {_code_span(card['revision'])}")
     if card["kind"] == "huggingface":
         facts.append(f"licence {escape_markdown(card['licence'] or 'not stated')}")
         facts += [f"fine-tuned to update {card['selected_update']}"] if card["model"] else []
-    if role == "teacher" and card["kind"] != "command":
-        facts.append(f"beam {summary['systems'][0]['beam']}")
+    if scored and card["kind"] != "command":
+        facts.append(f"beam {scored[0]['beam']}")
     line = f"- {role}: {', '.join(facts)}."
     if counts := summary["distilled"].get(role):
         line += f" Of its {counts['read']:,} translations, {counts['kept']:,} were kept;"

@@ -18,8 +18,18 @@ from halfpint.report import plots, provenance
 from halfpint.report.advice import next_steps
 from halfpint.report.markdown import escape_markdown
 from halfpint.report.results import TestSetResults, method_of
-from halfpint.report.summary import describe_speed, describe_spread
-from halfpint.report.verdict import ancestors_of, make_verdict, one_system_per_file
+from halfpint.report.summary import (
+    describe_speed,
+    describe_spread,
+    describe_training_text,
+    distinct_systems,
+)
+from halfpint.report.verdict import (
+    ancestors_of,
+    make_verdict,
+    one_system_per_file,
+    quantized_parent,
+)
 from halfpint.teachers.filtering import DROP_REASONS
 from halfpint.utils.files import read_json, read_tsv, sha256_of, write_json, write_lines
 from halfpint.utils.progress import format_duration
@@ -68,7 +78,10 @@ def write_page(
         "tests": tests,
         "verdict": verdict,
         "versions": provenance.software_versions(),
+        "training_text": describe_training_text(summary),
+        "systems": distinct_systems(summary),
         "ancestors_of": partial(ancestors_of, summary),
+        "quantized_parent": partial(quantized_parent, summary),
     }
     _delete_old_claims(folder)
     for system in models:

@@ -22,12 +22,13 @@ MIN_BLEU_RANGE = 3  # On a shorter axis, a fine-tune's noise would look like pro
 COLOURS = ("#0b6e99", "#c2571a", "#3a7d44", "#8e4585", "#a61c3c", "#6b5b00")
 GREY = "#555555"
 SVG_METADATA_KEYS = ("Creator", "Date", "Format", "Type")
-MARKERS = {"teacher": "*", "baseline": "X", "fp32": "s"}  # By stage.
+MARKERS = {"teacher": "*", "parent": "P", "baseline": "X", "fp32": "s"}  # By stage.
 MARKERS |= {"ptq8": "v", "int8": "o", "ptq4": "^", "int4": "D"}
 
 
 def system_label(system: Summary, max_name_length: int | None = None) -> str:
-    stage = system["stage"]
+    if (stage := system["stage"]) == "parent":
+        return f"{system['label'][:max_name_length]} {system['dtype']}"
     return "teacher" if stage == "teacher" else f"{system['student'][:max_name_length]} {stage}"
 
 
@@ -48,9 +49,13 @@ def _plot_bleu(
     colours: dict[str, str] = {}  # By student.
     for system in systems:
         colour = GREY
-        if system["stage"] != "teacher":
+        if system["stage"] not in ("teacher", "parent"):
             colour = colours.setdefault(system["student"], COLOURS[len(colours) % len(COLOURS)])
-        fill = "white" if method_of(system) == "ptq" else colour
+        is_rounded = method_of(system) == "ptq" or (system["stage"], system["dtype"]) == (
+            "parent",
+            "int8",
+        )
+        fill = "white" if is_rounded else colour
         marker, label = MARKERS[system["stage"]], system_label(system, max_name_length=16)
         bleu, low, high = test.interval(system)
         axes.vlines(cost(system), low, high, colors=colour, alpha=0.3)

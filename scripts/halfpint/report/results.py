@@ -18,7 +18,7 @@ from halfpint.metrics.error_checks import count_errors
 from halfpint.metrics.scoring import Scorer
 from halfpint.metrics.tm_baseline import Match, read_matches
 from halfpint.metrics.word_errors import MissedWord, most_missed_words
-from halfpint.report.summary import Summary
+from halfpint.report.summary import Summary, measures_agreement
 from halfpint.text.spans import UNSPACED
 from halfpint.utils.files import read_lines
 
@@ -62,7 +62,7 @@ class TestSetResults:
     """Compare every system's hypotheses, and the translation-memory baseline's, on a test set."""
 
     def __init__(self, name: str, summary: Summary, folder: Path) -> None:
-        self.name = name
+        self.name, self.measures_agreement = name, measures_agreement(summary, name)
         self.sources = list(read_lines(folder / layout.test_source(name)))
         self.references = list(read_lines(folder / layout.test_reference(name)))
         self._matches = read_matches(folder, name)
@@ -131,8 +131,9 @@ class TestSetResults:
 
 
 def method_of(system: Summary) -> str:
-    """Return the method of a system's model variant, or "teacher", which is not a variant."""
-    return "teacher" if system["stage"] == "teacher" else VARIANTS[system["stage"]].method
+    """Return the method of a system's model variant, or else "teacher" or "parent"."""
+    stage: str = system["stage"]
+    return VARIANTS[stage].method if stage in VARIANTS else stage
 
 
 def diff_words(first: str, second: str) -> tuple[Diff, Diff]:

@@ -9,6 +9,25 @@ BUSY_NOTE = "the machine was busy while speed was measured, so the timings are r
 Summary = dict[str, Any]  # The whole file, or one system's row in it.
 
 
+def distinct_systems(summary: Summary) -> list[Summary]:
+    """Return the rows as a table shows them: parents first, and a shared parent only once."""
+    rows: dict[tuple[str, str], Summary] = {}
+    for row in sorted(summary["systems"], key=lambda row: row["stage"] != "parent"):
+        rows.setdefault((row["model"], row["dtype"]), row)
+    return list(rows.values())
+
+
+def measures_agreement(summary: Summary, test: str) -> bool:
+    """Return whether a test set's references are only the teacher's translations."""
+    return test in summary.get("agreement", {}).get("tests", [])
+
+
+def describe_training_text(summary: Summary) -> str:
+    if pairs := summary["training_pairs"]:
+        return f"{pairs:,} {'generated ' * summary['generated_corpus']}pairs"
+    return f"{summary['source_lines']:,} lines of source text"
+
+
 def describe_shortlist_check(check: Summary) -> str:
     """Return a sentence that says whether a shortlist was kept, and what it costs."""
     scores = (

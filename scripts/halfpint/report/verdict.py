@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from halfpint.config.schema import Gates
@@ -10,7 +11,7 @@ from halfpint.inference.translator import Translator
 from halfpint.metrics.scoring import Scorer
 from halfpint.report.gates import GateCheck, check_gates
 from halfpint.report.results import TestSetResults, method_of
-from halfpint.report.summary import Summary
+from halfpint.report.summary import Summary, distinct_systems
 from halfpint.utils.files import read_tsv
 
 BLEU_MARGIN = 0.5  # The validation BLEU that a smaller file may cost.
@@ -87,21 +88,28 @@ def select_model(candidates: list[Summary], bleus: dict[str, float], gates: Gate
 def one_system_per_file(summary: Summary) -> list[Summary]:
     """Return one system per model file, preferring int8, as `translate` does for binarized ones."""
     by_file: dict[str, Summary] = {}
-    for system in summary["systems"]:
+    for system in distinct_systems(summary):
         if system["model"] not in by_file or system["dtype"] == "int8":
             by_file[system["model"]] = system
     return list(by_file.values())
 
 
 def ancestors_of(summary: Summary, system: Summary) -> dict[str, Summary]:
-    """Return the systems to compare one with, by stage: its fp32 student, then the teacher."""
-    stages = {"teacher": [], "fp32": ["teacher"]}.get(system["stage"], ["fp32", "teacher"])
-    return {
-        stage: other
-        for stage in stages
-        for other in summary["systems"]
-        if other["stage"] == stage and (stage == "teacher" or other["student"] == system["student"])
-    }
+    """Return the systems to compare one with, by stage: its fp32 student, teacher and parent."""
+    nearest_first = {"teacher": [], "parent": ["parent"], "fp32": ["teacher", "parent"]}
+    ancestors = {}
+    for stage in nearest_first.get(system["stage"], ["fp32", "teacher", "parent"]):
+        rows = (row for row in summary["systems"] if row["stage"] == stage)
+        own = (row for row in rows if stage == "teacher" or row["student"] == system["student"])
+        if (row := next(own, system)) is not system:  # A parent's first row is its own file.
+            ancestors[stage] = row
+    return ancestors
+
+
+def quantized_parent(summary: Summary, system: Summary) -> Summary | None:
+    """Return a student's parent after quantization alone, which is the student's real rival."""
+    rows = [row for row in summary["systems"] if row["student"] == system["student"]]
+    return next(islice((row for row in rows if row["stage"] == "parent"), 1, None), None)
 
 
 def quality_objections(system: Summary, tests: list[TestSetResults]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from halfpint.formats import layout
-from halfpint.formats.variants import FP32, Variant, variant_for, variants_for
+from halfpint.formats.variants import FP32, GIVEN, PARENT8, Variant, variant_for, variants_for
 from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.job import Stage
 from halfpint.pipeline.plan import Plan
@@ -63,4 +63,29 @@ class Binarize(StudentJob):
         return cost._replace(model_bytes=round(cost.disk_bytes))
 
 
-STAGE = Stage([Binarize], revision=1)
+class RoundParent(Binarize):
+    """This job quantizes a parent as it is, to show what pruning and training add to that."""
+
+    is_costly = False
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        holders = dict.fromkeys(plan.parent_holders.values())
+        return [
+            cls(plan, name, PARENT8) for name in holders if not plan.parent_of(name).is_binarized
+        ]
+
+    @property
+    def model(self) -> Path:
+        return layout.model(self.student, GIVEN)
+
+    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        return self.decoding_resources(stats, allocation, of_parent=True)
+
+    def estimate(self, sample: SampleRun) -> Cost:
+        files = ["--model", self.model, "--output", self.output]
+        cost = measure_command("binarize", "--bits", 8, *files, output=self.output)
+        return cost._replace(model_bytes=round(cost.disk_bytes))
+
+
+STAGE = Stage([Binarize, RoundParent], revision=1)

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from halfpint.config.preflight import Preflight, language_mismatch
-from halfpint.config.teachers import HalfpintTeacher
+from halfpint.config.preflight import Preflight, language_mismatch, parent_key
+from halfpint.converters.loading import as_model_file
 from halfpint.formats import layout
 from halfpint.formats.layout import Role
+from halfpint.formats.model_file import ModelFile
 from halfpint.formats.variants import GIVEN
 from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.job import Job, Stage
@@ -33,9 +34,8 @@ class CopyJob(Job):
         """Return the config key that names the model."""
 
     @property
-    @abstractmethod
-    def original(self) -> Path | None:
-        """Return the path at that key, if there is one."""
+    def original(self) -> Path:
+        return self.plan.models[self.key].path
 
     @property
     def options(self) -> str | None:
@@ -47,7 +47,7 @@ class CopyJob(Job):
 
     @property
     def checksum(self) -> str:
-        return self.plan.model_checksums[self.key] + self.plan.target_tags[self.key]
+        return self.plan.model_checksums[self.key] + self.plan.models[self.key].target_tag
 
     @property
     def inputs(self) -> list[Path]:
@@ -58,7 +58,7 @@ class CopyJob(Job):
         return self.plan.user_files[self.key]
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
-        return Resources(BASE_BYTES + (4 * self.original.stat().st_size if self.original else 0))
+        return Resources(BASE_BYTES + 4 * self.original.stat().st_size)
 
     def estimate(self, sample: SampleRun) -> Cost:
         options = ["--model", self.original, "--to", self.target_language, "--output", self.output]
@@ -76,10 +76,6 @@ class CopyVocab(CopyJob):
     def planned(cls, plan: Plan) -> list[Self]:
         return [cls(plan)] if plan.config.vocab.from_model else []
 
-    @property
-    def original(self) -> Path | None:
-        return self.config.vocab.from_model
-
     def estimate(self, sample: SampleRun) -> Cost:
         cost = super().estimate(sample)
         sample.measure_sentence_length()
@@ -94,7 +90,7 @@ class CopyTeacher(CopyJob):
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
-        return [job for role in plan.config.teachers if (job := cls(plan, role)).original]
+        return [job for role in plan.config.teachers if (job := cls(plan, role)).key in plan.models]
 
     @property
     def name(self) -> str:
@@ -102,12 +98,9 @@ class CopyTeacher(CopyJob):
 
     @property
     def key(self) -> str:
+        if self.config.teachers[self.role].kind == "parent":
+            return parent_key(self.config.parent_students[0])
         return f"{self.role}.path"
-
-    @property
-    def original(self) -> Path | None:
-        teacher = self.config.teachers[self.role]
-        return teacher.path if isinstance(teacher, HalfpintTeacher) else None
 
     @property
     def target_language(self) -> str:
@@ -128,19 +121,26 @@ class CopyStart(CopyJob):
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
-        return [job for name in plan.config.students if (job := cls(plan, name)).original]
+        config, holders = plan.config, plan.parent_holders
+        # A student that is cut from the teacher's file needs no copy, unless the report does.
+        return [
+            cls(plan, name)
+            for name, holder in holders.items()
+            if name == holder or not (config.students[name].prune and config.parent_students)
+        ]
 
     @property
     def key(self) -> str:
-        return f"students.{self.student}.init_from"
-
-    @property
-    def original(self) -> Path | None:
-        return self.config.students[self.student].init_from
+        return parent_key(self.student)
 
     @property
     def output(self) -> Path:
         return layout.model(self.student, GIVEN)
+
+    def estimate(self, sample: SampleRun) -> Cost:
+        cost = super().estimate(sample)
+        sample.measure_sentence_length(ModelFile.load(self.output).vocabulary)
+        return cost
 
 
 def preflight(preflight: Preflight) -> None:
@@ -158,9 +158,15 @@ def preflight(preflight: Preflight) -> None:
     for name, student in config.students.items():
         if not student.init_from:
             continue
-        key = f"students.{name}.init_from"
-        model = preflight.load_model(key, student.init_from, config.languages)
+        key = parent_key(name)
+        try:
+            path = as_model_file(student.init_from, preflight.checksums)
+        except HalfpintError as error:
+            raise HalfpintError(f"{key}: {error}") from None
+        model = preflight.load_model(key, path, config.languages)
         if mismatch := language_mismatch(model, config.languages):
+            if name in config.parent_students and not config.adapts_parent:
+                raise HalfpintError(f"{key}: {student.init_from} {mismatch}. Choose another model.")
             warn(f"{key}: {student.init_from} {mismatch}. Training has to teach it the new pair.")
         if keys := student.model.conflicting_keys(model.architecture):
             raise HalfpintError(

@@ -7,6 +7,7 @@ example:
 """
 
 import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -14,12 +15,19 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from halfpint.cli.arguments import add_settings, command_parser, positive
-from halfpint.config.corpora import BilingualFile, Corpus, GeneratedCorpus
+from halfpint.config.corpora import (
+    BilingualFile,
+    Corpus,
+    GeneratedCorpus,
+    MonolingualText,
+    TextFile,
+)
 from halfpint.config.data import Data, Languages
 from halfpint.config.preflight import Preflight
 from halfpint.data.cleaning import clean_shard, join_shards, prepare_corpus
-from halfpint.data.corpora import STREAMS, expected_languages, read_pairs
+from halfpint.data.corpora import STREAMS, expected_languages, read_monolingual, read_pairs
 from halfpint.data.file_names import check_file_names
+from halfpint.data.filters import Record
 from halfpint.data.language_filter import make_language_check
 from halfpint.data.plain_text import estimate_lines
 from halfpint.data.sharding import split_corpus
@@ -152,8 +160,10 @@ class CleanCorpus(CorpusJob):
 
     @property
     def outputs(self) -> list[Path]:
-        held_out = layout.held_out(self.config.data.test_names)
-        return [layout.TRAIN_PAIRS, layout.CLEANING, *layout.MONOLINGUAL.values(), *held_out]
+        missing = self.config.data.missing_references
+        held_out = dict.fromkeys([*layout.held_out(self.config.data.test_names), *missing])
+        held_out_files = [path for path in held_out if path not in missing.values()]
+        return [layout.TRAIN_PAIRS, layout.CLEANING, *layout.MONOLINGUAL.values(), *held_out_files]
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         # This goes by the files' size, since `stats` may be of the data before a change.
@@ -246,14 +256,18 @@ def _without_paths(value: Any) -> Any:
 def _estimate_cleaning(sample: SampleRun) -> Cost:
     """Start the sample run from the first lines of each corpus. Return the cost of cleaning all."""
     data, languages = sample.plan.config.data, sample.plan.config.languages
-    sizes = [max(1, _count_pairs(corpus, languages)) for corpus in data.train]
+    corpora: Sequence[Corpus | MonolingualText] = data.train or data.mono.source
+    sizes = [max(1, _count_lines(corpus, languages)) for corpus in corpora]
     share = min(1, SAMPLE_PAIRS / sum(sizes))
     samples = [
         _write_sample(corpus, languages, max(1, round(size * share)), f"sample.{number}")
-        for number, (corpus, size) in enumerate(zip(data.train, sizes, strict=True))
+        for number, (corpus, size) in enumerate(zip(corpora, sizes, strict=True))
     ]
     settings = json.loads(settings_json(CleanCorpus(sample.plan).settings))
     settings |= {"train": samples, "mono": {}, "shards": None}
+    if not data.train:  # These filters would drop the stand-ins for translations.
+        settings["clean"] = settings.get("clean", {}) | {"drop_copies": False}
+        settings["clean"].pop("language_filter", None)
     cost = measure_command("corpus", "--settings", json.dumps(settings))
     valid = list(filter(all, read_tsv(layout.VALID_PAIRS)))
     stride = max(1, len(valid) // SAMPLE_VALID_PAIRS)
@@ -262,11 +276,15 @@ def _estimate_cleaning(sample: SampleRun) -> Cost:
     counts = read_json(layout.CLEANING)
     held_out = counts["dropped"].get("held_out", 0)
     pairs = round((counts["kept"] + held_out) / share) - held_out
+    source_lines, target_lines = (
+        sum(_count_lines(text, languages) for text in texts)
+        for texts in (data.mono.source if data.train else [], data.mono.target)
+    )
     stats = CorpusStats(
         pairs=pairs,
         weighted_pairs=weighted_size(read_weight_runs(layout.CLEANING)) * pairs / counts["kept"],
-        source_lines=sum(map(estimate_lines, data.mono.source)),
-        target_lines=sum(map(estimate_lines, data.mono.target)),
+        source_lines=source_lines,
+        target_lines=target_lines,
         valid_lines=counts["valid"],
         test_lines=max(counts["test"].values()),
     )
@@ -275,23 +293,33 @@ def _estimate_cleaning(sample: SampleRun) -> Cost:
     return cost._replace(disk_bytes=size_of(layout.TRAIN_PAIRS)).scaled(factor)
 
 
-def _count_pairs(corpus: Corpus, languages: Languages) -> int:
+def _count_lines(corpus: Corpus | MonolingualText, languages: Languages) -> int:
+    if isinstance(corpus, TextFile):
+        return estimate_lines(corpus)
     if isinstance(corpus, BilingualFile):
         return sum(1 for _ in read_pairs(corpus, languages, []))
     return corpus.pairs if isinstance(corpus, GeneratedCorpus) else estimate_lines(corpus.source)
 
 
-def _write_sample(corpus: Corpus, languages: Languages, size: int, name: str) -> dict[str, object]:
+def _write_sample(
+    corpus: Corpus | MonolingualText, languages: Languages, size: int, name: str
+) -> dict[str, object]:
     """Write the first `size` pairs of a corpus, and return their entry for `data.train`."""
     if isinstance(corpus, GeneratedCorpus):
         return corpus.model_dump() | {"pairs": size}
+    if isinstance(corpus, TextFile):  # A line's words in reverse stand in for its translation.
+        lines = read_monolingual(corpus, "source", languages, [])
+        all_pairs: Iterator[Record] = ((line, " ".join(line.split()[::-1])) for line in lines)
+    else:
+        all_pairs = read_pairs(corpus, languages, [])
     # One more is read, so that a short corpus is read to its end, where a misalignment shows.
-    first_pairs = islice(read_pairs(corpus, languages, []), size + 1)
+    first_pairs = islice(all_pairs, size + 1)
     pairs = [pair for pair in first_pairs if all(pair) and UNDECODABLE not in pair]
     files = {side: Path(f"{name}.{side}").absolute() for side in ("source", "target")}
     for column, path in enumerate(files.values()):
         write_lines(path, (pair[column] for pair in pairs))
-    return {side: str(path) for side, path in files.items()} | {"weight": corpus.weight}
+    weight = getattr(corpus, "weight", 1)  # Monolingual text has none.
+    return {side: str(path) for side, path in files.items()} | {"weight": weight}
 
 
 STAGE = Stage([SplitCorpus, CleanShard, CleanCorpus], revision=1, preflight=preflight)

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Self
 
 from halfpint.config.preflight import Preflight
+from halfpint.config.pruning import Prune
 from halfpint.converters import incompatibilities
-from halfpint.data.vocabulary import SIZE_MULTIPLE
 from halfpint.formats import layout
+from halfpint.formats.architecture import VOCAB_SIZE_MULTIPLE
 from halfpint.formats.layout import ExportTarget
 from halfpint.formats.variants import FP32, INT8
 from halfpint.pipeline.corpus_stats import CorpusStats
@@ -64,20 +65,23 @@ class ExportStudent(StudentJob):
 def preflight(preflight: Preflight) -> None:
     """Refuse a student that could not be exported, before any time is spent on training it."""
     config, models, problems = preflight.config, preflight.models, []
-    vocab_size = len(models["vocab.from"].vocabulary) if "vocab.from" in models else SIZE_MULTIPLE
+    vocab_size = (
+        len(models["vocab.from"].vocabulary) if "vocab.from" in models else VOCAB_SIZE_MULTIPLE
+    )
     for name, target in config.exports:
         if target == "ctranslate2":
             require_extra("export", "ctranslate2", "ctranslate2")
         if EXPORTED_VARIANT[target] == INT8 and 8 not in config.quantize.bits:
             problems.append(f"quantize.bits: {target} takes the 8-bit file. Add 8 to this list.")
-        if start := models.get(start_key := f"students.{name}.init_from"):
-            architecture = start.architecture
-        else:  # The presets that the corpus's size can select all fit the same engines.
-            architecture = config.students[name].model.architecture(vocab_size, "micro")
+        student, inherited = config.students[name], preflight.inherited_architecture(name)
+        # The presets that the corpus's size can select all fit the same engines.
+        architecture = inherited or student.model.architecture(vocab_size, "micro")
         for field, reason in incompatibilities(architecture, target):
             key = "vocab.from" if field == "vocab_size" else f"students.{name}.model.{field}"
-            remedy = f"Change it, or remove {target} from export."
-            problems.append(f"{start_key if start else key}: {reason}. {remedy}")
+            if inherited:
+                is_cut = student.prune and field in (*Prune.model_fields, "width")
+                key = f"students.{name}.{'prune' if is_cut else 'init_from'}"
+            problems.append(f"{key}: {reason}. Change it, or remove {target} from export.")
     if problems:
         raise HalfpintError("\n  ".join(dict.fromkeys(problems)))
 

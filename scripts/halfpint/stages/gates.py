@@ -4,6 +4,7 @@ example:
   halfpint gates
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -63,14 +64,16 @@ def preflight(preflight: Preflight) -> None:
     if model := preflight.models.get("vocab.from"):
         planned_size = sure_size = len(model.vocabulary)
     for name, student in config.students.items():
-        start = preflight.models.get(f"students.{name}.init_from")
-        sure, likely = (
-            weight_bytes(
-                start.architecture if start else student.model.architecture(size, preset), bits
-            )
-            for size, preset in ((sure_size, "micro"), (planned_size, defaults.preset(stats.pairs)))
-        )
         remedy = f"Make students.{name}.model or vocab.size smaller, "
+        if not (planned := preflight.inherited_architecture(name)):
+            smallest = student.model.architecture(sure_size, "micro")
+            planned = student.model.architecture(planned_size, defaults.preset(stats.pairs))
+        elif student.prune:  # Its text may use fewer pieces than it is allowed.
+            smallest = replace(planned, vocab_size=min(planned.vocab_size, MIN_VOCAB_SIZE))
+            remedy = f"Cut more with students.{name}.prune, "
+        else:
+            smallest, remedy = planned, f"Cut it down with students.{name}.prune, "
+        sure, likely = weight_bytes(smallest, bits), weight_bytes(planned, bits)
         remedy += f"{'add 4 to quantize.bits, ' if bits == 8 else ''}or raise the limit."
         problem = f"gates.max_bytes is {limit:,}, but at {bits} bits the weights of student {name}"
         if sure > limit:

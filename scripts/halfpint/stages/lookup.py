@@ -33,8 +33,12 @@ class LookUpTests(Job):
         return self.config.data.test_names
 
     @property
+    def pairs(self) -> Path:
+        return layout.TRAIN_PAIRS if self.config.data.train else layout.distilled("teacher")
+
+    @property
     def inputs(self) -> list[Path]:
-        return [layout.TRAIN_PAIRS, *map(layout.test_source, self.tests)]
+        return [self.pairs, *map(layout.test_source, self.tests)]
 
     @property
     def outputs(self) -> list[Path]:
@@ -55,9 +59,10 @@ def main(argv: list[str]) -> None:
 
     parser = command_parser(__name__, __doc__)
     parser.add_argument("--tests", nargs="+", required=True, metavar="NAME")
+    parser.add_argument("--pairs", type=Path, default=layout.TRAIN_PAIRS, metavar="FILE")
     parser.add_argument("--threads", type=positive, default=1, metavar="N")
     args = parser.parse_args(argv)
-    write_matches(args.tests, Path(), args.threads)
+    write_matches(args.tests, Path(), args.threads, args.pairs)
 
 
 STAGE = Stage([LookUpTests], revision=1)

@@ -22,14 +22,14 @@ from halfpint.data.weights import pair_weights, read_weight_runs, weighted_size
 from halfpint.formats import layout
 from halfpint.formats.layout import Role
 from halfpint.formats.model_file import ModelFile
-from halfpint.formats.variants import BASELINE, FP32, GIVEN
+from halfpint.formats.variants import BASELINE, FP32, GIVEN, PRUNED
 from halfpint.formats.vocabulary import Vocabulary
 from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.job import Job, Stage
 from halfpint.pipeline.plan import Plan
 from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
-from halfpint.pipeline.sample_run import Cost, SampleRun, measure_command
-from halfpint.stages.corpus import DATA_TRIAL, reading_seconds
+from halfpint.pipeline.sample_run import Cost, SampleRun, Trial, measure_command
+from halfpint.stages.corpus import DATA_TRIAL, reading_seconds, sample_pairs
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import read_json, read_tsv, write_bytes, write_json
 from halfpint.utils.iterables import reservoir_sample
@@ -53,7 +53,6 @@ class MixCorpus(Job):
     stage: str  # The variant that trains on it. A baseline's mix has no teacher's output.
 
     rule = "mix_corpus"
-    trial = DATA_TRIAL
     identified_by = ("settings",)
 
     @classmethod
@@ -81,8 +80,14 @@ class MixCorpus(Job):
 
     @property
     def start(self) -> Path | None:
-        """Return the run's copy of the student's `init_from`, if it has one."""
-        return self.config.students[self.student].init_from and layout.model(self.student, GIVEN)
+        """Return the run's copy of the student's `init_from`, or what pruning left of that."""
+        student = self.config.students[self.student]
+        return student.init_from and layout.model(self.student, PRUNED if student.prune else GIVEN)
+
+    @property
+    def trial(self) -> Trial:
+        is_pruned = self.config.students[self.student].prune
+        return Trial(PRUNED.rule, self.student) if is_pruned else DATA_TRIAL
 
     @property
     def start_option(self) -> list[str | Path]:
@@ -124,6 +129,8 @@ class MixCorpus(Job):
         }
         # A part has no pairs if `stats` dates from before it was added to the config.
         sizes = {part: max(1, all_sizes[part]) for part in ("references", *settings.roles)}
+        if not self.config.data.train:
+            del sizes["references"]
         return _pairs_and_copies(sizes, settings)
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
@@ -139,6 +146,41 @@ class MixCorpus(Job):
         pairs, copies = self.size(sample.stats)
         mixed_pairs = read_json(self.output / layout.MIX)["pairs"]["references"]
         return cost.scaled(pairs * copies / mixed_pairs)
+
+
+class EncodeForParent(Job):
+    """This job tokenizes the parallel corpus with the parent's vocabulary, to adapt it on."""
+
+    rule = "encode_for_parent"
+    output = layout.ENCODED_FOR_PARENT
+    parent = layout.copied_teacher("teacher")
+    trial = DATA_TRIAL
+    identified_by = ("settings",)
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        return [cls(plan)] if plan.config.adapts_parent else []
+
+    @property
+    def settings(self) -> MixSettings:
+        return MixSettings(seed=self.config.seed)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [layout.TRAIN_PAIRS, layout.CLEANING, self.parent]
+
+    @property
+    def outputs(self) -> list[Path]:
+        return [self.output / name for name in layout.MIXED_FILES]
+
+    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        seconds = 2 * reading_seconds(self.plan) * stats.weighted_pairs / stats.pairs
+        return Resources(2 * BASE_BYTES + 2 * stats.weighted_pairs, seconds)
+
+    def estimate(self, sample: SampleRun) -> Cost:
+        options = ["--settings", self.settings, "--start", self.parent, "--output", self.output]
+        cost = measure_command("mix", *options, output=self.output)
+        return cost.scaled(sample.stats.pairs / sample_pairs())
 
 
 def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, output: Path) -> None:
@@ -226,4 +268,4 @@ def _pairs_and_copies(sizes: Mapping[str, float], settings: MixSettings) -> tupl
     return pairs, settings.augment.copies or defaults.augmentation_copies(pairs)
 
 
-STAGE = Stage([MixCorpus], revision=1)
+STAGE = Stage([EncodeForParent, MixCorpus], revision=1)

@@ -51,7 +51,9 @@ class WritePage(Job):
     @property
     def models(self) -> list[Path]:
         """Return the model files that get a model card."""
-        teacher = configured_teachers(self.config).get("teacher")
+        teacher = (
+            configured_teachers(self.config)["teacher"] if self.config.scores_teacher else None
+        )
         students = (layout.model(student, variant) for student, variant, _ in systems(self.plan))
         return [*filter(None, [teacher.model_file if teacher else None]), *dict.fromkeys(students)]
 
@@ -64,6 +66,8 @@ class WritePage(Job):
     def provenance(self) -> str:
         """Return the `Provenance` as JSON that keeps the config's order of keys."""
         config = self.config.model_dump(exclude_defaults=True)
+        if any(student.prune for student in self.config.students.values()):
+            config.setdefault("teacher", {"kind": "none"})  # Left out, it would be the parent.
         return Provenance(
             config=_with_relative_paths(config, self.plan.folder.parent.parent),
             checksums=self.plan.data_checksums | self.plan.model_checksums,

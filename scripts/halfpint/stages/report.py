@@ -16,7 +16,7 @@ from halfpint.config.section import Section
 from halfpint.formats import layout
 from halfpint.formats.layout import ExportTarget, Role
 from halfpint.formats.model_file import ModelFile
-from halfpint.formats.variants import BASELINE, FP32, Bits
+from halfpint.formats.variants import BASELINE, FP32, PARENT_STAGES, Bits
 from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.job import Job, Stage, target_files
 from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
@@ -30,6 +30,19 @@ from halfpint.utils.files import read_json, read_lines, write_json, write_lines
 from halfpint.utils.timing import seconds_of
 
 
+class Parent(Section):
+    name: str
+    holder: str
+    """The student whose systems include this parent's, for all that share it."""
+
+
+class Agreement(Section):
+    """These sets have no references but the teacher's translations."""
+
+    validation: bool = False
+    tests: list[str] = []
+
+
 class ReportSettings(Section):
     name: str
     languages: Languages
@@ -41,6 +54,11 @@ class ReportSettings(Section):
     shortlisted: list[str] = []
     shortlisted_4bit: list[str] = []
     exports: list[tuple[str, ExportTarget]] = []
+    parents: dict[str, Parent] = {}
+    """Each student's parent, if it has one."""
+    teacher_is_parent: bool = False
+    """Whether the parent teaches as it is, so that the teacher needs no row of its own."""
+    agreement: Agreement = Agreement()
 
 
 class WriteReport(Job):
@@ -52,17 +70,27 @@ class WriteReport(Job):
 
     @property
     def settings(self) -> ReportSettings:
-        config = self.config
+        config, missing = self.config, self.config.data.missing_references
+        tests = config.data.test_names
         return ReportSettings(
             name=config.name,
             languages=config.languages,
             systems=list(systems(self.plan)),
-            tests=config.data.test_names,
+            tests=tests,
             teachers=list(config.teachers),
             distilled=config.distilled_roles,
             shortlisted=config.shortlisted(8),
             shortlisted_4bit=config.shortlisted(4),
             exports=config.exports,
+            parents={
+                name: Parent(name=config.students[name].parent_name, holder=holder)
+                for name, holder in self.plan.parent_holders.items()
+            },
+            teacher_is_parent=config.teacher.kind == "parent" and not config.scores_teacher,
+            agreement=Agreement(
+                validation=layout.VALID_SOURCES in missing,
+                tests=[test for test in tests if layout.test_source(test) in missing],
+            ),
         )
 
     @property
@@ -136,18 +164,20 @@ def summarize(settings: ReportSettings, folder: Path) -> Summary:
         _student_row(folder, *system) | {"tests": score(partial(layout.translation, *system))}
         for system in settings.systems
     ]
+    rows = _with_parent_rows(rows, settings.parents)
     cards = {role: read_json(folder / layout.teacher_card(role)) for role in settings.teachers}
     teacher_rows = [
         _teacher_row(folder, card) | {"tests": score(layout.teacher_translation)}
         for role, card in cards.items()
-        if role == "teacher"
+        if role == "teacher" and not settings.teacher_is_parent
     ]
     distilled = {
         role: read_json(folder / layout.distilled_counts(role)) for role in settings.distilled
     }
     cleaning = read_json(folder / layout.CLEANING)
 
-    notes = [f"{test}: {caveat}" for test, scorer in scorers.items() for caveat in scorer.caveats()]
+    notes = _agreement_notes(settings.agreement, cards)
+    notes += [f"{test}: {note}" for test, scorer in scorers.items() for note in scorer.caveats()]
     for counts in (cleaning, *distilled.values()):
         notes += counts.pop("warnings")
     if cleaning["generated"]:
@@ -167,6 +197,8 @@ def summarize(settings: ReportSettings, folder: Path) -> Summary:
         "name": settings.name,
         "languages": settings.languages.model_dump(),
         "training_pairs": cleaning["kept"],
+        "source_lines": cleaning["mono"]["source"]["kept"],
+        "agreement": settings.agreement.model_dump(),
         "generated_corpus": cleaning["generated"],
         "cpu": ", ".join(sorted({row["cpu"] for row in rows})),
         "kernel": ", ".join(sorted({row["kernel"] for row in rows})),
@@ -196,6 +228,29 @@ def main(argv: list[str]) -> None:
     write_lines(layout.SUMMARY_MARKDOWN, render_markdown(summary))
 
 
+def _agreement_notes(agreement: Agreement, cards: dict[Role, Summary]) -> list[str]:
+    if not (sets := ["the validation set"] * agreement.validation + agreement.tests):
+        return []
+    teacher = "parent" if cards["teacher"]["kind"] == "parent" else "teacher"
+    return [
+        f"There are no references for {' or '.join(sets)}, so BLEU and chrF there measure "
+        f"agreement with the {teacher}, not quality: its own translations stand in for them."
+    ]
+
+
+def _with_parent_rows(rows: list[Summary], parents: dict[str, Parent]) -> list[Summary]:
+    """Return the students' own rows, and then each one's rows of stage `parent`."""
+    has_several = len({parent.holder for parent in parents.values()}) > 1
+    return [row for row in rows if row["stage"] not in PARENT_STAGES] + [
+        row
+        | {"student": student, "stage": "parent", "name": parent.name}
+        | {"label": f"parent of {parent.holder}" if has_several else "parent"}
+        for student, parent in parents.items()
+        for row in rows
+        if row["student"] == parent.holder and row["stage"] in PARENT_STAGES
+    ]
+
+
 def _teacher_row(folder: Path, card: Summary) -> Summary:
     return {
         "student": "teacher",
@@ -222,6 +277,7 @@ def _student_row(folder: Path, student: str, variant: str, dtype: str) -> Summar
         "bytes": (folder / path).stat().st_size,
         "shortlist_bytes": model.shortlist_bytes,
         "selected_update": model.selected_update,
+        **({"licence": model.licence} if model.licence or variant in PARENT_STAGES else {}),
         **read_json(folder / layout.timing(student, variant, dtype)),
     }
 

@@ -19,13 +19,14 @@ from halfpint.cli.arguments import add_settings, command_parser, positive
 from halfpint.config.defaults import pretrained_recipe
 from halfpint.config.preflight import Preflight
 from halfpint.config.teachers import TeacherSettings
-from halfpint.config.training import TrainSettings
+from halfpint.config.training import Model, TrainSettings
 from halfpint.formats import layout
+from halfpint.formats.architecture import Architecture
 from halfpint.formats.layout import Role
 from halfpint.formats.model_file import ModelFile
 from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.job import Job, Stage
-from halfpint.pipeline.plan import Plan
+from halfpint.pipeline.plan import GivenModel, Plan
 from halfpint.pipeline.resources import TORCH_BYTES, Allocation, Resources
 from halfpint.pipeline.sample_run import (
     Cost,
@@ -37,7 +38,7 @@ from halfpint.pipeline.sample_run import (
 from halfpint.stages import train
 from halfpint.teachers.base import Teacher, TeacherKind
 from halfpint.teachers.check import TRIAL_LINES, check_teacher
-from halfpint.teachers.halfpint_model import HalfpintModel
+from halfpint.teachers.halfpint_model import HalfpintModel, TrainedKind
 from halfpint.teachers.huggingface import HuggingFaceKind
 from halfpint.teachers.journal import predates_checks
 from halfpint.teachers.kinds import configured_teachers, teacher_kind
@@ -52,7 +53,6 @@ from halfpint.utils.files import (
     write_lines,
 )
 from halfpint.utils.hardware import peak_memory_mb
-from halfpint.utils.iterables import batched
 from halfpint.utils.logging import info, warn
 from halfpint.utils.preemption import STOPPED, stopping_on_sigterm
 from halfpint.utils.timing import seconds_of
@@ -112,7 +112,9 @@ class TeacherJob(Job):
         self, lines: float, stats: CorpusStats, allocation: Allocation
     ) -> Resources:
         """Return what it takes to load the teacher and translate so many lines."""
-        if self.kind.is_trained:
+        if self.role == "teacher" and (parent := self.plan.teaching_parent):
+            parameters = parent.architecture.parameters
+        elif self.kind.is_trained:
             parameters = TrainTeacher(self.plan, self.role).architecture(stats).parameters
         else:
             parameters = self.kind.parameters()
@@ -123,7 +125,7 @@ class TeacherJob(Job):
 
 @dataclass(frozen=True)
 class TrainTeacher(train.TrainingJob):
-    """This job trains a teacher of kind `train` from scratch, with the train stage's command."""
+    """This job trains a teacher, or adapts a parent, with the train stage's command."""
 
     role: Role
 
@@ -145,8 +147,24 @@ class TrainTeacher(train.TrainingJob):
         return layout.teacher_checkpoint(self.role)
 
     @property
+    def parent(self) -> GivenModel | None:
+        return self.plan.teaching_parent if self.role == "teacher" else None
+
+    @property
+    def start(self) -> Path | None:
+        return layout.copied_teacher(self.role) if self.parent else None
+
+    @property
+    def data_folder(self) -> Path:
+        return layout.ENCODED_FOR_PARENT if self.parent else layout.ENCODED
+
+    @property
+    def vocabulary(self) -> Path:
+        return self.start or layout.VOCABULARY
+
+    @property
     def inputs(self) -> list[Path]:
-        return [*self.data, layout.VOCABULARY, layout.VALID_PAIRS]
+        return [*self.data, self.vocabulary, layout.VALID_PAIRS]
 
     @property
     def name(self) -> str:
@@ -164,9 +182,13 @@ class TrainTeacher(train.TrainingJob):
             seed=self.config.seed,
             role=self.role,
             languages=self.config.languages_of(self.role),
-            model=teacher.model,
-            train=teacher.train,
+            model=Model() if self.parent else teacher.model,
+            train=teacher.training if self.parent else teacher.train,
+            adapting=bool(self.parent),
         )
+
+    def architecture(self, stats: CorpusStats) -> Architecture:
+        return self.parent.architecture if self.parent else super().architecture(stats)
 
 
 class DownloadTeacher(TeacherJob):
@@ -344,8 +366,14 @@ class CheckTeacher(TeacherJob):
         return layout.teacher_check(self.role)
 
     @property
+    def lines(self) -> Path:
+        """Return the validation set, or its sources if the teacher is to write its references."""
+        has_references = layout.VALID_SOURCES not in self.config.data.missing_references
+        return layout.VALID_PAIRS if has_references else layout.VALID_SOURCES
+
+    @property
     def inputs(self) -> list[Path]:
-        return [*self.teacher_files, layout.VALID_PAIRS]
+        return [*self.teacher_files, self.lines]
 
     @property
     def name(self) -> str:
@@ -381,7 +409,7 @@ def profile_teacher(sample: SampleRun, role: Role) -> TeacherProfile:
         untrained = HalfpintModel(path, "auto", sample.threads, gpu=True)
         return seconds_of(lambda: untrained.n_best(lines, beam))
 
-    if kind.is_trained:
+    if isinstance(kind, TrainedKind):
         model = ModelFile.load(layout.trained_teacher(role))
         per_line = seconds_once_trained(model, time_decoding, reverse=reverse) / len(lines)
         # A single line uses one thread, and shares its batch with no other.
@@ -407,12 +435,11 @@ def main(argv: list[str]) -> None:
         card.save(Path(), kind.role)
         info(f"{kind.role}: {card.name}")
     elif args.action == "check":
-        _check(kind, kind.load(Path(), args.threads, gpu=True, engine=args.engine), args.beam)
+        teacher = kind.load(Path(), args.threads, gpu=True, engine=args.engine)
+        _check(kind, teacher, args.input, args.beam)
     elif args.action == "translate":
         teacher = kind.load(Path(), args.threads, gpu=True, engine=args.engine)
-        chunks = batched(read_lines(args.input), kind.chunk_lines)
-        n_best_lists = chain.from_iterable(teacher.n_best(chunk, args.beam) for chunk in chunks)
-        write_lines(args.output, (best for best, *_ in n_best_lists))
+        write_lines(args.output, kind.translate(teacher, read_lines(args.input), args.beam))
     else:
         teacher = kind.load(Path(), 1, gpu=False, engine=args.engine)
         lines = list(islice(filter(None, chain(*map(read_lines, args.input))), kind.timed_lines))
@@ -420,8 +447,8 @@ def main(argv: list[str]) -> None:
         write_json(args.output, time_teacher(teacher, lines, args.beam, latency_sentences))
 
 
-def _check(kind: TeacherKind[Any], teacher: Teacher, beam: int) -> None:
-    pairs = read_tsv(layout.VALID_PAIRS, reverse=kind.role == "back_translation")
+def _check(kind: TeacherKind[Any], teacher: Teacher, lines: Path, beam: int) -> None:
+    pairs = read_tsv(lines, reverse=kind.role == "back_translation")
     try:
         trial = check_teacher(
             teacher, pairs, kind.role, beam, states_languages=bool(kind.model_file)
@@ -443,6 +470,9 @@ def _parser() -> ArgumentParser:
     download = actions.add_parser("download", help="fetch it from the hub")
     describe = actions.add_parser("describe", help="fine-tune it if asked, and write its card")
     check = actions.add_parser("check", help="fail unless it translates a few validation lines")
+    check.add_argument(
+        "--input", type=Path, default=layout.VALID_PAIRS, metavar="FILE", help="pairs, or sources"
+    )
     translate = actions.add_parser("translate", help="translate a test set")
     translate.add_argument("--input", type=Path, required=True, metavar="FILE")
     measure = actions.add_parser("time", help="measure throughput and latency on one CPU thread")

@@ -71,8 +71,8 @@ class TimeSystems(Job):
         lines = min(len(self.config.data.test_names) * sample.stats.test_lines, MAX_TIMED_LINES)
         single_lines = min(lines, self.config.evaluate.latency_sentences)
         costs = [  # One more pass, in a process of its own, measures each system's memory.
-            estimate_decoding(sample, student, dtype, (ROUNDS + 1) * lines, single_lines)
-            for student, _, dtype in systems(self.plan)
+            estimate_decoding(sample, system, (ROUNDS + 1) * lines, single_lines)
+            for system in systems(self.plan)
         ]
         return Cost(sum(cost.seconds for cost in costs), sum(cost.memory_mb for cost in costs))
 
@@ -86,7 +86,7 @@ class TimeTeacher(TeacherJob):
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
-        return [cls(plan, "teacher")] if "teacher" in plan.config.teachers else []
+        return [cls(plan, "teacher")] if plan.config.scores_teacher else []
 
     @property
     def inputs(self) -> list[Path]:

@@ -14,11 +14,10 @@ from typing import Self
 from halfpint.cli.arguments import add_settings, command_parser, positive
 from halfpint.config import defaults
 from halfpint.config.defaults import Recipe
-from halfpint.config.preflight import Preflight
+from halfpint.config.preflight import Preflight, parent_key
 from halfpint.config.training import Model, TrainSettings
 from halfpint.formats import layout
 from halfpint.formats.architecture import Architecture
-from halfpint.formats.model_file import ModelFile
 from halfpint.formats.variants import BASELINE, FP32, QAT4, QAT8, Variant, variants_for
 from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.job import Job, Stage
@@ -233,7 +232,8 @@ class TrainStudent(TrainingJob):
             languages=self.config.languages,
             model=student.model,
             train=student.baseline_training if is_baseline else student.train,
-            adapting=bool(student.init_from),
+            adapting=bool(student.init_from and not student.prune),
+            healing=bool(student.prune),
             word_level=0 if is_baseline else self.config.distill.word_level,
         )
 
@@ -246,8 +246,9 @@ class TrainStudent(TrainingJob):
         return self.mix.size(stats)
 
     def architecture(self, stats: CorpusStats) -> Architecture:
-        init_from = self.config.students[self.student].init_from
-        return ModelFile.load(init_from).architecture if init_from else super().architecture(stats)
+        if (student := self.config.students[self.student]).init_from:
+            return student.architecture_from(self.plan.parent_of(self.student).architecture)
+        return super().architecture(stats)
 
 
 class FinetuneStudent(TrainStudent):
@@ -288,9 +289,14 @@ class StudentJob(Job):
     def trial(self) -> Trial:
         return Trial("translate_test_set", self.student)  # One trial times them all.
 
-    def decoding_resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+    def decoding_resources(
+        self, stats: CorpusStats, allocation: Allocation, *, of_parent: bool = False
+    ) -> Resources:
         """Return what it takes to load the student and translate a test set a few times."""
-        parameters = TrainStudent(self.plan, self.student).architecture(stats).parameters
+        if of_parent:
+            parameters = self.plan.parent_of(self.student).architecture.parameters
+        else:
+            parameters = TrainStudent(self.plan, self.student).architecture(stats).parameters
         lines = 4 * max(stats.test_lines, 1_000)
         operations = 2 * parameters * self.config.evaluate.beam * lines * stats.sentence_tokens
         return Resources(2 * BASE_BYTES + 30 * parameters, allocation.seconds_for(operations))
@@ -321,9 +327,10 @@ def preflight(preflight: Preflight) -> None:
         return
     vocabularies = {key: model.vocabulary.sha256 for key, model in preflight.models.items()}
     run_vocabulary = vocabularies.get("vocab.from", "learned")
-    teacher_vocabulary = vocabularies.get("teacher.path", run_vocabulary)
+    teacher_key = next(map(parent_key, preflight.config.parent_students), "teacher.path")
+    teacher_vocabulary = vocabularies.get(teacher_key, run_vocabulary)
     for name, student in preflight.config.students.items():
-        if vocabularies.get(f"students.{name}.init_from", run_vocabulary) == teacher_vocabulary:
+        if vocabularies.get(parent_key(name), run_vocabulary) == teacher_vocabulary:
             continue
         if student.init_from:
             origin = "keeps the vocabulary of its init_from"

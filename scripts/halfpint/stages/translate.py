@@ -11,7 +11,7 @@ from typing import Self
 
 from halfpint.formats import layout
 from halfpint.formats.model_file import ModelFile
-from halfpint.formats.variants import BASELINE, FP32, variants_for
+from halfpint.formats.variants import BASELINE, FP32, GIVEN, PARENT8, PARENT_STAGES, variants_for
 from halfpint.inference.engine import Dtype
 from halfpint.inference.line_translator import LineTranslator
 from halfpint.inference.translator import build_engine
@@ -31,6 +31,8 @@ from halfpint.stages.train import StudentJob
 from halfpint.utils.timing import seconds_of
 
 UNBATCHED_SAMPLE_LINES = 16
+
+System = tuple[str, str, Dtype]  # A student, the name of one of its variants, and a dtype.
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,11 @@ class TranslateTestSet(StudentJob):
         return f"{self.rule}/{self.student}/{self.test}/{self.stage}.{self.dtype}"
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
-        return self.decoding_resources(stats, allocation)
+        return self.decoding_resources(stats, allocation, of_parent=self.stage in PARENT_STAGES)
 
     def estimate(self, sample: SampleRun) -> Cost:
-        return estimate_decoding(sample, self.student, self.dtype, sample.stats.test_lines)
+        system = self.student, self.stage, self.dtype
+        return estimate_decoding(sample, system, sample.stats.test_lines)
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ class TestTeacher(TeacherJob):
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
-        tests = plan.config.data.test_names if "teacher" in plan.config.teachers else []
+        tests = plan.config.data.test_names if plan.config.scores_teacher else []
         return [cls(plan, "teacher", test) for test in tests]
 
     @property
@@ -103,18 +106,24 @@ class TestTeacher(TeacherJob):
         return Cost(profile.startup_seconds + seconds, profile.memory_mb)
 
 
-def systems(plan: Plan) -> list[tuple[str, str, Dtype]]:
-    """Return the student, variant and dtype of each row of the summary."""
+def systems(plan: Plan) -> list[System]:
+    """Return each system that is scored and timed: the students', and then their parents."""
     config = plan.config
     binarized = variants_for(["ptq", "int"], config.quantize.bits)
     rows = [*product([BASELINE, FP32], list[Dtype](["fp32"]))]
     rows += product(binarized, config.evaluate.dtypes)
-    return [
+    found = [
         (name, variant.name, dtype)
         for name, student in config.students.items()
         for variant, dtype in rows
         if student.baseline or variant != BASELINE
     ]
+    for name in dict.fromkeys(plan.parent_holders.values()):
+        if plan.parent_of(name).is_binarized:
+            found.append((name, GIVEN.name, "int8"))
+        else:
+            found += [(name, GIVEN.name, "fp32"), (name, PARENT8.name, "int8")]
+    return found
 
 
 def decoding_options(plan: Plan) -> str:
@@ -123,12 +132,14 @@ def decoding_options(plan: Plan) -> str:
 
 
 def estimate_decoding(
-    sample: SampleRun, student: str, dtype: Dtype, batched_lines: int, single_lines: int = 0
+    sample: SampleRun, system: System, batched_lines: int, single_lines: int = 0
 ) -> Cost:
     """Predict the cost of translating so many lines in batches, and so many one by one."""
-    startup, batch_size = _startup_cost(sample, student), sample.plan.config.evaluate.batch_size
+    student, stage, dtype = system
+    path = layout.model(student, GIVEN if stage in PARENT_STAGES else FP32)
+    startup, batch_size = _startup_cost(sample, path), sample.plan.config.evaluate.batch_size
     seconds = sum(
-        lines * _seconds_per_line(sample, student, dtype, size)
+        lines * _seconds_per_line(sample, path, dtype, size)
         for lines, size in ((batched_lines, batch_size), (single_lines, 1))
         if lines
     )
@@ -136,14 +147,14 @@ def estimate_decoding(
 
 
 @cache
-def _startup_cost(sample: SampleRun, student: str) -> Cost:
-    Path(empty_file := f"empty.{student}").touch()
-    files = ["--model", layout.model(student, FP32), "--input", empty_file]
+def _startup_cost(sample: SampleRun, path: Path) -> Cost:
+    (empty_file := path.with_name("empty")).touch()
+    files = ["--model", path, "--input", empty_file]
     return measure_command("translate", "--engine", sample.plan.engine, *files)
 
 
 @cache
-def _seconds_per_line(sample: SampleRun, student: str, dtype: Dtype, batch_size: int) -> float:
+def _seconds_per_line(sample: SampleRun, path: Path, dtype: Dtype, batch_size: int) -> float:
     lines = validation_sources()[: UNBATCHED_SAMPLE_LINES if batch_size == 1 else None]
 
     def time_decoding(model: ModelFile) -> float:
@@ -151,7 +162,7 @@ def _seconds_per_line(sample: SampleRun, student: str, dtype: Dtype, batch_size:
         translator = LineTranslator(engine, model, batch_size, sample.plan.config.evaluate.beam)
         return seconds_of(lambda: translator.translate(lines))
 
-    model = ModelFile.load(layout.model(student, FP32))
+    model = ModelFile.load(path)
     return seconds_once_trained(model, time_decoding) / len(lines)
 
 

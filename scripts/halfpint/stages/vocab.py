@@ -13,11 +13,12 @@ from halfpint.config.data import Vocab
 from halfpint.config.section import Section
 from halfpint.data.vocabulary import (
     MAX_RUNNING_CHARACTERS,
-    SIZE_MULTIPLE,
     build_vocabulary,
     learn_vocabulary,
+    text_files,
 )
 from halfpint.formats import layout
+from halfpint.formats.architecture import VOCAB_SIZE_MULTIPLE
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.vocabulary import Vocabulary
 from halfpint.pipeline.corpus_stats import CorpusStats, text_bytes
@@ -45,15 +46,23 @@ class LearnVocab(Job):
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
-        return [] if plan.config.vocab.from_model else [cls(plan)]
+        config = plan.config
+        is_unused = all(student.prune for student in config.students.values()) and not any(
+            teacher.kind == "train" for teacher in config.teachers.values()
+        )
+        return [] if config.vocab.from_model or is_unused else [cls(plan)]
 
     @property
     def settings(self) -> VocabSettings:
         return VocabSettings(seed=self.config.seed, vocab=self.config.vocab)
 
     @property
+    def texts(self) -> list[Path]:
+        return text_files(has_references=bool(self.config.data.train))
+
+    @property
     def inputs(self) -> list[Path]:
-        return [layout.TRAIN_PAIRS, layout.CLEANING, *layout.MONOLINGUAL.values()]
+        return [layout.CLEANING, *self.texts]
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         max_sampled = self.config.vocab.sample_lines * LONG_LINE_BYTES
@@ -88,7 +97,7 @@ def vocab_size(plan: Plan, stats: CorpusStats) -> int:
     if vocab.from_model:
         return len(ModelFile.load(vocab.from_model).vocabulary)
     size = stats.vocab_size or vocab.size or defaults.vocab_size(stats.pairs)
-    return size - size % SIZE_MULTIPLE
+    return size - size % VOCAB_SIZE_MULTIPLE
 
 
 def main(argv: list[str]) -> None:

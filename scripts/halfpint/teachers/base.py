@@ -1,7 +1,8 @@
 """Define what every kind of teacher provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
@@ -13,6 +14,7 @@ from halfpint.formats import layout
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import read_json, write_json
 from halfpint.utils.hardware import peak_memory_mb
+from halfpint.utils.iterables import batched
 
 ASSUMED_PARAMETER_COUNT = 600_000_000  # For a teacher of unknown size.
 UNKNOWN_LICENCE = "unknown, as its model card could not be read"
@@ -71,11 +73,15 @@ class TeacherKind(ABC, Generic[TeacherConfig]):
     chunk_lines: ClassVar[int]  # Lines per request: about a minute's work, which a kill loses.
     timed_lines: ClassVar[int]  # How many lines it can afford to be timed on.
     describes_quickly: ClassVar[bool] = True  # Whether `describe` may run on a login node.
-    is_trained: ClassVar[bool] = False  # Whether the workflow trains it from scratch.
 
     def __init__(self, settings: TeacherSettings) -> None:
         self.settings, self.role = settings, settings.role
         self.config = cast(TeacherConfig, settings.teacher)
+
+    @property
+    def is_trained(self) -> bool:
+        """Return whether the workflow trains it as it does a student."""
+        return False
 
     @property
     def is_finetuned(self) -> bool:
@@ -119,3 +125,16 @@ class TeacherKind(ABC, Generic[TeacherConfig]):
     @abstractmethod
     def load(self, folder: Path, threads: int, *, gpu: bool, engine: str = "auto") -> Teacher:
         """Load the teacher whose card is in `folder`. With `gpu`, HALFPINT_DEVICE decides where."""
+
+    def translate(self, teacher: Teacher, lines: Iterable[str], beam: int) -> Iterator[str]:
+        """Yield the loaded teacher's best translation of each line."""
+        for chunk in batched(lines, self.chunk_lines):
+            yield from (best for best, *_ in teacher.n_best(chunk, beam))
+
+    def reference_translator(
+        self, folder: Path, threads: int, engine: str, beam: int
+    ) -> Callable[[list[str]], Iterable[str]]:
+        """Return the function whose translations stand in for missing references."""
+        return partial(
+            self.translate, self.load(folder, threads, gpu=True, engine=engine), beam=beam
+        )

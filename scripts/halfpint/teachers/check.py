@@ -29,7 +29,7 @@ _MOJIBAKE = re.compile("[ÃÐÑØÙ][\x80-\xbf€‚„…‘-”–—™œžŸ
 
 class TrialLine(NamedTuple):
     source: str
-    reference: str
+    reference: str  # It is empty if the run has source text alone.
     translation: str
 
 
@@ -41,8 +41,8 @@ def check_teacher(
     *,
     states_languages: bool = False,
 ) -> list[TrialLine]:
-    """Translate a few of the pairs, and raise if the output is no translation of them."""
-    references = {source: reference for source, reference in pairs if source and reference}
+    """Translate a few pairs, or lone sources, and raise if the output is no translation of them."""
+    references = {record[0]: "".join(record[1:]) for record in pairs if all(record)}
     usable = [source for source in references if MIN_WORDS <= word_count(source) <= MAX_WORDS]
     candidates = usable if len(usable) >= TRIAL_LINES else list(references)
     sources = candidates[:: max(1, len(candidates) // TRIAL_LINES)][:TRIAL_LINES]
@@ -78,8 +78,11 @@ def find_problem(lines: Sequence[TrialLine], states_languages: bool) -> str | No
         ((reason, count),) = reasons.most_common(1)
         return f"{count} of its outputs are unusable: {DROP_REASONS[reason or '']}"
     ((_, repeats),) = Counter(translations).most_common(1)
-    if repeats > max(2, len(lines) / 2, *Counter(references).values()):
+    if repeats > max(2, len(lines) / 2, *Counter(filter(None, references)).values()):
         return f"it gave the same output {repeats} times"
+    if not any(references):  # Then related languages cannot be told from a near copy.
+        has_patterns = len(lines) >= MIN_LINES_FOR_PATTERNS and not states_languages
+        return _find_leftover_format(lines) if has_patterns else None
 
     score = chrf(translations, references)
     nearest = [max(references, key=lambda text: chrf([output], [text])) for output in translations]
@@ -105,7 +108,8 @@ def find_problem(lines: Sequence[TrialLine], states_languages: bool) -> str | No
 
 def _find_leftover_format(lines: Sequence[TrialLine]) -> str | None:
     """Return what a program has left in or around its translations, for a student to learn."""
-    _, references, translations = zip(*lines, strict=True)
+    translations = [line.translation for line in lines]
+    references = [line.reference or line.source for line in lines]  # They show what is usual.
     if (sign := sign_of_tokenizing(translations)) and not sign_of_tokenizing(references):
         return f"its output looks tokenized: it {sign}"
     for position, step in (("starts", 1), ("ends", -1)):

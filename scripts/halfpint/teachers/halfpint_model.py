@@ -1,13 +1,13 @@
-"""Use a halfpint model as a teacher: an existing file, or one that the workflow trains."""
+"""Use a halfpint model as a teacher: an existing file, a parent, or one that is trained here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from halfpint.config.preflight import Preflight, language_mismatch
-from halfpint.config.teachers import HalfpintTeacher, TrainedTeacher
+from halfpint.config.teachers import HalfpintTeacher, ParentTeacher, TrainedTeacher
 from halfpint.formats import layout
 from halfpint.formats.model_file import ModelFile
-from halfpint.inference.engine import Engine
+from halfpint.inference.engine import Dtype, Engine
 from halfpint.inference.line_translator import LineTranslator
 from halfpint.inference.translator import Translator
 from halfpint.metrics.latency import MAX_TIMED_LINES
@@ -32,6 +32,7 @@ class _ModelFileKind(TeacherKind[TeacherConfig]):
             kind=self.settings.teacher.kind,
             name=getattr(self.config, "path", path).name,  # A copied file keeps the user's name.
             sha256=sha256_of(path),
+            licence=model.licence,
             dtype="int8" if model.is_binarized else "fp32",
             model=str(self.model_file),
             parameters=model.architecture.parameters,
@@ -44,7 +45,9 @@ class _ModelFileKind(TeacherKind[TeacherConfig]):
 
 
 class TrainedKind(_ModelFileKind[TrainedTeacher]):
-    is_trained = True
+    @property
+    def is_trained(self) -> bool:
+        return True
 
     @property
     def model_file(self) -> Path:
@@ -69,12 +72,44 @@ class HalfpintKind(_ModelFileKind[HalfpintTeacher]):
             raise HalfpintError(f"{key}: {path} {mismatch}. Choose another model.")
 
 
+class ParentKind(_ModelFileKind[ParentTeacher]):
+    """This teacher is the students' parent, after its adaptation if the run has a corpus for it."""
+
+    @property
+    def is_trained(self) -> bool:
+        return self.settings.adapts
+
+    @property
+    def model_file(self) -> Path:
+        return (layout.trained_teacher if self.is_trained else layout.copied_teacher)(self.role)
+
+    def preflight(self, preflight: Preflight) -> None:
+        """Do nothing: the copy stage has checked each student's parent."""
+
+    def describe(self, folder: Path) -> Card:
+        return super().describe(folder).model_copy(update={"name": self.settings.parent_name})
+
+    def load(self, folder: Path, threads: int, *, gpu: bool, engine: str = "auto") -> Teacher:
+        # A parent is large, and is not worth distilling at a third of the speed in fp32.
+        return HalfpintModel(folder / self.model_file, engine, threads, gpu=gpu, cpu_dtype="int8")
+
+    def reference_translator(
+        self, folder: Path, threads: int, engine: str, beam: int
+    ) -> Callable[[list[str]], Iterable[str]]:
+        """Return what `halfpint translate` does by default, so that the parent scores 100."""
+        return Translator(folder / self.model_file, engine=engine, threads=threads).translate
+
+
 class HalfpintModel(Teacher):
     """This teacher decodes with PyTorch on a GPU if there is one, and else as `Translator` does."""
 
-    def __init__(self, path: Path, engine: str, threads: int, *, gpu: bool) -> None:
+    def __init__(
+        self, path: Path, engine: str, threads: int, *, gpu: bool, cpu_dtype: Dtype | None = None
+    ) -> None:
         translator = Translator(path, engine=engine, threads=threads)
         gpu_engine = _gpu_engine(translator) if gpu and requested_device() != "cpu" else None
+        if cpu_dtype and not gpu_engine:
+            translator, self.dtype = Translator(path, cpu_dtype, engine, threads=threads), cpu_dtype
         self._model, self._engine = translator.model, gpu_engine or translator.engine()
         self._batcher = TokenBatcher(GPU_BATCH_TOKENS) if gpu_engine else None
         self.engine, self.kernel, self.threads = self._engine.name, self._engine.kernel, threads

@@ -12,6 +12,7 @@ from halfpint.config import defaults
 from halfpint.config.defaults import Recipe
 from halfpint.config.training import TrainSettings
 from halfpint.data.dataset import EncodedCorpus
+from halfpint.data.weights import training_size
 from halfpint.formats import layout
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.vocabulary import Vocabulary
@@ -174,7 +175,7 @@ def _load_start(settings: TrainSettings, path: Path) -> ModelFile:
 
 def _random_model(settings: TrainSettings, folder: Path) -> ModelFile:
     vocabulary = Vocabulary((folder / layout.VOCABULARY).read_bytes())
-    pairs = read_json(folder / layout.CLEANING)["kept"]
+    pairs = training_size(read_json(folder / layout.CLEANING))
     architecture = defaults.architecture_for(settings, len(vocabulary), pairs)
     source, target = settings.languages.source, settings.languages.target
     tensors = Transformer(architecture).export_tensors()

@@ -1,6 +1,5 @@
 """Download a Marian model's files from the Hugging Face hub, into its usual cache."""
 
-import re
 from pathlib import Path
 
 from halfpint.converters import huggingface as names
@@ -8,13 +7,6 @@ from halfpint.converters.huggingface.reading import read_config
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.extras import require_extra
 from halfpint.utils.logging import info
-
-
-def is_hub_name(location: Path) -> bool:
-    """Return whether this is no path, but has the form of `Helsinki-NLP/opus-mt-en-de`."""
-    is_file_name = location.suffix in (".npz", ".bin", ".zip", ".gz", ".zst")
-    has_form = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", location.as_posix())
-    return bool(has_form) and not (location.parent.exists() or is_file_name)
 
 
 def download(name: str) -> Path:
