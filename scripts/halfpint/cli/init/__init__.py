@@ -5,23 +5,32 @@ plain-text, SGML or JSON resource files, also compressed, in an archive or in a 
 A file that is named `dev`, `valid` or `test` is used for that.
 The languages are detected from the files, unless --source and --target name them.
 
+With --from, the config compresses that model, and text in its source language is enough.
+
 examples:
+  halfpint init --from Helsinki-NLP/opus-mt-en-de my-english.txt --max-bytes 20MB
   halfpint init memory.tmx
   halfpint init train.en train.de test.en test.de
   halfpint init strings.xlsx --source en --target de --columns Original Final
 """
 
+import argparse
 import shlex
-from itertools import starmap
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
-from pydantic import ValidationError
+from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from halfpint.cli.arguments import add_corpus_options, command_parser, corpus_options
 from halfpint.cli.config_options import LOCAL_CONFIG
-from halfpint.cli.init.discovery import discover_corpora
+from halfpint.cli.init.config_text import opening_lines
+from halfpint.cli.init.discovery import CorpusEntry, Split, discover_corpora
+from halfpint.cli.init.parent import Parent
 from halfpint.cli.init.preview import preview_corpus
-from halfpint.cli.init.proposal import FEW_PAIRS, choose_sizing, config_lines
+from halfpint.cli.init.proposal import FEW_PAIRS, choose_sizing, training_lines
+from halfpint.config.data import Languages
 from halfpint.config.loading import format_validation_error
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import info, warn
@@ -29,66 +38,127 @@ from halfpint.utils.logging import info, warn
 MIN_PAIRS = 3  # One each to train, validate and test on.
 MAX_CORPORA_WITH_EXAMPLES = 6
 MAX_NAMED_CORPORA = 3
+UNITS = {"train": "pairs", "mono": "lines", "valid": "pairs", "test": "pairs"}
 
 
 def main(argv: list[str]) -> None:
+    args = _parser().parse_intermixed_args(argv)
+    if args.output.exists() or args.output.is_symlink():
+        raise HalfpintError(f"{args.output} exists, and is left as it is. Choose another --output.")
+    if not args.model and (args.max_bytes or args.deploy):
+        raise HalfpintError(
+            "--max-bytes and --deploy choose how to cut a model. Name it with --from."
+        )
+    parent = Parent.load(args.model, args.max_bytes, args.deploy) if args.model else None
+    languages, corpora = _discover(args, parent)
+
+    target_words = 0.0
+    counts_by_split: dict[Split, dict[str, int]] = {split: {} for split in get_args(Split)}
+    for index, corpus in enumerate(corpora):
+        count, words = preview_corpus(corpus, languages, examples=index < MAX_CORPORA_WITH_EXAMPLES)
+        counts_by_split[corpus.split][corpus.name] = count
+        target_words += words if corpus.split == "train" else 0
+    counts = {split: sum(by_name.values()) for split, by_name in counts_by_split.items()}
+    main_split: Split = (
+        "mono" if counts_by_split["mono"] and not counts_by_split["train"] else "train"
+    )
+    if counts[main_split] < MIN_PAIRS:
+        raise HalfpintError(
+            f"there are {counts[main_split]} usable {UNITS[main_split]} to train on. Add more. A "
+            "file with `dev`, `valid` or `test` in its name is not trained on."
+        )
+
+    folder = args.output.parent
+    lines = list(opening_lines(languages, corpora, counts, folder))
+    if parent:
+        lines += ["", *parent.config_lines(folder, has_references=main_split == "train")]
+        outlook = f".\n{parent.description}"
+    else:
+        sizing = choose_sizing(counts["train"], target_words)
+        lines += training_lines(languages, sizing)
+        outlook = ". For the other way, delete it, and give --source and --target.\n"
+        outlook += f"Training takes {sizing.duration}."
+    folder.mkdir(parents=True, exist_ok=True)
+    with args.output.open("x", encoding="utf-8") as config:
+        config.writelines(f"{line}\n" for line in lines)
+
+    print("In short:", *_summarize(counts_by_split, main_split), sep="\n  ", flush=True)
+    _warn_of_little_text(counts["train"] + counts["mono"], has_parent=bool(parent))
+    flags = [] if args.output == LOCAL_CONFIG else ["--configfile", str(args.output)]
+    info(
+        f"wrote {args.output}, for {languages.source} to {languages.target}{outlook} "
+        f"Start it with:\n  {shlex.join(['halfpint', 'run', *flags])}"
+    )
+
+
+def _discover(
+    args: argparse.Namespace, parent: Parent | None
+) -> tuple[Languages, list[CorpusEntry]]:
+    source, target = parent.known_languages if parent else (None, None)
+    try:
+        languages, corpora = discover_corpora(
+            args.files,
+            args.source or source,
+            args.target or target,
+            corpus_options(args),
+            monolingual=bool(parent),
+        )
+    except ValidationError as error:
+        problem = format_validation_error(error.errors()[0])
+        raise HalfpintError(f"--{problem.removeprefix('file.')}") from None
+    if parent:
+        parent.check_languages(languages)
+    return languages, corpora
+
+
+def _summarize(counts_by_split: dict[Split, dict[str, int]], main_split: Split) -> Iterator[str]:
+    """Yield a line for each split, that says which corpora make it up."""
+    for split, counts in counts_by_split.items():
+        if counts:
+            names = ", ".join(list(counts)[:MAX_NAMED_CORPORA])
+            more = len(counts) - MAX_NAMED_CORPORA
+            origin = f"{names} and {more:,} more" if more > 0 else names
+            yield f"{split}: {sum(counts.values()):,} usable {UNITS[split]}, from {origin}"
+        elif split in ("valid", "test"):
+            yield f"{split}: held out of {main_split}"
+
+
+def _warn_of_little_text(count: int, *, has_parent: bool) -> None:
+    if count < FEW_PAIRS and has_parent:
+        warn(
+            f"{count:,} sentences are few: the student relearns from these alone what the cut "
+            "takes away. Add more source text, or keep the parent whole with `halfpint binarize`."
+        )
+    elif count < FEW_PAIRS:
+        warn(
+            f"{count:,} pairs are too few to train a useful model from scratch. Fine-tune a "
+            "trained model (`init_from`), or have a Hugging Face teacher translate more text "
+            "for the student (`teacher` and `data.mono`). The config shows both."
+        )
+
+
+def _byte_count(text: str) -> int:
+    with suppress(ValidationError):
+        if size := int(TypeAdapter(ByteSize).validate_python(text)):
+            return size
+    raise argparse.ArgumentTypeError(f"{text!r} is no size. Give one as in 20MB, 512KiB or 900000")
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = command_parser(__name__, __doc__)
     parser.add_argument("files", type=Path, nargs="+", metavar="FILE")
     parser.add_argument("--source", metavar="LANG", help="the language to translate from")
     parser.add_argument("--target", metavar="LANG", help="the language to translate into")
     parser.add_argument("--output", type=Path, default=LOCAL_CONFIG, metavar="FILE")
-    add_corpus_options(parser)
-    args = parser.parse_args(argv)
-    if args.output.exists() or args.output.is_symlink():
-        raise HalfpintError(f"{args.output} exists, and is left as it is. Choose another --output.")
-
-    try:
-        options = corpus_options(args)
-        languages, corpora = discover_corpora(args.files, args.source, args.target, options)
-    except ValidationError as error:
-        problem = format_validation_error(error.errors()[0])
-        raise HalfpintError(f"--{problem.removeprefix('file.')}") from None
-    pair_count = 0
-    target_word_counts = []
-    counts_by_split: dict[str, dict[str, int]] = {"train": {}, "valid": {}, "test": {}}
-    for index, corpus in enumerate(corpora):
-        examples = index < MAX_CORPORA_WITH_EXAMPLES
-        usable_pair_count, target_word_count = preview_corpus(corpus, languages, examples=examples)
-        counts_by_split[corpus.split][corpus.name] = usable_pair_count
-        if corpus.split == "train":
-            pair_count += usable_pair_count
-            target_word_counts.append(target_word_count)
-    if pair_count < MIN_PAIRS:
-        raise HalfpintError(
-            f"there are {pair_count} usable pairs to train on. Add more. A file with `dev`, "
-            "`valid` or `test` in its name is not trained on."
-        )
-
-    sizing = choose_sizing(pair_count, sum(target_word_counts))
-    lines = config_lines(languages, corpora, sizing, args.output.parent)
-    args.output.parent.mkdir(parents=True, exist_ok=True)
-    with args.output.open("x", encoding="utf-8") as config:
-        config.writelines(f"{line}\n" for line in lines)
-    print("In short:", *starmap(_summarize, counts_by_split.items()), sep="\n  ", flush=True)
-    if pair_count < FEW_PAIRS:
-        warn(
-            f"{pair_count:,} pairs are too few to train a useful model from scratch. Fine-tune a "
-            "trained model (`init_from`), or have a Hugging Face teacher translate more text "
-            "for the student (`teacher` and `data.mono`). The config shows both."
-        )
-    flags = [] if args.output == LOCAL_CONFIG else ["--configfile", str(args.output)]
-    info(
-        f"wrote {args.output}, for {languages.source} to {languages.target}. For the other "
-        f"way, delete it, and give --source and --target.\nTraining takes "
-        f"{sizing.duration}. Start it with:\n  {shlex.join(['halfpint', 'run', *flags])}"
+    group = parser.add_argument_group("to compress a model")
+    group.add_argument(
+        "--from", dest="model", type=Path, metavar="MODEL", help="a hub name, a folder or a file"
     )
-
-
-def _summarize(split: str, pair_counts: dict[str, int]) -> str:
-    """Return one line that says which corpora make up a split."""
-    if not pair_counts:
-        return f"{split}: held out of train"
-    names = ", ".join(list(pair_counts)[:MAX_NAMED_CORPORA])
-    more = len(pair_counts) - MAX_NAMED_CORPORA
-    origin = f"{names} and {more:,} more" if more > 0 else names
-    return f"{split}: {sum(pair_counts.values()):,} usable pairs, from {origin}"
+    group.add_argument(
+        "--max-bytes", type=_byte_count, metavar="N", help="as in 20MB; default: a tenth of fp32"
+    )
+    group.add_argument(
+        "--deploy", choices=["bergamot", "ctranslate2", "marian"], help="also export it for this"
+    )
+    add_corpus_options(parser)
+    return parser

@@ -31,7 +31,7 @@ from halfpint.utils.files import size_of
 from halfpint.utils.languages import base_language, fitting_code, script_of
 from halfpint.utils.logging import warn
 
-Split = Literal["train", "valid", "test"]
+Split = Literal["train", "mono", "valid", "test"]  # `mono` is source text with no translation.
 
 SAMPLE_UNITS = 2_000  # Languages are detected from this many first translation units.
 FEW_FILES = 8
@@ -52,7 +52,7 @@ class UnknownLanguagesError(HalfpintError):
 class CorpusEntry(NamedTuple):
     """A `CorpusEntry` is one corpus in the config's `data` section."""
 
-    paths: dict[str, Path]  # By config key: `file`, or `source` and `target`.
+    paths: dict[str, Path]  # By config key: `file`, `path`, or `source` and `target`.
     options: dict[str, Any]
     split: Split
 
@@ -63,9 +63,17 @@ class CorpusEntry(NamedTuple):
 
 
 def discover_corpora(
-    paths: Sequence[Path], source: str | None, target: str | None, options: dict[str, Any]
+    paths: Sequence[Path],
+    source: str | None,
+    target: str | None,
+    options: dict[str, Any],
+    *,
+    monolingual: bool = False,
 ) -> tuple[Languages, list[CorpusEntry]]:
-    """Return the language pair and the corpora. Plain text takes only `encoding` of `options`."""
+    """Return the language pair and the corpora. Plain text takes only `encoding` of `options`.
+
+    With `monolingual`, a file of one language that has no partner is source text.
+    """
     for path in paths:
         if not path.exists():
             raise HalfpintError(f"{path} is not a file. Name each file, as in corpus/*.tmx.")
@@ -76,8 +84,13 @@ def discover_corpora(
     for file in files:
         if not (is_archive(file.path) or detect_format(file) or is_sgml(file)):
             refuse_unsupported(file)
-    groups = _group_parallel_files(list(filter(_is_plain_text, files)))
-    bilingual_files = _ungrouped(files, groups)
+    plain_files = list(filter(_is_plain_text, files))
+    groups = _group_parallel_files(plain_files)
+    lone_files = _ungrouped(plain_files, groups)
+    if not monolingual:
+        groups += _pair_leftovers(lone_files)
+        lone_files = []
+    bilingual_files = [file for file in _ungrouped(files, groups) if file not in lone_files]
 
     to_inspect = [] if source and target else bilingual_files
     codes = [code for file in to_inspect for code in _detect_languages(file, options)]
@@ -88,7 +101,38 @@ def discover_corpora(
     corpora = [entry for file in bilingual_files for entry in _entries(file, paths, options)]
     for sides in (_source_and_target(group, languages) for group in groups):
         corpora.append(CorpusEntry(sides, encoding, _split_of(sides["source"], paths)))
+    _check_source_texts(lone_files, languages, paths)
+    corpora += (CorpusEntry({"path": file.path}, encoding, "mono") for file in lone_files)
     return languages, corpora
+
+
+def _check_source_texts(
+    files: list[InputFile], languages: Languages, paths: Sequence[Path]
+) -> None:
+    """Refuse files with no partner that may be translations, as the parent would get those too."""
+    source, target = languages.source, languages.target
+    named = [_named_languages(file) for file in files]
+    for file, codes in zip(files, named, strict=True):
+        if base_language(target) in codes and base_language(source) not in codes:
+            raise HalfpintError(
+                f"{file} is named for {target}, and the model translates from {source}. "
+                f"Add its {source} side, under the same name, or leave it out."
+            )
+        if (split := _split_of(file.path, paths)) != "train":
+            warn(f"{file} has no translation, so it is trained on, and is not data.{split}.")
+    if len(files) == 2 and not all(base_language(source) in codes for codes in named):
+        first, second = (sum(1 for _ in file.lines()) for file in files)
+        if first == second:
+            raise HalfpintError(
+                f"{files[0]} and {files[1]} both have {first:,} lines, so one may translate the "
+                f"other. If so, end their names in .{source} and .{target}; if not, end both in "
+                f".{source}."
+            )
+
+
+def _named_languages(file: InputFile) -> set[str]:
+    words = WORD.findall(file.name.name)[1:]  # A first word, such as `my`, is seldom a code.
+    return {base_language(code) for word in words if (code := language_of(word))}
 
 
 def _is_plain_text(file: InputFile) -> bool:
@@ -96,7 +140,7 @@ def _is_plain_text(file: InputFile) -> bool:
 
 
 def _group_parallel_files(files: list[InputFile]) -> list[Group]:
-    """Group files whose paths differ only in a language or a role, and pair up two leftovers."""
+    """Group files whose paths differ only in a language or a role."""
     by_stem: dict[object, Group] = {}
     for label_of in (language_of, _role):
         for file in _ungrouped(files, by_stem.values()):
@@ -105,12 +149,14 @@ def _group_parallel_files(files: list[InputFile]) -> list[Group]:
                 if label := label_of(word):
                     stem = [part for part in words[:index] + words[index + 1 :] if not _role(part)]
                     by_stem.setdefault((file.path.parent.parent, *stem), {})[label] = file
-    groups = [group for group in by_stem.values() if len(group) > 1]
-    rest = [file for file in _ungrouped(files, groups) if not detect_format(file)]
-    if len(rest) == 2:
-        warn(f"the names give no language, so {rest[0]} is taken as the source of {rest[1]}.")
-        groups.append({SOURCE: rest[0], TARGET: rest[1]})
-    return groups
+    return [group for group in by_stem.values() if len(group) > 1]
+
+
+def _pair_leftovers(files: list[InputFile]) -> list[Group]:
+    if len(rest := [file for file in files if not detect_format(file)]) != 2:
+        return []
+    warn(f"the names give no language, so {rest[0]} is taken as the source of {rest[1]}.")
+    return [{SOURCE: rest[0], TARGET: rest[1]}]
 
 
 def _role(word: str) -> str | None:

@@ -1,13 +1,14 @@
 """Read each corpus once, as the run will, to count its pairs and to show a few."""
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 
 from halfpint.cli.init.discovery import CorpusEntry
-from halfpint.config.corpora import BilingualFile, ParallelFiles
+from halfpint.config.corpora import BilingualFile, ParallelFiles, TextFile
 from halfpint.config.data import Cleaning, Languages
-from halfpint.data.corpora import read_pairs
-from halfpint.data.filters import Filters, format_drops, word_count
+from halfpint.data.corpora import read_monolingual, read_pairs
+from halfpint.data.filters import Filters, Record, format_drops, word_count
 from halfpint.data.pretokenized import warn_if_tokenized
 from halfpint.data.swap_detection import SwapDetector
 from halfpint.utils.errors import HalfpintError
@@ -22,22 +23,30 @@ def preview_corpus(
 ) -> tuple[int, float]:
     """Print the corpus's size, any warnings, and with `examples` its first pairs.
 
-    Return estimates of how many pairs pass the filters, and of how many target words those have.
+    Source text counts as pairs of one side. Return estimates of how many pairs pass the filters,
+    and of how many target words those have.
     """
-    entry = {key: str(path) for key, path in corpus.paths.items()} | corpus.options
-    settings = (BilingualFile if "file" in entry else ParallelFiles).model_validate(entry)
     warnings: list[str] = []
     # The reader adds the columns or language tags it selects: `columns 2 and 3`, `en-GB and de`.
     columns: list[str] = []
-    strict = corpus.split != "train"
-    pairs = read_pairs(settings, languages, warnings, strict=strict, selected_columns=columns)
-    detector = SwapDetector(languages)
-    pairs = warn_if_tokenized(corpus.name, detector.observe(corpus.name, pairs), warnings)
+    entry = {key: str(path) for key, path in corpus.paths.items()} | corpus.options
+    detector, unit = SwapDetector(languages), "lines" if corpus.split == "mono" else "pairs"
+    if corpus.split == "mono":
+        lines = read_monolingual(TextFile.model_validate(entry), "source", languages, warnings)
+        pairs: Iterator[Record] = ((line,) for line in lines)
+    else:
+        settings = (BilingualFile if "file" in entry else ParallelFiles).model_validate(entry)
+        strict = corpus.split != "train"
+        pairs = read_pairs(settings, languages, warnings, strict=strict, selected_columns=columns)
+        pairs = detector.observe(corpus.name, pairs)
+    pairs = warn_if_tokenized(corpus.name, pairs, warnings)
     sample = list(islice(pairs, PAIRS_TO_FILTER))
     pair_count = len(sample) + sum(1 for _ in pairs)
-    if not any(source and target for source, target in sample):
-        codes = f"{languages.source} and {languages.target}"
-        raise HalfpintError(f"{corpus.name}: there are no pairs in {codes}.")
+    if not any(map(all, sample)):
+        codes = (
+            languages.source if unit == "lines" else f"{languages.source} and {languages.target}"
+        )
+        raise HalfpintError(f"{corpus.name}: there are no {unit} in {codes}.")
     filters = Filters(Cleaning())
     reasons = {pair: filters.drop_reason(pair) for pair in sample}
     usable = [pair for pair, reason in reasons.items() if not reason]
@@ -50,10 +59,11 @@ def preview_corpus(
 
     first_choices = list(dict.fromkeys(columns))[:3]
     origin = f", from {'; '.join(first_choices)}" if columns else ""
-    print(f"{corpus.name}: {pair_count:,} pairs for data.{corpus.split}{origin}")
+    print(f"{corpus.name}: {pair_count:,} {unit} for data.{corpus.split}{origin}")
     for pair in (usable or sample)[: PAIRS_TO_PRINT * examples]:
-        for (_, code), text in zip(languages, pair, strict=True):
+        for (_, code), text in zip(languages, pair, strict=False):
             print(f"  {code}: {text if len(text) < 100 else text[:99] + '…'}")
-        print(flush=True)
+        if len(pair) > 1:
+            print(flush=True)
     scale = pair_count / len(sample)
-    return round(scale * len(usable)), scale * sum(word_count(target) for _, target in usable)
+    return round(scale * len(usable)), scale * sum(word_count(pair[-1]) for pair in usable)

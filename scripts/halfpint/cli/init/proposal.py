@@ -1,14 +1,9 @@
-"""Propose a first config, sized to the corpus and to this machine."""
+"""Propose a student to train from scratch, sized to the corpus and to this machine."""
 
-import json
-import os
-import re
 import shutil
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from halfpint.cli.init.discovery import CorpusEntry
 from halfpint.config import defaults
 from halfpint.config.data import Languages
 from halfpint.config.training import Model, Training
@@ -74,16 +69,9 @@ def _round_down(value: float, step: int) -> int:
     return int(value) // step * step
 
 
-def config_lines(
-    languages: Languages, corpora: Sequence[CorpusEntry], sizing: Sizing, folder: Path
-) -> Iterator[str]:
-    """Yield the lines of a commented YAML config, to be saved in `folder`."""
+def training_lines(languages: Languages, sizing: Sizing) -> Iterator[str]:
+    """Yield all of the config that follows `data`, for a student that starts from nothing."""
     name = f"{languages.source}-{languages.target}"
-    yield "# `halfpint estimate` predicts what this takes, and `halfpint run` runs it."
-    yield f"name: {_yaml_scalar(name)}  # Results go to results/{name}/."
-    yield f"languages: {_yaml_mapping(dict(languages))}"
-    yield ""
-    yield from _data_lines(corpora, sizing.pair_count, folder)
     if sizing.pair_count < FEW_PAIRS:
         yield f"  # mono: {{source: [more.{languages.source}]}}"
     yield ""
@@ -104,44 +92,3 @@ def config_lines(
         yield ""
         yield "# teacher: {kind: train}  # A better student, for several times the training."
     yield "# gates: {max_bleu_loss: 0.5}  # Fail the run if int8 quantization costs more BLEU."
-
-
-def _data_lines(corpora: Sequence[CorpusEntry], pair_count: int, folder: Path) -> Iterator[str]:
-    """Yield the `data` section. Validation sets after the first become test sets."""
-    entries: dict[str, list[str]] = {"train": [], "valid": [], "test": []}
-    for corpus in corpora:
-        paths = {key: _config_path(path, folder) for key, path in corpus.paths.items()}
-        entries[corpus.split].append(_yaml_mapping(paths | corpus.options))
-    valid = entries["valid"][:1]
-    tests = entries["test"] + entries["valid"][1:]
-    yield "data:"
-    yield f"  train:  # About {pair_count:,} usable pairs."
-    yield from (f"    - {entry}" for entry in entries["train"])
-    yield from (f"  valid: {entry}" for entry in valid)
-    yield from ["  test:"] if tests else []
-    for number, entry in enumerate(tests, start=1):
-        yield f"    test{number if len(tests) > 1 else ''}: {entry}"
-    if missing := [key for key, sets in (("`valid`", valid), ("`test`", tests)) if not sets]:
-        yield f"  # With no {' and no '.join(missing)}, some pairs are held out of `train`."
-
-
-def _config_path(path: Path, folder: Path) -> str:
-    """Return `path` relative to the config's `folder`. An absolute path outside it stays as is."""
-    # Resolve symlinks, because `..` goes up from the real folder.
-    resolved, folder = path.parent.resolve() / path.name, folder.resolve()
-    if path.is_absolute() and not resolved.is_relative_to(folder):
-        return str(path)
-    relative = os.path.relpath(resolved, folder)
-    return f"./{relative}" if relative.startswith("~") else relative
-
-
-def _yaml_mapping(settings: dict[str, object]) -> str:
-    return "{" + ", ".join(f"{key}: {_yaml_scalar(value)}" for key, value in settings.items()) + "}"
-
-
-def _yaml_scalar(value: object) -> str:
-    """Return the value as JSON, which is valid YAML, or unquoted if it can only be a string."""
-    plain = isinstance(value, str) and re.fullmatch(r"[A-Za-z][\w./-]*", value)
-    if plain and plain[0].lower() not in ("no", "yes", "on", "off", "true", "false", "null"):
-        return plain[0]
-    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,134 @@
+"""Choose how far to cut a parent down, for a limit on its size and an engine to run it."""
+
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from halfpint.config.pruning import Prune
+from halfpint.config.shortlist import ShortlistSizes
+from halfpint.converters import BERGAMOT_MULTIPLES, incompatibilities
+from halfpint.formats.architecture import Architecture
+from halfpint.formats.layout import ExportTarget
+from halfpint.formats.model_file import ModelFile, weight_bytes
+from halfpint.formats.variants import Bits
+from halfpint.pruning.vocabulary import min_vocab_size, trim_vocabulary
+from halfpint.utils.errors import HalfpintError
+
+DEFAULT_COMPRESSION = 10  # With no limit, the int8 student is this much smaller than fp32.
+HEADER_BYTES_PER_TENSOR = 250
+LONGER_PIECE_BYTES = 4  # The text's own pieces may be so much longer than the parent's commonest.
+
+
+class Limits(NamedTuple):
+    """A student keeps at most this much of its parent."""
+
+    vocab_size: int
+    head_share: float
+    feed_forward_ratio: int  # To the width.
+    encoder_layers: int
+    decoder_layers: int
+
+
+# From mild to severe. The decoder goes first, as it sets the latency, and heads go last, as they
+# take the width with them, which changes every layer.
+CUTS = [
+    Limits(32_000, 1, 4, 6, 2),
+    Limits(24_000, 1, 3, 6, 2),
+    Limits(16_000, 1, 3, 6, 2),
+    Limits(16_000, 1, 2, 6, 2),
+    Limits(16_000, 1, 2, 6, 1),
+    Limits(12_000, 1, 2, 5, 1),
+    Limits(12_000, 1, 2, 4, 1),
+    Limits(8_000, 1, 2, 4, 1),
+    Limits(8_000, 1, 2, 3, 1),
+    Limits(6_000, 1, 2, 3, 1),
+    Limits(8_000, 3 / 4, 2, 4, 1),
+    Limits(6_000, 3 / 4, 2, 3, 1),
+    Limits(6_000, 1 / 2, 3, 4, 1),
+    Limits(6_000, 1 / 2, 2, 3, 1),
+    Limits(4_000, 1 / 2, 2, 2, 1),
+    Limits(4_000, 1 / 4, 4, 3, 1),
+    Limits(2_000, 1 / 4, 2, 2, 1),
+    Limits(0, 1 / 4, 1, 1, 1),
+]
+
+
+class Cut(NamedTuple):
+    prune: Prune
+    bits: Bits
+    bytes: int  # A bound on the size of what is shipped.
+
+
+def choose_cut(parent: ModelFile, max_bytes: int | None, deploy: ExportTarget | None) -> Cut:
+    """Return the mildest cut that fits, or raise if none does. Other engines have no 4 bits."""
+    prunes = _runnable_cuts(parent, deploy)
+    vocabulary_bytes = cache(partial(_vocabulary_bytes, parent))
+
+    def sized(prune: Prune, bits: Bits, engine: ExportTarget | None = deploy) -> Cut:
+        architecture = prune.architecture(parent.architecture)
+        size = _model_bytes(architecture, bits, engine) + vocabulary_bytes(architecture.vocab_size)
+        return Cut(prune, bits, size)
+
+    if max_bytes is None:
+        limit = 4 * parent.architecture.parameters / DEFAULT_COMPRESSION
+        return sized(next((p for p in prunes if sized(p, 8, None).bytes <= limit), prunes[-1]), 8)
+    for bits in list[Bits]([8] if deploy else [8, 4]):
+        for prune in prunes:
+            if (cut := sized(prune, bits)).bytes <= max_bytes:
+                return cut
+    raise HalfpintError(
+        f"--max-bytes: no cut of this model fits in {max_bytes:,} bytes"
+        f"{f' for {deploy}' if deploy else ''}. The smallest, which would translate poorly, takes "
+        f"{cut.bytes:,}. Raise the limit, or start from a smaller model."
+    )
+
+
+def _runnable_cuts(parent: ModelFile, deploy: ExportTarget | None) -> list[Prune]:
+    """Return each of `CUTS` for this parent, with the nearest width that the engine runs."""
+    old, smallest_vocab = parent.architecture, min_vocab_size(parent)
+
+    def problem_of(prune: Prune) -> str | None:
+        try:
+            architecture = prune.architecture(old)
+        except ValueError as error:
+            return str(error)
+        problems = incompatibilities(architecture, deploy) if deploy else ()
+        return next((reason for _, reason in problems), None)
+
+    def cut(limits: Limits, heads: int) -> Prune:
+        multiple = BERGAMOT_MULTIPLES["feed_forward"] if deploy == "bergamot" else 1
+        units = min(old.feed_forward, limits.feed_forward_ratio * heads * old.width // old.heads)
+        return Prune(
+            vocab_size=max(smallest_vocab, min(limits.vocab_size, old.vocab_size)),
+            encoder_layers=min(limits.encoder_layers, old.encoder_layers),
+            decoder_layers=min(limits.decoder_layers, old.decoder_layers),
+            feed_forward=units - units % multiple or units,
+            heads=heads if heads < old.heads else None,
+            decoder=None if deploy == "ctranslate2" else "ssru",
+        )
+
+    head_counts = [n for n in range(old.heads, 0, -1) if not problem_of(cut(CUTS[0], n))]
+    if not head_counts:
+        raise HalfpintError(
+            f"--deploy {deploy}: no cut of this model runs there, as "
+            f"{problem_of(cut(CUTS[0], old.heads))}. Leave out --deploy, or take another model."
+        )
+    return [
+        cut(limits, min(head_counts, key=lambda n: abs(n - limits.head_share * old.heads)))
+        for limits in CUTS
+    ]
+
+
+def _model_bytes(architecture: Architecture, bits: Bits, deploy: ExportTarget | None) -> int:
+    """Return a bound on all of a model but its vocabulary, in the form that the engine takes."""
+    size = 4 * architecture.parameters if deploy == "marian" else weight_bytes(architecture, bits)
+    if deploy == "bergamot":  # Its shortlist has an offset, and 32-bit ids, for each piece.
+        size += architecture.vocab_size * (8 + 4 * ShortlistSizes().best)
+    return size + HEADER_BYTES_PER_TENSOR * len(architecture.shapes())
+
+
+def _vocabulary_bytes(parent: ModelFile, size: int) -> int:
+    no_counts = np.zeros((2, len(parent.vocabulary)), np.int64)
+    vocabulary = trim_vocabulary(parent, no_counts, size).vocabulary
+    return len(vocabulary.serialized) + LONGER_PIECE_BYTES * size
