@@ -36,3 +36,5 @@ students:
       decoder: attention
       activation: swish
     train: {updates: 2600, batch_tokens: 2000, learning_rate: 0.003, dropout: 0.05}
+
+export: [huggingface]

@@ -94,21 +94,14 @@ def main(argv: list[str]) -> None:
 def _discover(
     args: argparse.Namespace, parent: Parent | None
 ) -> tuple[Languages, list[CorpusEntry]]:
-    source, target = parent.known_languages if parent else (None, None)
+    given = args.source, args.target
+    source, target = parent.languages(*given) if parent else given
     try:
-        languages, corpora = discover_corpora(
-            args.files,
-            args.source or source,
-            args.target or target,
-            corpus_options(args),
-            monolingual=bool(parent),
-        )
+        options = corpus_options(args)
+        return discover_corpora(args.files, source, target, options, monolingual=bool(parent))
     except ValidationError as error:
         problem = format_validation_error(error.errors()[0])
         raise HalfpintError(f"--{problem.removeprefix('file.')}") from None
-    if parent:
-        parent.check_languages(languages)
-    return languages, corpora
 
 
 def _summarize(counts_by_split: dict[Split, dict[str, int]], main_split: Split) -> Iterator[str]:

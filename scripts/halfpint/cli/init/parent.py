@@ -7,8 +7,6 @@ from typing import Self
 
 from halfpint.cli.init.config_text import config_path, yaml_mapping, yaml_scalar
 from halfpint.cli.init.cuts import Cut, choose_cut
-from halfpint.config.data import Languages
-from halfpint.config.preflight import language_mismatch
 from halfpint.converters.loading import as_model_file
 from halfpint.data.download import cache_folder
 from halfpint.formats import layout
@@ -17,6 +15,7 @@ from halfpint.formats.model_file import MULTIPLE, UNDETERMINED, ModelFile
 from halfpint.utils.checksums import Checksums
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.hub_names import is_hub_name
+from halfpint.utils.languages import base_language
 
 
 @dataclass(frozen=True)
@@ -40,29 +39,29 @@ class Parent:
         model = ModelFile.load(as_model_file(location, checksums))
         return cls(location, model, choose_cut(model, max_bytes, deploy), max_bytes, deploy)
 
-    @property
-    def known_languages(self) -> list[str | None]:
-        """Return the source and the target, with None for one that the model leaves open."""
-        codes = self.model.source_language, self.model.target_language
-        return [None if code in (MULTIPLE, UNDETERMINED) else code for code in codes]
-
-    def check_languages(self, languages: Languages) -> None:
+    def languages(self, source: str | None, target: str | None) -> tuple[str | None, str | None]:
+        """Return the given languages, or else the model's. None is left for the files to show."""
         try:
-            model = self.model.for_target(languages.target)
+            model = self.model.for_target(target)
         except HalfpintError as error:
+            raise HalfpintError(f"{self.location} {error}. Give one as --target.") from None
+        own_source, own_target = (
+            None if code in (MULTIPLE, UNDETERMINED) else code
+            for code in (model.source_language, model.target_language)
+        )
+        if source and own_source and base_language(source) != base_language(own_source):
             raise HalfpintError(
-                f"{self.location} {error}. Change --target, or the model."
-            ) from None
-        if mismatch := language_mismatch(model, languages):
-            raise HalfpintError(f"{self.location} {mismatch}. Change --source, or the model.")
+                f"{self.location} translates from {own_source}, not {source}. Leave out --source."
+            )
+        return source or own_source, target or own_target
 
     @property
     def description(self) -> str:
         before = self.model.architecture
         kept = self.cut.prune.architecture(before).parameters
         return (
-            f"The student keeps {kept / 1e6:,.1f} of the parent's {before.parameters / 1e6:,.1f} "
-            f"million parameters, in at most {self.cut.bytes / 1e6:,.2f} MB."
+            f"The student keeps {kept:,} of the parent's {before.parameters:,} "
+            f"parameters, in at most {self.cut.bytes / 1e6:,.2f} MB."
         )
 
     def config_lines(self, folder: Path, *, has_references: bool) -> Iterator[str]:

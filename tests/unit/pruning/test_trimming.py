@@ -1,0 +1,83 @@
+"""Trim a parent's vocabulary."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import opus_mt
+from halfpint.converters.loading import import_from
+from halfpint.formats.model_file import EMBEDDING, ModelFile
+from halfpint.formats.vocabulary import UNKNOWN
+from halfpint.pruning.vocabulary import count_pieces, min_vocab_size, trim_vocabulary
+from helpers import pairs, random_model
+
+pytestmark = pytest.mark.filterwarnings("ignore:Recommended")
+
+TEXT = pairs(3)
+FORMS = {
+    "joint": {},
+    "separate": {"separate_vocabs": True},
+    "tagged": {"tags": (">>deu<<", ">>nld<<")},
+}
+
+
+@pytest.fixture(scope="module", params=["halfpint", *FORMS])
+def parent(request, tmp_path_factory):
+    if request.param == "halfpint":
+        return random_model()
+    folder = tmp_path_factory.mktemp("parent")
+    opus_mt.save(*opus_mt.build(folder, **FORMS[request.param]), folder)
+    return import_from(folder)[0].for_target("de")
+
+
+def trimmed(parent, size):
+    return trim_vocabulary(parent, count_pieces(parent.vocabulary, TEXT), size)
+
+
+def sides(model):
+    return model.vocabulary, model.vocabulary.target
+
+
+def pieces(side, text):
+    return list(map(side.piece, side.encode(text)))
+
+
+def test_by_default_the_text_is_split_as_before(parent):
+    student = trimmed(parent, None)
+    assert len(student.vocabulary) < len(parent.vocabulary)
+    for pair in TEXT:
+        for text, old, new in zip(pair, sides(parent), sides(student), strict=True):
+            assert pieces(new, text) == pieces(old, text)
+
+
+def test_the_smallest_vocabulary_spells_all_that_the_parent_does(parent):
+    student = trimmed(parent, min_vocab_size(parent))
+    known = [side.piece(n) for side in sides(parent) for n in range(len(side))]
+    parts = st.sampled_from([piece.replace("▁", " ") for piece in known]) | st.characters(
+        codec="utf-8"
+    )
+
+    @given(st.lists(parts, max_size=12).map("".join))
+    def check(text):
+        for old, new in zip(sides(parent), sides(student), strict=True):
+            if UNKNOWN not in (ids := old.encode(text)):
+                assert UNKNOWN not in new.encode(text)
+                assert new.decode(new.encode(text)) == old.decode(ids)
+
+    check()
+
+
+def test_each_piece_keeps_its_row_through_the_model_file(parent, tmp_path):
+    trimmed(parent, min_vocab_size(parent) + 16).save(tmp_path / "student")
+    student = ModelFile.load(tmp_path / "student")
+    assert len(student.vocabulary) == min_vocab_size(parent) + 16
+    for _, target in TEXT:
+        old_ids = {parent.vocabulary.target.piece(n): n for n in range(len(parent.vocabulary))}
+        ids = student.vocabulary.target.encode(target)
+        rows = [old_ids[student.vocabulary.target.piece(n)] for n in ids]
+        for name in (EMBEDDING, "embedding.bias"):
+            np.testing.assert_array_equal(student.tensors[name][ids], parent.tensors[name][rows])
+    prefixes = ([*map(m.vocabulary.piece, m.vocabulary.source_prefix)] for m in (parent, student))
+    assert next(prefixes) == next(prefixes)
+    assert student.licence == parent.licence
