@@ -45,7 +45,7 @@ def main(argv: list[str]) -> None:
 
 def _read_sources(path: Path) -> Iterator[str]:
     """Yield the first tab-separated column of each line, if it has any letters."""
-    for number, line in enumerate(InputFile(path).rows(), start=1):
+    for number, line in enumerate(InputFile(path).lines(), start=1):
         if UNDECODABLE in line:
             raise HalfpintError(f"{path}, line {number}: not valid UTF-8. Convert the file first.")
         if has_letters(source := line.partition("\t")[0]):

@@ -64,7 +64,7 @@ def read_lexical_table(path: Path, vocabulary: Vocabulary) -> Shortlist:
     )
     heaps: dict[int, list[tuple[float, int]]] = defaultdict(list)  # The best targets by source.
     entry_count = unknown_count = 0
-    for number, line in enumerate(InputFile(path).rows(), start=1):
+    for number, line in enumerate(InputFile(path).lines(), start=1):
         if not line.strip():
             continue
         try:

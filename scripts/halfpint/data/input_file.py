@@ -88,13 +88,10 @@ class InputFile:
         return chain([first], chunks)
 
     def lines(self) -> Iterator[str]:
-        return chain.from_iterable(split_lines(self.text_chunks(), str(self)))
-
-    def rows(self) -> Iterator[str]:
-        """Return `lines`, but also accept CR alone as the line ending, as Mac spreadsheets use."""
+        """Return the lines. CR alone ends one only where most end so, as Mac spreadsheets save."""
         first = next(chunks := self.text_chunks())
         chunks = chain([first], chunks)
-        if first.count("\r") > 2 * first.count("\n"):
+        if first.replace("\r\n", "\n").count("\r") > 2 * first.count("\n"):
             chunks = (chunk.replace("\r", "\n") for chunk in chunks)
         return chain.from_iterable(split_lines(chunks, str(self)))
 

@@ -62,7 +62,7 @@ def stage(tmp_path):
 
 
 @pytest.mark.parametrize("character", ["\r", "\u2028", "\x85", "\f", "\0", "\t", "\v", "\x1c"])
-def test_only_lf_ends_a_line(stage, character):
+def test_a_stray_control_character_ends_no_line(stage, character):
     kept = stage.run([(f"One{character}line.", "Eine Zeile."), *CLEAN])
     assert kept == [("One line.", "Eine Zeile."), *CLEAN]
 
@@ -70,6 +70,7 @@ def test_only_lf_ends_a_line(stage, character):
 SAVED_AS = {
     "crlf.de": GERMAN.replace("\n", "\r\n").encode(),
     "bom.de": GERMAN.encode("utf-8-sig"),
+    "cr.de": GERMAN.replace("\n", "\r").encode(),
     "utf16le.de": ("\ufeff" + GERMAN.replace("\n", "\r\n")).encode("utf-16-le"),
     "utf16be.de": ("\ufeff" + GERMAN).encode("utf-16-be"),
     "unended.de": GERMAN.rstrip().encode(),

@@ -8,12 +8,13 @@ from halfpint.data.plain_text import read_normalized
 from halfpint.text.lines import split_lines
 from halfpint.text.normalize import normalize
 
-LINES = st.lists(st.text(st.characters(exclude_characters="\n", exclude_categories=["Cs"])))
+LINE = st.text(st.characters(exclude_characters="\n", exclude_categories=["Cs"]))
+LINES = st.lists(LINE.filter(lambda line: line.count("\r") <= 1))
 
 
 @given(
     lines=LINES,
-    ending=st.sampled_from(["\n", "\r\n"]),
+    ending=st.sampled_from(["\n", "\r\n", "\r\r\n"]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
 def test_any_text_keeps_its_lines(tmp_path_factory, lines, ending, encoding):

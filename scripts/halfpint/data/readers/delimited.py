@@ -23,7 +23,7 @@ csv.field_size_limit(MAX_LINE_CHARACTERS)
 
 def read_table(file: InputFile, context: ReadContext) -> Table:
     """Return the file as a table. The config's `separator` and `quotes` override detection."""
-    checked = file.check_encoding(file.rows(), strict=context.strict)
+    checked = file.check_encoding(file.lines(), strict=context.strict)
     lines = (f"{line}\n".replace("\r", " ") for line in checked)
     sample = list(islice(lines, SAMPLE_LINES))
     if hint := sample and _EXCEL_SEPARATOR_LINE.fullmatch(sample[0].rstrip("\n")):

@@ -65,7 +65,7 @@ def _to_units(
 def _parse(file: InputFile) -> polib.POFile:
     # Given text in place of a path, polib would also end lines at U+2028.
     with NamedTemporaryFile(suffix=".po") as copy:
-        for line in file.check_encoding(file.rows(), strict=True):
+        for line in file.check_encoding(file.lines(), strict=True):
             copy.write(line.replace("\r", " ").encode() + b"\n")
             file.check_size(copy.tell(), MAX_BYTES)
         copy.flush()

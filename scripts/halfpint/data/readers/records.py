@@ -42,7 +42,7 @@ def read_json_units(file: InputFile, context: ReadContext) -> Iterator[Unit]:
     if file.suffix in (".json", ".arb") and not starts_with_record(head):
         document = parse_json(file, file.read_whole(MAX_DOCUMENT_BYTES), 1)
         return _to_units(_records_in(document, file, context), context)
-    lines = enumerate(file.check_encoding(file.rows(), strict=context.strict), start=1)
+    lines = enumerate(file.check_encoding(file.lines(), strict=context.strict), start=1)
     return _to_units((parse_json(file, line, n) for n, line in lines if line.strip()), context)
 
 
