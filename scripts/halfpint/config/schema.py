@@ -241,7 +241,8 @@ class Config(Section):
         keys += [f"distill.{key}" for key in distill.model_dump(exclude_defaults=True)]
         if keys and not self.teachers:
             raise key_error(keys[0], "it needs a teacher. Add teacher: {kind: train}, or remove it")
-        if self.gates.max_teacher_bleu_loss is not None and "teacher" not in self.teachers:
+        has_ancestor = "teacher" in self.teachers or all(s.init_from for _, s in students)
+        if self.gates.max_teacher_bleu_loss is not None and not has_ancestor:
             raise key_error("gates.max_teacher_bleu_loss", "there is no teacher. Remove it")
         if "back_translation" in self.teachers and not self.data.mono.target:
             raise key_error("back_translation", "it has nothing to translate. Add data.mono.target")

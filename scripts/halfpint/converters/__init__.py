@@ -16,6 +16,7 @@ ENGINE_NAMES = {
     "marian": "Marian",
 }
 BERGAMOT_MULTIPLES = {"width": 64, "feed_forward": 64, "vocab_size": 8}
+CTRANSLATE2_POSITIONS = 1_024  # The longest input that it takes by default.
 
 
 def incompatibilities(

@@ -9,15 +9,13 @@ from ctranslate2.specs import TransformerSpec
 from ctranslate2.specs.common_spec import Activation
 from numpy.typing import NDArray
 
-from halfpint.converters import Files, vocabulary_files
+from halfpint.converters import CTRANSLATE2_POSITIONS, Files, vocabulary_files
 from halfpint.formats.model_file import EMBEDDING, SOURCE_EMBEDDING, ModelFile
 from halfpint.formats.quantize import INT8_MAX, Floats, max_pair_sums
 from halfpint.formats.tensor_file import Tensors
 from halfpint.formats.vocabulary import EOS, UNKNOWN
 from halfpint.inference.weights import positional_encodings
 from halfpint.utils.logging import info
-
-MAX_POSITIONS = 1_024  # The longest input that CTranslate2 takes by default.
 
 
 def export(model: ModelFile) -> Files:
@@ -82,7 +80,7 @@ def _fill_spec(spec: Any, tensors: Tensors, positions: str, quantize: bool) -> N
     for stack, attention_name in (("encoder", "attention"), ("decoder", "history")):
         stack_spec = getattr(spec, stack)
         stack_spec.position_encodings.encodings = positional_encodings(
-            MAX_POSITIONS, width, positions
+            CTRANSLATE2_POSITIONS, width, positions
         )
         for index, layer in enumerate(stack_spec.layer):
             prefix, attention, ffn = f"{stack}.{index}", layer.self_attention, layer.ffn

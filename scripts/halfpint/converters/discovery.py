@@ -21,6 +21,11 @@ class MarianFiles(NamedTuple):
     shortlist: Path | None
     piece_lists: Sequence[Path] = ()  # OPUS-MT's ids: a joint list, or one for each side.
 
+    @property
+    def paths(self) -> list[Path]:
+        shortlists = [self.shortlist] if self.shortlist else []
+        return [self.model, *self.vocabularies, *self.piece_lists, *shortlists]
+
 
 def uncompressed_name(path: Path) -> str:
     return path.stem if path.suffix in COMPRESSED_SUFFIXES else path.name

@@ -53,8 +53,8 @@ def export_model(path: Path, target: ExportTarget, folder: Path, calibration: li
 def _convert(model: ModelFile, target: ExportTarget, calibration: list[str]) -> Files:
     if model.architecture.positions != "marian" and target in ("bergamot", "marian"):
         info("Marian's positional encodings differ a little from this model's, so lines may too")
-    if tags := model.vocabulary.tag or next(iter(model.vocabulary.target_tags().values()), ""):
-        info(f"start each source with its target's tag, such as {tags}, as a piece of its own")
+    if tag := model.example_tag:
+        info(f"start each source with its target's tag, such as {tag}, as a piece of its own")
     if target == "huggingface":
         return writing.export(model)
     if target == "bergamot":

@@ -9,6 +9,7 @@ from halfpint.converters import huggingface
 from halfpint.converters.discovery import find_files
 from halfpint.converters.huggingface import hub, reading
 from halfpint.converters.importing import import_model
+from halfpint.converters.manifest import MANIFEST
 from halfpint.converters.safe_reading import unzipped
 from halfpint.data.download import cache_folder
 from halfpint.formats.model_file import ModelFile
@@ -32,15 +33,14 @@ def import_from(
     with unzipped(location) if is_zip else nullcontext(location) as path:
         if not (weights := _transformers_weights(path)):
             files = find_files(path, vocabulary, shortlist)
-            inputs = [files.model, *files.vocabularies, *files.piece_lists, files.shortlist]
-            model = import_model(files, source, target)
+            model, inputs = import_model(files, source, target), files.paths
         elif vocabulary or shortlist:
             raise HalfpintError(
                 f"{weights.parent} is a folder of transformers. Leave out --vocab and --shortlist."
             )
         else:
             model, inputs = reading.import_folder(weights.parent, source, target), [weights]
-    return model, [location] if is_zip else list(filter(None, inputs))
+    return model, [location] if is_zip else inputs
 
 
 def as_model_file(location: Path, checksums: Checksums) -> Path:
@@ -53,15 +53,22 @@ def as_model_file(location: Path, checksums: Checksums) -> Path:
     if is_hub_name(location):
         name = location.as_posix().replace("/", "--")
     else:
-        folder = location if location.is_dir() else location.parent
-        files = [location] if location.suffix == ".zip" else sorted(folder.glob("[!.]*"))
-        states = {path.name: checksums.of(path) for path in files if path.is_file()}
-        contents = sorted_json([states, location.name if location.is_file() else None])
-        name = hashlib.sha256(contents.encode()).hexdigest()[:32]
+        states = {path.name: checksums.of(path) for path in _files_of(location) if path.is_file()}
+        name = hashlib.sha256(sorted_json(states).encode()).hexdigest()[:32]
     if not (cached := cache_folder() / "models" / f"{name}.safetensors").is_file():
         import_from(location)[0].save(cached)
         info(f"imported {location} as {cached}")
     return cached
+
+
+def _files_of(location: Path) -> list[Path]:
+    """Return the files that an import may read. The folder's others are not the model's."""
+    if location.suffix == ".zip" and location.is_file():
+        return [location]
+    if weights := _transformers_weights(location):
+        return [weights, *map(weights.with_name, (huggingface.CONFIG, *huggingface.OTHER_FILES))]
+    files = find_files(location, None, None)
+    return [*files.paths, *map(files.model.with_name, (huggingface.CARD, MANIFEST))]
 
 
 def _needs_import(location: Path) -> bool:

@@ -128,6 +128,12 @@ class ModelFile:
                 layout[scale_name(name)] = ("float32", (rows,))
         return layout
 
+    @property
+    def example_tag(self) -> str:
+        """Return the target tag that starts every source, or one of those that may, or ""."""
+        choices = self.vocabulary.target_tags() if self.target_language == MULTIPLE else {}
+        return self.vocabulary.tag or next(iter(choices.values()), "")
+
     def for_target(self, language: str | None) -> Self:
         """Return this model set to translate into `language`, or with None into its only target.
 

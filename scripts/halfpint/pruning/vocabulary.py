@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -70,7 +70,26 @@ def count_pieces(vocabulary: Vocabulary, pairs: Iterable[Record]) -> Counts:
     for encoded in map(vocabulary.encode_pairs, batched(pairs, TOKENIZER_BATCH_PAIRS)):
         for side_counts, sentences in zip(counts, zip(*encoded, strict=True), strict=True):
             np.add.at(side_counts, np.fromiter(chain.from_iterable(sentences), np.int64), 1)
+    for side_counts, side in zip(counts, (vocabulary, vocabulary.target), strict=True):
+        _count_merges(side, side_counts)
     return counts
+
+
+def _count_merges(side: Vocabulary, counts: Counts) -> None:
+    """Add each piece's count to the pieces that BPE merges on its way there, and so needs too."""
+    model = SentencePieceModel.FromString(side.sentencepiece_model)
+    if model.trainer_spec.model_type != model.trainer_spec.BPE:
+        return
+    ids = {piece.piece: n for n, piece in enumerate(model.pieces) if piece.type == Piece.NORMAL}
+    for text, count in [(text, counts[n]) for text, n in ids.items() if counts[n]]:
+        parts = list(text)
+        while len(parts) > 2:
+            merges = {i: ids[a + b] for i, (a, b) in enumerate(pairwise(parts)) if a + b in ids}
+            if not merges:
+                break
+            first = max(merges, key=lambda i: model.pieces[merges[i]].score)
+            parts[first : first + 2] = [parts[first] + parts[first + 1]]
+            counts[merges[first]] += count
 
 
 def trim_vocabulary(model: ModelFile, counts: Counts, size: int | None) -> ModelFile:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from halfpint.config.schema import Gates
@@ -68,7 +68,8 @@ def make_verdict(
     failed = [check for check in checks_by_model[best["model"]] if not check.passed]
     objections = [f"{check.gate}: {check.finding}." for check in failed]
     all_checks = [check for checks in checks_by_model.values() for check in checks]
-    return Verdict(best, bleus, all_checks, [*objections, *quality_objections(best, tests)])
+    objections += quality_objections(best, tests, "parent" in ancestors_of(summary, best))
+    return Verdict(best, bleus, all_checks, objections)
 
 
 def select_model(candidates: list[Summary], bleus: dict[str, float], gates: Gates) -> Summary:
@@ -97,13 +98,21 @@ def one_system_per_file(summary: Summary) -> list[Summary]:
 def ancestors_of(summary: Summary, system: Summary) -> dict[str, Summary]:
     """Return the systems to compare one with, by stage: its fp32 student, teacher and parent."""
     nearest_first = {"teacher": [], "parent": ["parent"], "fp32": ["teacher", "parent"]}
-    ancestors = {}
-    for stage in nearest_first.get(system["stage"], ["fp32", "teacher", "parent"]):
-        rows = (row for row in summary["systems"] if row["stage"] == stage)
-        own = (row for row in rows if stage == "teacher" or row["student"] == system["student"])
-        if (row := next(own, system)) is not system:  # A parent's first row is its own file.
-            ancestors[stage] = row
-    return ancestors
+    own = [row for row in summary["systems"] if row["student"] == system["student"]]
+    first_rows = {row["stage"]: row for row in reversed(own)}  # A parent's first is its own file.
+    teacher = _teacher_row(summary)
+    if teacher and teacher["model"] != first_rows.get("parent", {}).get("model"):
+        first_rows["teacher"] = teacher
+    stages = nearest_first.get(system["stage"], ["fp32", "teacher", "parent"])
+    return {stage: row for stage in stages if (row := first_rows.get(stage, system)) is not system}
+
+
+def _teacher_row(summary: Summary) -> Summary | None:
+    """Return the teacher's row. A parent that teaches as it is has only its rows as a parent."""
+    card, rows = summary["teachers"].get("teacher", {}), summary["systems"]
+    as_teacher = (row for row in rows if row["stage"] == "teacher")
+    as_parent = (row for row in rows if card and row.get("name") == card["name"])
+    return next(chain(as_teacher, as_parent), None)
 
 
 def quantized_parent(summary: Summary, system: Summary) -> Summary | None:
@@ -112,14 +121,19 @@ def quantized_parent(summary: Summary, system: Summary) -> Summary | None:
     return next(islice((row for row in rows if row["stage"] == "parent"), 1, None), None)
 
 
-def quality_objections(system: Summary, tests: list[TestSetResults]) -> Iterator[str]:
+def quality_objections(
+    system: Summary, tests: list[TestSetResults], has_parent: bool = False
+) -> Iterator[str]:
     """Yield an objection for each test set where it is poor, or a translation memory is as good."""
+    others = (
+        "a better parent, or a milder cut" if has_parent else "a pretrained teacher, or `init_from`"
+    )
     for test in tests:
         scores = system["tests"][test.name]
         if scores["bleu"] < POOR_BLEU and scores["chrf"] < POOR_CHRF:
             yield (
                 f"On {test.name} it scores only {scores['bleu']:.1f} BLEU, so few of its sentences "
-                "are of use. It needs more data like that, a pretrained teacher, or `init_from`."
+                f"are of use. It needs more data like that, {others}."
             )
         elif all(scores[metric] <= test.tm_scores[metric] for metric in ("bleu", "chrf")):
             yield f"On {test.name} it is no better than the translation-memory baseline."

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from halfpint.config.preflight import Preflight, language_mismatch, parent_key
+from halfpint.config.preflight import RELATIVE_PATHS, Preflight, language_mismatch, parent_key
 from halfpint.converters.loading import as_model_file
 from halfpint.formats import layout
 from halfpint.formats.layout import Role
@@ -159,6 +159,10 @@ def preflight(preflight: Preflight) -> None:
         if not student.init_from:
             continue
         key = parent_key(name)
+        if student.init_from.is_absolute():  # Only a hub name is not.
+            preflight.require_outside_run(key, student.init_from)
+            if not student.init_from.exists():
+                raise HalfpintError(f"{key}: {student.init_from} does not exist. {RELATIVE_PATHS}")
         try:
             path = as_model_file(student.init_from, preflight.checksums)
         except HalfpintError as error:

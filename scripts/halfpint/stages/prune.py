@@ -46,6 +46,7 @@ MAX_SENTENCE_TOKENS = 128
 class PruneSettings(Section):
     seed: int = 1
     prune: Prune = Prune()
+    is_healed: bool = True
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,12 @@ class PruneStudent(Job):
 
     @property
     def settings(self) -> PruneSettings:
-        prune = self.config.students[self.student].pruning
-        return PruneSettings(seed=self.config.seed, prune=prune or Prune())
+        student = self.config.students[self.student]
+        return PruneSettings(
+            seed=self.config.seed,
+            prune=student.pruning or Prune(),
+            is_healed=student.train.updates != 0,
+        )
 
     @property
     def parent(self) -> Path:
@@ -119,6 +124,8 @@ class PruneStudent(Job):
 
 def prune_model(parent: ModelFile, settings: PruneSettings, pairs: Sequence[Path]) -> ModelFile:
     """Return the parts of the parent that matter most to the pairs in these files."""
+    if settings.is_healed:  # It learns one target, and engines that take raw text add no tag.
+        parent = replace(parent, vocabulary=parent.vocabulary.with_tag(""))
     trimmed = _trim(parent.as_fp32(), settings.prune, pairs)
     student = _cut(trimmed, settings, pairs, SAMPLE_TOKENS)
     kept, before = student.architecture.parameters, parent.architecture.parameters

@@ -1,15 +1,22 @@
 """Trim a parent's vocabulary."""
 
+from dataclasses import replace
+from io import BytesIO
+from itertools import chain
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sentencepiece import SentencePieceTrainer
 
 import opus_mt
 from halfpint.converters.loading import import_from
 from halfpint.formats.model_file import EMBEDDING, ModelFile
-from halfpint.formats.vocabulary import UNKNOWN
+from halfpint.formats.vocabulary import UNKNOWN, Vocabulary
 from halfpint.pruning.vocabulary import count_pieces, min_vocab_size, trim_vocabulary
+from halfpint.stages.prune import PruneSettings, prune_model
+from halfpint.utils.files import write_tsv
 from helpers import pairs, random_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:Recommended")
@@ -81,3 +88,27 @@ def test_each_piece_keeps_its_row_through_the_model_file(parent, tmp_path):
     prefixes = ([*map(m.vocabulary.piece, m.vocabulary.source_prefix)] for m in (parent, student))
     assert next(prefixes) == next(prefixes)
     assert student.licence == parent.licence
+
+
+def test_bpe_keeps_the_merges_that_lead_to_its_pieces():
+    SentencePieceTrainer.train(
+        sentence_iterator=chain.from_iterable(pairs(300)),
+        model_writer=(serialized := BytesIO()),
+        model_type="bpe",
+        vocab_size=(size := 400),
+        **{"eos_id": 0, "unk_id": 1, "bos_id": -1, "minloglevel": 2},
+    )
+    shape = replace(random_model().architecture, vocab_size=size)
+    zeros = {name: np.zeros(dimensions, np.float32) for name, dimensions in shape.shapes().items()}
+    vocabulary = Vocabulary(serialized.getvalue())
+    test_by_default_the_text_is_split_as_before(
+        replace(random_model(), architecture=shape, vocabulary=vocabulary, tensors=zeros)
+    )
+
+
+@pytest.mark.parametrize("is_healed", [True, False])
+def test_only_a_student_that_is_not_healed_keeps_a_target_tag(parent, tmp_path, is_healed):
+    write_tsv(tmp_path / "pairs.tsv", TEXT)
+    student = prune_model(parent, PruneSettings(is_healed=is_healed), [tmp_path / "pairs.tsv"])
+    assert student.example_tag == ("" if is_healed else parent.vocabulary.tag)
+    assert student.target_language == "de"

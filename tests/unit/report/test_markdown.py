@@ -51,5 +51,6 @@ def test_a_teachers_revision_and_licence_stay_text():
     markup = "<img src=x onerror=a()> [a](https://example.org) `b`\n# *c* | d"
     card = {"kind": "huggingface", "name": markup, "revision": markup, "licence": markup}
     summary = {"teachers": {"back_translation": card | {"model": None}}, "distilled": {}}
+    summary["systems"] = []
     html = MarkdownIt().render(_describe_teacher("back_translation", summary))
     assert set(re.findall(r"<(\w+)", html)) == {"ul", "li", "code"}

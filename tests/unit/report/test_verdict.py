@@ -4,7 +4,7 @@ import pytest
 
 from halfpint.config.schema import Gates
 from halfpint.report.gates import check_gates
-from halfpint.report.verdict import quality_objections, select_model
+from halfpint.report.verdict import ancestors_of, quality_objections, select_model
 
 
 def system(name, size=100, latency=1.0, bleu=30.0):
@@ -45,3 +45,16 @@ def test_a_poor_model_or_one_that_a_translation_memory_equals_is_not_shipped(ble
     test = SimpleNamespace(name="news", tm_scores={"bleu": 24.6, "chrf": 45})
     objections = quality_objections({"tests": {"news": {"bleu": bleu, "chrf": chrf}}}, [test])
     assert all(word in text for word, text in zip(words, objections, strict=True))
+
+
+def test_a_parent_that_teaches_is_the_teacher_of_a_student_with_no_parent():
+    rows = [
+        {"student": student, "stage": stage, "model": f"{student}/{stage}"}
+        for student in ("cut", "scratch")
+        for stage in ("fp32", "int8")
+    ]
+    parent = {"student": "cut", "stage": "parent", "model": "cut/given", "name": "opus"}
+    summary = {"systems": [*rows, parent], "teachers": {"teacher": {"name": "opus"}}}
+    assert ancestors_of(summary, rows[1]) == {"fp32": rows[0], "parent": parent}
+    assert ancestors_of(summary, rows[3]) == {"fp32": rows[2], "teacher": parent}
+    assert ancestors_of(summary, parent) == {}

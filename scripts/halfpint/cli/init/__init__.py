@@ -32,10 +32,12 @@ from halfpint.cli.init.preview import preview_corpus
 from halfpint.cli.init.proposal import FEW_PAIRS, choose_sizing, training_lines
 from halfpint.config.data import Languages
 from halfpint.config.loading import format_validation_error
+from halfpint.data.dedup import HELD_OUT_SHARE
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import info, warn
 
 MIN_PAIRS = 3  # One each to train, validate and test on.
+MIN_VALIDATION_PAIRS = 100
 MAX_CORPORA_WITH_EXAMPLES = 6
 MAX_NAMED_CORPORA = 3
 UNITS = {"train": "pairs", "mono": "lines", "valid": "pairs", "test": "pairs"}
@@ -84,6 +86,8 @@ def main(argv: list[str]) -> None:
 
     print("In short:", *_summarize(counts_by_split, main_split), sep="\n  ", flush=True)
     _warn_of_little_text(counts["train"] + counts["mono"], has_parent=bool(parent))
+    if counts["mono"] and counts["train"] and not counts["valid"]:
+        _warn_of_small_validation_set(counts["train"])
     flags = [] if args.output == LOCAL_CONFIG else ["--configfile", str(args.output)]
     info(
         f"wrote {args.output}, for {languages.source} to {languages.target}{outlook} "
@@ -127,6 +131,15 @@ def _warn_of_little_text(count: int, *, has_parent: bool) -> None:
             f"{count:,} pairs are too few to train a useful model from scratch. Fine-tune a "
             "trained model (`init_from`), or have a Hugging Face teacher translate more text "
             "for the student (`teacher` and `data.mono`). The config shows both."
+        )
+
+
+def _warn_of_small_validation_set(pair_count: int) -> None:
+    if (size := max(1, int(pair_count * HELD_OUT_SHARE))) < MIN_VALIDATION_PAIRS:
+        warn(
+            f"the validation set is held out of your {pair_count:,} pairs, and gets {size}: too "
+            "few to choose a model by. Add a file named `dev`, or put `test` in the name of "
+            "these pairs' file, to score on them and validate on the source text."
         )
 
 

@@ -1,5 +1,6 @@
 """Choose how far to cut a parent down, for a limit on its size and an engine to run it."""
 
+import json
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from halfpint.config.pruning import Prune
 from halfpint.config.shortlist import ShortlistSizes
-from halfpint.converters import BERGAMOT_MULTIPLES, incompatibilities
+from halfpint.converters import BERGAMOT_MULTIPLES, CTRANSLATE2_POSITIONS, incompatibilities
 from halfpint.formats.architecture import Architecture
 from halfpint.formats.layout import ExportTarget
 from halfpint.formats.model_file import ModelFile, weight_bytes
@@ -17,6 +18,7 @@ from halfpint.utils.errors import HalfpintError
 
 DEFAULT_COMPRESSION = 10  # With no limit, the int8 student is this much smaller than fp32.
 HEADER_BYTES_PER_TENSOR = 250
+EXPORT_CONFIG_BYTES = 4_000
 LONGER_PIECE_BYTES = 4  # The text's own pieces may be so much longer than the parent's commonest.
 
 
@@ -63,20 +65,23 @@ class Cut(NamedTuple):
 def choose_cut(parent: ModelFile, max_bytes: int | None, deploy: ExportTarget | None) -> Cut:
     """Return the mildest cut that fits, or raise if none does. Other engines have no 4 bits."""
     prunes = _runnable_cuts(parent, deploy)
-    vocabulary_bytes = cache(partial(_vocabulary_bytes, parent))
+    vocabulary_bytes = cache(partial(_vocabulary_bytes, parent.as_fp32()))
 
     def sized(prune: Prune, bits: Bits, engine: ExportTarget | None = deploy) -> Cut:
         architecture = prune.architecture(parent.architecture)
-        size = _model_bytes(architecture, bits, engine) + vocabulary_bytes(architecture.vocab_size)
-        return Cut(prune, bits, size)
+        size = _model_bytes(architecture, bits, engine)
+        return Cut(prune, bits, size + vocabulary_bytes(architecture.vocab_size, engine))
 
     if max_bytes is None:
         limit = 4 * parent.architecture.parameters / DEFAULT_COMPRESSION
         return sized(next((p for p in prunes if sized(p, 8, None).bytes <= limit), prunes[-1]), 8)
-    for bits in list[Bits]([8] if deploy else [8, 4]):
-        for prune in prunes:
-            if (cut := sized(prune, bits)).bytes <= max_bytes:
-                return cut
+    choices: list[tuple[Prune, Bits]] = [(prune, 8) for prune in prunes]
+    if not deploy:  # Four bits cost less than a narrower model does.
+        choices = [(prune, 8) for prune in prunes if not prune.heads]
+        choices += ((prune, 4) for prune in prunes)
+    for prune, bits in choices:
+        if (cut := sized(prune, bits)).bytes <= max_bytes:
+            return cut
     raise HalfpintError(
         f"--max-bytes: no cut of this model fits in {max_bytes:,} bytes"
         f"{f' for {deploy}' if deploy else ''}. The smallest, which would translate poorly, takes "
@@ -125,10 +130,17 @@ def _model_bytes(architecture: Architecture, bits: Bits, deploy: ExportTarget | 
     size = 4 * architecture.parameters if deploy == "marian" else weight_bytes(architecture, bits)
     if deploy == "bergamot":  # Its shortlist has an offset, and 32-bit ids, for each piece.
         size += architecture.vocab_size * (8 + 4 * ShortlistSizes().best)
+    if deploy == "ctranslate2":  # It stores the positional encodings, in fp32.
+        size += 4 * CTRANSLATE2_POSITIONS * architecture.width
+    size += EXPORT_CONFIG_BYTES if deploy else 0
     return size + HEADER_BYTES_PER_TENSOR * len(architecture.shapes())
 
 
-def _vocabulary_bytes(parent: ModelFile, size: int) -> int:
+def _vocabulary_bytes(parent: ModelFile, size: int, deploy: ExportTarget | None) -> int:
     no_counts = np.zeros((2, len(parent.vocabulary)), np.int64)
     vocabulary = trim_vocabulary(parent, no_counts, size).vocabulary
-    return len(vocabulary.serialized) + LONGER_PIECE_BYTES * size
+    copies = [vocabulary.serialized]
+    if deploy == "ctranslate2":  # It also lists the pieces, as JSON.
+        sides = {vocabulary, vocabulary.target}
+        copies += (json.dumps(side.pieces(), indent=2).encode() for side in sides)
+    return sum(len(copy) + LONGER_PIECE_BYTES * size for copy in copies)

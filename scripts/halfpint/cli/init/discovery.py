@@ -4,6 +4,7 @@ import glob
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple
@@ -81,6 +82,8 @@ def discover_corpora(
             raise HalfpintError(f"{path} is empty. Leave it out.")
     encoding = {key: options[key] for key in options.keys() & {"encoding"}}
     files = [InputFile(path, **encoding) for path in dict.fromkeys(paths)]
+    if monolingual and options == encoding:  # The other options are for tables.
+        files = [text for file in files for text in _source_texts_in(file)]
     for file in files:
         if not (is_archive(file.path) or detect_format(file) or is_sgml(file)):
             refuse_unsupported(file)
@@ -118,6 +121,8 @@ def _check_source_texts(
                 f"{file} is named for {target}, and the model translates from {source}. "
                 f"Add its {source} side, under the same name, or leave it out."
             )
+        if (code := language_of(file.suffix)) and base_language(source) not in codes:
+            warn(f"{file} is named for {code}, but is taken as text in {source}.")
         if (split := _split_of(file.path, paths)) != "train":
             warn(f"{file} has no translation, so it is trained on, and is not data.{split}.")
     if len(files) == 2 and not all(base_language(source) in codes for codes in named):
@@ -131,8 +136,21 @@ def _check_source_texts(
 
 
 def _named_languages(file: InputFile) -> set[str]:
-    words = WORD.findall(file.name.name)[1:]  # A first word, such as `my`, is seldom a code.
+    # A first word, as in `my-text.txt`, is seldom a code, unless it is the whole name.
+    words = [file.name.stem, *WORD.findall(file.name.name)[1:]]
     return {base_language(code) for word in words if (code := language_of(word))}
+
+
+def _source_texts_in(file: InputFile) -> list[InputFile]:
+    """Return the files of a folder that holds text with no translations, and else just `file`."""
+    members = file.members() if is_archive(file.path) else []
+    if not members or not all(map(bilingual.is_plain_text, members)):
+        return [file]
+    if bilingual.group_parallel_members(members):
+        return [file]
+    if not file.path.is_dir():
+        raise HalfpintError(f"{file} holds source text alone. Unpack it, and name the folder.")
+    return [replace(file, path=file.path / member.name) for member in members]
 
 
 def _is_plain_text(file: InputFile) -> bool:

@@ -17,6 +17,8 @@ from halfpint.utils.errors import HalfpintError
 from halfpint.utils.hub_names import is_hub_name
 from halfpint.utils.languages import base_language
 
+MIN_KEPT_SHARE = 0.1  # Of the parent's parameters. `init` warns of a deeper cut.
+
 
 @dataclass(frozen=True)
 class Parent:
@@ -57,17 +59,21 @@ class Parent:
 
     @property
     def description(self) -> str:
-        before = self.model.architecture
-        kept = self.cut.prune.architecture(before).parameters
+        before = self.model.architecture.parameters
+        kept = self.cut.prune.architecture(self.model.architecture).parameters
+        caution = " That is little: expect a large loss." if kept < MIN_KEPT_SHARE * before else ""
         return (
-            f"The student keeps {kept:,} of the parent's {before.parameters:,} "
-            f"parameters, in at most {self.cut.bytes / 1e6:,.2f} MB."
+            f"The student keeps {kept:,} of the parent's {before:,} "
+            f"parameters, in at most {self.cut.bytes / 1e6:,.2f} MB.{caution}"
         )
 
     def config_lines(self, folder: Path, *, has_references: bool) -> Iterator[str]:
         """Yield all of the config that follows `data`."""
-        location = self.location
-        name = location.as_posix() if is_hub_name(location) else config_path(location, folder)
+        name = self.location.as_posix()
+        if not is_hub_name(self.location):
+            name = config_path(self.location, folder)
+            if not name.startswith((".", "/")):  # Once moved, `models/en-de` would be a hub name.
+                name = f"./{name}"
         yield "students:"
         yield "  student:"
         yield f"    init_from: {yaml_scalar(name)}"
@@ -78,7 +84,7 @@ class Parent:
             yield "# The parent is adapted on data.train first. To skip that:"
             yield "# teacher: {kind: parent, train: false}"
         if self.cut.bits != 8:
-            yield f"quantize: {{bits: [{self.cut.bits}]}}  # No cut fits at 8 bits."
+            yield f"quantize: {{bits: [{self.cut.bits}]}}  # 8 bits would need a deeper cut."
         if self.deploy:
             yield f"export: [{self.deploy}]"
         if self.max_bytes:

@@ -4,6 +4,7 @@ CONFIG, TOKENIZER_CONFIG, CARD = "config.json", "tokenizer_config.json", "README
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 SENTENCEPIECE_FILES = ("source.spm", "target.spm")
 ID_FILES = ("vocab.json", "target_vocab.json")  # Few models have the second.
+OTHER_FILES = (*SENTENCEPIECE_FILES, *ID_FILES, TOKENIZER_CONFIG, CARD)
 POSITION_TABLES = tuple(f"model.{stack}.embed_positions.weight" for stack in ("encoder", "decoder"))
 
 _PROJECTIONS = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "output": "out_proj"}

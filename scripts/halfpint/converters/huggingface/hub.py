@@ -30,12 +30,7 @@ def download(name: str) -> Path:
         folder = Path(hf_hub_download(name, names.CONFIG)).parent
         read_config(folder)
         info(f"fetching {name}, at commit {folder.name}")
-        for file in (
-            *names.SENTENCEPIECE_FILES,
-            *names.ID_FILES,
-            names.TOKENIZER_CONFIG,
-            names.CARD,
-        ):
+        for file in names.OTHER_FILES:
             fetch(file)
         any(map(fetch, names.WEIGHT_FILES))
     except HalfpintError:

@@ -130,13 +130,10 @@ def _card(model: ModelFile) -> str:
         "library_name": "transformers",
         "pipeline_tag": "translation",
     }
-    tags = (
-        [model.vocabulary.tag] if model.vocabulary.tag else model.vocabulary.target_tags().values()
-    )
     return CARD.format(
         front_matter="\n".join(
             f"{key}: {json.dumps(value)}" for key, value in fields.items() if value
         ),
         parameters=model.architecture.parameters,
-        example=json.dumps(" ".join([*[*tags][:1], "…"]), ensure_ascii=False),
+        example=json.dumps(f"{model.example_tag} …".lstrip(), ensure_ascii=False),
     )
