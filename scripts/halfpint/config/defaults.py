@@ -71,8 +71,7 @@ def training_recipe(
     config: Training, width: int, target_tokens: int, epochs: int = EPOCHS
 ) -> Recipe:
     """Return the recipe for a student of this width, on a corpus of `target_tokens`."""
-    default_batch_tokens = _clamp(round(2 * math.sqrt(target_tokens), -2), 500, 32_000)
-    batch_tokens = config.batch_tokens or default_batch_tokens
+    batch_tokens = config.batch_tokens or _batch_tokens(target_tokens)
     default_updates = _clamp(round(epochs * target_tokens / batch_tokens, -2), 600, 300_000)
     updates = _configured_updates(config, target_tokens, batch_tokens) or default_updates
     optimizer = config.optimizer or "muon"
@@ -115,9 +114,11 @@ def adaptation_recipe(config: Training, width: int, target_tokens: int) -> Recip
 
 
 def healing_recipe(config: Training, width: int, target_tokens: int) -> Recipe:
-    """Return a pruned student's recipe. It underfits its parent's translations, so no dropout."""
+    """Return a pruned student's recipe. It is short, so it has small batches and no dropout."""
+    batch_tokens = config.batch_tokens or _batch_tokens(target_tokens / 4)
+    config = config.model_copy(update={"batch_tokens": batch_tokens})
     recipe = training_recipe(config, width, target_tokens, HEALING_EPOCHS)
-    return _override(replace(recipe, learning_rate=recipe.learning_rate / 2, dropout=0.0), config)
+    return _override(replace(recipe, dropout=0.0), config)
 
 
 def pretrained_recipe(config: Training, target_tokens: int, positions: int) -> Recipe:
@@ -173,6 +174,10 @@ def architecture_for(settings: TrainSettings, vocab_size: int, pair_count: int) 
     is_default_teacher = settings.role == "teacher" and settings.model == Model()
     model = teacher_model(pair_count) if is_default_teacher else settings.model
     return model.architecture(vocab_size, preset(pair_count))
+
+
+def _batch_tokens(target_tokens: float) -> int:
+    return _clamp(round(2 * math.sqrt(target_tokens), -2), 500, 32_000)
 
 
 def _configured_updates(config: Training, target_tokens: int, batch_tokens: int) -> int | None:
