@@ -12,7 +12,7 @@ from halfpint.formats.architecture import LIMITS, VOCAB_SIZE_MULTIPLE, Architect
 class Prune(Section):
     """This is the shape that `init_from` is cut down to. A key that is left out cuts nothing."""
 
-    example = "{vocab_size: 8000, decoder_layers: 1, decoder: ssru}"
+    example = "{vocab_size: 8000, decoder_layers: 2, decoder: ssru}"
     key_hints = {"width": "Use heads: each keeps its size, so the width shrinks with their number."}
 
     vocab_size: int | None = Field(default=None, ge=VOCAB_SIZE_MULTIPLE, le=LIMITS["vocab_size"])

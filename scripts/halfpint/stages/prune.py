@@ -1,7 +1,7 @@
 """Cut a parent down to a student, which training then heals. Run it in a run's folder.
 
 example:
-  halfpint prune --settings '{"prune": {"vocab_size": 8000, "decoder_layers": 1}}' \\
+  halfpint prune --settings '{"prune": {"vocab_size": 8000, "decoder_layers": 2}}' \\
       --parent parent.safetensors --pairs data/distilled/teacher.tsv.gz --output pruned.safetensors
 """
 

@@ -32,26 +32,26 @@ class Limits(NamedTuple):
     decoder_layers: int
 
 
-# From mild to severe. The decoder goes first, as it sets the latency, and heads go last, as they
-# take the width with them, which changes every layer.
+# From mild to severe. The decoder goes first, as it sets the latency, but it keeps two layers: at
+# the same size, a narrower model heals far better than one with a single decoder layer.
 CUTS = [
     Limits(32_000, 1, 4, 6, 2),
     Limits(24_000, 1, 3, 6, 2),
     Limits(16_000, 1, 3, 6, 2),
     Limits(16_000, 1, 2, 6, 2),
-    Limits(16_000, 1, 2, 6, 1),
-    Limits(12_000, 1, 2, 5, 1),
-    Limits(12_000, 1, 2, 4, 1),
-    Limits(8_000, 1, 2, 4, 1),
-    Limits(8_000, 1, 2, 3, 1),
-    Limits(6_000, 1, 2, 3, 1),
-    Limits(8_000, 3 / 4, 2, 4, 1),
-    Limits(6_000, 3 / 4, 2, 3, 1),
-    Limits(6_000, 1 / 2, 3, 4, 1),
-    Limits(6_000, 1 / 2, 2, 3, 1),
-    Limits(4_000, 1 / 2, 2, 2, 1),
-    Limits(4_000, 1 / 4, 4, 3, 1),
-    Limits(2_000, 1 / 4, 2, 2, 1),
+    Limits(12_000, 1, 2, 5, 2),
+    Limits(12_000, 1, 2, 4, 2),
+    Limits(8_000, 1, 2, 4, 2),
+    Limits(12_000, 3 / 4, 2, 6, 2),
+    Limits(8_000, 3 / 4, 2, 5, 2),
+    Limits(8_000, 3 / 4, 2, 4, 2),
+    Limits(12_000, 1 / 2, 3, 6, 2),
+    Limits(8_000, 1 / 2, 2, 6, 2),
+    Limits(6_000, 1 / 2, 2, 4, 2),
+    Limits(6_000, 3 / 8, 2, 4, 2),
+    Limits(6_000, 1 / 4, 3, 4, 2),
+    Limits(4_000, 1 / 4, 2, 3, 2),
+    Limits(2_000, 1 / 4, 2, 2, 2),
     Limits(0, 1 / 4, 1, 1, 1),
 ]
 
