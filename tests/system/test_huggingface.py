@@ -3,8 +3,8 @@
 import re
 import shutil
 
-import huggingface_hub
 import ctranslate2
+import huggingface_hub
 import pytest
 import safetensors.torch
 import transformers
