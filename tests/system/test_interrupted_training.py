@@ -105,6 +105,7 @@ def test_sigterm_saves_and_a_full_disk_costs_no_checkpoint(folder):
     assert read_curve(folder, "model", "loss") == read_curve(folder, "uninterrupted", "loss")
 
 
+@pytest.mark.slow
 def test_a_second_job_waits_for_an_orphan_and_repeats_no_work(folder):
     keys = {"updates": 100, "checkpoint_every": 1}
     with start_halfpint(folder, *train_arguments(**keys)) as orphan:

@@ -54,6 +54,7 @@ def test_a_shortlist_that_costs_quality_is_dropped_and_nothing_is_trained_again(
     assert ModelFile.load(project.model("int8")).shortlist is None
 
 
+@pytest.mark.slow
 def test_an_imported_model_teaches_and_is_trained_on_like_any_other(copy):
     project, folder = copy, copy.folder
     imported_model = replace(random_model(activation="swish"), shortlist=random_shortlist())

@@ -271,6 +271,7 @@ def test_a_run_from_before_records_is_adopted_whole(released):
     assert rules_in(released.run("all")) == {"write_page", "check_gates"}
 
 
+@pytest.mark.slow
 def test_adoption_notices_damage_and_keeps_a_model_whose_settings_have_changed(released):
     (released.results / "students/student/model.ptq8.safetensors").write_bytes(b"")
     assert "is damaged" in stale(released)["round_student"]

@@ -102,6 +102,7 @@ def test_the_estimate_knows_the_jobs_and_the_files_sizes_and_leaves_nothing(dist
     assert estimate["seconds"] > sum(stage["seconds"] for stage in stages.values()) > 0
 
 
+@pytest.mark.slow
 def test_merged_shards_are_deleted_and_come_back_from_their_journals(copy):
     assert not list(copy.results.glob("*/shards/*"))
     with copy.config() as config:

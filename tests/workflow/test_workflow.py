@@ -80,6 +80,7 @@ def test_a_finetune_key_reruns_the_finetune_and_what_follows(finished, copy):
     assert_same_models(finished, copy, ["fp32"])
 
 
+@pytest.mark.slow
 def test_an_evaluate_key_trains_nothing(copy):
     with copy.config() as config:
         config["evaluate"] |= {"beam": 2}
@@ -95,6 +96,7 @@ def test_a_new_student_leaves_the_other_alone(copy):
     assert "student=student" not in output
 
 
+@pytest.mark.slow
 def test_touch_reruns_nothing_and_changed_data_reruns_all(copy):
     for path in [*copy.data.iterdir(), copy.config_file, copy.results / "data/train.tsv.gz"]:
         path.touch()
@@ -208,6 +210,7 @@ def test_a_bad_config_fails_before_any_job(tmp_path):
     assert not project.results.exists()
 
 
+@pytest.mark.slow
 def test_nan_fails_the_job_and_publishes_nothing(copy):
     with copy.config() as config:
         config["finetune"] |= {"learning_rate": 1e30, "checkpoint_every": 1}
