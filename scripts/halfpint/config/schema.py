@@ -193,7 +193,8 @@ class Config(Section):
     def _check_parent_teacher(self) -> Self:
         if self.back_translation.kind == "parent":
             raise key_error("back_translation.kind", "a parent goes the other way. Choose another")
-        parents = {self.students[name].init_from for name in self.parent_students}
+        starts = (self.students[name].init_from for name in self.parent_students)
+        parents = {start.resolve() for start in starts if start}
         if self.teacher.kind == "parent" and not parents:
             raise key_error("teacher.kind", "no student has a parent. Give one an init_from")
         if len(parents) > 1:

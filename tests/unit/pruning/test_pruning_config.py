@@ -56,6 +56,12 @@ def test_the_parent_teaches_where_it_must(plan, student, data, teacher, rules):
     } == rules
 
 
+def test_two_paths_to_one_file_are_one_parent(plan, tmp_path):
+    (tmp_path / "folder").mkdir()
+    students = {"a": PRUNED, "b": PRUNED | {"init_from": "folder/../parent"}}
+    assert plan({}, students=students).config.parent_students == ["a", "b"]
+
+
 @pytest.mark.parametrize(
     ("student", "keys", "words"),
     [
