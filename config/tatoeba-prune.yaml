@@ -28,6 +28,5 @@ students:
   student:
     init_from: ../results/tatoeba-parent/students/parent/export/huggingface
     prune: {vocab_size: 6000, encoder_layers: 4, decoder_layers: 2, feed_forward: 384, decoder: ssru}
-    train: {epochs: 4}
 
 evaluate: {dtypes: [int8]}
