@@ -133,7 +133,8 @@ void bind(nb::module_ module) {
 
   nb::class_<MicroBatch>(module, "MicroBatch").def("__init__", init_micro_batch);
   nb::class_<LossSettings>(module, "LossSettings")
-      .def(nb::init<float, float, float>(), "dropout"_a, "label_smoothing"_a, "scale"_a);
+      .def(nb::init<float, float, float, float>(), "dropout"_a, "label_smoothing"_a, "r_drop"_a,
+           "scale"_a);
   nb::class_<Backpropagation>(module, "Backpropagation")
       .def("__init__", init_backpropagation, "pool"_a, "weights"_a, "teacher"_a.none(),
            "gradients"_a.noconvert(), nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(),

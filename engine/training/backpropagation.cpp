@@ -8,6 +8,7 @@ namespace halfpint::training {
 namespace {
 
 constexpr size_t kChunkValues = 1 << 16;
+constexpr uint32_t kFirstTwinSite = 1000;  // No model has this many layers with dropout.
 
 }  // namespace
 
@@ -65,13 +66,17 @@ double Backpropagation::run_replica(const MicroBatches& batches, const LossSetti
                                     Worker& worker, float* const* gradients) {
   if (!worker.student) worker.student = std::make_unique<Network>(weights_);
   if (!worker.teacher && teacher_) worker.teacher = std::make_unique<Network>(*teacher_);
+  if (!worker.twin && settings.r_drop)
+    worker.twin = std::make_unique<Network>(weights_, kFirstTwinSite);
+  Network* const twin = settings.r_drop ? worker.twin.get() : nullptr;
   // The first micro-batch overwrites the matrices' gradients, which saves clearing them.
   for (const auto& [name, parameter] : weights_.parameters)
     if (gradients && (!parameter.is_matrix || batches.empty()))
       std::fill_n(gradients[parameter.index], parameter.size(), 0.0f);
   double loss = 0;
   for (size_t i = 0; i < batches.size(); ++i)
-    loss += worker.student->loss(batches[i], settings, worker.teacher.get(), gradients, i > 0);
+    loss +=
+        worker.student->loss(batches[i], settings, worker.teacher.get(), twin, gradients, i > 0);
   return loss;
 }
 

@@ -28,7 +28,7 @@ class Backpropagation {
 
  private:
   struct Worker {
-    std::unique_ptr<Network> student, teacher;
+    std::unique_ptr<Network> student, twin, teacher;
   };
   struct ReplicaGradient {
     std::vector<Buffer<float>> buffers;  // Empty for the first replica, which writes to the sum.

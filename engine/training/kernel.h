@@ -122,6 +122,10 @@ struct FusedOps {
 
   // Returns one token's loss, and replaces its logits by their gradient times `scale`.
   float (*cross_entropy)(float* logits, size_t size, const Target&, float scale);
+  // Returns KL(p‖q) + KL(q‖p) for the softmaxes of two rows of logits, and writes each row's
+  // gradient times `scale`.
+  float (*symmetric_kl)(const float* p_logits, const float* q_logits, size_t size, float scale,
+                        float* p_gradient, float* q_gradient);
 
   // These quantize and dequantize: to int8 with a scale per row, or to multiples of `grid_steps`. A
   // `grid_steps` with no columns holds one step for the whole matrix.

@@ -13,8 +13,11 @@ struct OutputGradient {
 
 // What the layers of one `Network` share: the settings of the current pass, and scratch memory.
 struct Workspace {
-  explicit Workspace(const Weights& weights)
-      : weights(weights), gemm(weights.kernel.gemm), ops(weights.kernel.ops) {}
+  Workspace(const Weights& weights, uint32_t first_dropout_site)
+      : weights(weights),
+        gemm(weights.kernel.gemm),
+        ops(weights.kernel.ops),
+        dropout_sites(first_dropout_site) {}
 
   float* gradient_of(const Parameter& parameter) const { return gradients[parameter.index]; }
 
@@ -26,7 +29,7 @@ struct Workspace {
   float* const* gradients = nullptr;  // By parameter index. Null if no backward pass follows.
   bool accumulate = false;  // If false, the matrices' gradients are overwritten, not added to.
 
-  uint32_t dropout_sites = 0;  // Counts the layers with dropout, as they are built.
+  uint32_t dropout_sites;  // Counts the layers with dropout, as they are built.
   Matrix branch, panel, quantized;
   Matrix query_gradient, key_gradient, value_gradient;
   Buffer<float> attention_scratch;

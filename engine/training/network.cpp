@@ -4,8 +4,8 @@
 
 namespace halfpint::training {
 
-Network::Network(const Weights& weights)
-    : workspace_(weights),
+Network::Network(const Weights& weights, uint32_t first_dropout_site)
+    : workspace_(weights, first_dropout_site),
       source_embedding_(workspace_, false),
       target_embedding_(workspace_, true),
       output_layer_(workspace_, "embedding", weights.arch.vocab_size, weights.arch.width) {
@@ -24,30 +24,68 @@ Network::Network(const Weights& weights)
 }
 
 double Network::loss(const MicroBatch& batch, const LossSettings& settings, Network* teacher,
-                     float* const* gradients, bool accumulate) {
+                     Network* twin, float* const* gradients, bool accumulate) {
   const size_t tokens = batch.target.tokens();
   if (teacher && batch.teacher_weights.size() != tokens)
     throw std::invalid_argument("each target token needs a teacher weight");
-  workspace_.dropout = settings.dropout;
-  workspace_.gradients = gradients;
-  workspace_.accumulate = accumulate;
-  forward(batch);
+  const auto passes = twin ? std::vector{this, twin} : std::vector{this};
+  for (Network* pass : passes) {
+    Workspace& workspace = pass->workspace_;
+    workspace.dropout = settings.dropout;
+    workspace.gradients = gradients;
+    workspace.accumulate = accumulate || pass == twin;
+    pass->forward(batch);
+    if (gradients) pass->output_layer_.resize_gradient(workspace.output_gradient, tokens);
+  }
   if (teacher) teacher->forward(batch);
 
   // The logits are by far the largest activation. Only a panel of them exists at a time, but their
   // gradient is kept whole, packed for the two GEMMs of the backward pass.
   double loss = 0;
-  if (gradients) output_layer_.resize_gradient(workspace_.output_gradient, tokens);
+  const float pass_weight = 1.0f / float(passes.size()), divergence_weight = settings.r_drop / 4;
   for_each_range(tokens, output_layer_.panel_rows(), [&](Range rows) {
-    const View panel = logits(rows), teacher_panel = teacher ? teacher->logits(rows) : View{};
-    for (size_t row = 0, token = rows.first; row < rows.count; ++row, ++token) {
-      const Target target{batch.target.ids[token], settings.label_smoothing, teacher_panel[row],
-                          teacher ? batch.teacher_weights[token] : 0};
-      loss += workspace_.ops.cross_entropy(panel[row], panel.columns, target, settings.scale);
+    for (Network* pass : passes) pass->logits(rows);
+    if (twin)
+      loss += divergence_weight * divergence_from(*twin, divergence_weight * settings.scale);
+    for (Network* pass : passes) {
+      loss += pass_weight * pass->cross_entropy(batch, rows, settings.label_smoothing,
+                                                pass_weight * settings.scale, teacher);
+      const View panel = pass->workspace_.panel.view();
+      for (size_t row = 0; twin && row < rows.count; ++row)
+        workspace_.ops.scale_and_add(1, pass->divergence_gradient_.view()[row], 1, panel[row],
+                                     panel.columns);
+      if (gradients)
+        pass->output_layer_.set_gradient_rows(pass->workspace_.output_gradient, rows.first, panel);
     }
-    if (gradients) output_layer_.set_gradient_rows(workspace_.output_gradient, rows.first, panel);
   });
-  if (gradients) backward(batch);
+  for (Network* pass : passes)
+    if (gradients) pass->backward(batch);
+  return loss;
+}
+
+// Returns the symmetric KL divergence of the two panels of logits. Each network keeps its gradient.
+double Network::divergence_from(Network& twin, float scale) {
+  const View panel = workspace_.panel.view(), twin_panel = twin.workspace_.panel.view();
+  const View gradient = divergence_gradient_.resize(panel.rows, panel.columns);
+  const View twin_gradient = twin.divergence_gradient_.resize(panel.rows, panel.columns);
+  double divergence = 0;
+  for (size_t row = 0; row < panel.rows; ++row)
+    divergence += workspace_.ops.symmetric_kl(panel[row], twin_panel[row], panel.columns, scale,
+                                              gradient[row], twin_gradient[row]);
+  return divergence;
+}
+
+// Returns the loss of the panel of logits, and replaces them by their gradient.
+double Network::cross_entropy(const MicroBatch& batch, Range rows, float label_smoothing,
+                              float scale, Network* teacher) {
+  const View panel = workspace_.panel.view(),
+             teacher_panel = teacher ? teacher->logits(rows) : View{};
+  double loss = 0;
+  for (size_t row = 0, token = rows.first; row < rows.count; ++row, ++token) {
+    const Target target{batch.target.ids[token], label_smoothing, teacher_panel[row],
+                        teacher ? batch.teacher_weights[token] : 0};
+    loss += workspace_.ops.cross_entropy(panel[row], panel.columns, target, scale);
+  }
   return loss;
 }
 

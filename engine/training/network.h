@@ -9,19 +9,22 @@ namespace halfpint::training {
 
 struct LossSettings {
   float dropout, label_smoothing;
-  float scale;  // Of the gradient: one over the update's target tokens.
+  float r_drop;  // The weight of the divergence between two passes with different dropout.
+  float scale;   // Of the gradient: one over the update's target tokens.
 };
 
 // A `Network` holds one thread's activations. Several can share their `Weights`.
 class Network {
  public:
-  explicit Network(const Weights& weights);
+  // Networks whose `first_dropout_site`s are far apart drop different values.
+  explicit Network(const Weights& weights, uint32_t first_dropout_site = 0);
   Network(const Network&) = delete;  // The layers refer to the workspace.
 
   // Returns the summed loss. Unless `gradients` is null, it also computes them: a matrix's is
-  // overwritten, or with `accumulate` added to, and a vector's is always added to.
+  // overwritten, or with `accumulate` added to, and a vector's is always added to. R-Drop's second
+  // pass runs in `twin`, which has this network's weights. It and `teacher` may be null.
   double loss(const MicroBatch& batch, const LossSettings& settings, Network* teacher,
-              float* const* gradients, bool accumulate);
+              Network* twin, float* const* gradients, bool accumulate);
 
  private:
   struct EncoderLayer {
@@ -36,6 +39,9 @@ class Network {
 
   void forward(const MicroBatch& batch);
   View logits(Range rows);
+  double divergence_from(Network& twin, float scale);
+  double cross_entropy(const MicroBatch& batch, Range rows, float label_smoothing, float scale,
+                       Network* teacher);
   void backward(const MicroBatch& batch);
 
   Workspace workspace_;
@@ -44,7 +50,7 @@ class Network {
   std::vector<DecoderLayer> decoder_;
   Linear output_layer_;
   LinearInput encoder_states_, decoder_states_;
-  Matrix source_gradient_, target_gradient_;
+  Matrix source_gradient_, target_gradient_, divergence_gradient_;
 };
 
 }  // namespace halfpint::training

@@ -64,7 +64,7 @@ class Trainee:
             self.backend = NativeBackend(*arguments, kernel=kernel, threads=threads)
         else:
             frozen = teacher and build_inference_model(teacher, "fp32")
-            loss = CrossEntropy(self.model, recipe.label_smoothing, frozen)
+            loss = CrossEntropy(self.model, recipe.label_smoothing, frozen, recipe.r_drop or 0)
             self.backend = TorchBackend(self.model, loss, self.optimizers, "fp32")
 
     def loss(self, *replicas):
@@ -147,13 +147,20 @@ def murmur_finalizer(x):
     return x ^ x >> 16
 
 
+@pytest.mark.parametrize(("r_drop", "teacher_weight"), [(0, None), (5, None), (5, 0.7)])
 @pytest.mark.parametrize("decoder", DECODERS)
-def test_dropout_matches_given_the_same_masks(kernel, decoder, monkeypatch):
-    model_file = random_model(decoder, **SHAPES["odd"])
-    batch, arch, calls, masks = random_batch(model_file, 11), model_file.architecture, count(), []
+def test_dropout_and_r_drop_match_given_the_same_masks(
+    kernel, decoder, r_drop, teacher_weight, monkeypatch
+):
+    model_file, teacher = random_model(decoder, **SHAPES["odd"]), teacher_weight and random_model()
+    batch = random_batch(model_file, 11, teacher_weight=teacher_weight)
+    arch, calls, masks = model_file.architecture, count(), []
 
     def engines_dropout(dropout, x):
-        call = next(calls)  # The source's embedding, the encoder, the target's, the decoder.
+        if not dropout.p:  # It is the teacher's.
+            return x
+        # A pass calls it for the source's embedding, the encoder, the target's, and the decoder.
+        twin, call = divmod(next(calls), 2 + 2 * arch.encoder_layers + 3 * arch.decoder_layers)
         is_source = call <= 2 * arch.encoder_layers
         site = (
             call + 1 if is_source and call else 1 if call == 2 * arch.encoder_layers + 1 else call
@@ -161,7 +168,7 @@ def test_dropout_matches_given_the_same_masks(kernel, decoder, monkeypatch):
         lengths = (batch.source if is_source else batch.target).lengths
         positions = np.arange(lengths.max(), dtype=np.uint32)
         keys = murmur_finalizer(batch.pairs.astype(np.uint32) + SEED)[:, None] + positions
-        keys = murmur_finalizer(murmur_finalizer(keys) + site)[..., None]
+        keys = murmur_finalizer(murmur_finalizer(keys) + site + 1000 * twin)[..., None]
         draws = murmur_finalizer(keys + np.arange(arch.width, dtype=np.uint32))
         kept = draws >= dropout.p * 2**32
         masks.append(kept.mean())
@@ -169,7 +176,7 @@ def test_dropout_matches_given_the_same_masks(kernel, decoder, monkeypatch):
         return x * torch.from_numpy(kept) / (1 - dropout.p)
 
     monkeypatch.setattr(Dropout, "forward", engines_dropout)
-    assert_matches_pytorch(kernel, model_file, [batch], dropout=0.3)
+    assert_matches_pytorch(kernel, model_file, [batch], teacher=teacher, dropout=0.3, r_drop=r_drop)
     assert masks == pytest.approx([0.7] * len(masks), abs=0.02)
 
 
@@ -192,7 +199,9 @@ def test_replicas_and_micro_batches_add_up_and_any_threads_give_the_same_bits(ke
 def test_the_evaluation_loss_has_no_dropout_and_leaves_the_gradient(kernel):
     model_file = random_model()
     batches, losses = [random_batch(model_file, number) for number in range(3)], []
-    for trainee in (Trainee(model_file, backend, dropout=0.5) for backend in (kernel, None)):
+    for trainee in (
+        Trainee(model_file, backend, dropout=0.5, r_drop=5) for backend in (kernel, None)
+    ):
         losses.append(trainee.backend.summed_loss([trainee.backend.collate(b, 0) for b in batches]))
         assert not trainee.backend.gradient.any()
     assert losses[0].item() == pytest.approx(losses[1].item(), rel=2e-3 if kernel.bf16 else 1e-5)

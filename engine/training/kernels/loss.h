@@ -1,4 +1,4 @@
-// Implements the softmax, the cross-entropy and its gradient in three passes over a row of logits.
+// Implements the losses and their gradients, each in a few passes over a row of logits.
 #pragma once
 
 #include "simd.h"
@@ -54,6 +54,33 @@ float cross_entropy(float* logits, size_t size, const Target& target, float scal
   });
   logits[target.label] -= scale * label_mass;
   return softmax.log_sum_exp - expected_logit;
+}
+
+// With d the difference of the logits, the divergence is d's mean under p minus its mean under q.
+float symmetric_kl(const float* p_logits, const float* q_logits, size_t size, float scale,
+                   float* p_gradient, float* q_gradient) {
+  __builtin_memcpy(p_gradient, p_logits, size * sizeof(float));
+  __builtin_memcpy(q_gradient, q_logits, size * sizeof(float));
+  const float p_normalizer = exponentiate(p_gradient, size).normalizer;
+  const float q_normalizer = exponentiate(q_gradient, size).normalizer;
+
+  Floats p_sums = {}, q_sums = {};
+  for_each_vector(size, [&](auto at) {
+    const Floats difference = at.load(p_logits) - at.load(q_logits);
+    p_sums += at.load(p_gradient) * difference;
+    q_sums += at.load(q_gradient) * difference;
+  });
+  const float p_mean = p_normalizer * sum_of_lanes(p_sums);
+  const float q_mean = q_normalizer * sum_of_lanes(q_sums);
+
+  for_each_vector(size, [&](auto at) {
+    const Floats difference = at.load(p_logits) - at.load(q_logits);
+    const Floats p = at.load(p_gradient) * (scale * p_normalizer);
+    const Floats q = at.load(q_gradient) * (scale * q_normalizer);
+    at.store(p - q + p * (difference - p_mean), p_gradient);
+    at.store(q - p - q * (difference - q_mean), q_gradient);
+  });
+  return p_mean - q_mean;
 }
 
 }  // namespace

@@ -33,6 +33,7 @@ class Recipe:
     validate_every: int
     checkpoint_every: int
     patience: int | None = None
+    r_drop: float | None = None
     auto_learning_rate: bool = False  # If set, a range test overrides `learning_rate`.
 
     def fingerprint(self) -> dict[str, object]:

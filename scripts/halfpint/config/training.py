@@ -99,6 +99,8 @@ class Training(Section):
     """The dropout probability."""
     label_smoothing: float | None = Field(default=None, ge=0, lt=1)
     """The label smoothing: the probability mass that is spread over the whole vocabulary."""
+    r_drop: float | None = Field(default=None, ge=0)
+    """R-Drop's weight, which makes two passes with different dropout agree. It doubles the time."""
     precision: Literal["auto", "fp32", "bf16"] | None = None
     """The precision of GEMMs. auto is bf16 where the hardware makes that faster, else fp32."""
     validate_every: int | None = Field(default=None, ge=1)

@@ -1,4 +1,4 @@
-"""Compute the training loss: label-smoothed cross-entropy, and word-level distillation."""
+"""Compute the training loss: label-smoothed cross-entropy, word-level distillation, R-Drop."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from halfpint.models.transformer import PaddedBatch, Transformer
 
@@ -37,15 +38,37 @@ class CrossEntropy:
     model: Transformer
     label_smoothing: float
     teacher: Transformer | None = None  # Frozen, and with the student's vocabulary.
+    r_drop: float = 0.0
 
     def __call__(self, batch: Batch) -> Tensor:
+        """Return the loss. With R-Drop it is half of the paper's, to stay comparable per token."""
+        states = self.model(batch.source, batch.target)
+        loss = self._cross_entropy(states, batch)
+        if not (self.r_drop and self.model.training):
+            return loss
+        twin_states = self.model(batch.source, batch.target)
+        divergences = (
+            checkpoint(self._symmetric_kl, *chunks, use_reentrant=False, preserve_rng_state=False)
+            for chunks in zip(_chunks(states), _chunks(twin_states), strict=True)
+        )
+        loss = (loss + self._cross_entropy(twin_states, batch)) / 2
+        return loss + self.r_drop / 4 * torch.stack(list(divergences)).sum()
+
+    def _cross_entropy(self, states: Tensor, batch: Batch) -> Tensor:
         output_layer, labels = self.model.embedding, batch.target.flat_ids
-        states, weight = output_layer.gemm_inputs(self.model(batch.source, batch.target))
+        states, weight = output_layer.gemm_inputs(states)
         soft_targets = _soft_targets(self.teacher, batch) if self.teacher else None
         loss: Tensor = _FusedLinearCrossEntropy.apply(  # type: ignore[no-untyped-call]
             states, weight, output_layer.bias, labels, self.label_smoothing, soft_targets
         )
         return loss
+
+    def _symmetric_kl(self, p_states: Tensor, q_states: Tensor) -> Tensor:
+        """Return KL(p‖q) + KL(q‖p). It is checkpointed, so that no logits are kept."""
+        p_logits, q_logits = (self.model.embedding(x).float() for x in (p_states, q_states))
+        return torch.sum(
+            (p_logits.softmax(dim=1) - q_logits.softmax(dim=1)) * (p_logits - q_logits)
+        )
 
 
 def _chunks(tokens: Tensor) -> list[Tensor]:

@@ -82,11 +82,13 @@ class NativeBackend:
         self, replicas: Sequence[Sequence[Any]], tokens: int, dropout_seed: int
     ) -> Tensor:
         recipe = self._recipe
-        settings = self._engine.LossSettings(recipe.dropout, recipe.label_smoothing, 1 / tokens)
+        settings = self._engine.LossSettings(
+            recipe.dropout, recipe.label_smoothing, recipe.r_drop or 0, 1 / tokens
+        )
         return torch.tensor(self._backpropagation.forward_backward(replicas, settings) / tokens)
 
     def summed_loss(self, batches: Sequence[Any]) -> Tensor:
-        settings = self._engine.LossSettings(0, self._recipe.label_smoothing, 1)
+        settings = self._engine.LossSettings(0, self._recipe.label_smoothing, 0, 1)
         return torch.tensor(self._backpropagation.evaluate([[b] for b in batches], settings))
 
     def gradient_norm(self) -> Tensor:

@@ -155,7 +155,7 @@ def _backend(
             model, initial, teacher, optimizers, recipe, kernel=kernel, threads=threads
         )
     frozen_teacher = build_inference_model(teacher, "fp32").to(device) if teacher else None
-    loss_function = CrossEntropy(model, recipe.label_smoothing, frozen_teacher)
+    loss_function = CrossEntropy(model, recipe.label_smoothing, frozen_teacher, recipe.r_drop or 0)
     return TorchBackend(model, loss_function, optimizers, recipe.precision)
 
 
