@@ -13,8 +13,9 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 add_library(halfpint STATIC
-  src/search.cpp src/beam_search.cpp src/forward_pass.cpp src/model.cpp src/output_layer.cpp
-  src/shortlist.cpp src/linear.cpp src/matrix.cpp src/dispatch.cpp src/kernels/portable.cpp)
+  src/search.cpp src/beam_search.cpp src/ensemble_pass.cpp src/forward_pass.cpp src/model.cpp
+  src/output_layer.cpp src/shortlist.cpp src/linear.cpp src/matrix.cpp src/dispatch.cpp
+  src/kernels/portable.cpp)
 target_include_directories(halfpint PUBLIC include)
 target_compile_features(halfpint PUBLIC cxx_std_17)
 # No -ffast-math and no contraction: float sums keep the order that the source gives them.

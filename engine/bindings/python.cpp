@@ -115,13 +115,13 @@ void init_model(Model* self, const nb::dict& tensors, const std::optional<Shortl
 // runs at most every 50 ms: that lets Python handle Ctrl-C, and an exception stops the search.
 template <class... Arguments, class Search>
 auto interruptible(Search search) {
-  return [search](const Model& model, const std::vector<Ids>& sources,
+  return [search](const Ensemble& ensemble, const std::vector<Ids>& sources,
                   const Arguments&... arguments, const nb::callable& poll) {
     using Clock = std::chrono::steady_clock;
     constexpr std::chrono::milliseconds kInterval(50);
     auto next_poll = Clock::now() + kInterval;
     const nb::gil_scoped_release released;
-    return search(model, sources, arguments..., [&] {
+    return search(ensemble, sources, arguments..., [&] {
       if (Clock::now() < next_poll) return;
       const nb::gil_scoped_acquire acquired;
       poll();
@@ -150,9 +150,11 @@ NB_MODULE(_native, module) {
            "vocab_size"_a, "width"_a, "heads"_a, "feed_forward"_a, "encoder_layers"_a,
            "decoder_layers"_a, "decoder"_a, "activation"_a, "positions"_a = "marian",
            "source_embedding"_a = "tied", "start"_a = "zero")
-      .def_prop_ro(
-          "emulates_bf16",
-          [](const Model& model) { return model.backend.storage() != model.backend.dtype; })
+      .def_prop_ro("emulates_bf16", [](const Model& model) {
+        return model.backend.storage() != model.backend.dtype;
+      });
+  nb::class_<Ensemble>(module, "Ensemble")
+      .def(nb::init<std::vector<const Model*>>(), nb::keep_alive<1, 2>())
       .def("greedy", interruptible<MaxLengths, bool>(greedy))
       .def("beam_search", interruptible<MaxLengths, size_t>(beam_search))
       .def("log_probabilities", interruptible<std::vector<Ids>>(log_probabilities));

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "forward_pass.h"
+#include "ensemble_pass.h"
 
 namespace halfpint {
 namespace {
@@ -41,7 +41,7 @@ class Beam {
   }
 
   // Extends the prefixes by one token. Their logits start at `first_row`. Returns their end row.
-  size_t advance(ForwardPass& forward, Activations& logits, size_t first_row) {
+  size_t advance(EnsemblePass& forward, Activations& logits, size_t first_row) {
     const size_t rows = prefixes_.size();
     if (!rows) return first_row;
     std::vector<Prefix> survivors;
@@ -92,7 +92,7 @@ class Beam {
 
   // Gives each prefix a separate slot. A parent's first child keeps the parent's slot, and the
   // other children get copies of it in unused slots.
-  void assign_slots(ForwardPass& forward) {
+  void assign_slots(EnsemblePass& forward) {
     const size_t first = sentence_ * beam_size_;
     std::vector<const Prefix*> owners(beam_size_);
     for (const Prefix& prefix : prefixes_)
@@ -113,14 +113,14 @@ class Beam {
 
 }  // namespace
 
-std::vector<std::vector<Hypothesis>> beam_search(const Model& model,
+std::vector<std::vector<Hypothesis>> beam_search(const Ensemble& ensemble,
                                                  const std::vector<Ids>& sources,
                                                  const std::vector<size_t>& max_lengths,
                                                  size_t beam_size, const Poll& poll) {
-  check_ids(model, sources, max_lengths.size());
+  check_ids(ensemble, sources, max_lengths.size());
   if (!beam_size || beam_size > kMaxBeamSize)
     throw std::invalid_argument("the beam is empty, or too wide");
-  ForwardPass forward(model, sources, sources.size() * beam_size, poll);
+  EnsemblePass forward(ensemble, sources, sources.size() * beam_size, poll);
   std::vector<Beam> beams;
   for (size_t sentence = 0; sentence < sources.size(); ++sentence)
     beams.emplace_back(forward.output(), sentence, beam_size, max_lengths[sentence]);

@@ -93,7 +93,7 @@ class ForwardPass {
 // Greedy and beam search share these two. search.cpp defines them.
 
 // Throws unless there are `count` sentences, none is empty, and all ids are in the vocabulary.
-void check_ids(const Model& model, const std::vector<Ids>& sentences, size_t count);
+void check_ids(const Ensemble& ensemble, const std::vector<Ids>& sentences, size_t count);
 
 // Sets the logit of <unk> to -inf, and at the first step that of EOS, so no translation is empty.
 void mask_forbidden_tokens(float* logits, bool first_step);

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "forward_pass.h"
+#include "ensemble_pass.h"
 
 namespace halfpint {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 // Runs decoder steps until every sentence has finished. `next_token(hyp, logits)` sets the
 // hypothesis's last token, and returns whether its sentence continues.
 template <class NextToken>
-void decode(ForwardPass& forward, size_t sentences, NextToken next_token) {
+void decode(EnsemblePass& forward, size_t sentences, NextToken next_token) {
   ActiveList active;
   for (size_t sentence = 0; sentence < sentences; ++sentence)
     active.push_back({sentence, sentence});
@@ -26,12 +26,12 @@ void decode(ForwardPass& forward, size_t sentences, NextToken next_token) {
 
 }  // namespace
 
-void check_ids(const Model& model, const std::vector<Ids>& sentences, size_t count) {
+void check_ids(const Ensemble& ensemble, const std::vector<Ids>& sentences, size_t count) {
   if (sentences.size() != count) throw std::invalid_argument("the lists differ in length");
   for (const Ids& ids : sentences) {
     if (ids.empty()) throw std::invalid_argument("a sentence has no ids, not even end-of-sentence");
     for (const int32_t id : ids)
-      if (id < 0 || static_cast<size_t>(id) >= model.arch.vocab_size)
+      if (id < 0 || static_cast<size_t>(id) >= ensemble.models.front()->arch.vocab_size)
         throw std::invalid_argument("an id is outside the vocabulary");
   }
 }
@@ -41,13 +41,13 @@ void mask_forbidden_tokens(float* logits, bool first_step) {
   if (first_step) logits[kEos] = -INFINITY;
 }
 
-std::vector<Hypothesis> greedy(const Model& model, const std::vector<Ids>& sources,
+std::vector<Hypothesis> greedy(const Ensemble& ensemble, const std::vector<Ids>& sources,
                                const std::vector<size_t>& max_lengths, bool scores,
                                const Poll& poll) {
-  check_ids(model, sources, max_lengths.size());
+  check_ids(ensemble, sources, max_lengths.size());
   std::vector<Hypothesis> results(sources.size());
 
-  ForwardPass forward(model, sources, sources.size(), poll);
+  EnsemblePass forward(ensemble, sources, sources.size(), poll);
   decode(forward, sources.size(), [&](ActiveHypothesis& hyp, float* logits) {
     auto& [ids, score] = results[hyp.sentence];
     const float log_normalizer = scores ? forward.output().log_sum_exp(hyp.sentence, logits) : NAN;
@@ -66,15 +66,15 @@ std::vector<Hypothesis> greedy(const Model& model, const std::vector<Ids>& sourc
   return results;
 }
 
-std::vector<std::vector<float>> log_probabilities(const Model& model,
+std::vector<std::vector<float>> log_probabilities(const Ensemble& ensemble,
                                                   const std::vector<Ids>& sources,
                                                   const std::vector<Ids>& targets,
                                                   const Poll& poll) {
-  check_ids(model, sources, targets.size());
-  check_ids(model, targets, sources.size());
+  check_ids(ensemble, sources, targets.size());
+  check_ids(ensemble, targets, sources.size());
   std::vector<std::vector<float>> results(sources.size());
 
-  ForwardPass forward(model, sources, sources.size(), poll, /*use_shortlist=*/false);
+  EnsemblePass forward(ensemble, sources, sources.size(), poll, /*use_shortlist=*/false);
   decode(forward, sources.size(), [&](ActiveHypothesis& hyp, float* logits) {
     const Ids& target = targets[hyp.sentence];
     std::vector<float>& log_probs = results[hyp.sentence];

@@ -243,3 +243,36 @@ def test_a_family_name_picks_its_best_kernel_and_a_missing_one_is_an_error(
     monkeypatch.setenv("HALFPINT_KERNEL", "neon")
     with pytest.raises(HalfpintError, match=r"HALFPINT_KERNEL=neon.*portable"):
         native.choose_kernel()
+
+
+def ensemble_members():
+    favour = {"</s>": 2.5}
+    first = random_model("ssru", favour=favour, **SHAPES["odd"])
+    shortlisted = replace(first, shortlist=random_shortlist())  # An ensemble ignores it.
+    return shortlisted, [random_model("attention", favour=favour, **SHAPES["even"])]
+
+
+@pytest.mark.parametrize("engine", [NativeEngine, TorchEngine])
+def test_an_ensemble_scores_by_the_normalized_geometric_mean_of_its_members(engine):
+    model, others = ensemble_members()
+    targets = [[token] for token in range(model.architecture.vocab_size)]
+
+    def first_token_log_probs(model, others=()):
+        scorer = engine(model, "fp32", 1, others=others)
+        return np.ravel(scorer.log_probabilities([[5, 0]] * len(targets), targets, batch_size=99))
+
+    mean = np.mean([first_token_log_probs(member) for member in (model, model, *others)], axis=0)
+    expected = mean - np.logaddexp.reduce(mean)
+    assert first_token_log_probs(model, [model, *others]) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("beam", [1, 4])
+def test_both_engines_find_an_ensembles_translations_and_not_its_first_members(beam):
+    (model, others), sources = ensemble_members(), random_ids(30, longest=6)
+    engines = [engine(model, "fp32", 1, others=others) for engine in (NativeEngine, TorchEngine)]
+    actual, expected, alone = (
+        [ids for ids, _ in engine.translate(sources, batch_size=7, beam=beam, scores=False)]
+        for engine in (*engines, NativeEngine(model, "fp32", 1))
+    )
+    assert sum(a == b for a, b in zip(actual, expected, strict=True)) >= 28
+    assert sum(a == b for a, b in zip(actual, alone, strict=True)) <= 15

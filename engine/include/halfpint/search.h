@@ -8,6 +8,15 @@
 
 namespace halfpint {
 
+// The models that decode together, by the mean of their logits. They must outlive it. Mostly there
+// is just one, and a `Model` converts to such an ensemble.
+struct Ensemble {
+  Ensemble(const Model& model) : models{&model} {}
+  explicit Ensemble(std::vector<const Model*> members);
+
+  std::vector<const Model*> models;
+};
+
 // A callback that runs after each layer. It may throw to cancel the search.
 using Poll = std::function<void()>;
 
@@ -16,18 +25,18 @@ using Hypothesis = std::pair<Ids, double>;
 
 // Returns each sentence's greedy translation, of at most `max_lengths[sentence]` tokens. Unless
 // `scores` is set, every score is NaN.
-std::vector<Hypothesis> greedy(const Model& model, const std::vector<Ids>& sources,
+std::vector<Hypothesis> greedy(const Ensemble& ensemble, const std::vector<Ids>& sources,
                                const std::vector<size_t>& max_lengths, bool scores,
                                const Poll& poll);
 
 // Returns at most `beam_size` hypotheses per sentence, in the order in which they finished.
-std::vector<std::vector<Hypothesis>> beam_search(const Model& model,
+std::vector<std::vector<Hypothesis>> beam_search(const Ensemble& ensemble,
                                                  const std::vector<Ids>& sources,
                                                  const std::vector<size_t>& max_lengths,
                                                  size_t beam_size, const Poll& poll);
 
 // Force-decodes the targets, and returns each token's log-probability, with no shortlist.
-std::vector<std::vector<float>> log_probabilities(const Model& model,
+std::vector<std::vector<float>> log_probabilities(const Ensemble& ensemble,
                                                   const std::vector<Ids>& sources,
                                                   const std::vector<Ids>& targets,
                                                   const Poll& poll);

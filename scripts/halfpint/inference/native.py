@@ -7,6 +7,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from itertools import starmap
 from types import ModuleType
+from typing import Any
 
 from halfpint.formats.model_file import ModelFile
 from halfpint.inference.engine import Dtype, Hypothesis, Ids, Result, best_first, max_output_length
@@ -53,18 +54,27 @@ def choose_kernel() -> str:
 
 
 class NativeEngine:
-    """A `NativeEngine` implements the `Engine` protocol in C++."""
+    """A `NativeEngine` implements the `Engine` protocol in C++.
+
+    `others` are the other members of an ensemble, which have the model's vocabulary.
+    """
 
     name = "native"
 
-    def __init__(self, model: ModelFile, dtype: Dtype, threads: int) -> None:
+    def __init__(
+        self, model: ModelFile, dtype: Dtype, threads: int, others: Sequence[ModelFile] = ()
+    ) -> None:
         self.kernel = choose_kernel()
         self._threads = threads
+        members = tuple(self._load(member, dtype) for member in (model, *others))
+        self._ensemble = load_extension().Ensemble(members)
+        self.emulates_bf16: bool = members[0].emulates_bf16
+
+    def _load(self, model: ModelFile, dtype: Dtype) -> Any:
         sizes = {key: value for key, value in asdict(model.architecture).items() if key != "type"}
         weights, shortlist = weights_for(model, dtype), model.shortlist
         arrays = (shortlist.first, shortlist.offsets, shortlist.targets) if shortlist else None
-        self._model = load_extension().Model(weights, arrays, dtype, self.kernel, **sizes)
-        self.emulates_bf16: bool = self._model.emulates_bf16
+        return load_extension().Model(weights, arrays, dtype, self.kernel, **sizes)
 
     def translate(
         self, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool
@@ -74,7 +84,9 @@ class NativeEngine:
 
         def search(indices: list[int]) -> list[Hypothesis]:
             batch = [sources[index] for index in indices]
-            results = self._model.greedy(batch, list(map(max_output_length, batch)), scores, poll)
+            results = self._ensemble.greedy(
+                batch, list(map(max_output_length, batch)), scores, poll
+            )
             return list(starmap(Hypothesis, results))
 
         return self.map_batches(sources, batch_size, search)
@@ -84,7 +96,9 @@ class NativeEngine:
     ) -> list[list[Hypothesis]]:
         def search(indices: list[int]) -> list[list[Hypothesis]]:
             batch = [sources[index] for index in indices]
-            beams = self._model.beam_search(batch, list(map(max_output_length, batch)), beam, poll)
+            beams = self._ensemble.beam_search(
+                batch, list(map(max_output_length, batch)), beam, poll
+            )
             return [best_first(starmap(Hypothesis, hypotheses)) for hypotheses in beams]
 
         return self.map_batches(sources, min(batch_size, MAX_HYPOTHESES // beam or 1), search)
@@ -94,7 +108,7 @@ class NativeEngine:
     ) -> list[list[float]]:
         def score(indices: list[int]) -> list[list[float]]:
             sides = ([side[index] for index in indices] for side in (sources, targets))
-            return list(self._model.log_probabilities(*sides, poll))
+            return list(self._ensemble.log_probabilities(*sides, poll))
 
         return self.map_batches(sources, batch_size, score)
 

@@ -7,11 +7,12 @@ from torch import Tensor
 
 from halfpint.formats.vocabulary import EOS, UNKNOWN
 from halfpint.inference.engine import Hypothesis, Ids, best_first
-from halfpint.models.transformer import DecoderState, Transformer
+from halfpint.models.ensemble import Ensemble
+from halfpint.models.transformer import DecoderState
 
 
 def greedy(
-    model: Transformer, state: DecoderState, max_lengths: list[int], scores: bool
+    model: Ensemble, state: DecoderState, max_lengths: list[int], scores: bool
 ) -> list[Hypothesis]:
     """Return each sentence's greedy translation. Unless `scores` is set, its score is NaN."""
     outputs: list[Ids] = [[] for _ in max_lengths]
@@ -36,7 +37,7 @@ def greedy(
 
 
 def beam_search(
-    model: Transformer, state: DecoderState, max_lengths: list[int], beam: int
+    model: Ensemble, state: DecoderState, max_lengths: list[int], beam: int
 ) -> list[list[Hypothesis]]:
     """Return each sentence's n-best list. As in Marian, a finished hypothesis shrinks its beam."""
     device = state.source_mask.device
@@ -76,7 +77,7 @@ def beam_search(
 
 
 def _next_token_scores(
-    model: Transformer, previous: Tensor | None, state: DecoderState, *, normalize: bool
+    model: Ensemble, previous: Tensor | None, state: DecoderState, *, normalize: bool
 ) -> Tensor:
     """Run one step. Return logits or log-probabilities, with -inf for the forbidden tokens."""
     scores = model.step(previous, state)

@@ -11,22 +11,32 @@ from halfpint.formats.model_file import ModelFile
 from halfpint.inference import engine
 from halfpint.inference.engine import Dtype, Hypothesis, Ids, Result, map_length_batches
 from halfpint.inference.search import beam_search, greedy
+from halfpint.models.ensemble import Ensemble
 from halfpint.models.quantization import build_inference_model
-from halfpint.models.transformer import DecoderState, PaddedBatch, Transformer
+from halfpint.models.transformer import DecoderState, PaddedBatch
 
 
 class TorchEngine:
-    """A `TorchEngine` decodes padded batches, on the CPU or a GPU."""
+    """A `TorchEngine` decodes padded batches, on the CPU or a GPU.
+
+    `others` are the other members of an ensemble, which have the model's vocabulary.
+    """
 
     name = "torch"
     kernel = f"pytorch-{torch.backends.cpu.get_cpu_capability().lower()}"
 
     def __init__(
-        self, model: ModelFile, dtype: Dtype, threads: int, device: torch.device | str = "cpu"
+        self,
+        model: ModelFile,
+        dtype: Dtype,
+        threads: int,
+        device: torch.device | str = "cpu",
+        others: Sequence[ModelFile] = (),
     ) -> None:
         self._device = torch.device(device)
-        self.model = build_inference_model(model, dtype).to(self._device)
-        self._shortlist = model.shortlist
+        members = [build_inference_model(file, dtype).to(self._device) for file in (model, *others)]
+        self.model, self._ensemble = members[0], Ensemble(members)
+        self._shortlist = None if others else model.shortlist
         self._threads = threads
         self.emulates_bf16 = dtype == "bf16"
 
@@ -47,7 +57,7 @@ class TorchEngine:
     ) -> list[list[float]]:
         def score(batch: list[int]) -> list[list[float]]:
             target = self._pad(targets, batch)
-            logits = self.model.embedding(self.model(self._pad(sources, batch), target))
+            logits = self._ensemble.logits(self._pad(sources, batch), target)
             log_probs = logits.log_softmax(dim=1).gather(1, target.flat_ids[:, None])[:, 0]
             lengths = [len(targets[index]) for index in batch]
             return [sentence.tolist() for sentence in log_probs.split(lengths)]
@@ -64,17 +74,17 @@ class TorchEngine:
         self,
         sources: Sequence[Ids],
         batch_size: int,
-        search: Callable[[Transformer, DecoderState, list[int]], list[Result]],
+        search: Callable[[Ensemble, DecoderState, list[int]], list[Result]],
     ) -> list[Result]:
         """Encode `sources` in batches of similar length, and run `search` on each batch."""
 
         def process(batch: list[int]) -> list[Result]:
-            state = self.model.encode(self._pad(sources, batch))
+            state = self._ensemble.encode(self._pad(sources, batch))
             if self._shortlist:
                 allowed = np.stack([self._shortlist.allowed(sources[index]) for index in batch])
                 state.forbidden = torch.from_numpy(~allowed).to(self._device)
             max_lengths = [engine.max_output_length(sources[index]) for index in batch]
-            return search(self.model, state, max_lengths)
+            return search(self._ensemble, state, max_lengths)
 
         with self._inference_mode():
             return map_length_batches(sources, batch_size, process)

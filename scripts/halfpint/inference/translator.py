@@ -1,7 +1,7 @@
 """Provide `Translator`, the public Python API, and build the engine that it runs on."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import cast, get_args
@@ -99,10 +99,12 @@ class Translator:
         return LineTranslator(engine, model, batch_size, beam, scores).n_best(lines)
 
 
-def build_engine(model: ModelFile, dtype: Dtype, engine: str, threads: int) -> Engine:
+def build_engine(
+    model: ModelFile, dtype: Dtype, engine: str, threads: int, others: Sequence[ModelFile] = ()
+) -> Engine:
     """Build the native or the PyTorch engine. Only the latter imports torch."""
     if native.choose_engine(engine) == "native":
-        return native.NativeEngine(model, dtype, threads)
+        return native.NativeEngine(model, dtype, threads, others)
     try:
         from halfpint.inference.torch_engine import TorchEngine
     except ModuleNotFoundError as error:
@@ -114,4 +116,4 @@ def build_engine(model: ModelFile, dtype: Dtype, engine: str, threads: int) -> E
             "there is no engine. Either install a C++17 compiler and then halfpint again, for "
             "the native one, or run `pip install torch`."
         ) from None
-    return TorchEngine(model, dtype, threads)
+    return TorchEngine(model, dtype, threads, others=others)
