@@ -19,6 +19,9 @@ HALFPINT = hooks.halfpint
 # A command after `{JOB:q} {log:q}` is logged and recorded, and is skipped if its work exists.
 JOB = [*HALFPINT, "job"]
 executor = hooks.executor
+executor.share_resources("pretrain_model", like="train_student")
+executor.share_resources("pretrain_teacher", like="finetune_teacher")
+executor.share_resources("train_ensemble_member", like="train_teacher")
 executor.share_resources("check_teacher", like="translate_shard")
 executor.share_resources("translate_references", like="translate_shard")
 # After `job = bind(LearnVocab)`, a rule's `job.settings` is that job's property `settings`.
@@ -31,6 +34,7 @@ workdir: hooks.workdir
 wildcard_constraints:
     student="[^/]+",
     test="[^/]+",
+    shape="[^/]+",
     role="teacher|back_translation",
     shard="[0-9]+",
     stage="[a-z0-9]+",

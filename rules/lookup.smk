@@ -7,10 +7,10 @@ rule look_up_tests:
     input:
         job.reads(
             pairs=job.pairs,
-            sources=[layout.test_source(test) for test in TESTS],
+            sources=job.sources,
         ),
     output:
-        [layout.tm_matches(test) for test in TESTS],
+        [layout.tm_matches(test) for test in plan.config.scored_tests],
     log:
         "logs/look_up_tests.log",
     conda:

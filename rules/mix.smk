@@ -1,4 +1,4 @@
-from halfpint.stages.mix import EncodeForParent, MixCorpus
+from halfpint.stages.mix import EncodeBothWays, EncodeForParent, MixCorpus
 
 job = bind(MixCorpus)
 
@@ -34,7 +34,7 @@ if plan.config.adapts_parent:
 
     use rule mix_corpus as encode_for_parent with:
         input:
-            job.reads(pairs=layout.TRAIN_PAIRS, cleaning=layout.CLEANING, parent=job.parent),
+            job.reads(pairs=layout.TRAIN_PAIRS, cleaning=layout.CLEANING, parent=job.start),
         output:
             EncodeForParent(plan).outputs,
         log:
@@ -44,5 +44,28 @@ if plan.config.adapts_parent:
             **job.resources,
         params:
             settings=job.settings,
-            start=["--start", EncodeForParent.parent],
+            start=job.start_option,
+            folder=job.output,
+
+
+if EncodeBothWays.planned(plan):
+    job = bind(EncodeBothWays)
+
+    use rule mix_corpus as encode_both_ways with:
+        input:
+            job.reads(
+                pairs=layout.TRAIN_PAIRS,
+                cleaning=layout.CLEANING,
+                vocabulary=layout.VOCABULARY,
+            ),
+        output:
+            EncodeBothWays(plan).outputs,
+        log:
+            "logs/encode_both_ways.log",
+        threads: job.threads
+        resources:
+            **job.resources,
+        params:
+            settings=job.settings,
+            start=job.start_option,
             folder=job.output,

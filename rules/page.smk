@@ -9,7 +9,7 @@ rule write_page:
             summary=layout.SUMMARY_JSON,
             cleaning=layout.CLEANING,
             held_out=layout.held_out(TESTS),
-            matches=[layout.tm_matches(test) for test in TESTS],
+            matches=[layout.tm_matches(test) for test in plan.config.scored_tests],
             translations=job.translations,
             models=job.models,
         ),

@@ -13,7 +13,7 @@ rule write_report:
     input:
         job.reads(
             cleaning=layout.CLEANING,
-            references=[layout.test_reference(test) for test in TESTS],
+            references=job.references,
             teachers=targets["teacher"],
             distilled=[layout.distilled_counts(role) for role in plan.config.distilled_roles],
             models=targets["student"] + targets["binarize"],

@@ -3,6 +3,7 @@ from halfpint.stages.teacher import (
     DescribeTeacher,
     DownloadTeacher,
     FinetuneTeacher,
+    TrainEnsembleMember,
     TrainTeacher,
 )
 
@@ -49,6 +50,33 @@ use rule train_teacher as train_back_translation with:
         role="back_translation",
 
 
+job = bind(TrainEnsembleMember)
+
+
+use rule train_teacher as train_ensemble_member with:
+    input:
+        job.reads(
+            data=job.data,
+            vocabulary=job.vocabulary,
+            valid=layout.VALID_PAIRS,
+        ),
+    output:
+        layout.ensemble_member("{role}", "{member}"),
+    log:
+        "logs/train_{role}.member{member}.log",
+    wildcard_constraints:
+        role="teacher|back_translation",
+        member="[0-9]+",
+    threads: job.threads
+    resources:
+        **job.resources,
+    params:
+        settings=job.settings,
+        checkpoint=job.checkpoint,
+        start=job.options,
+        device=executor.launcher,
+
+
 job = bind(DownloadTeacher)
 
 
@@ -77,7 +105,7 @@ job = bind(DescribeTeacher)
 
 rule describe_teacher:
     input:
-        job.reads(model=job.model_file, download=job.downloads),
+        job.reads(model=job.inputs, download=job.downloads),
     output:
         layout.teacher_card("{role}"),
     log:
@@ -108,6 +136,7 @@ use rule describe_teacher as finetune_teacher with:
             pairs=layout.TRAIN_PAIRS,
             valid=layout.VALID_PAIRS,
             weights=plan.weights_file,
+            pretrained=job.pretrained,
             download=job.downloads,
         ),
     output:

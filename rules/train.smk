@@ -21,6 +21,7 @@ rule train_student:
             data=job.data,
             vocabulary=job.vocabulary,
             valid=layout.VALID_PAIRS,
+            pretrained=job.pretrained,
             teacher=job.teacher,
         ),
     output:
@@ -52,6 +53,7 @@ use rule train_student as train_baseline with:
             data=job.data,
             vocabulary=job.vocabulary,
             valid=layout.VALID_PAIRS,
+            pretrained=job.pretrained,
         ),
     output:
         layout.model("{student}", BASELINE),

@@ -13,7 +13,7 @@ rule translate_test_set:
     input:
         job.reads(
             model=layout.model("{student}", "{stage}"),
-            source=layout.test_source("{test}"),
+            source=job.source,
         ),
     output:
         layout.translation("{student}", "{stage}", "{dtype}", "{test}"),
@@ -31,14 +31,14 @@ rule translate_test_set:
         " {params.decoding} --threads {threads} --input {input.source:q} --output {output:q}"
 
 
-job = bind(TestTeacher, role="teacher")
+job = bind(TestTeacher)
 
 
 rule test_teacher:
     input:
         job.reads(
             teacher=job.teacher_files,
-            source=layout.test_source("{test}"),
+            source=job.source,
         ),
     output:
         layout.teacher_translation("{test}"),

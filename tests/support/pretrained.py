@@ -12,6 +12,7 @@ from helpers import pairs
 
 SPECIALS = ["<s>", "<pad>", "</s>", "<unk>"]
 CHARACTERS = sorted({c for pair in pairs(300) for c in "▁:".join(pair).replace(" ", "")})
+UNUSED = ["▁quizzical", "▁jukebox", "▁дом"]
 SHAPE = {
     "d_model": 16,
     "max_position_embeddings": 128,
@@ -24,7 +25,7 @@ SHAPE = {
 def save(family, folder):
     folder.mkdir(parents=True)
     torch.manual_seed(0)
-    tokenizer, model = FAMILIES[family](folder)
+    tokenizer, model = (FAMILIES | DENOISERS)[family](folder)
     tokenizer.save_pretrained(folder)
     model.save_pretrained(folder)
     (folder / "README.md").write_text("---\nlicense: cc-by-4.0\n---\nRandom weights.\n")
@@ -103,15 +104,28 @@ def _m2m100(folder):
     return hf.M2M100Tokenizer(vocab, spm), hf.M2M100ForConditionalGeneration(config)
 
 
-def _mbart(tokenizer_class, start):
-    tokenizer = tokenizer_class(vocab=_scored([*SPECIALS, *CHARACTERS, "de_DE", "en_XX"]))
+def _mbart(tokenizer_class, start, marks=()):
+    tokenizer = tokenizer_class(vocab=_scored([*SPECIALS, *marks, *CHARACTERS, "de_DE", "en_XX"]))
     config = hf.MBartConfig(vocab_size=len(tokenizer), decoder_start_token_id=start, **SHAPE)
     return tokenizer, hf.MBartForConditionalGeneration(config)
 
 
-def _t5(marks=(), **settings):
-    vocab = _scored(["<pad>", "</s>", "<unk>", *marks, *CHARACTERS])
-    tokenizer = hf.T5Tokenizer(vocab=vocab, extra_ids=0)
+def _bart(folder):
+    """Return a BART whose byte-level BPE also has merges that the test corpus never uses."""
+    from tokenizers import ByteLevelBPETokenizer
+
+    lines = [side for pair in pairs(300) for side in pair] + ["quizzical jukebox"] * 50
+    (bpe := ByteLevelBPETokenizer()).train_from_iterator(lines, 900, special_tokens=SPECIALS)
+    spec = json.loads(bpe.to_str())["model"]
+    tokenizer = hf.BartTokenizer(vocab=spec["vocab"], merges=list(map(tuple, spec["merges"])))
+    config = hf.BartConfig(vocab_size=len(tokenizer), **SHAPE)
+    return tokenizer, hf.BartForConditionalGeneration(config)
+
+
+def _t5(marks=(), sentinels=0, **settings):
+    extra = [f"<extra_id_{n}>" for n in reversed(range(sentinels))]
+    vocab = _scored(["<pad>", "</s>", "<unk>", *marks, *CHARACTERS, *extra])
+    tokenizer = hf.T5Tokenizer(vocab=vocab, extra_ids=sentinels)
     shape = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_heads": 2}
     config = hf.T5Config(vocab_size=len(tokenizer), decoder_start_token_id=0, **shape, **settings)
     return tokenizer, hf.T5ForConditionalGeneration(config)
@@ -128,4 +142,11 @@ FAMILIES = {
         task_specific_params={"translation_en_to_de": {"prefix": "auf deutsch: "}}
     ),
     "madlad": lambda folder: _t5(["<2de>", "<2nl>"]),
+}
+# These can go on with their pre-training, and have pieces that the test corpus does not use.
+DENOISERS = {
+    "bart": _bart,
+    "mbart-unused": lambda folder: _mbart(hf.MBartTokenizer, None, UNUSED),
+    "mbart50-unused": lambda folder: _mbart(hf.MBart50Tokenizer, 2, UNUSED),
+    "t5-sentinels": lambda folder: _t5(UNUSED, sentinels=20),
 }

@@ -20,7 +20,9 @@ from helpers import BIN, FIXTURES, ROOT, environment
 SNAPSHOTS = FIXTURES / "rules"
 
 
-@pytest.fixture(params=["plain", "trained", "pretrained", "given", "pruned", "adapted"])
+@pytest.fixture(
+    params=["plain", "trained", "pretrained", "given", "pruned", "adapted", "bidirectional"]
+)
 def name(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(FIXTURES / "format-1/model.fp32.safetensors", "parent.safetensors")

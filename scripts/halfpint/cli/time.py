@@ -32,6 +32,7 @@ def main(argv: list[str]) -> None:
         "--system", nargs=3, action="append", default=[], metavar=("MODEL", "DTYPE", "OUTPUT")
     )
     add_decoding_options(parser)
+    parser.add_argument("--to", metavar="LANG", help="the target, if the model has several")
     parser.add_argument("--latency-sentences", type=positive, default=200, metavar="N")
     parser.add_argument("--rounds", type=positive, default=ROUNDS, metavar="N")
     parser.add_argument("--input", type=Path, nargs="+", required=True, metavar="FILE")
@@ -50,7 +51,7 @@ def main(argv: list[str]) -> None:
             protect_model(model, output)
     lines = list(islice(filter(str.strip, _read_lines(args.input)), MAX_TIMED_LINES))
     timings = time_translators(
-        translators, lines, args.batch_size, args.beam, args.latency_sentences, args.rounds
+        translators, lines, args.batch_size, args.beam, args.latency_sentences, args.rounds, args.to
     )
     for (model, dtype, output), timing in zip(systems, timings, strict=True):
         if len(systems) > 1:
@@ -66,7 +67,7 @@ def _peak_memory_alone(
     model: Path, dtype: str, lines: list[str], args: argparse.Namespace
 ) -> float:
     """Return the peak memory of a process that has only this system."""
-    options = {key: vars(args)[key] for key in ("engine", "beam", "batch_size", "threads")}
+    options = {key: vars(args)[key] for key in ("engine", "beam", "batch_size", "threads", "to")}
     options |= {"model": model, "dtype": dtype, "rounds": 1, "latency_sentences": 1}
     options |= {"input": "/dev/stdin", "output": "/dev/stdout"}
     words = [f"--{key.replace('_', '-')}={value}" for key, value in options.items() if value]

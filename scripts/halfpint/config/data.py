@@ -20,7 +20,7 @@ MAX_WEIGHT_RATIO = 100
 
 
 class Languages(Section):
-    """This is the language pair. Any codes are accepted; the target's picks the BLEU tokenizer."""
+    """This is a language pair, in one direction."""
 
     example = "{source: en, target: de}"
 
@@ -33,8 +33,26 @@ class Languages(Section):
         return Languages(source=self.target, target=self.source)
 
 
+class RunLanguages(Languages):
+    """This is the language pair. Any codes are accepted; the target's picks the BLEU tokenizer."""
+
+    both_directions: bool = False
+    """Whether each student also translates back, as `translate --to` chooses."""
+
+    @property
+    def pair(self) -> Languages:
+        return Languages(source=self.source, target=self.target)
+
+    @model_validator(mode="after")
+    def _check_codes_differ(self) -> Self:
+        if self.both_directions and self.source.lower() == self.target.lower():
+            reason = "a direction is chosen by its target's code. Give the sides different codes"
+            raise key_error("both_directions", reason)
+        return self
+
+
 class Monolingual(Section):
-    """These are the monolingual files, which teachers translate into synthetic training pairs."""
+    """These are the monolingual files, for pre-training and for teachers to translate."""
 
     example = "{source: [more.en]}"
 

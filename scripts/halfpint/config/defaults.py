@@ -10,6 +10,8 @@ from halfpint.formats.architecture import Architecture
 EPOCHS = 14
 TEACHER_EPOCHS = 25
 PRETRAINED_EPOCHS = 2
+DENOISING_EPOCHS = 2
+MASK_RATIO, SPAN_LENGTH = 0.35, 3.5  # These are mBART's.
 ADAPTATION_EPOCHS = 3
 HEALING_EPOCHS = 3
 DEFAULT_FINETUNE_UPDATES = 300  # For a model from `init_from` that gets no other training.
@@ -122,6 +124,14 @@ def healing_recipe(config: Training, width: int, target_tokens: int) -> Recipe:
     return _override(replace(recipe, dropout=0.0), config)
 
 
+def denoising_recipe(config: Training, width: int, target_tokens: int) -> Recipe:
+    """Return the recipe of pre-training. Its noise is always new, so it needs no dropout."""
+    batch_tokens = config.batch_tokens or _batch_tokens(target_tokens / 8)
+    config = config.model_copy(update={"batch_tokens": batch_tokens})
+    recipe = training_recipe(config, width, target_tokens, DENOISING_EPOCHS)
+    return _override(replace(recipe, dropout=0.0, weight_decay=0.02), config)
+
+
 def pretrained_recipe(config: Training, target_tokens: int, positions: int) -> Recipe:
     """Return the recipe for fine-tuning a Hugging Face model of at most `positions` tokens."""
     recipe = training_recipe(config, 1, target_tokens, PRETRAINED_EPOCHS)
@@ -135,6 +145,16 @@ def pretrained_recipe(config: Training, target_tokens: int, positions: int) -> R
         checkpoint_every=recipe.validate_every,
     )
     return _override(recipe, config)
+
+
+def continued_denoising_recipe(config: Training, target_tokens: int, positions: int) -> Recipe:
+    """Return the recipe that continues a published model's pre-training, for one epoch."""
+    if config.updates is None:
+        config = config.model_copy(update={"epochs": config.epochs or 1})
+    recipe = _override(
+        replace(pretrained_recipe(config, target_tokens, positions), label_smoothing=0.0), config
+    )
+    return replace(recipe, max_sentence_tokens=min(recipe.max_sentence_tokens, positions))
 
 
 def finetuning_recipe(config: Training, base: Recipe, target_tokens: int) -> Recipe:
@@ -157,6 +177,8 @@ def finetuning_recipe(config: Training, base: Recipe, target_tokens: int) -> Rec
 
 def recipe_for(settings: TrainSettings, width: int, target_tokens: int) -> Recipe:
     """Return the recipe for the kind of training that `settings` describes."""
+    if settings.pretrain:
+        return denoising_recipe(settings.pretrain, width, target_tokens)
     if settings.role == "teacher":
         make_recipe = adaptation_recipe if settings.adapting else teacher_recipe
         return make_recipe(settings.train, width, target_tokens)
@@ -190,7 +212,7 @@ def _configured_updates(config: Training, target_tokens: int, batch_tokens: int)
 
 def _override(recipe: Recipe, config: Training) -> Recipe:
     """Return `recipe` with the values that the config sets."""
-    values = config.model_dump(exclude_none=True, exclude={"epochs"})
+    values = config.model_dump(exclude_none=True, include=Training.model_fields.keys() - {"epochs"})
     if config.learning_rate == "auto":
         values |= {"learning_rate": recipe.learning_rate, "auto_learning_rate": True}
     return replace(recipe, **values)

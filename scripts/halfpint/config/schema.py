@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from halfpint.config.data import Data, Languages, Vocab
+from halfpint.config.data import Data, Languages, RunLanguages, Vocab
 from halfpint.config.distillation import Distill
 from halfpint.config.section import SWITCH_WORDS, Name, OneOrMore, Section, key_error
 from halfpint.config.shortlist import ShortlistChoice, ShortlistSizes
 from halfpint.config.teachers import BeamSearchTeacher, NoTeacher, ParentTeacher, Teacher
 from halfpint.config.training import ExportTargets, Finetuning, Student, Training
+from halfpint.formats import layout
 from halfpint.formats.layout import ExportTarget, Role
 from halfpint.formats.variants import Bits
 from halfpint.inference.engine import MAX_BEAM, Dtype
@@ -76,14 +77,14 @@ class Config(Section):
     switch_keys = ("shortlist",)
     key_hints = {
         key: f"It belongs to a student: students.NAME.{key}."
-        for key in ("train", "model", "augment", "init_from", "prune", "baseline")
+        for key in ("pretrain", "train", "model", "augment", "init_from", "prune", "baseline")
     }
 
     name: Name = "default"
     """The run's name. Results go to results/NAME/ in the working folder."""
     seed: int = Field(default=1, ge=0, lt=2**32)
     """The random seed for the whole run."""
-    languages: Languages
+    languages: RunLanguages
     """The source and target language."""
     data: Data
     """The training, validation and test data, and the filters that clean it."""
@@ -115,14 +116,34 @@ class Config(Section):
     @property
     def teachers(self) -> dict[Role, Teacher]:
         """Return the configured teachers by role, without those of kind none."""
-        roles: tuple[Role, ...] = ("teacher", "back_translation")
-        return {role: getattr(self, role) for role in roles if getattr(self, role).kind != "none"}
+        by_role: dict[Role, Teacher] = {
+            "teacher": self.teacher,
+            "back_translation": self.back_translation,
+        }
+        if self.teacher_goes_both_ways:
+            by_role["back_translation"] = self.teacher.reversed()
+        return {role: teacher for role, teacher in by_role.items() if teacher.kind != "none"}
+
+    @property
+    def teacher_goes_both_ways(self) -> bool:
+        """Return whether the teacher is the back-translation model too."""
+        kinds = self.teacher.kind, self.back_translation.kind
+        return self.languages.both_directions and kinds[0] != "none" == kinds[1]
+
+    @property
+    def scored_tests(self) -> list[str]:
+        """Return the test sets' names, and in a bidirectional run then those of their reverses."""
+        tests, source = self.data.test_names, self.languages.source
+        reverses = [layout.reversed_test(test, source) for test in tests]
+        return tests + reverses if self.languages.both_directions else tests
 
     @property
     def distilled_roles(self) -> list[Role]:
         """Return the teachers whose translations make up any part of the students' data."""
         shares = self.distill.shares
         remainder = 1 - sum(shares.values())
+        if self.languages.both_directions:  # One direction's teacher back-translates for the other.
+            return list(self.teachers) if shares.get("references") != 1 else []
         return [role for role in self.teachers if shares.get(role, remainder) > 0]
 
     @property
@@ -166,14 +187,14 @@ class Config(Section):
         return ShortlistSizes() if is_enabled else None
 
     def languages_of(self, role: Role) -> Languages:
-        return self.languages if role == "teacher" else self.languages.swapped()
+        return self.languages.pair if role == "teacher" else self.languages.swapped()
 
     def beam(self, role: Role) -> int:
         """Return a teacher's beam size. A command teacher gives one hypothesis."""
         teacher = self.teachers[role]
         if not isinstance(teacher, BeamSearchTeacher):
             return 1
-        return teacher.beam or (4 if role == "teacher" else 1)
+        return teacher.beam or (4 if role == "teacher" or self.languages.both_directions else 1)
 
     @model_validator(mode="before")
     @classmethod
@@ -188,6 +209,34 @@ class Config(Section):
                 if is_needed and isinstance(teacher := config.get("teacher") or {}, Mapping):
                     return {**config, "teacher": {"kind": "parent", **teacher}}
         return config
+
+    @model_validator(mode="after")
+    def _check_both_directions(self) -> Self:
+        if not self.languages.both_directions:
+            return self
+        untagged = {f"students.{name}.init_from": s.init_from for name, s in self.students.items()}
+        untagged["vocab.from"] = self.vocab.from_model
+        if key := next(filter(untagged.get, untagged), None):
+            reason = "both_directions needs a vocabulary of its own, with a tag for each language"
+            raise key_error(key, f"{reason}. Remove this key, or make a run for each direction")
+        if not self.data.train:
+            raise key_error("languages.both_directions", "it needs a parallel corpus: data.train")
+        if self.teacher_goes_both_ways and (key := self.teacher.one_way_key):
+            raise key_error(
+                f"teacher.{key}",
+                "it is for one direction, and both_directions needs the other too. Add a "
+                "back_translation for that",
+            )
+        if (
+            "teacher" in self.teachers
+            and self.distill.word_level
+            and not (self.teacher_goes_both_ways and self.teacher.kind == "train")
+        ):
+            raise key_error(
+                "distill.word_level",
+                "with both_directions it needs a teacher of kind train, and no back_translation",
+            )
+        return self
 
     @model_validator(mode="after")
     def _check_parent_teacher(self) -> Self:
@@ -245,7 +294,8 @@ class Config(Section):
         has_ancestor = "teacher" in self.teachers or all(s.init_from for _, s in students)
         if self.gates.max_teacher_bleu_loss is not None and not has_ancestor:
             raise key_error("gates.max_teacher_bleu_loss", "there is no teacher. Remove it")
-        if "back_translation" in self.teachers and not self.data.mono.target:
+        has_target_text = self.data.mono.target or self.languages.both_directions
+        if "back_translation" in self.teachers and not has_target_text:
             raise key_error("back_translation", "it has nothing to translate. Add data.mono.target")
         if distill.back_translations and "back_translation" not in self.teachers:
             raise key_error(

@@ -3,26 +3,41 @@
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
 from halfpint.config.data import Languages
 from halfpint.config.section import Section, SwitchOr, key_error, reject_lossy_scalar
-from halfpint.config.training import Model, TeacherTraining, Training
+from halfpint.config.training import Model, Pretraining, TeacherTraining, Training
 from halfpint.formats.layout import Role
 from halfpint.inference.engine import MAX_BEAM
 
 KINDS = ("none", "train", "huggingface", "halfpint", "parent", "command")
 
 
-class NoTeacher(Section):
+class _Teacher(Section):
+    """This is the base class of all kinds."""
+
+    @property
+    def one_way_key(self) -> str | None:
+        """Return a key whose value keeps the teacher from serving the reverse direction too."""
+        return None
+
+    def reversed(self) -> Self:
+        """Return this teacher, set to the reverse direction."""
+        return self
+
+
+class NoTeacher(_Teacher):
     """This is the default, with no teacher: students train on the references alone."""
 
     example = "{kind: train}"
     key_hints = {
         "model": "It needs kind: train.",
         "train": "It needs kind: train or kind: huggingface.",
+        "pretrain": "It needs kind: train or kind: huggingface.",
+        "ensemble": "It needs kind: train.",
         "name": "It needs kind: huggingface.",
         "path": "It needs kind: halfpint.",
         "run": "It needs kind: command.",
@@ -31,7 +46,7 @@ class NoTeacher(Section):
     kind: Literal["none"] = "none"
 
 
-class CheckedTeacher(Section):
+class CheckedTeacher(_Teacher):
     """This is the base class of all real teachers."""
 
     check: bool = True
@@ -42,17 +57,27 @@ class BeamSearchTeacher(CheckedTeacher):
     """This is the base class of the teachers that halfpint decodes itself."""
 
     beam: int | None = Field(default=None, ge=1, le=MAX_BEAM)
-    """The beam size. By default 4 for a teacher, and 1 for back-translation."""
+    """The beam size. By default 4, but 1 for back-translation in a run of one direction."""
 
 
 class TrainedTeacher(BeamSearchTeacher):
     """This teacher is trained from scratch on the parallel corpus, with the run's vocabulary."""
 
+    switch_keys = ("pretrain",)
+
     kind: Literal["train"]
     model: Model = Model()
     """The teacher's architecture. By default it follows the corpus size."""
+    pretrain: SwitchOr[Pretraining] = False
+    """Whether to pre-train it first, by denoising all the run's text, or with which settings."""
     train: TeacherTraining = Training()
     """The teacher's training hyperparameters, with the same keys as a student's."""
+    ensemble: int = Field(default=1, ge=1, le=16)
+    """The number of models that are trained, each with another seed, and decode together."""
+
+    @property
+    def pretraining(self) -> Pretraining | None:
+        return Pretraining() if self.pretrain is True else self.pretrain or None
 
 
 class HalfpintTeacher(BeamSearchTeacher):
@@ -83,10 +108,19 @@ def _require_string(value: Any) -> Any:
     return value
 
 
+class ContinuedPretraining(Pretraining):
+    """These keys set the continued pre-training of a BART, mBART or T5 model."""
+
+    trim_vocabulary: bool = False
+    """Whether to first delete the pieces that the run's text lacks, which saves much memory."""
+
+
 class HuggingFaceTeacher(BeamSearchTeacher):
     """This teacher is a pretrained sequence-to-sequence model that transformers can load."""
 
     key_hints = dict.fromkeys(("path", "model"), "Give the hub name or the folder as name.")
+
+    switch_keys = ("pretrain",)
 
     kind: Literal["huggingface"]
     name: str = Field(min_length=1)
@@ -95,21 +129,45 @@ class HuggingFaceTeacher(BeamSearchTeacher):
     """A branch, tag or commit on the hub. The commit that it resolves to is recorded."""
     languages: Languages | None = None
     """The model's language codes, if the run's codes do not identify them."""
+    new_languages: dict[str, str] = {}
+    """The run's languages that an mBART model lacks, each with the code that it starts from."""
     prefix: str | None = None
     """The text before each source, instead of the model's usual language tag or task prompt."""
     engine: Literal["auto", "transformers"] = "auto"
     """On a CPU, `auto` decodes in int8 with CTranslate2 if it can. `transformers` uses fp32."""
+    pretrain: SwitchOr[ContinuedPretraining] = False
+    """Whether a BART, mBART or T5 model first goes on with its denoising, on the run's text."""
     train: TeacherTraining | None = None
     """The hyperparameters to fine-tune it with first, on the parallel corpus."""
 
-    @field_validator("train")
+    @field_validator("pretrain", "train")
     @classmethod
-    def _reject_dropout_and_muon(cls, train: Training | None) -> Training | None:
-        if train and train.dropout is not None:
-            raise key_error("dropout", "a pretrained model keeps its dropout. Remove this key")
-        if train and train.optimizer == "muon":
+    def _reject_dropout_and_muon(cls, train: Training | bool | None) -> Training | bool | None:
+        if not isinstance(train, Training):
+            return train
+        for key in ("dropout", "r_drop"):
+            if getattr(train, key) is not None:
+                raise key_error(key, "a pretrained model keeps its dropout. Remove this key")
+        if train.optimizer == "muon":
             raise key_error("optimizer", "a pretrained model is tuned with adamw. Remove this key")
         return train
+
+    @model_validator(mode="after")
+    def _check_new_languages_are_learned(self) -> Self:
+        if self.new_languages and not (self.pretrain or self.train):
+            raise key_error("new_languages", "nothing would teach them. Add pretrain or train")
+        return self
+
+    @property
+    def pretraining(self) -> ContinuedPretraining | None:
+        return ContinuedPretraining() if self.pretrain is True else self.pretrain or None
+
+    @property
+    def one_way_key(self) -> str | None:
+        return "prefix" if self.prefix else None
+
+    def reversed(self) -> Self:
+        return self.model_copy(update={"languages": self.languages and self.languages.swapped()})
 
     @property
     def folder(self) -> Path | None:
@@ -142,6 +200,10 @@ class CommandTeacher(CheckedTeacher):
     timeout: float | None = Field(default=None, gt=0, le=1e6)
     """The seconds that it may go without writing to stdout. By default 300, and 5 per line sent."""
 
+    @property
+    def one_way_key(self) -> str:
+        return "run"
+
 
 def _kind_of(teacher: Any) -> Any:
     is_raw = isinstance(teacher, Mapping)
@@ -173,6 +235,7 @@ class TeacherSettings(Section):
     seed: int = 1
     languages: Languages  # The teacher's direction, which back-translation reverses.
     teacher: Teacher
+    both_directions: bool = False  # The config's `teacher` serves both roles.
     # These two are for kind parent.
     parent_name: str = "parent"
     adapts: bool = False

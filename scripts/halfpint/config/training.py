@@ -1,7 +1,7 @@
 """Define the `students` and `finetune` sections. `config.defaults` fills in missing keys."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, field_validator, model_validator
 
@@ -126,13 +126,39 @@ class Training(Section):
         return value
 
     @model_validator(mode="after")
+    def _check_r_drop_has_dropout(self) -> Self:
+        if self.r_drop and self.dropout == 0:
+            raise key_error("r_drop", "with no dropout its two passes are equal. Raise dropout")
+        return self
+
+    @model_validator(mode="after")
     def _check_epochs_or_updates(self) -> Self:
         if self.epochs and self.updates is not None:
             raise key_error("epochs", "updates gives the length too. Remove one of them")
         return self
 
 
-def _reject_zero_updates(train: Training) -> Training:
+class Pretraining(Training):
+    """These keys set denoising pre-training, beside those that `train` has too."""
+
+    example = "{updates: 2000}"
+
+    mask_ratio: float | None = Field(default=None, gt=0, lt=1)
+    """The fraction of each line that is masked. By default 0.35, or a published model's own."""
+    span_length: float | None = Field(default=None, ge=1, le=100)
+    """The mean length of a masked span, in words (for T5, tokens). By default 3.5, or its own."""
+    temperature: float = Field(default=5, ge=1)
+    """The sampling temperature. At 1 a language's share follows its size; more evens them out."""
+
+    @model_validator(mode="after")
+    def _reject_untrained(self) -> Self:
+        return _reject_zero_updates(self)
+
+
+AnyTraining = TypeVar("AnyTraining", bound=Training)
+
+
+def _reject_zero_updates(train: AnyTraining) -> AnyTraining:
     if train.updates == 0:
         raise ValueError("updates is 0, so it would learn nothing. Give at least 1")
     return train
@@ -153,10 +179,12 @@ class Student(Section):
     """A student is one model to train, quantize and evaluate."""
 
     example = "{model: {preset: micro}}"
-    switch_keys = ("baseline", "augment", "prune")
+    switch_keys = ("baseline", "augment", "prune", "pretrain")
 
     model: Model = Model()
     """The student's architecture."""
+    pretrain: SwitchOr[Pretraining] = False
+    """Whether to pre-train it first, by denoising all the run's text, or with which settings."""
     train: Training = Training()
     """The hyperparameters of the student's fp32 training."""
     augment: SwitchOr[Augment] = False
@@ -186,6 +214,17 @@ class Student(Section):
             raise key_error("model", "prune gives this student's shape. Move its keys there")
         return self
 
+    @model_validator(mode="after")
+    def _check_one_start(self) -> Self:
+        if self.pretrain and self.init_from:
+            reason = "denoising would undo what init_from has learned. Remove one of the two"
+            raise key_error("pretrain", reason)
+        return self
+
+    @property
+    def pretraining(self) -> Pretraining | None:
+        return Pretraining() if self.pretrain is True else self.pretrain or None
+
     @property
     def parent_name(self) -> str:
         """Return what the report calls `init_from`: its name on the hub, or its file's name."""
@@ -209,7 +248,7 @@ class Student(Section):
 
 
 class TrainSettings(Section):
-    """These are the settings of a job that trains or fine-tunes a teacher or a student."""
+    """These are the settings of a job that trains one of halfpint's own models."""
 
     revision: int = 0
     seed: int = 1
@@ -218,9 +257,17 @@ class TrainSettings(Section):
     languages: Languages  # This model's direction.
     model: Model = Model()
     train: Training = Training()
+    both_directions: bool = False  # Its data has both, with target tags.
+    pretrain: Pretraining | None = None  # It learns denoising, and `train` does not apply.
+    pretrained: bool = False  # It starts from a model that learned denoising.
     adapting: bool = False  # It starts from a trained model: a lower learning rate forgets less.
     healing: bool = False  # It starts from a pruned model, which has much to relearn, but fast.
     word_level: float = 0
     finetune: Training | None = None
     scales: Literal["tensor"] | None = None  # Quantize per tensor. None is per row.
     bits: Literal[8, 4] = 8
+
+    @property
+    def start_translates(self) -> bool:
+        """Return whether the starting model, if there is one, may be the best of the training."""
+        return bool(self.finetune) or not self.pretrained

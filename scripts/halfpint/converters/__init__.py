@@ -17,6 +17,8 @@ ENGINE_NAMES = {
 }
 BERGAMOT_MULTIPLES = {"width": 64, "feed_forward": 64, "vocab_size": 8}
 CTRANSLATE2_POSITIONS = 1_024  # The longest input that it takes by default.
+ONE_WAY_TARGETS = ("bergamot", "marian")
+NO_TARGET_TAGS = "Bergamot and Marian tokenize the text themselves, and cannot put a tag before it"
 
 
 def incompatibilities(

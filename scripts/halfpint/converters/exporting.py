@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from halfpint.converters import Files, incompatibilities, marian
+from halfpint.converters import NO_TARGET_TAGS, ONE_WAY_TARGETS, Files, incompatibilities, marian
 from halfpint.converters.huggingface import writing
 from halfpint.converters.manifest import MANIFEST, Manifest
 from halfpint.formats.layout import ExportTarget
@@ -21,6 +21,11 @@ def export_model(path: Path, target: ExportTarget, folder: Path, calibration: li
         other = "marian" if model.architecture.start == "zero" else "huggingface"
         remedy = f"Train such a student, or use --to {other}."
         raise HalfpintError(f"cannot export {path}: {'; '.join(reasons)}. {remedy}")
+    if model.bidirectional_pair and target in ONE_WAY_TARGETS:
+        raise HalfpintError(
+            f"cannot export {path}, which is bidirectional: {NO_TARGET_TAGS}. Use --to "
+            "ctranslate2 or huggingface, or train a student for each direction."
+        )
     if folder.exists() and not folder.is_dir():
         raise HalfpintError(f"{folder} is a file. Give a folder as --output.")
     files = _convert(model, target, calibration)

@@ -1,15 +1,16 @@
 """Store training pairs as token ids on disk, so that a corpus of any size opens instantly.
 
 One file holds each pair's source ids and then its target ids, both ending in end-of-sentence.
-Another holds the two lengths of each pair.
+Another holds the two lengths of each pair. Monolingual text is stored alike, a line at a time.
 """
 
 import os
 import weakref
-from collections.abc import Iterable, Iterator
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,24 @@ class Sentences(NamedTuple):
 
     ids: Ids
     lengths: NDArray[np.int32]
+
+    @classmethod
+    def join(cls, sentences: Sequence[list[int]]) -> Self:
+        ids = np.fromiter(chain.from_iterable(sentences), dtype=np.int32)
+        return cls(ids, np.fromiter(map(len, sentences), dtype=np.int32))
+
+
+class Corpus(Protocol):
+    """A `Corpus` is what a training draws its batches from."""
+
+    source_lengths: NDArray[np.int32]
+    target_lengths: NDArray[np.int32]
+    target_tokens: int
+
+    def __len__(self) -> int: ...
+
+    def read(self, pairs: NDArray[np.int64], seed: int = 0) -> tuple[Sentences, Sentences]:
+        """Return the sources and the targets of these pairs. The seed decides any noise."""
 
 
 def write_encoded(folder: Path, pairs: Iterator[Iterable[list[int]]]) -> None:
@@ -55,7 +74,7 @@ class _IdsOnDisk:
 
 
 class EncodedCorpus:
-    """An `EncodedCorpus` gives random access to pairs of ids. `reverse` swaps the two sides."""
+    """An `EncodedCorpus` implements `Corpus` for stored pairs. `reverse` swaps the two sides."""
 
     def __init__(
         self, ids: Ids | _IdsOnDisk, lengths: NDArray[np.int32], *, reverse: bool = False
@@ -81,8 +100,7 @@ class EncodedCorpus:
     def target(self, pair: int) -> Ids:
         return self._sentence(2 * pair + self._target_side)
 
-    def read(self, pairs: NDArray[np.int64]) -> tuple[Sentences, Sentences]:
-        """Return the sources and the targets of these pairs."""
+    def read(self, pairs: NDArray[np.int64], seed: int = 0) -> tuple[Sentences, Sentences]:
         lengths, ends = self._lengths.reshape(-1, 2)[pairs], self._ends[2 * pairs + 1]
         spans = map(slice, (ends - lengths.sum(axis=1)).tolist(), ends.tolist())
         ids = np.concatenate([self._ids[span] for span in spans])
@@ -96,3 +114,28 @@ class EncodedCorpus:
     def _sentence(self, index: int) -> Ids:
         end = self._ends[index]
         return self._ids[end - self._lengths[index] : end]
+
+
+class EncodedText:
+    """An `EncodedText` gives random access to lines of ids, without their end-of-sentence."""
+
+    def __init__(self, ids: Ids | _IdsOnDisk, lengths_with_eos: NDArray[np.int32]) -> None:
+        self._ids, self.lengths = ids, lengths_with_eos - 1
+        self._starts = lengths_with_eos.cumsum(dtype=np.int64) - lengths_with_eos
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        return cls(_IdsOnDisk(folder / layout.IDS), np.fromfile(folder / layout.LENGTHS, "<i4"))
+
+    @classmethod
+    def of(cls, lines: Iterable[list[int]]) -> Self:
+        """Return these lines, held in memory at four bytes a token."""
+        ids, lengths = array("i"), array("i")
+        for line in lines:
+            ids.extend([*line, EOS])
+            lengths.append(len(line) + 1)
+        return cls(np.asarray(ids), np.asarray(lengths))
+
+    def line(self, index: int) -> Ids:
+        start = self._starts[index]
+        return self._ids[start : start + self.lengths[index]]

@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from random import Random
@@ -27,13 +27,18 @@ MAX_LINE_CHARACTERS = 1_000
 MAX_RUNNING_CHARACTERS = 30_000_000
 
 
-def build_vocabulary(settings: Vocab, seed: int, folder: Path) -> None:
-    """Learn a vocabulary from a sample of the cleaned corpus, and write it into `folder`."""
+def build_vocabulary(settings: Vocab, seed: int, folder: Path, tags: Sequence[str] = ()) -> None:
+    """Learn a vocabulary from a sample of the cleaned corpus, and write it into `folder`.
+
+    Each of the `tags` becomes a piece.
+    """
     cleaning = read_json(folder / layout.CLEANING)
     paths = text_files(has_references=bool(cleaning["kept"]))
     lines = _corpus_lines([folder / path for path in paths], settings.upper_case, seed)
     size = settings.size or defaults.vocab_size(training_size(cleaning))
-    vocabulary = learn_vocabulary(reservoir_sample(lines, settings.sample_lines, seed), size)
+    vocabulary = learn_vocabulary(
+        reservoir_sample(lines, settings.sample_lines, seed), size, tags=tags
+    )
     if len(vocabulary) <= size - VOCAB_SIZE_MULTIPLE:
         warn(
             f"the corpus is too small for {size:,} pieces: "
@@ -60,7 +65,9 @@ def _corpus_lines(paths: list[Path], upper_case: float, seed: int) -> Iterator[s
     yield from read_lines(paths[-1])
 
 
-def learn_vocabulary(lines: list[str], size: int, *, fill: bool = False) -> Vocabulary:
+def learn_vocabulary(
+    lines: list[str], size: int, *, fill: bool = False, tags: Sequence[str] = ()
+) -> Vocabulary:
     """Learn at most `size` pieces, a multiple of 8. With `fill`, pad up to `size` if too few."""
     size -= size % VOCAB_SIZE_MULTIPLE
     lines = [line[:MAX_LINE_CHARACTERS] for line in lines]
@@ -68,10 +75,11 @@ def learn_vocabulary(lines: list[str], size: int, *, fill: bool = False) -> Voca
     if (share := MAX_RUNNING_CHARACTERS / max(1, sum(map(len, lines)))) < 1:
         words = Counter(chain.from_iterable(map(str.split, lines)))
         lines = [f"{word}\t{max(1, round(share * count))}" for word, count in words.items()]
-    vocabulary = _train(lines, size, spare_count=0, is_tsv=share < 1)
+    vocabulary = _train(lines, size, [*PLACEHOLDERS, *tags], is_tsv=share < 1)
     # A small corpus gives fewer pieces than requested. Unused pieces pad the size.
     if spare_count := size - len(vocabulary) if fill else -len(vocabulary) % VOCAB_SIZE_MULTIPLE:
-        vocabulary = _train(lines, size, spare_count, is_tsv=share < 1)
+        spares = [f"⟦spare{number}⟧" for number in range(spare_count)]
+        vocabulary = _train(lines, size, [*PLACEHOLDERS, *tags, *spares], is_tsv=share < 1)
     return vocabulary
 
 
@@ -82,8 +90,8 @@ def _without_rare_characters(lines: list[str], keep: int) -> list[str]:
     return [line.translate(rare) for line in lines] if rare else lines
 
 
-def _train(lines: list[str], size: int, spare_count: int, *, is_tsv: bool) -> Vocabulary:
-    """Train SentencePiece with some unused pieces. A TSV line holds a word and its count."""
+def _train(lines: list[str], size: int, symbols: list[str], *, is_tsv: bool) -> Vocabulary:
+    """Train SentencePiece with these as pieces too. A TSV line holds a word and its count."""
     # The model stores its paths and thread count, so it is given no paths, and one thread.
     model = io.BytesIO()
     input_options: dict[str, Any] = {"input_format": "tsv"} if is_tsv else {}
@@ -97,7 +105,7 @@ def _train(lines: list[str], size: int, spare_count: int, *, is_tsv: bool) -> Vo
         character_coverage=0.9999,
         split_digits=True,
         normalization_rule_name="identity",
-        user_defined_symbols=PLACEHOLDERS + [f"⟦spare{number}⟧" for number in range(spare_count)],
+        user_defined_symbols=symbols,
         eos_id=EOS,
         unk_id=UNKNOWN,
         bos_id=-1,

@@ -18,10 +18,6 @@ VALID_PAIRS = Path("data/valid.tsv")
 VALID_SOURCES = Path("data/valid.source.txt")  # Without references, the teacher translates these.
 CLEANING = Path("data/cleaning.json")  # How many pairs were read, kept and dropped.
 MONOLINGUAL = {side: Path(f"data/mono.{side}.txt.gz") for side in ("source", "target")}
-TO_TRANSLATE = {
-    "teacher": [TRAIN_PAIRS, MONOLINGUAL["source"]],
-    "back_translation": [MONOLINGUAL["target"]],
-}
 SHARDS = Path("data/shards")  # A large corpus's, until they are joined.
 RAW_SHARDS = SHARDS / "dealt"
 VOCABULARY = Path("vocab.spm")
@@ -29,13 +25,18 @@ VOCABULARY = Path("vocab.spm")
 # Tokenized pairs: the run's folder of them, and the files in any such folder.
 ENCODED = Path("data/encoded")
 ENCODED_FOR_PARENT = Path("teacher/encoded")  # In the parent's vocabulary, to adapt it on.
+ENCODED_BOTH_WAYS = Path("teacher/bidirectional")  # With target tags, for a bidirectional teacher.
+ENCODED_TEXT = Path("data/text")  # Both languages' lines, to pre-train on.
 IDS = "ids.uint16"
 LENGTHS = "lengths.uint32"
 AUGMENTED = "varied.uint8"
 MIX = "mix.json"
+LINE_COUNTS = "lines.json"
 ENCODED_FILES = (IDS, LENGTHS)
 MIXED_FILES = (IDS, LENGTHS, AUGMENTED, MIX)
+TEXT_FILES = (IDS, LENGTHS, LINE_COUNTS)
 
+PRETRAINING_FACTS = "pretraining.json"  # In the folder of a teacher that was pre-trained further.
 CURVES = "curves.jsonl"  # This and the next are in each training's folder of metrics.
 RANGE_TEST = "range_test.svg"
 TEACHER_TIMING = Path("teacher/timing.json")
@@ -44,7 +45,9 @@ SUMMARY_MARKDOWN = Path("report/summary.md")
 PAGE = Path("report/index.html")
 VERDICT = Path("report/verdict.json")
 GATES_PASSED = Path("report/gates-passed.txt")
-RESULT_FOLDERS = tuple(map(Path, ("data", "teacher", "back_translation", "students", "report")))
+RESULT_FOLDERS = tuple(
+    map(Path, ("data", "teacher", "back_translation", "pretrained", "students", "report"))
+)
 REPLACED = Path("replaced")  # Models that a change to the config has replaced.
 PLANS = Path(".snakemake/plans")
 LONG_ARGUMENTS = Path(".snakemake/arguments")
@@ -52,6 +55,7 @@ CHECKSUM_CACHE = Path(".snakemake/checksums.json")
 RUN_LOCK = Path(".snakemake/run.lock")
 GPU_LOCKS = Path(".snakemake/gpus")
 JOBS = Path("logs/jobs.json")  # Maps the log of each job that the run now has to its rule.
+_REVERSED = "+to-"
 
 
 def log(job: str) -> Path:
@@ -70,12 +74,31 @@ def job_lock(job: str) -> Path:
     return Path(f".snakemake/jobs/{job}.lock")
 
 
+def to_translate(role: Role, *, both_directions: bool = False) -> list[Path]:
+    """Return the files of which a teacher translates its source language's side."""
+    if role == "teacher":
+        return [TRAIN_PAIRS, MONOLINGUAL["source"]]
+    return [TRAIN_PAIRS] * both_directions + [MONOLINGUAL["target"]]
+
+
+def reversed_test(test: str, target: str) -> str:
+    """Return the name of a test set with its sides swapped. No name in a config has a `+`."""
+    return f"{test}{_REVERSED}{target}"
+
+
+def reversed_target(test: str) -> str | None:
+    """Return a reversed test set's target language, or None for any other set."""
+    return test.partition(_REVERSED)[2] or None
+
+
 def test_source(test: str) -> Path:
-    return Path(f"data/test/{test}.source.txt")
+    name, is_reversed, _ = test.partition(_REVERSED)
+    return test_reference(name) if is_reversed else Path(f"data/test/{test}.source.txt")
 
 
 def test_reference(test: str) -> Path:
-    return Path(f"data/test/{test}.reference.txt")
+    name, is_reversed, _ = test.partition(_REVERSED)
+    return test_source(name) if is_reversed else Path(f"data/test/{test}.reference.txt")
 
 
 def tm_matches(test: str) -> Path:
@@ -153,6 +176,32 @@ def teacher_check(role: str) -> Path:
 
 def trained_teacher(role: str) -> Path:
     return Path(f"{role}/model.fp32.safetensors")
+
+
+def ensemble_member(role: str, number: int | str) -> Path:
+    """Return the file of an ensemble's second or later model. The first is `trained_teacher`."""
+    return Path(f"{role}/member{number}.fp32.safetensors")
+
+
+def member_checkpoint(role: str, number: int | str) -> Path:
+    return Path(f"checkpoints/{role}.member{number}.safetensors")
+
+
+def pretrained(name: str) -> Path:
+    return Path(f"pretrained/{name}/model.fp32.safetensors")
+
+
+def pretraining_checkpoint(name: str) -> Path:
+    return Path(f"checkpoints/pretrained/{name}/denoising.safetensors")
+
+
+def pretrained_teacher(role: str) -> Path:
+    """Return the folder of a Hugging Face model whose pre-training was continued."""
+    return Path(f"{role}/pretrained")
+
+
+def teacher_pretraining_checkpoint(role: str) -> Path:
+    return Path(f"checkpoints/{role}.denoising.safetensors")
 
 
 def copied_teacher(role: str) -> Path:

@@ -134,6 +134,13 @@ class ModelFile:
         choices = self.vocabulary.target_tags() if self.target_language == MULTIPLE else {}
         return self.vocabulary.tag or next(iter(choices.values()), "")
 
+    @property
+    def bidirectional_pair(self) -> tuple[str, ...]:
+        """Return the two languages between which it translates both ways, or else nothing."""
+        is_multilingual = self.source_language == self.target_language == MULTIPLE
+        languages = tuple(self.vocabulary.target_tags()) if is_multilingual else ()
+        return languages if len(languages) == 2 else ()
+
     def for_target(self, language: str | None) -> Self:
         """Return this model set to translate into `language`, or with None into its only target.
 
@@ -143,6 +150,8 @@ class ModelFile:
         tags = self.vocabulary.target_tags() if has_choice else {}
         if not tags and (not language or self.target_language in (UNDETERMINED, MULTIPLE)):
             return self
+        if not language and (pair := self.bidirectional_pair):
+            raise HalfpintError(f"has two target languages, {' and '.join(pair)}")
         if not language:
             raise HalfpintError(
                 f"has {len(tags)} target languages, such as {', '.join([*tags][:5])}"
@@ -164,8 +173,12 @@ class ModelFile:
             raise HalfpintError(f"does not translate into {language}, but into {nearest}")
         if not tags:
             return self
+        source = next(
+            (other for other in self.bidirectional_pair if other != code), self.source_language
+        )
+        vocabulary = self.vocabulary.with_tag(tags[code])
         return replace(
-            self, vocabulary=self.vocabulary.with_tag(tags[code]), target_language=language
+            self, vocabulary=vocabulary, source_language=source, target_language=language
         )
 
     def binarized(self, bits: Bits | None = None) -> Self:

@@ -18,7 +18,12 @@ PLACEHOLDERS = [f"⟦{number}⟧" for number in range(8)]
 # These scripts have more characters than a vocabulary has room for, so models learn their bytes.
 LARGE_SCRIPTS = {"CJK": "一人中", "HANGUL": "이다는", "ETHIOPIC": "ንትው"}
 _SPECIAL = "\uffff"  # Marks a byte or control piece, which only SentencePiece can decode.
-_TAG = re.compile(r">>(\w+)<<")
+_TAG = re.compile(r">>([\w.-]+)<<")
+
+
+def target_tag(language: str) -> str:
+    """Return the piece that asks a model for this target language, as OPUS-MT spells it."""
+    return f">>{language}<<"
 
 
 class _PieceTexts(dict[int, str]):

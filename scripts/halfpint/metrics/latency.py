@@ -84,13 +84,14 @@ def time_translators(
     beam: int,
     latency_sentences: int,
     rounds: int = ROUNDS,
+    to: str | None = None,
 ) -> list[Timing]:
     """Return each translator's throughput and latency, with the settings they were measured at."""
     if not lines:
         raise HalfpintError("the input is empty, so there is nothing to time. Give some sentences.")
     stopwatches = [
         Stopwatch(
-            partial(translator.translate, batch_size=batch_size, beam=beam),
+            partial(translator.translate, batch_size=batch_size, beam=beam, to=to),
             lines,
             warm_up=lines[:batch_size],
             latency_lines=lines[:latency_sentences],

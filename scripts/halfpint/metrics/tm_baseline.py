@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain, count, islice
+from itertools import chain, count, groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,12 +33,16 @@ class Match(NamedTuple):
 def write_matches(
     tests: Sequence[str], folder: Path, threads: int, pairs: Path = layout.TRAIN_PAIRS
 ) -> None:
-    """Write the best match of every line of every test set, reading the corpus only once."""
-    sources = [list(read_lines(folder / layout.test_source(test))) for test in tests]
-    matches = iter(find_matches([*chain(*sources)], read_tsv(folder / pairs), threads))
-    for test, lines in zip(tests, sources, strict=True):
-        rows = ((f"{match.similarity:.4f}", *match[1:]) for match in islice(matches, len(lines)))
-        write_tsv(folder / layout.tm_matches(test), rows)
+    """Write the best match of every line of every test set. A direction reads the corpus once."""
+    for reverse, group in groupby(tests, key=lambda test: bool(layout.reversed_target(test))):
+        sources = {test: list(read_lines(folder / layout.test_source(test))) for test in group}
+        corpus = read_tsv(folder / pairs, reverse=reverse)
+        matches = iter(find_matches([*chain(*sources.values())], corpus, threads))
+        for test, lines in sources.items():
+            rows = (
+                (f"{match.similarity:.4f}", *match[1:]) for match in islice(matches, len(lines))
+            )
+            write_tsv(folder / layout.tm_matches(test), rows)
 
 
 def read_matches(folder: Path, test: str) -> list[Match]:

@@ -70,8 +70,14 @@ class CorpusStats(NamedTuple):
         pairs = training_size(counts)
         return cls(pairs, pairs, source if counts["kept"] else 0, target)
 
-    def lines_to_translate(self, role: Role) -> int:
-        return self.pairs + self.source_lines if role == "teacher" else self.target_lines
+    @property
+    def lines_by_language(self) -> tuple[int, int]:
+        return self.pairs + self.source_lines, self.pairs + self.target_lines
+
+    def lines_to_translate(self, role: Role, both_directions: bool = False) -> int:
+        if role == "teacher":
+            return self.pairs + self.source_lines
+        return self.pairs * both_directions + self.target_lines
 
 
 def text_bytes(data: Data, *, downloads: bool = True) -> int:

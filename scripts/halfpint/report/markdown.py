@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterator
 
 from halfpint.data.filters import format_drops
+from halfpint.formats import layout
 from halfpint.formats.variants import FP32, VARIANTS, variant_for
 from halfpint.report.summary import (
     Summary,
+    describe_directions,
     describe_shortlist_check,
     describe_spread,
     distinct_systems,
@@ -20,12 +22,11 @@ BINARIZED = [variant for variant in VARIANTS.values() if variant.method == "int"
 
 def render_markdown(summary: Summary) -> Iterator[str]:
     """Yield the lines of summary.md: a table of all systems, then notes."""
-    languages = summary["languages"]
     student_systems = [system for system in summary["systems"] if system["stage"] in VARIANTS]
     students: dict[str, dict[str, Summary]] = {}  # Each student's systems, by stage.
     for system in student_systems:
         students.setdefault(system["student"], {})[system["stage"]] = system
-    yield from (f"# {summary['name']}: {languages['source']} to {languages['target']}", "")
+    yield from (f"# {summary['name']}: {describe_directions(summary)}", "")
     yield from (*_format_table([_table_row(summary, row) for row in distinct_systems(summary)]), "")
     yield from _describe_parents(summary)
     for variant in BINARIZED:
@@ -110,6 +111,7 @@ def _describe_teacher(role: str, summary: Summary) -> str:
     facts = [_code_span(card["name"])]
     if card["kind"] == "train":
         facts = [f"trained in this run to update {card['selected_update']}"]
+        facts += [f"an ensemble of {size}"] if (size := card.get("ensemble", 1)) > 1 else []
     scored = [row for row in summary["systems"] if row["stage"] == role]
     if card["kind"] == "parent":
         facts = ["the parent"]
@@ -118,7 +120,13 @@ def _describe_teacher(role: str, summary: Summary) -> str:
         facts.append(f"revision {_code_span(card['revision'])}")
     if card["kind"] == "huggingface":
         facts.append(f"licence {escape_markdown(card['licence'] or 'not stated')}")
-        facts += [f"fine-tuned to update {card['selected_update']}"] if card["model"] else []
+        if pretraining := card.get("pretraining"):
+            facts.append(
+                "pre-trained further to update {selected_update} on {lines[read]:,} lines "
+                "({lines[empty]:,} dropped as empty, {lines[cut]:,} cut)".format_map(pretraining)
+            )
+        if card["model"] == str(layout.finetuned_teacher(role)):
+            facts.append(f"fine-tuned to update {card['selected_update']}")
     if scored and card["kind"] != "command":
         facts.append(f"beam {scored[0]['beam']}")
     line = f"- {role}: {', '.join(facts)}."

@@ -19,6 +19,7 @@ from halfpint.report.advice import next_steps
 from halfpint.report.markdown import escape_markdown
 from halfpint.report.results import TestSetResults, method_of
 from halfpint.report.summary import (
+    describe_directions,
     describe_speed,
     describe_spread,
     describe_training_text,
@@ -78,6 +79,7 @@ def write_page(
         "tests": tests,
         "verdict": verdict,
         "versions": provenance.software_versions(),
+        "directions": describe_directions(summary),
         "training_text": describe_training_text(summary),
         "systems": distinct_systems(summary),
         "ancestors_of": partial(ancestors_of, summary),
@@ -93,7 +95,12 @@ def write_page(
 
     vocabulary = ModelFile.load(folder / verdict.system["model"]).vocabulary
     held_out = [*read_tsv(folder / layout.VALID_PAIRS)]
-    held_out += (pair for test in tests for pair in zip(test.sources, test.references, strict=True))
+    held_out += (
+        pair
+        for test in tests
+        if not test.is_reversed
+        for pair in zip(test.sources, test.references, strict=True)
+    )
     curves = provenance.read_curves(trainings, folder)
     page = templates.get_template("index.html").render(
         models=models,

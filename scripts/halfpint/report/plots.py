@@ -76,25 +76,27 @@ def _plot_bleu(
 def plot_training_curves(name: str, points: Sequence[dict[str, float]]) -> Markup:
     """Plot training loss, validation loss and validation BLEU against the update number."""
     figure, loss_axes = _new_figure(legend_rows=1)
-    bleu_axes = loss_axes.twinx()
-    for axes, key, label, colour, style in (
-        (loss_axes, "loss", "training loss", "#b5b5b5", "-"),
-        (loss_axes, "validation_loss", "val. loss", GREY, ".-"),
-        (bleu_axes, "validation_bleu", "val. BLEU", COLOURS[0], "o-"),
-    ):
+
+    def plot(axes: Axes, key: str, label: str, colour: str, style: str) -> None:
         series = [point for point in points if key in point]
         # Average neighbouring points, because one update's loss is mostly noise.
         windows = list(batched(series, len(series) // MAX_CURVE_POINTS + 1))
         updates = [fmean(point["update"] for point in window) for window in windows]
         values = [fmean(point[key] for point in window) for window in windows]
         axes.plot(updates, values, style, color=colour, ms=4, label=label)
+
+    plot(loss_axes, "loss", "training loss", "#b5b5b5", "-")
+    plot(loss_axes, "validation_loss", "val. loss", GREY, ".-")
     loss_axes.set(xlabel="update", ylabel="loss")
     loss_axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-    low, high = bleu_axes.get_ylim()
-    padding = max(0, MIN_BLEU_RANGE - (high - low)) / 2
-    bleu_axes.set_ylim(low - padding, high + padding)
-    bleu_axes.set_ylabel("BLEU", color=COLOURS[0])
-    bleu_axes.spines["top"].set_visible(False)
+    if any("validation_bleu" in point for point in points):  # Pre-training has none.
+        bleu_axes = loss_axes.twinx()
+        plot(bleu_axes, "validation_bleu", "val. BLEU", COLOURS[0], "o-")
+        low, high = bleu_axes.get_ylim()
+        padding = max(0, MIN_BLEU_RANGE - (high - low)) / 2
+        bleu_axes.set_ylim(low - padding, high + padding)
+        bleu_axes.set_ylabel("BLEU", color=COLOURS[0])
+        bleu_axes.spines["top"].set_visible(False)
     figure.legend(loc="outside lower center", ncols=3, frameon=False, columnspacing=1)
     return _to_svg(figure, f"Training curves of {name}")
 

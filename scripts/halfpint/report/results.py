@@ -63,13 +63,16 @@ class TestSetResults:
 
     def __init__(self, name: str, summary: Summary, folder: Path) -> None:
         self.name, self.measures_agreement = name, measures_agreement(summary, name)
+        self.is_reversed = bool(layout.reversed_target(name))
         self.sources = list(read_lines(folder / layout.test_source(name)))
         self.references = list(read_lines(folder / layout.test_reference(name)))
         self._matches = read_matches(folder, name)
         paths = map(self._key, summary["systems"])
         self._hypotheses = {path: list(read_lines(folder / path)) for path in paths}
         self._hypotheses[self._key(None)] = [match.target for match in self._matches]
-        scorer = Scorer(self.references, summary["languages"]["target"])
+        scorer = Scorer(
+            self.references, layout.reversed_target(name) or summary["languages"]["target"]
+        )
         self._bootstrap = PairedBootstrap(scorer, self._hypotheses)
         self.tm_scores = scorer.scores(self._hypotheses[self._key(None)])
 

@@ -22,6 +22,11 @@ def measures_agreement(summary: Summary, test: str) -> bool:
     return test in summary.get("agreement", {}).get("tests", [])
 
 
+def describe_directions(summary: Summary) -> str:
+    pair = "{source} to {target}".format_map(summary["languages"])
+    return f"{pair} and back" if summary.get("both_directions") else pair
+
+
 def describe_training_text(summary: Summary) -> str:
     if pairs := summary["training_pairs"]:
         return f"{pairs:,} {'generated ' * summary['generated_corpus']}pairs"

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from statistics import fmean
 
 from halfpint.config.schema import Gates
 from halfpint.formats import layout
 from halfpint.inference.translator import Translator
-from halfpint.metrics.scoring import Scorer
+from halfpint.metrics.directions import directions_of
 from halfpint.report.gates import GateCheck, check_gates
 from halfpint.report.results import TestSetResults, method_of
 from halfpint.report.summary import Summary, distinct_systems
@@ -50,12 +51,15 @@ def make_verdict(
 ) -> Verdict:
     """Select each student's best binarized model and check its gates, then select among those."""
     candidates = [system for system in one_system_per_file(summary) if method_of(system) == "int"]
-    sources, references = zip(*filter(all, read_tsv(folder / layout.VALID_PAIRS)), strict=True)
-    scorer = Scorer(references, summary["languages"]["target"])
+    pairs = list(read_tsv(folder / layout.VALID_PAIRS))
 
     def validation_bleu(system: Summary) -> float:
         translator = Translator(folder / system["model"], system["dtype"], engine, threads=1)
-        return round(scorer.bleu(translator.translate(sources, beam=system["beam"])), 2)
+        directions = directions_of(translator.model, pairs)
+        bleus = (
+            way.bleu(way.translate(translator.engine(), beam=system["beam"])) for way in directions
+        )
+        return round(fmean(bleus), 2)
 
     bleus = {system["model"]: validation_bleu(system) for system in candidates}
     checks_by_model = {}

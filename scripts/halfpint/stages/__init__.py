@@ -18,6 +18,7 @@ STAGES = {
     "copy": "copy an existing model, or its vocabulary, into the run",
     "vocab": "learn the subword vocabulary",
     "encode": "tokenize the training pairs",
+    "pretrain": "pre-train a model by denoising, or go on pre-training a published one",
     "teacher": "download, describe, fine-tune, check, test or time a teacher",
     "references": "have the teacher translate held-out lines that have no references",
     "distill": "translate one shard of the corpus with a teacher",

@@ -64,7 +64,7 @@ class CorpusJob(Job):
     @property
     def settings(self) -> CorpusSettings:
         data, shards = self.config.data, self.plan.shards
-        languages = self.config.languages if data.depends_on_languages else None
+        languages = self.config.languages.pair if data.depends_on_languages else None
         keys: dict[str, Any] = dict(data) | {"shards": shards if shards > 1 else None}
         return CorpusSettings(**keys, languages=languages)
 

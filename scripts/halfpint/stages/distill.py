@@ -48,6 +48,7 @@ class ShardSettings(Section):
     shards: int = 1
     beam: int = 1
     closest_to_reference: bool = False
+    both_directions: bool = False  # Back-translation then takes the parallel corpus too.
 
 
 @dataclass(frozen=True)
@@ -74,17 +75,20 @@ class TranslateShard(TeacherJob):
 
     @property
     def sources(self) -> list[Path]:
-        return layout.TO_TRANSLATE[self.role]
+        return layout.to_translate(self.role, both_directions=self.settings.both_directions)
 
     @property
     def settings(self) -> ShardSettings:
         distill = self.config.distill
+        both_directions = self.role != "teacher" and self.config.languages.both_directions
         return ShardSettings(
             revision=STAGE.revision,
             shard=self.shard,
             shards=distill.shards,
             beam=self.config.beam(self.role),
-            closest_to_reference=self.role == "teacher" and distill.closest_to_reference,
+            closest_to_reference=(self.role == "teacher" or both_directions)
+            and distill.closest_to_reference,
+            both_directions=both_directions,
         )
 
     @property
@@ -104,12 +108,15 @@ class TranslateShard(TeacherJob):
         return f"{self.rule}/{self.role}.{self.shard}"
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
-        lines = stats.lines_to_translate(self.role) / self.config.distill.shards
+        lines = (
+            stats.lines_to_translate(self.role, self.settings.both_directions)
+            / self.config.distill.shards
+        )
         return self.decoding_resources(lines, stats, allocation)
 
     def estimate(self, sample: SampleRun) -> Cost:
         profile, shards = profile_teacher(sample, self.role), self.config.distill.shards
-        lines = sample.stats.lines_to_translate(self.role)
+        lines = sample.stats.lines_to_translate(self.role, self.settings.both_directions)
         factor = lines / sample_pairs()
         # Every shard reads the whole corpus, to find its lines.
         reading_seconds = seconds_of(lambda: list(read_lines(layout.TRAIN_PAIRS))) * factor
@@ -156,7 +163,8 @@ def translate_shard(
     def rows(journal: Journal, preemption: Preemption) -> Iterator[Record]:
         nonlocal done
         stats = CorpusStats.of_counts(read_json(folder / layout.CLEANING))
-        meter = ProgressMeter("line", stats.lines_to_translate(role) // settings.shards)
+        lines = stats.lines_to_translate(role, settings.both_directions)
+        meter = ProgressMeter("line", lines // settings.shards)
         for chunk in batched(_shard_lines(role, settings, folder), kind.chunk_lines):
             if preemption.should_stop and done > journal.replayed_lines:
                 preemption.requeue()
@@ -196,7 +204,10 @@ def _shard_lines(role: Role, settings: ShardSettings, folder: Path) -> Iterator[
     A line's hash picks its shard, so such duplicates always meet in one job.
     """
     parallel_hashes: set[int] = set()
-    records = chain.from_iterable(read_tsv(folder / path) for path in layout.TO_TRANSLATE[role])
+    paths = layout.to_translate(role, both_directions=settings.both_directions)
+    records = chain.from_iterable(
+        read_tsv(folder / path, reverse=role != "teacher") for path in paths
+    )
     for number, (text, *reference) in enumerate(records):
         text_hash = sentence_hash(text)
         if text_hash % settings.shards != settings.shard - 1:

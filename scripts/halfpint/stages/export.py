@@ -9,7 +9,7 @@ from typing import Self
 
 from halfpint.config.preflight import Preflight
 from halfpint.config.pruning import Prune
-from halfpint.converters import incompatibilities
+from halfpint.converters import NO_TARGET_TAGS, ONE_WAY_TARGETS, incompatibilities
 from halfpint.formats import layout
 from halfpint.formats.architecture import VOCAB_SIZE_MULTIPLE
 from halfpint.formats.layout import ExportTarget
@@ -73,6 +73,10 @@ def preflight(preflight: Preflight) -> None:
             require_extra("export", "ctranslate2", "ctranslate2")
         if EXPORTED_VARIANT[target] == INT8 and 8 not in config.quantize.bits:
             problems.append(f"quantize.bits: {target} takes the 8-bit file. Add 8 to this list.")
+        if config.languages.both_directions and target in ONE_WAY_TARGETS:
+            problems.append(
+                f"languages.both_directions: {NO_TARGET_TAGS}. Remove {target} from export."
+            )
         student, inherited = config.students[name], preflight.inherited_architecture(name)
         # The presets that the corpus's size can select all fit the same engines.
         architecture = inherited or student.model.architecture(vocab_size, "micro")

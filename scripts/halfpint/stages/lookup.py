@@ -30,7 +30,7 @@ class LookUpTests(Job):
 
     @property
     def tests(self) -> list[str]:
-        return self.config.data.test_names
+        return self.config.scored_tests
 
     @property
     def pairs(self) -> Path:
@@ -38,19 +38,23 @@ class LookUpTests(Job):
 
     @property
     def inputs(self) -> list[Path]:
-        return [self.pairs, *map(layout.test_source, self.tests)]
+        return [self.pairs, *self.sources]
+
+    @property
+    def sources(self) -> list[Path]:
+        return list(map(layout.test_source, self.tests))
 
     @property
     def outputs(self) -> list[Path]:
         return list(map(layout.tm_matches, self.tests))
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
-        comparisons = stats.test_lines * len(self.config.data.test_names) * stats.pairs
+        comparisons = stats.test_lines * len(self.tests) * stats.pairs
         seconds = 2 * reading_seconds(self.plan) + comparisons / COMPARISONS_PER_SECOND
         return Resources(BASE_BYTES, seconds)
 
     def estimate(self, sample: SampleRun) -> Cost:
-        cost = measure_command("lookup", "--tests", *self.config.data.test_names)
+        cost = measure_command("lookup", "--tests", *self.tests)
         return cost.scaled(sample.stats.pairs / sample_pairs())
 
 

@@ -73,12 +73,13 @@ class MergeShards(Job):
 
     @property
     def settings(self) -> MergeSettings:
+        has_corpus = self.role == "teacher" or self.config.languages.both_directions
         return MergeSettings(
             role=self.role,
             shards=self.config.distill.shards,
             max_ratio=self.config.distill.max_ratio,
             tests=self.config.data.test_names,
-            weighted=self.role == "teacher" and bool(self.plan.weights_file),
+            weighted=has_corpus and bool(self.plan.weights_file),
             drop_copies=self.config.data.clean.drop_copies,
         )
 
@@ -99,7 +100,8 @@ class MergeShards(Job):
         write_tsv(self.shards[0], ((str(number), *pair) for number, pair in pairs))
         settings = self.settings.model_copy(update={"shards": 1})
         cost = measure_command("merge", "--settings", settings, output=self.output)
-        return cost.scaled(sample.stats.lines_to_translate(self.role) / sample_pairs())
+        lines = sample.stats.lines_to_translate(self.role, self.config.languages.both_directions)
+        return cost.scaled(lines / sample_pairs())
 
 
 def merge_shards(settings: MergeSettings, folder: Path) -> None:

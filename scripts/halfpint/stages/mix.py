@@ -7,6 +7,7 @@ example:
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain, starmap
 from pathlib import Path
 from random import Random
 from typing import Self
@@ -45,6 +46,8 @@ class MixSettings(Section):
     shares: dict[str, float] = {}
     """The share of `references` or of a role in the mix. A part without one occurs once."""
     augment: Augment | None = None
+    both_directions: bool = False
+    """Whether the reverse direction gets a mix too. Each source then starts with a target tag."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,8 @@ class MixCorpus(Job):
     def is_needed(self) -> bool:
         """Return whether the student's data differs from the run's encoded corpus."""
         student = self.config.students[self.student]
-        return bool(student.augment or student.init_from or self.has_teachers)
+        has_tags = self.config.languages.both_directions
+        return bool(student.augment or student.init_from or self.has_teachers or has_tags)
 
     @property
     def has_teachers(self) -> bool:
@@ -109,6 +113,7 @@ class MixCorpus(Job):
             roles=self.config.distilled_roles if self.has_teachers else [],
             shares=self.config.distill.shares if self.has_teachers else {},
             augment=self.config.students[self.student].augmentation,
+            both_directions=self.config.languages.both_directions,
         )
 
     @property
@@ -125,7 +130,8 @@ class MixCorpus(Job):
         all_sizes = {
             "references": stats.weighted_pairs,
             "teacher": stats.weighted_pairs + stats.source_lines,
-            "back_translation": stats.target_lines,
+            "back_translation": stats.weighted_pairs * settings.both_directions
+            + stats.target_lines,
         }
         # A part has no pairs if `stats` dates from before it was added to the config.
         sizes = {part: max(1, all_sizes[part]) for part in ("references", *settings.roles)}
@@ -140,7 +146,10 @@ class MixCorpus(Job):
 
     def estimate(self, sample: SampleRun) -> Cost:
         augment = self.settings.augment
-        one_copy = MixSettings(augment=augment and augment.model_copy(update={"copies": 1}))
+        one_copy = MixSettings(
+            augment=augment and augment.model_copy(update={"copies": 1}),
+            both_directions=self.settings.both_directions,
+        )
         options = ["--settings", one_copy, *self.start_option, "--output", self.output]
         cost = measure_command("mix", *options, output=self.output)
         pairs, copies = self.size(sample.stats)
@@ -148,39 +157,66 @@ class MixCorpus(Job):
         return cost.scaled(pairs * copies / mixed_pairs)
 
 
-class EncodeForParent(Job):
-    """This job tokenizes the parallel corpus with the parent's vocabulary, to adapt it on."""
+class EncodeForTeacher(Job):
+    """Such a job tokenizes the parallel corpus otherwise than the encode stage, for a teacher."""
 
-    rule = "encode_for_parent"
-    output = layout.ENCODED_FOR_PARENT
-    parent = layout.copied_teacher("teacher")
     trial = DATA_TRIAL
     identified_by = ("settings",)
-
-    @classmethod
-    def planned(cls, plan: Plan) -> list[Self]:
-        return [cls(plan)] if plan.config.adapts_parent else []
+    start: Path | None = None  # The model whose vocabulary replaces the run's.
 
     @property
     def settings(self) -> MixSettings:
-        return MixSettings(seed=self.config.seed)
+        return MixSettings(
+            seed=self.config.seed, both_directions=self.config.languages.both_directions
+        )
+
+    @property
+    def start_option(self) -> list[str | Path]:
+        return ["--start", self.start] if self.start else []
 
     @property
     def inputs(self) -> list[Path]:
-        return [layout.TRAIN_PAIRS, layout.CLEANING, self.parent]
+        return [layout.TRAIN_PAIRS, layout.CLEANING, self.start or layout.VOCABULARY]
 
     @property
     def outputs(self) -> list[Path]:
         return [self.output / name for name in layout.MIXED_FILES]
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
-        seconds = 2 * reading_seconds(self.plan) * stats.weighted_pairs / stats.pairs
-        return Resources(2 * BASE_BYTES + 2 * stats.weighted_pairs, seconds)
+        pairs, _ = _pairs_and_copies({"references": stats.weighted_pairs}, self.settings)
+        seconds = 2 * reading_seconds(self.plan) * pairs / stats.pairs
+        return Resources(2 * BASE_BYTES + 2 * pairs, seconds)
 
     def estimate(self, sample: SampleRun) -> Cost:
-        options = ["--settings", self.settings, "--start", self.parent, "--output", self.output]
+        options = ["--settings", self.settings, *self.start_option, "--output", self.output]
         cost = measure_command("mix", *options, output=self.output)
         return cost.scaled(sample.stats.pairs / sample_pairs())
+
+
+class EncodeForParent(EncodeForTeacher):
+    """This job uses the parent's vocabulary, for the parent to be adapted on the corpus."""
+
+    rule = "encode_for_parent"
+    output = layout.ENCODED_FOR_PARENT
+    start = layout.copied_teacher("teacher")
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        return [cls(plan)] if plan.config.adapts_parent else []
+
+
+class EncodeBothWays(EncodeForTeacher):
+    """This job writes each pair in both directions, for a bidirectional teacher."""
+
+    rule = "encode_both_ways"
+    output = layout.ENCODED_BOTH_WAYS
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        config = plan.config
+        return (
+            [cls(plan)] if config.teacher_goes_both_ways and config.teacher.kind == "train" else []
+        )
 
 
 def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, output: Path) -> None:
@@ -193,22 +229,24 @@ def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, outp
     sizes = {part: weighted_size(runs) for part, runs in weight_runs.items()}
     _, copies = _pairs_and_copies(sizes, settings)
     random = Random(f"mix {settings.seed}")
+    counts, is_augmented = Counter(dict.fromkeys(files, 0)), bytearray()
 
-    def one_copy() -> Iterator[tuple[str, Record]]:
-        for part, factor in sampling_factors(sizes, settings.shares).items():
+    def one_copy(reverse: bool) -> Iterator[tuple[str, Record]]:
+        for part, factor in _factors(sizes, settings.shares, reverse=reverse).items():
             weights = pair_weights(weight_runs[part])
-            for pair, weight in zip(read_tsv(files[part]), weights, strict=True):
+            for pair, weight in zip(read_tsv(files[part], reverse=reverse), weights, strict=True):
                 for _ in range(int(factor * weight + random.random())):  # Stochastic rounding.
                     yield part, pair
 
-    augmenter = None
-    if settings.augment:
-        pairs = reservoir_sample((pair for _, pair in one_copy()), ALIGNMENT_PAIRS, settings.seed)
-        augmenter = Augmenter(settings.augment, vocabulary, pairs, settings.seed)
-    counts, is_augmented = Counter(dict.fromkeys(files, 0)), bytearray()
-
-    def encoded_pairs() -> Iterator[tuple[list[int], list[int]]]:
-        for part, pair in (entry for _ in range(copies) for entry in one_copy()):
+    def encoded_pairs(
+        vocabulary: Vocabulary, reverse: bool
+    ) -> Iterator[tuple[list[int], list[int]]]:
+        augmenter = None
+        if settings.augment:
+            pairs = (pair for _, pair in one_copy(reverse))
+            sample = reservoir_sample(pairs, ALIGNMENT_PAIRS, settings.seed)
+            augmenter = Augmenter(settings.augment, vocabulary, sample, settings.seed)
+        for part, pair in (entry for _ in range(copies) for entry in one_copy(reverse)):
             text = augmenter.augment_text(pair) if augmenter else pair
             source, target = vocabulary.encode(text[0]), vocabulary.target.encode(text[1])
             resegmented = augmenter.sample_subwords(source) if augmenter else source
@@ -216,7 +254,11 @@ def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, outp
             is_augmented.append(text != pair or resegmented != source)
             yield vocabulary.source_prefix + resegmented, target
 
-    write_encoded(output, encoded_pairs())
+    directions = [(vocabulary, False)]
+    if settings.both_directions:
+        to_source, to_target = map(vocabulary.with_tag, vocabulary.target_tags().values())
+        directions = [(to_target, False), (to_source, True)]
+    write_encoded(output, chain.from_iterable(starmap(encoded_pairs, directions)))
     write_bytes(output / layout.AUGMENTED, bytes(is_augmented))
     write_json(output / layout.MIX, {"copies": copies, "pairs": counts})
     parts = ", ".join(f"{part} {count:,}" for part, count in counts.items())
@@ -260,12 +302,26 @@ def main(argv: list[str]) -> None:
     mix_corpus(args.settings, vocabulary, Path(), args.output)
 
 
+def _factors(
+    sizes: Mapping[str, float], shares: Mapping[str, float], *, reverse: bool
+) -> dict[str, float]:
+    """Return one direction's factors. In reverse, the teacher's are the back-translations."""
+    if reverse:
+        shares = {
+            "teacher" if part == "back_translation" else part: x for part, x in shares.items()
+        }
+    return sampling_factors(sizes, shares)
+
+
 def _pairs_and_copies(sizes: Mapping[str, float], settings: MixSettings) -> tuple[float, int]:
-    factors = sampling_factors(sizes, settings.shares)
-    pairs = sum(factor * sizes[part] for part, factor in factors.items())
+    pairs = sum(
+        factor * sizes[part]
+        for reverse in ([False, True] if settings.both_directions else [False])
+        for part, factor in _factors(sizes, settings.shares, reverse=reverse).items()
+    )
     if not settings.augment:
         return pairs, 1
     return pairs, settings.augment.copies or defaults.augmentation_copies(pairs)
 
 
-STAGE = Stage([EncodeForParent, MixCorpus], revision=1)
+STAGE = Stage([EncodeForParent, EncodeBothWays, MixCorpus], revision=1)

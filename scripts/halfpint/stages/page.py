@@ -82,7 +82,11 @@ class WritePage(Job):
     @property
     def inputs(self) -> list[Path]:
         tests = self.config.data.test_names
-        texts = [*layout.held_out(tests), *map(layout.tm_matches, tests), *self.translations]
+        texts = [
+            *layout.held_out(tests),
+            *map(layout.tm_matches, self.config.scored_tests),
+            *self.translations,
+        ]
         return [layout.SUMMARY_JSON, layout.CLEANING, *texts, *self.models]
 
     @property

@@ -71,10 +71,10 @@ class WriteReport(Job):
     @property
     def settings(self) -> ReportSettings:
         config, missing = self.config, self.config.data.missing_references
-        tests = config.data.test_names
+        tests = config.scored_tests
         return ReportSettings(
             name=config.name,
-            languages=config.languages,
+            languages=config.languages.pair,
             systems=list(systems(self.plan)),
             tests=tests,
             teachers=list(config.teachers),
@@ -99,11 +99,15 @@ class WriteReport(Job):
         stages = ("teacher", "student", "binarize", "shortlist", "export", "translate")
         return [
             layout.CLEANING,
-            *map(layout.test_reference, config.data.test_names),
+            *self.references,
             *map(layout.distilled_counts, config.distilled_roles),
             *(path for stage in stages for path in targets[stage]),
             *self.timings,
         ]
+
+    @property
+    def references(self) -> list[Path]:
+        return list(map(layout.test_reference, self.config.scored_tests))
 
     @property
     def timings(self) -> list[Path]:
@@ -128,7 +132,7 @@ def scoring_seconds(sample: SampleRun) -> float:
 
     config, lines = sample.plan.config, validation_sources()
     per_line = seconds_of(lambda: Scorer(lines, config.languages.target).scores(lines)) / len(lines)
-    translations = len(config.data.test_names) * len(systems(sample.plan))
+    translations = len(config.scored_tests) * len(systems(sample.plan))
     return per_line * sample.stats.test_lines * translations
 
 
@@ -138,7 +142,10 @@ def summarize(settings: ReportSettings, folder: Path) -> Summary:
     from halfpint.metrics.scoring import Scorer
 
     scorers = {
-        test: Scorer([*read_lines(folder / layout.test_reference(test))], settings.languages.target)
+        test: Scorer(
+            [*read_lines(folder / layout.test_reference(test))],
+            layout.reversed_target(test) or settings.languages.target,
+        )
         for test in settings.tests
     }
 
@@ -196,6 +203,7 @@ def summarize(settings: ReportSettings, folder: Path) -> Summary:
         "halfpint": __version__,
         "name": settings.name,
         "languages": settings.languages.model_dump(),
+        "both_directions": any(map(layout.reversed_target, settings.tests)),
         "training_pairs": cleaning["kept"],
         "source_lines": cleaning["mono"]["source"]["kept"],
         "agreement": settings.agreement.model_dump(),

@@ -8,7 +8,9 @@ example:
 """
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
+from statistics import fmean
 from typing import Self
 
 from halfpint.cli.arguments import add_settings, command_parser, protect_model
@@ -19,7 +21,6 @@ from halfpint.data.lexical_shortlist import PAIRS_PER_PIECE, build_shortlist
 from halfpint.formats import layout
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.variants import Bits, variant_for
-from halfpint.inference.line_translator import LineTranslator
 from halfpint.inference.translator import build_engine
 from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.job import Stage
@@ -32,7 +33,6 @@ from halfpint.stages.train import StudentJob, TrainStudent
 from halfpint.utils.files import read_tsv, write_json
 from halfpint.utils.logging import info
 
-BATCH_SIZE = 32
 LEXICON_BYTES = 2e9
 
 
@@ -128,7 +128,7 @@ def add_shortlist(
 
     A shortlist that lacks a word makes the model invent another, so it is always measured.
     """
-    from halfpint.metrics.scoring import Scorer
+    from halfpint.metrics.directions import Direction, directions_of
 
     plain = replace(ModelFile.load(model), shortlist=None)
     corpus, sizes = EncodedCorpus.open(data), settings.sizes
@@ -136,19 +136,19 @@ def add_shortlist(
     if start and (inherited := ModelFile.load(start).shortlist):
         shortlist = shortlist.union(inherited)  # It has words that the new corpus lacks.
     shortlisted = replace(plain, shortlist=shortlist)
-    sources, references = zip(*filter(all, read_tsv(layout.VALID_PAIRS)), strict=True)
+    directions = directions_of(plain, read_tsv(layout.VALID_PAIRS))
 
-    def translate(candidate: ModelFile) -> list[str]:
+    def translate(candidate: ModelFile) -> list[list[str]]:
         engine = build_engine(candidate, "int8", settings.engine, threads=1)
-        return LineTranslator(engine, plain, BATCH_SIZE, settings.beam).translate(sources)
+        return [direction.translate(engine, beam=settings.beam) for direction in directions]
 
     hypotheses = translate(plain), translate(shortlisted)
-    bleu_without, bleu_with = map(Scorer(references, plain.target_language).bleu, hypotheses)
+    bleu_without, bleu_with = (fmean(map(Direction.bleu, directions, x)) for x in hypotheses)
     check = {
         "kept": bleu_without - bleu_with <= MAX_SHORTLIST_LOSS,
         "bleu_without": round(bleu_without, 2),
         "bleu_with": round(bleu_with, 2),
-        "changed_lines": round(sum(map(str.__ne__, *hypotheses)) / len(sources), 4),
+        "changed_lines": round(fmean(map(str.__ne__, *(chain(*x) for x in hypotheses))), 4),
     }
     (shortlisted if check["kept"] else plain).save(output)
     write_json(trial, check)

@@ -8,16 +8,17 @@ example:
 """
 
 import time
+from abc import abstractmethod
 from argparse import ArgumentParser
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from halfpint.cli.arguments import add_settings, command_parser, positive
-from halfpint.config.defaults import pretrained_recipe
 from halfpint.config.preflight import Preflight
+from halfpint.config.pretraining import pretraining_name
 from halfpint.config.teachers import TeacherSettings
 from halfpint.config.training import Model, TrainSettings
 from halfpint.formats import layout
@@ -45,7 +46,6 @@ from halfpint.teachers.kinds import configured_teachers, teacher_kind
 from halfpint.teachers.speed import Speed, probe_speed, time_teacher
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import (
-    partial_path,
     read_lines,
     read_tsv,
     sorted_json,
@@ -57,7 +57,11 @@ from halfpint.utils.logging import info, warn
 from halfpint.utils.preemption import STOPPED, stopping_on_sigterm
 from halfpint.utils.timing import seconds_of
 
+if TYPE_CHECKING:
+    from halfpint.teachers.huggingface.training import TeacherTraining
+
 DECODING_THREADS = 4
+MEMBER_SEED_STRIDE = 1_000_003
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,11 @@ class TeacherJob(Job):
     @property
     def teacher_files(self) -> list[Path]:
         """Return the files to wait for. The card stands for a fine-tuned model's folder."""
-        return [layout.teacher_card(self.role), *filter(None, [self.model_file])]
+        return [
+            layout.teacher_card(self.role),
+            *filter(None, [self.model_file]),
+            *self.kind.other_members,
+        ]
 
     @property
     def downloads(self) -> list[Path]:
@@ -100,9 +108,19 @@ class TeacherJob(Job):
     @property
     def identity(self) -> str:
         """Return what the teacher's card depends on, with checksums in place of paths."""
-        teacher = self.kind.identity(self.plan.model_checksums)
-        seed = self.config.seed if self.kind.is_finetuned else None
-        return sorted_json([teacher, self.config.languages.model_dump(), seed, STAGE.revision])
+        return self.identity_without()
+
+    def identity_without(self, *keys: str) -> str:
+        settings = self.kind.identity(self.plan.model_checksums)
+        teacher = {key: value for key, value in settings.items() if key not in keys}
+        seed = self.config.seed if isinstance(self, HuggingFaceTraining) else None
+        return sorted_json([teacher, self.config.languages.pair.model_dump(), seed, self.revision])
+
+    @property
+    def pretrained(self) -> list[Path]:
+        """Return the folder that its continued pre-training writes, if it has any."""
+        role = self.kind.pretrained_role
+        return [layout.pretrained_teacher(role)] if role else []
 
     @property
     def trial(self) -> Trial:
@@ -114,8 +132,9 @@ class TeacherJob(Job):
         """Return what it takes to load the teacher and translate so many lines."""
         if self.role == "teacher" and (parent := self.plan.teaching_parent):
             parameters = parent.architecture.parameters
-        elif self.kind.is_trained:
-            parameters = TrainTeacher(self.plan, self.role).architecture(stats).parameters
+        elif isinstance(self.kind, TrainedKind):
+            architecture = TrainTeacher(self.plan, self.kind.owning_role).architecture(stats)
+            parameters = architecture.parameters * self.kind.config.ensemble
         else:
             parameters = self.kind.parameters()
         operations = 2 * parameters * self.config.beam(self.role) * lines * stats.sentence_tokens
@@ -152,10 +171,14 @@ class TrainTeacher(train.TrainingJob):
 
     @property
     def start(self) -> Path | None:
+        if pretraining := pretraining_name(self.config, self.role):
+            return layout.pretrained(pretraining)
         return layout.copied_teacher(self.role) if self.parent else None
 
     @property
     def data_folder(self) -> Path:
+        if self.config.teacher_goes_both_ways:
+            return layout.ENCODED_BOTH_WAYS
         return layout.ENCODED_FOR_PARENT if self.parent else layout.ENCODED
 
     @property
@@ -184,11 +207,59 @@ class TrainTeacher(train.TrainingJob):
             languages=self.config.languages_of(self.role),
             model=Model() if self.parent else teacher.model,
             train=teacher.training if self.parent else teacher.train,
+            both_directions=self.config.teacher_goes_both_ways,
+            pretrained=bool(pretraining_name(self.config, self.role)),
             adapting=bool(self.parent),
         )
 
+    def data_size(self, stats: CorpusStats) -> tuple[float, int]:
+        return stats.weighted_pairs * (2 if self.config.teacher_goes_both_ways else 1), 1
+
     def architecture(self, stats: CorpusStats) -> Architecture:
         return self.parent.architecture if self.parent else super().architecture(stats)
+
+
+@dataclass(frozen=True)
+class TrainEnsembleMember(TrainTeacher):
+    """This job trains an ensemble's second or later model, which differs only in its seed."""
+
+    member: int
+
+    @classmethod
+    def planned(cls, plan: Plan) -> list[Self]:
+        teachers = configured_teachers(plan.config)
+        return [
+            cls(plan, role, number)
+            for role, kind in teachers.items()
+            for number, _ in enumerate(kind.other_members, start=2)
+            if kind.is_trained
+        ]
+
+    @property
+    def rule(self) -> str:
+        return "train_ensemble_member"
+
+    @property
+    def output(self) -> Path:
+        return layout.ensemble_member(self.role, self.member)
+
+    @property
+    def checkpoint(self) -> Path:
+        return layout.member_checkpoint(self.role, self.member)
+
+    @property
+    def name(self) -> str:
+        return f"train_{self.role}.member{self.member}"
+
+    @property
+    def trial(self) -> Trial:
+        return TrainTeacher(self.plan, self.role).trial
+
+    @property
+    def settings(self) -> TrainSettings:
+        # Runs with neighbouring seeds then share no member.
+        seed = self.config.seed + MEMBER_SEED_STRIDE * (int(self.member) - 1)
+        return super().settings.model_copy(update={"seed": seed})
 
 
 class DownloadTeacher(TeacherJob):
@@ -249,7 +320,7 @@ class DescribeTeacher(TeacherJob):
 
     @property
     def inputs(self) -> list[Path]:
-        return [self.model_file] if self.model_file else []
+        return [*filter(None, [self.model_file]), *self.kind.other_members, *self.pretrained]
 
     @property
     def name(self) -> str:
@@ -267,14 +338,68 @@ class DescribeTeacher(TeacherJob):
         return Cost(profile.startup_seconds, profile.memory_mb)
 
 
-class FinetuneTeacher(TeacherJob):
+class HuggingFaceTraining(TeacherJob):
+    """Such a job trains a Hugging Face teacher further."""
+
+    threads, uses_gpu = train.THREADS, True
+    identified_by = ("identity",)
+    is_costly = True
+
+    @property
+    @abstractmethod
+    def checkpoint(self) -> Path: ...
+
+    @abstractmethod
+    def sentences(self, stats: CorpusStats) -> float:
+        """Return the number of pairs or lines in an epoch."""
+
+    @property
+    def trial(self) -> Trial:
+        return Trial(self.rule, self.role)
+
+    @property
+    def kept_files(self) -> list[Path]:
+        return [layout.metrics(self.checkpoint)]
+
+    @property
+    def checks(self) -> list[Path]:
+        return self.downloads
+
+    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
+        parameters = self.kind.parameters()
+        operations = 12 * parameters * self.sentences(stats) * stats.sentence_tokens
+        memory = (TORCH_BYTES + 40 * parameters) * allocation.processes
+        return Resources(memory, allocation.seconds_for(operations))
+
+    def estimate_training(self, sample: SampleRun, task: "type[TeacherTraining]") -> Cost:
+        from halfpint.training.distributed import DistributedContext
+        from halfpint.training.timing import extrapolate_training, trial_training
+
+        training = task(HuggingFaceKind(self.teacher_settings), Path(), sample.threads)
+        model, corpus, startup_seconds = training.model, training.data.corpus, time.process_time()
+        tokens = corpus.target_tokens / len(corpus) * self.sentences(sample.stats)
+        recipe = training.recipe(training.section, round(tokens))
+        validation_seconds = training.validation_seconds(sample.stats.valid_lines)
+        parameters = model.inner.num_parameters()
+        section = trial_training(recipe, parameters, model.inner.device, model.threads)
+        seconds, checkpoint_bytes = extrapolate_training(
+            training.trainer(section, self.checkpoint, DistributedContext()),
+            recipe,
+            validation_seconds=validation_seconds,
+            validates_start=True,
+            gpus=sample.gpus,
+            budget_seconds=train.trial_seconds(self.plan),
+        )
+        if self.output in self.pretrained:  # The later trials start from it.
+            training.save(self.output, selected_update=0)
+        return Cost(startup_seconds + seconds, peak_memory_mb(), checkpoint_bytes + 4 * parameters)
+
+
+class FinetuneTeacher(HuggingFaceTraining):
     """This job fine-tunes a pretrained teacher on the parallel corpus, and describes the result."""
 
     rule = "finetune_teacher"
     targets = ("teacher",)
-    threads, uses_gpu = train.THREADS, True
-    identified_by = ("identity",)
-    is_costly = True
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
@@ -290,63 +415,24 @@ class FinetuneTeacher(TeacherJob):
         return layout.teacher_checkpoint(self.role)
 
     @property
-    def trial(self) -> Trial:
-        return Trial(self.rule, self.role)
-
-    @property
     def inputs(self) -> list[Path]:
-        return [layout.TRAIN_PAIRS, layout.VALID_PAIRS, *self.plan.weights_file]
+        return [layout.TRAIN_PAIRS, layout.VALID_PAIRS, *self.plan.weights_file, *self.pretrained]
 
     @property
     def outputs(self) -> list[Path]:
         return [self.output, layout.finetuned_teacher(self.role)]
 
     @property
-    def kept_files(self) -> list[Path]:
-        return [layout.metrics(self.checkpoint)]
-
-    @property
     def name(self) -> str:
         return f"finetune_{self.role}"
 
-    @property
-    def checks(self) -> list[Path]:
-        return self.downloads
-
-    def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
-        parameters = self.kind.parameters()
-        operations = 12 * parameters * stats.weighted_pairs * stats.sentence_tokens
-        memory = (TORCH_BYTES + 40 * parameters) * allocation.processes
-        return Resources(memory, allocation.seconds_for(operations))
+    def sentences(self, stats: CorpusStats) -> float:
+        return stats.weighted_pairs
 
     def estimate(self, sample: SampleRun) -> Cost:
-        from halfpint.teachers.huggingface.finetuning import VALIDATION_PAIRS, build_trainer
-        from halfpint.teachers.huggingface.model import load_original
-        from halfpint.training.distributed import DistributedContext
-        from halfpint.training.timing import extrapolate_training, trial_training
+        from halfpint.teachers.huggingface.finetuning import Finetuning
 
-        kind, stats = HuggingFaceKind(self.teacher_settings), sample.stats
-        assert kind.config.train
-        model, card = load_original(kind, Path())
-        model.to_device(sample.threads, gpu=True)
-        startup_seconds = time.process_time()
-        lines = validation_sources(reverse=self.role == "back_translation")
-        tokens = sum(map(len, model.source_ids(lines))) / len(lines) * stats.weighted_pairs
-        recipe = pretrained_recipe(kind.config.train, round(tokens), model.max_positions)
-        valid_lines = min(stats.valid_lines, VALIDATION_PAIRS)
-        validation_seconds = probe_speed(model, lines, 1).seconds_for(valid_lines, valid_lines)
-
-        training = trial_training(recipe, card.parameters, model.inner.device, model.threads)
-        kind.config = kind.config.model_copy(update={"train": training})
-        seconds, checkpoint_bytes = extrapolate_training(
-            build_trainer(kind, model, card, Path(), self.checkpoint, DistributedContext()),
-            recipe,
-            validation_seconds=validation_seconds,
-            validates_start=True,
-            gpus=sample.gpus,
-            budget_seconds=train.trial_seconds(self.plan),
-        )
-        return Cost(startup_seconds + seconds, peak_memory_mb(), checkpoint_bytes + card.bytes)
+        return self.estimate_training(sample, Finetuning)
 
 
 class CheckTeacher(TeacherJob):
@@ -405,12 +491,12 @@ def profile_teacher(sample: SampleRun, role: Role) -> TeacherProfile:
     startup_seconds, lines = time.process_time(), validation_sources(reverse=reverse)
 
     def time_decoding(model: ModelFile) -> float:
-        model.save(path := partial_path(Path("teacher")))
-        untrained = HalfpintModel(path, "auto", sample.threads, gpu=True)
+        others = [model] * len(kind.other_members)
+        untrained = HalfpintModel(model, "auto", sample.threads, gpu=True, others=others)
         return seconds_of(lambda: untrained.n_best(lines, beam))
 
     if isinstance(kind, TrainedKind):
-        model = ModelFile.load(layout.trained_teacher(role))
+        model = ModelFile.load(kind.model_file)
         per_line = seconds_once_trained(model, time_decoding, reverse=reverse) / len(lines)
         # A single line uses one thread, and shares its batch with no other.
         speed = Speed(2 * sample.threads * per_line, per_line)
@@ -491,7 +577,14 @@ def _parser() -> ArgumentParser:
 
 
 STAGE = Stage(
-    [TrainTeacher, DownloadTeacher, FinetuneTeacher, DescribeTeacher, CheckTeacher],
+    [
+        TrainTeacher,
+        TrainEnsembleMember,
+        DownloadTeacher,
+        FinetuneTeacher,
+        DescribeTeacher,
+        CheckTeacher,
+    ],
     revision=1,
     preflight=preflight,
 )

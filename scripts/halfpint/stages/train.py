@@ -15,6 +15,7 @@ from halfpint.cli.arguments import add_settings, command_parser, positive
 from halfpint.config import defaults
 from halfpint.config.defaults import Recipe
 from halfpint.config.preflight import Preflight, parent_key
+from halfpint.config.pretraining import pretraining_name, pretrainings
 from halfpint.config.training import Model, TrainSettings
 from halfpint.formats import layout
 from halfpint.formats.architecture import Architecture
@@ -110,7 +111,8 @@ class TrainingJob(Job):
             + SHUFFLE_BYTES_PER_PAIR * pairs * copies
             + _activation_bytes(architecture, recipe, 2 * recipe.batch_tokens)
         )
-        operations = 6 * architecture.parameters * recipe.updates * recipe.batch_tokens
+        passes = 2 if recipe.r_drop else 1
+        operations = 6 * passes * architecture.parameters * recipe.updates * recipe.batch_tokens
         return Resources(memory * allocation.processes, allocation.seconds_for(operations))
 
     def estimate(self, sample: SampleRun) -> Cost:
@@ -126,8 +128,16 @@ class TrainingJob(Job):
         shape = {k: v for k, v in asdict(architecture).items() if k in Model.model_fields}
         training = trial_training(recipe, architecture.parameters, device, threads)
         finetune = self.settings.finetune and training
+        pretrain = self.settings.pretrain and self.settings.pretrain.model_copy(
+            update=dict(training)
+        )
         settings = self.settings.model_copy(
-            update={"model": Model(**shape), "train": training, "finetune": finetune}
+            update={
+                "model": Model(**shape),
+                "train": training,
+                "finetune": finetune,
+                "pretrain": pretrain,
+            }
         )
         started = time.perf_counter()
         files = Path(), self.start, Path("unused"), self.data_folder, self.teacher
@@ -146,7 +156,7 @@ class TrainingJob(Job):
             trainer,
             recipe,
             validation_seconds=validation_seconds * stats.valid_lines / len(validation_sources()),
-            validates_start=self.start is not None,
+            validates_start=self.start is not None and settings.start_translates,
             gpus=sample.gpus,
             budget_seconds=trial_seconds(self.plan),
         )
@@ -214,8 +224,13 @@ class TrainStudent(TrainingJob):
         return self.mix.vocabulary
 
     @property
+    def pretrained(self) -> Path | None:
+        name = pretraining_name(self.config, f"students.{self.student}")
+        return layout.pretrained(name) if name else None
+
+    @property
     def start(self) -> Path | None:
-        return self.mix.start
+        return self.pretrained or self.mix.start
 
     @property
     def teacher(self) -> Path | None:
@@ -229,7 +244,9 @@ class TrainStudent(TrainingJob):
         return TrainSettings(
             revision=STAGE.revision,
             seed=self.config.seed,
-            languages=self.config.languages,
+            languages=self.config.languages.pair,
+            both_directions=self.config.languages.both_directions,
+            pretrained=bool(student.pretrain),
             model=student.model,
             train=student.baseline_training if is_baseline else student.train,
             adapting=bool(student.init_from and not student.prune),
@@ -303,11 +320,19 @@ class StudentJob(Job):
 
 
 def training_checkpoints(plan: Plan) -> list[Path]:
-    """Return the checkpoint of every training in the run: teachers', then each student's."""
-    teachers, students = configured_teachers(plan.config), plan.config.students
-    roles = [role for role, kind in teachers.items() if kind.is_trained or kind.is_finetuned]
+    """Return the checkpoint of every training in the run: pre-training, teachers, then students."""
+    students = plan.config.students
+    teachers = configured_teachers(plan.config)
+    checkpoints = list(map(layout.pretraining_checkpoint, pretrainings(plan.config)))
+    for role, kind in teachers.items():
+        if kind.pretrained_role == role:
+            checkpoints.append(layout.teacher_pretraining_checkpoint(role))
+        if kind.is_trained or kind.is_finetuned:
+            members = range(2, 2 + len(kind.other_members))
+            checkpoints.append(layout.teacher_checkpoint(role))
+            checkpoints += (layout.member_checkpoint(role, number) for number in members)
     variants = [FP32, *variants_for(["qat"], plan.config.quantize.bits), BASELINE]
-    return [*map(layout.teacher_checkpoint, roles)] + [
+    return checkpoints + [
         layout.checkpoint(name, variant)
         for name, student in students.items()
         for variant in variants
@@ -368,7 +393,10 @@ def _activation_floats(architecture: Architecture) -> int:
 
 def _activation_bytes(architecture: Architecture, recipe: Recipe, batch_tokens: int) -> int:
     """Return the memory of one micro-batch's activations."""
-    return 4 * min(batch_tokens, recipe.micro_batch_tokens) * _activation_floats(architecture)
+    passes = 2 if recipe.r_drop else 1
+    return (
+        4 * passes * min(batch_tokens, recipe.micro_batch_tokens) * _activation_floats(architecture)
+    )
 
 
 def _thread_bytes(architecture: Architecture) -> int:

@@ -3,13 +3,14 @@
 A system is a student's model variant, computed in one dtype. The command is in `cli.translate`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Self
 
 from halfpint.formats import layout
+from halfpint.formats.layout import Role
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.variants import BASELINE, FP32, GIVEN, PARENT8, PARENT_STAGES, variants_for
 from halfpint.inference.engine import Dtype
@@ -47,7 +48,7 @@ class TranslateTestSet(StudentJob):
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
-        tests = plan.config.data.test_names
+        tests = plan.config.scored_tests
         return [cls(plan, *system, test) for system in systems(plan) for test in tests]
 
     @property
@@ -56,11 +57,15 @@ class TranslateTestSet(StudentJob):
 
     @property
     def inputs(self) -> list[Path]:
-        return [layout.model(self.student, self.stage), layout.test_source(self.test)]
+        return [layout.model(self.student, self.stage), self.source]
+
+    @property
+    def source(self) -> Path:
+        return layout.test_source(self.test)
 
     @property
     def decoding(self) -> str:
-        return decoding_options(self.plan)
+        return decoding_options(self.plan, layout.reversed_target(self.test))
 
     @property
     def name(self) -> str:
@@ -76,7 +81,10 @@ class TranslateTestSet(StudentJob):
 
 @dataclass(frozen=True)
 class TestTeacher(TeacherJob):
+    """This job scores the teacher, or on a reversed test set the back-translation model."""
+
     test: str
+    role: Role = field(init=False)
 
     rule = "test_teacher"
     targets = ("translate",)
@@ -84,10 +92,17 @@ class TestTeacher(TeacherJob):
     fixed_fields = ("role",)
     identified_by = ("decoding",)
 
+    def __post_init__(self) -> None:
+        role = "back_translation" if layout.reversed_target(self.test) else "teacher"
+        object.__setattr__(self, "role", role)  # The class is frozen.
+
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
-        tests = plan.config.data.test_names if plan.config.scores_teacher else []
-        return [cls(plan, "teacher", test) for test in tests]
+        return [cls(plan, test) for test in plan.config.scored_tests if plan.config.scores_teacher]
+
+    @property
+    def source(self) -> Path:
+        return layout.test_source(self.test)
 
     @property
     def output(self) -> Path:
@@ -95,7 +110,7 @@ class TestTeacher(TeacherJob):
 
     @property
     def inputs(self) -> list[Path]:
-        return [*self.teacher_files, layout.test_source(self.test)]
+        return [*self.teacher_files, self.source]
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         return self.decoding_resources(stats.test_lines, stats, allocation)
@@ -126,9 +141,11 @@ def systems(plan: Plan) -> list[System]:
     return found
 
 
-def decoding_options(plan: Plan) -> str:
-    evaluate = plan.config.evaluate
-    return f"--engine {plan.engine} --beam {evaluate.beam} --batch-size {evaluate.batch_size}"
+def decoding_options(plan: Plan, target: str | None = None) -> str:
+    """Return a student's options. A bidirectional one gets `target`, or else the run's."""
+    evaluate, languages = plan.config.evaluate, plan.config.languages
+    options = f"--engine {plan.engine} --beam {evaluate.beam} --batch-size {evaluate.batch_size}"
+    return f"{options} --to {target or languages.target}" if languages.both_directions else options
 
 
 def estimate_decoding(
@@ -150,7 +167,7 @@ def estimate_decoding(
 def _startup_cost(sample: SampleRun, path: Path) -> Cost:
     (empty_file := path.with_name("empty")).touch()
     files = ["--model", path, "--input", empty_file]
-    return measure_command("translate", "--engine", sample.plan.engine, *files)
+    return measure_command("translate", *decoding_options(sample.plan).split(), *files)
 
 
 @cache

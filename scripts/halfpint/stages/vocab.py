@@ -20,7 +20,7 @@ from halfpint.data.vocabulary import (
 from halfpint.formats import layout
 from halfpint.formats.architecture import VOCAB_SIZE_MULTIPLE
 from halfpint.formats.model_file import ModelFile
-from halfpint.formats.vocabulary import Vocabulary
+from halfpint.formats.vocabulary import Vocabulary, target_tag
 from halfpint.pipeline.corpus_stats import CorpusStats, text_bytes
 from halfpint.pipeline.job import Job, Stage
 from halfpint.pipeline.plan import Plan
@@ -35,6 +35,8 @@ LONG_LINE_BYTES = 200
 class VocabSettings(Section):
     seed: int
     vocab: Vocab
+    tags: list[str] = []
+    """A bidirectional run's target tags: its source language's, then its target language's."""
 
 
 class LearnVocab(Job):
@@ -54,7 +56,11 @@ class LearnVocab(Job):
 
     @property
     def settings(self) -> VocabSettings:
-        return VocabSettings(seed=self.config.seed, vocab=self.config.vocab)
+        languages = self.config.languages
+        codes = [languages.source, languages.target] if languages.both_directions else []
+        return VocabSettings(
+            seed=self.config.seed, vocab=self.config.vocab, tags=list(map(target_tag, codes))
+        )
 
     @property
     def texts(self) -> list[Path]:
@@ -75,12 +81,13 @@ class LearnVocab(Job):
     def estimate(self, sample: SampleRun) -> Cost:
         stats, size = sample.stats, vocab_size(self.plan, sample.stats)
         vocab = self.config.vocab.model_copy(update={"size": size})
-        settings = VocabSettings(seed=self.config.seed, vocab=vocab)
+        settings = self.settings.model_copy(update={"vocab": vocab})
         cost = measure_command("vocab", "--settings", settings, output=self.output)
         lines = [side for pair in read_tsv(layout.TRAIN_PAIRS) for side in pair]
         if (learned_size := len(Vocabulary(self.output.read_bytes()))) < size:
             if sample_pairs() < stats.pairs:  # The whole corpus will fill the vocabulary.
-                write_bytes(self.output, learn_vocabulary(lines, size, fill=True).serialized)
+                filled = learn_vocabulary(lines, size, fill=True, tags=settings.tags)
+                write_bytes(self.output, filled.serialized)
             else:
                 sample.save_stats(stats._replace(vocab_size=learned_size))
         sample.measure_sentence_length()
@@ -104,7 +111,7 @@ def main(argv: list[str]) -> None:
     parser = command_parser(__name__, __doc__)
     add_settings(parser, VocabSettings)
     settings = parser.parse_args(argv).settings
-    build_vocabulary(settings.vocab, settings.seed, Path())
+    build_vocabulary(settings.vocab, settings.seed, Path(), settings.tags)
 
 
 STAGE = Stage([LearnVocab], revision=1)

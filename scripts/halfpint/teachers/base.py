@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from halfpint.config.preflight import Preflight
 from halfpint.config.teachers import TeacherSettings
 from halfpint.formats import layout
+from halfpint.formats.layout import Role
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import read_json, write_json
 from halfpint.utils.hardware import peak_memory_mb
@@ -38,6 +39,8 @@ class Card(BaseModel):
     parameters: int = 0
     bytes: int = 0
     selected_update: int = 0
+    ensemble: int = 1  # Each model has a hash. The parameters and bytes are their sums.
+    pretraining: dict[str, Any] | None = None  # What its continued pre-training noted.
 
     def save(self, folder: Path, role: str) -> None:
         write_json(folder / layout.teacher_card(role), self.model_dump())
@@ -88,6 +91,11 @@ class TeacherKind(ABC, Generic[TeacherConfig]):
         return False
 
     @property
+    def pretrained_role(self) -> Role | None:
+        """Return the role in whose folder its pre-training is continued, if it is."""
+        return None
+
+    @property
     def needs_download(self) -> bool:
         return False
 
@@ -95,6 +103,16 @@ class TeacherKind(ABC, Generic[TeacherConfig]):
     def model_file(self) -> Path | None:
         """Return the teacher's halfpint model file in the run's folder, if it has one."""
         return None
+
+    @property
+    def other_members(self) -> list[Path]:
+        """Return the files of the models that decode together with `model_file`."""
+        return []
+
+    @property
+    def owning_role(self) -> Role:
+        """Return the role whose config section this is. One teacher may serve both."""
+        return "teacher" if self.settings.both_directions else self.role
 
     def parameters(self) -> int:
         """Return the model's size, from which its jobs' resources follow."""

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from halfpint.config.preflight import Preflight, language_mismatch
+from halfpint.config.preflight import Preflight, for_languages, language_mismatch
 from halfpint.config.teachers import HalfpintTeacher, ParentTeacher, TrainedTeacher
 from halfpint.formats import layout
 from halfpint.formats.model_file import ModelFile
 from halfpint.inference.engine import Dtype, Engine
 from halfpint.inference.line_translator import LineTranslator
-from halfpint.inference.translator import Translator
+from halfpint.inference.translator import Translator, build_engine
 from halfpint.metrics.latency import MAX_TIMED_LINES
 from halfpint.teachers.base import Card, Teacher, TeacherConfig, TeacherKind
 from halfpint.teachers.batching import TokenBatcher
@@ -24,34 +24,46 @@ GPU_BATCH_TOKENS = 32_768  # Padded source tokens, times the beam size.
 class _ModelFileKind(TeacherKind[TeacherConfig]):
     chunk_lines = 5_000
     timed_lines = MAX_TIMED_LINES
+    cpu_dtype: Dtype | None = None  # By default, its file's.
 
     def describe(self, folder: Path) -> Card:
         path = folder / str(self.model_file)
-        model = ModelFile.load(path)
+        model, files = ModelFile.load(path), [path, *(folder / x for x in self.other_members)]
         return Card(
             kind=self.settings.teacher.kind,
             name=getattr(self.config, "path", path).name,  # A copied file keeps the user's name.
-            sha256=sha256_of(path),
+            sha256=",".join(map(sha256_of, files)),
             licence=model.licence,
             dtype="int8" if model.is_binarized else "fp32",
             model=str(self.model_file),
-            parameters=model.architecture.parameters,
-            bytes=path.stat().st_size,
+            parameters=model.architecture.parameters * len(files),
+            bytes=sum(file.stat().st_size for file in files),
+            ensemble=len(files),
             selected_update=model.selected_update,
         )
 
     def load(self, folder: Path, threads: int, *, gpu: bool, engine: str = "auto") -> Teacher:
-        return HalfpintModel(folder / str(self.model_file), engine, threads, gpu=gpu)
+        paths = [folder / str(path) for path in (self.model_file, *self.other_members)]
+        model, *others = map(ModelFile.load, paths)
+        model = for_languages(model, self.settings.languages)
+        return HalfpintModel(
+            model, engine, threads, gpu=gpu, others=others, cpu_dtype=self.cpu_dtype
+        )
 
 
 class TrainedKind(_ModelFileKind[TrainedTeacher]):
     @property
     def is_trained(self) -> bool:
-        return True
+        return self.role == self.owning_role
 
     @property
     def model_file(self) -> Path:
-        return layout.trained_teacher(self.role)
+        return layout.trained_teacher(self.owning_role)
+
+    @property
+    def other_members(self) -> list[Path]:
+        numbers = range(2, self.config.ensemble + 1)
+        return [layout.ensemble_member(self.owning_role, number) for number in numbers]
 
     def preflight(self, preflight: Preflight) -> None:
         """Do nothing: this teacher has no file before it is trained."""
@@ -69,11 +81,18 @@ class HalfpintKind(_ModelFileKind[HalfpintTeacher]):
         key, path = f"{self.role}.path", self.config.path
         model = preflight.load_model(key, path, self.settings.languages)
         if mismatch := language_mismatch(model, self.settings.languages):
-            raise HalfpintError(f"{key}: {path} {mismatch}. Choose another model.")
+            remedy = "Choose another model"
+            if self.role != self.owning_role:
+                remedy = "With both_directions, choose a bidirectional one, or add back_translation"
+            raise HalfpintError(f"{self.owning_role}.path: {path} {mismatch}. {remedy}.")
 
 
 class ParentKind(_ModelFileKind[ParentTeacher]):
     """This teacher is the students' parent, after its adaptation if the run has a corpus for it."""
+
+    cpu_dtype = (
+        "int8"  # A parent is large, and not worth distilling at a third of the speed in fp32.
+    )
 
     @property
     def is_trained(self) -> bool:
@@ -89,10 +108,6 @@ class ParentKind(_ModelFileKind[ParentTeacher]):
     def describe(self, folder: Path) -> Card:
         return super().describe(folder).model_copy(update={"name": self.settings.parent_name})
 
-    def load(self, folder: Path, threads: int, *, gpu: bool, engine: str = "auto") -> Teacher:
-        # A parent is large, and is not worth distilling at a third of the speed in fp32.
-        return HalfpintModel(folder / self.model_file, engine, threads, gpu=gpu, cpu_dtype="int8")
-
     def reference_translator(
         self, folder: Path, threads: int, engine: str, beam: int
     ) -> Callable[[list[str]], Iterable[str]]:
@@ -104,13 +119,24 @@ class HalfpintModel(Teacher):
     """This teacher decodes with PyTorch on a GPU if there is one, and else as `Translator` does."""
 
     def __init__(
-        self, path: Path, engine: str, threads: int, *, gpu: bool, cpu_dtype: Dtype | None = None
+        self,
+        model: ModelFile,
+        engine: str,
+        threads: int,
+        *,
+        gpu: bool,
+        others: Sequence[ModelFile] = (),
+        cpu_dtype: Dtype | None = None,
     ) -> None:
-        translator = Translator(path, engine=engine, threads=threads)
-        gpu_engine = _gpu_engine(translator) if gpu and requested_device() != "cpu" else None
-        if cpu_dtype and not gpu_engine:
-            translator, self.dtype = Translator(path, cpu_dtype, engine, threads=threads), cpu_dtype
-        self._model, self._engine = translator.model, gpu_engine or translator.engine()
+        dtype: Dtype = "int8" if model.is_binarized else "fp32"
+        tries_gpu = gpu and requested_device() != "cpu"
+        gpu_engine = _gpu_engine(model, dtype, threads, others) if tries_gpu else None
+        if not gpu_engine:
+            self.dtype = cpu_dtype
+        self._model = model
+        self._engine = gpu_engine or build_engine(
+            model, cpu_dtype or dtype, engine, threads, others
+        )
         self._batcher = TokenBatcher(GPU_BATCH_TOKENS) if gpu_engine else None
         self.engine, self.kernel, self.threads = self._engine.name, self._engine.kernel, threads
 
@@ -127,12 +153,14 @@ class HalfpintModel(Teacher):
         )
 
 
-def _gpu_engine(translator: Translator) -> Engine | None:
+def _gpu_engine(
+    model: ModelFile, dtype: Dtype, threads: int, others: Sequence[ModelFile]
+) -> Engine | None:
     from halfpint.inference.torch_engine import TorchEngine
     from halfpint.training import devices
 
     if (device := devices.choose_device()).type == "cpu":
         return None
-    threads = devices.configure_process(device, translator.threads)
+    threads = devices.configure_process(device, threads)
     devices.allow_tf32(device)
-    return TorchEngine(translator.model, translator.dtype, threads, device)
+    return TorchEngine(model, dtype, threads, device, others)

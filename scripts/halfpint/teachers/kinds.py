@@ -30,7 +30,13 @@ def configured_teachers(config: Config) -> dict[Role, TeacherKind[Any]]:
 
 def _settings(config: Config, role: Role) -> TeacherSettings:
     teacher, languages = config.teachers[role], config.languages_of(role)
-    settings = TeacherSettings(role=role, seed=config.seed, languages=languages, teacher=teacher)
+    settings = TeacherSettings(
+        role=role,
+        seed=config.seed,
+        languages=languages,
+        teacher=teacher,
+        both_directions=config.teacher_goes_both_ways,
+    )
     if teacher.kind != "parent":
         return settings
     name = config.students[config.parent_students[0]].parent_name

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halfpint.config.defaults import Recipe
-from halfpint.data.dataset import EncodedCorpus, Sentences
+from halfpint.data.dataset import Corpus, Sentences
 from halfpint.formats.quantize import Floats
 from halfpint.utils.errors import HalfpintError
 
@@ -36,7 +36,7 @@ class BatchSampler:
 
     def __init__(
         self,
-        corpus: EncodedCorpus,
+        corpus: Corpus,
         recipe: Recipe,
         seed: int,
         teacher_weights: Floats | None = None,
@@ -84,8 +84,9 @@ class BatchSampler:
             micro_batches += np.array_split(pairs, min(count, len(pairs)))
         return micro_batches
 
-    def read(self, pairs: Indices) -> MicroBatch:
-        source, target = self._corpus.read(pairs)
+    def read(self, pairs: Indices, update: int = 0) -> MicroBatch:
+        """Return these pairs. A denoising corpus gives them other noise in each update."""
+        source, target = self._corpus.read(pairs, self.seed << 32 | update)
         teacher_weights = np.empty(0, dtype=np.float32)
         if self._teacher_weights is not None:
             teacher_weights = self._teacher_weights[pairs].repeat(target.lengths)

@@ -64,9 +64,10 @@ class Monitor:
             self._log_window = _Window(now)
 
     def on_validation(self, update: int, score: ValidationScore, is_best: bool) -> None:
-        self._curves.add(update, validation_bleu=score.bleu, validation_loss=score.loss)
-        note = "  (best so far)" if is_best else ""
-        info(f"validation at update {update}: BLEU {score.bleu:.2f}  loss {score.loss:.4f}{note}")
+        bleu = {} if score.bleu is None else {"validation_bleu": score.bleu}
+        self._curves.add(update, **bleu, validation_loss=score.loss)
+        scores = f"{score}  loss {score.loss:.4f}" if bleu else score
+        info(f"validation at update {update}: {scores}{'  (best so far)' * is_best}")
 
     def close(self) -> None:
         self._curves.close()

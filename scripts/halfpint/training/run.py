@@ -1,7 +1,6 @@
-"""Assemble a `Trainer` for a teacher, a student or a fine-tune, and save its best model."""
+"""Assemble a `Trainer` for any of halfpint's own models, and save its best model."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,10 @@ import torch
 from halfpint.config import defaults
 from halfpint.config.defaults import Recipe
 from halfpint.config.training import TrainSettings
-from halfpint.data.dataset import EncodedCorpus
 from halfpint.data.weights import training_size
 from halfpint.formats import layout
-from halfpint.formats.model_file import ModelFile
+from halfpint.formats.model_file import MULTIPLE, UNDETERMINED, ModelFile
 from halfpint.formats.vocabulary import Vocabulary
-from halfpint.inference.engine import Dtype
 from halfpint.models.quantization import build_inference_model, make_quantization_aware
 from halfpint.models.transformer import Transformer
 from halfpint.training import devices
@@ -29,11 +26,11 @@ from halfpint.training.native import NativeBackend, can_train_natively
 from halfpint.training.optimizers import Optimizers
 from halfpint.training.state import TrainingState
 from halfpint.training.step import TrainStep
+from halfpint.training.tasks import denoising_task, translation_task
 from halfpint.training.torch_backend import TorchBackend
 from halfpint.training.trainer import Trainer
-from halfpint.training.validation import validate
 from halfpint.utils.errors import HalfpintError
-from halfpint.utils.files import read_json, read_tsv, sha256_of
+from halfpint.utils.files import read_json, sha256_of
 from halfpint.utils.logging import info
 from halfpint.utils.memory import explaining_out_of_memory
 
@@ -69,10 +66,10 @@ def train(
             threads=threads,
             ranks=ranks,
         )
-        best = trainer.run(validate_start=start is not None)
+        best = trainer.run(validate_start=start is not None and settings.start_translates)
         kept = replace(initial, tensors=initial.tensors | best.tensors, selected_update=best.update)
         ranks.run_on_main(lambda: kept.save(output))
-        info(f"kept update {best.update} (validation BLEU {best.score.bleu:.2f}) as {output}")
+        info(f"kept update {best.update} (validation {best.score}) as {output}")
 
 
 def build_trainer(
@@ -89,12 +86,10 @@ def build_trainer(
 ) -> tuple[ModelFile, Trainer]:
     """Return the initial model and its `Trainer`. The arguments are those of `train`."""
     torch.manual_seed(settings.seed)
-    data, reverse = folder / data, settings.role == "back_translation"
-    corpus = EncodedCorpus.open(data, reverse=reverse)
-    mix = read_json(data / layout.MIX) if (data / layout.MIX).exists() else {}
+    data, make_task = folder / data, denoising_task if settings.pretrain else translation_task
     initial = _load_start(settings, start) if start else _random_model(settings, folder)
-    tokens_per_copy = corpus.target_tokens // mix.get("copies", 1)
-    recipe = defaults.recipe_for(settings, initial.architecture.width, tokens_per_copy)
+    task = make_task(settings, initial, folder, data, device, threads)
+    recipe = defaults.recipe_for(settings, initial.architecture.width, task.epoch_tokens)
     info(", ".join(f"{key} {value}" for key, value in initial.architecture.to_header().items()))
 
     model = Transformer(initial.architecture, recipe.dropout)
@@ -107,7 +102,7 @@ def build_trainer(
 
     teacher_file, teacher_weights = _load_teacher(teacher, initial) if teacher else None, None
     if teacher:
-        teacher_weights = np.full(len(corpus), settings.word_level, dtype=np.float32)
+        teacher_weights = np.full(len(task.corpus), settings.word_level, dtype=np.float32)
         if teacher != start:  # Only the student's fp32 model was trained on augmented text.
             teacher_weights[np.fromfile(data / layout.AUGMENTED, dtype=np.bool_)] = 0
 
@@ -115,6 +110,7 @@ def build_trainer(
     corpus_hashes = [sha256_of(data / name) for name in (layout.IDS, layout.LENGTHS)]
     fingerprint = {
         **recipe.fingerprint(),
+        **task.fingerprint,
         **initial.architecture.to_header(),
         "the scales": settings.scales,
         "the bits": None if settings.bits == 8 else settings.bits,
@@ -128,14 +124,10 @@ def build_trainer(
         "the teacher": teacher and sha256_of(teacher),
     }
     state = TrainingState(model, Optimizers.for_transformer(model, recipe), fingerprint)
-    sampler = BatchSampler(corpus, recipe, settings.seed, teacher_weights)
+    sampler = BatchSampler(task.corpus, recipe, settings.seed, teacher_weights)
     backend = _backend(model, initial, teacher_file, state.optimizers, recipe, threads)
-    pairs = list(read_tsv(folder / layout.VALID_PAIRS, reverse=reverse))
-    dtype: Dtype = "int8" if settings.finetune else "fp32"
-    validator = partial(validate, pairs, initial, dtype, device, threads)
-    return initial, Trainer(
-        TrainStep(state, sampler, backend, ranks), validator, recipe, checkpoint
-    )
+    step = TrainStep(state, sampler, backend, ranks)
+    return initial, Trainer(step, task.validator, recipe, checkpoint)
 
 
 def _backend(
@@ -164,7 +156,7 @@ def _load_start(settings: TrainSettings, path: Path) -> ModelFile:
     model = ModelFile.load(path).as_fp32()
     if model.shortlist:
         info("the start's shortlist is left out. With `shortlist: true`, the run extends it")
-    source, target = settings.languages.source, settings.languages.target
+    source, target = _languages_in_file(settings)
     model = replace(model, source_language=source, target_language=target, shortlist=None)
     if not settings.finetune:
         return model
@@ -177,9 +169,17 @@ def _random_model(settings: TrainSettings, folder: Path) -> ModelFile:
     vocabulary = Vocabulary((folder / layout.VOCABULARY).read_bytes())
     pairs = training_size(read_json(folder / layout.CLEANING))
     architecture = defaults.architecture_for(settings, len(vocabulary), pairs)
-    source, target = settings.languages.source, settings.languages.target
+    source, target = _languages_in_file(settings)
     tensors = Transformer(architecture).export_tensors()
     return ModelFile("fp32", architecture, vocabulary, source, target, tensors)
+
+
+def _languages_in_file(settings: TrainSettings) -> tuple[str, str]:
+    if settings.pretrain:
+        return UNDETERMINED, UNDETERMINED
+    if settings.both_directions:  # The vocabulary's tags name the two.
+        return MULTIPLE, MULTIPLE
+    return settings.languages.source, settings.languages.target
 
 
 def _load_teacher(path: Path, student: ModelFile) -> ModelFile:

@@ -22,12 +22,15 @@ CHECKPOINT_FORMAT = TensorFileFormat(
 class ValidationScore(NamedTuple):
     """A `ValidationScore` is the BLEU and the per-token loss on the validation set."""
 
-    bleu: float
+    bleu: float | None  # Pre-training has none.
     loss: float
+
+    def __str__(self) -> str:
+        return f"loss {self.loss:.4f}" if self.bleu is None else f"BLEU {self.bleu:.2f}"
 
     def is_better_than(self, other: "ValidationScore") -> bool:
         """Compare by BLEU, then by loss: BLEU ties at 0, at 100, and on very short references."""
-        return (self.bleu, -self.loss) > (other.bleu, -other.loss)
+        return (self.bleu or 0, -self.loss) > (other.bleu or 0, -other.loss)
 
 
 class BestModel(NamedTuple):

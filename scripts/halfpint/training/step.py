@@ -1,7 +1,7 @@
 """Run one update: sum gradients over micro-batches and ranks, and step the optimizers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 from typing import Any, NamedTuple
@@ -40,6 +40,16 @@ def require_finite(value: float, name: str) -> None:
         raise NotFiniteError(name)
 
 
+class MemoryFallback(NamedTuple):
+    """A `MemoryFallback` is the last resort when a single pair does not fit into memory."""
+
+    enable_gradient_checkpointing: Callable[[], bool]  # It returns whether that changed anything.
+    remedy: str = ""  # For the error, if that is not enough.
+
+
+NO_FALLBACK = MemoryFallback(lambda: False)
+
+
 class _LoadedUpdate(NamedTuple):
     replicas: list[list[Any]]  # This rank's micro-batches, in the backend's form.
     tokens: int  # Over all ranks.
@@ -58,7 +68,9 @@ class TrainStep:
         sampler: BatchSampler,
         backend: Backend[Any],
         ranks: DistributedContext,
+        fallback: MemoryFallback = NO_FALLBACK,
     ) -> None:
+        self._fallback = fallback
         self.state, self.sampler, self.backend, self.ranks = state, sampler, backend, ranks
         self._max_tokens = sampler.micro_batch_tokens  # Lowered when memory runs out.
         self._loader = ThreadPoolExecutor(1)
@@ -107,7 +119,10 @@ class TrainStep:
         entropy = [self.sampler.seed, update, *([self.ranks.rank] if self.ranks.rank else [])]
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
         replicas = [
-            [self.backend.collate(self.sampler.read(pairs), seed) for pairs in micro_batches]
+            [
+                self.backend.collate(self.sampler.read(pairs, update), seed)
+                for pairs in micro_batches
+            ]
             for micro_batches in self._micro_batches(update)
         ]
         return _LoadedUpdate(
@@ -124,14 +139,18 @@ class TrainStep:
         ]
 
     def _halve_micro_batches(self, update: int) -> None:
-        """Limit micro-batches to half of the update's largest. Raise if each has just one pair."""
+        """Limit micro-batches to half of the update's largest, or fall back if each is one pair."""
         micro_batches = list(chain.from_iterable(self._micro_batches(update)))
         shapes = [(len(pairs), self.sampler.longest_side(pairs)) for pairs in micro_batches]
         if all(pairs == 1 for pairs, _ in shapes):
             length = max(length for _, length in shapes)
+            problem = f"out of memory at update {update}, with one pair of {length} tokens."
+            if self._fallback.enable_gradient_checkpointing():
+                warn(f"{problem} Going on with gradient checkpointing, which is slower.")
+                return
             raise HalfpintError(
-                f"out of memory at update {update}, with one pair of {length} tokens. Set "
-                f"max_sentence_tokens below {length}, or give the job more memory."
+                f"{problem} Set max_sentence_tokens below {length}, or give the job more memory. "
+                f"{self._fallback.remedy}".rstrip()
             )
         self._max_tokens = max(pairs // 2 * length for pairs, length in shapes)
         self._prefetched = {}

@@ -46,6 +46,10 @@ def cpu_has_bf16() -> bool:
     return "avx512_bf16" in _proc_field("cpuinfo", "flags").split()
 
 
+def physical_memory_bytes() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
 def peak_memory_mb(*, children: bool = False) -> float:
     """Return the peak resident memory of this process, or of its largest child, in 10^6 bytes."""
     # On Linux, getrusage also counts the memory of the program that this one replaced.

@@ -14,7 +14,7 @@ def is_out_of_memory(error: Exception) -> bool:
 
 
 @contextmanager
-def explaining_out_of_memory(activity: str) -> Iterator[None]:
+def explaining_out_of_memory(activity: str, remedy: str = "") -> Iterator[None]:
     """Turn running out of memory into one message, where no smaller batch could help."""
     try:
         yield
@@ -23,5 +23,5 @@ def explaining_out_of_memory(activity: str) -> Iterator[None]:
             raise
         raise HalfpintError(
             f"out of memory while {activity}. Give the job more memory, or choose a smaller "
-            "model. A checkpoint that was saved is kept."
+            f"model. A checkpoint that was saved is kept. {remedy}".rstrip()
         ) from None

@@ -22,7 +22,7 @@ def test_less_patience_starts_again_if_it_would_have_stopped_before_the_best(
 ):
     scores = iter([1, 0, 0, 2, 1, 0, 0])
     monkeypatch.setattr(
-        "halfpint.training.run.validate", lambda *_: ValidationScore(next(scores), 1)
+        "halfpint.training.tasks.validate", lambda *_: ValidationScore(next(scores), 1)
     )
     assert run_training(folder, updates=4, validate_every=1, patience=3).selected_update == 4
     assert run_training(folder, updates=4, validate_every=1, patience=2).selected_update == 1

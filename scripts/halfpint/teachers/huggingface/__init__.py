@@ -11,6 +11,7 @@ from typing import Any
 from halfpint.config.preflight import Preflight
 from halfpint.config.teachers import HuggingFaceTeacher
 from halfpint.formats import layout
+from halfpint.formats.layout import Role
 from halfpint.teachers.base import Card, Teacher, TeacherKind
 from halfpint.teachers.protection import ProtectedTeacher
 from halfpint.utils.extras import require_extra
@@ -25,6 +26,10 @@ class HuggingFaceKind(TeacherKind[HuggingFaceTeacher]):
     @property
     def is_finetuned(self) -> bool:
         return self.config.train is not None
+
+    @property
+    def pretrained_role(self) -> Role | None:
+        return self.owning_role if self.config.pretrain else None
 
     @property
     def needs_download(self) -> bool:
@@ -43,6 +48,10 @@ class HuggingFaceKind(TeacherKind[HuggingFaceTeacher]):
             preflight.model_checksums[key] = sha256_of_folder(
                 folder, partial(preflight.checksum, key)
             )
+        if self.role == self.owning_role and (self.config.pretrain or self.config.new_languages):
+            from halfpint.teachers.huggingface.preflight import check_before_training
+
+            check_before_training(self, preflight.run_folder)
 
     def download(self, folder: Path) -> None:
         from halfpint.teachers.huggingface.model import download
@@ -51,9 +60,9 @@ class HuggingFaceKind(TeacherKind[HuggingFaceTeacher]):
         write_json(folder / layout.teacher_download(self.role), facts)
 
     def describe(self, folder: Path) -> Card:
-        from halfpint.teachers.huggingface.model import load_original
+        from halfpint.teachers.huggingface.model import load_before_finetuning
 
-        return load_original(self, folder)[1]
+        return load_before_finetuning(self, folder)[1]
 
     def prepare(self, folder: Path, threads: int) -> Card:
         if not self.is_finetuned:
@@ -67,7 +76,7 @@ class HuggingFaceKind(TeacherKind[HuggingFaceTeacher]):
         from halfpint.training.devices import allow_tf32
 
         card = Card.load(folder, self.role)
-        if card.model:  # It was fine-tuned.
+        if card.model:  # It was trained further.
             name, revision = str((folder / card.model).absolute()), None
         else:
             name, revision = self.config.name, card.revision

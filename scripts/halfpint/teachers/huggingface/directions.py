@@ -1,18 +1,21 @@
 """Tell a multilingual model which language pair to translate. Each family has its own way."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from difflib import get_close_matches
 from functools import partial
 from typing import Any, NamedTuple
 
 from halfpint.config.data import Languages
 from halfpint.config.teachers import HuggingFaceTeacher
+from halfpint.teachers.huggingface.language_codes import add_codes, new_code
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.languages import base_language, matching_code, near_codes, script_of
 from halfpint.utils.logging import warn
 
 T5_FAMILY = ("t5", "mt5", "umt5", "longt5")
+MBART_FAMILY = ("MBart", "MBart50")
+NLLB_CODE = r"([a-z]{3}_[A-Z][a-z]{3})"
 
 _MatchCode = Callable[[str, Collection[str]], str]  # `_match_code`, for one model and pair.
 
@@ -37,8 +40,17 @@ def set_direction(
     languages = config.languages or languages
     match_code = partial(_match_code, config.name, languages)
     family = type(tokenizer).__name__.removesuffix("Fast").removesuffix("Tokenizer")
-    if family in ("Nllb", "M2M100", "MBart", "MBart50"):
-        return _set_languages(match_code, tokenizer, family, config.prefix or "")
+    if family in MBART_FAMILY:
+        return _set_mbart_languages(config, languages, tokenizer, family)
+    if config.new_languages:
+        raise HalfpintError(
+            f"only mBART takes new_languages, and {config.name} is none. Remove it."
+        )
+    if family in ("Nllb", "M2M100"):
+        is_nllb = family == "Nllb"
+        ids = _language_token_ids(NLLB_CODE, tokenizer) if is_nllb else tokenizer.lang_code_to_id
+        codes = match_code("source", ids), match_code("target", ids)
+        return _set_languages(codes, ids, tokenizer, family, config.prefix or "")
     if config.prefix is not None:
         return Direction(config.prefix)
     if family == "Marian":
@@ -68,12 +80,55 @@ def _match_code(model: str, languages: Languages, side: str, model_codes: Collec
     )
 
 
-def _set_languages(match_code: _MatchCode, tokenizer: Any, family: str, prefix: str) -> Direction:
-    if family == "Nllb":
-        ids = _language_token_ids(r"([a-z]{3}_[A-Z][a-z]{3})", tokenizer)
-    else:
-        ids = tokenizer.lang_code_to_id
-    tokenizer.src_lang, tokenizer.tgt_lang = match_code("source", ids), match_code("target", ids)
+def _set_mbart_languages(
+    config: HuggingFaceTeacher, languages: Languages, tokenizer: Any, family: str
+) -> Direction:
+    """Set the tokenizer's languages, after it has got a code for each of the new ones."""
+    known = tokenizer.lang_code_to_id
+    for language, related in config.new_languages.items():
+        if language not in (languages.source, languages.target):
+            pair = f"{languages.source} nor {languages.target}"
+            raise HalfpintError(
+                f"new_languages has {language!r}, which is neither {pair}. Correct it."
+            )
+        if new_code(language) in known:
+            raise HalfpintError(f"{config.name} knows {language!r}. Remove it from new_languages.")
+        if related not in known:
+            raise HalfpintError(
+                f"{config.name} has no code {related!r} for new_languages to start from. Take one "
+                f"such as {', '.join(_related_codes(language, known))}."
+            )
+    add_codes(tokenizer, config.new_languages)
+
+    def code_of(side: str) -> str:
+        if (language := getattr(languages, side)) in config.new_languages:
+            return new_code(language)
+        if matching_code(language, known):
+            return _match_code(config.name, languages, side, known)
+        related = _related_codes(language, known)
+        borrowing = languages.model_dump(include={"source", "target"}) | {side: related[0]}
+        raise HalfpintError(
+            f"{config.name} has no {side} language that matches {language!r}. Related codes may be "
+            f"{', '.join(related)}. Beside its name, either borrow one, as languages: {{source: "
+            f"{borrowing['source']}, target: {borrowing['target']}}}, or add a new code that "
+            f"starts from one, as new_languages: {{{language}: {related[0]}}}."
+        )
+
+    codes = code_of("source"), code_of("target")
+    ids = {code: tokenizer.convert_tokens_to_ids(code) for code in (*known, *codes)}
+    return _set_languages(codes, ids, tokenizer, family, config.prefix or "")
+
+
+def _related_codes(language: str, codes: Collection[str]) -> list[str]:
+    """Return codes to suggest. Those of the same script share the most pieces with it."""
+    same_script = [code for code in codes if script_of(code) == script_of(language)]
+    return near_codes(language, same_script or codes)
+
+
+def _set_languages(
+    codes: tuple[str, str], ids: Mapping[str, int], tokenizer: Any, family: str, prefix: str
+) -> Direction:
+    tokenizer.src_lang, tokenizer.tgt_lang = codes
     # The first mBART starts its decoder from the language. The others write it first.
     key = "decoder_start_token_id" if family == "MBart" else "forced_bos_token_id"
     return Direction(

@@ -1,6 +1,7 @@
 """Translate with a Hugging Face model."""
 
 from collections.abc import Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -18,6 +19,7 @@ from halfpint.teachers.base import Card, Teacher
 from halfpint.teachers.batching import TokenBatcher
 from halfpint.teachers.huggingface import HuggingFaceKind, loading
 from halfpint.teachers.huggingface.directions import set_direction
+from halfpint.teachers.huggingface.language_codes import add_embeddings
 from halfpint.text.normalize import has_letters, normalize
 from halfpint.training import devices
 from halfpint.utils.files import read_json, sha256_of_folder
@@ -43,15 +45,28 @@ class PretrainedModel(Network, Teacher):
         self, config: HuggingFaceTeacher, languages: Languages, name: str, revision: str | None
     ) -> None:
         super().__init__()
-        self.tokenizer, model_config = loading.load_tokenizer(name, revision)
-        self.direction = set_direction(config, languages, self.tokenizer, model_config)
-        self.max_positions: int = getattr(model_config, "max_position_embeddings", MAX_POSITIONS)
-        # `skip_special_tokens` would also drop <unk>, and so hide that a letter is missing.
-        self._hidden_ids = {*self.direction.language_ids, *self.tokenizer.all_special_ids}
-        self._hidden_ids.discard(self.tokenizer.unk_token_id)
+        tokenizer, model_config = loading.load_tokenizer(name, revision)
+        self._set_direction = partial(set_direction, config, languages, model_config=model_config)
+        self.set_tokenizer(tokenizer)
+        self.max_positions = max_positions(model_config)
         self._int8: Int8Search | None = None
         self._origin = name, revision
         self.inner = loading.load_weights(name, revision)  # Checkpoints hold this name.
+        add_embeddings(self.inner, tokenizer, config.new_languages)
+
+    def set_tokenizer(self, tokenizer: Any) -> None:
+        """Take this tokenizer, and set it to the language pair."""
+        self.tokenizer, self.direction = tokenizer, self._set_direction(tokenizer)
+        # `skip_special_tokens` would also drop <unk>, and so hide that a letter is missing.
+        self._hidden_ids = {*self.direction.language_ids, *tokenizer.all_special_ids}
+        self._hidden_ids.discard(tokenizer.unk_token_id)
+
+    def enable_gradient_checkpointing(self) -> bool:
+        """Recompute each layer's activations in the backward pass. Return whether that is new."""
+        if self.inner.is_activation_checkpointing or not self.inner.supports_gradient_checkpointing:
+            return False
+        self.inner.activation_checkpointing_enable()
+        return True
 
     def to_device(self, threads: int, *, gpu: bool) -> Self:
         """Move the model to the job's device, in eval mode, and set PyTorch's threads."""
@@ -142,26 +157,58 @@ def download(config: HuggingFaceTeacher, languages: Languages) -> dict[str, str 
     return {"name": config.name, "requested_revision": config.revision} | facts
 
 
-def load_original(kind: HuggingFaceKind, folder: Path) -> tuple[PretrainedModel, Card]:
-    """Return the model that the config names, before any fine-tune, and its card."""
-    config, languages = kind.config, kind.settings.languages
-    path = folder / layout.teacher_download(kind.role)
+def max_positions(model_config: Any) -> int:
+    return getattr(model_config, "max_position_embeddings", MAX_POSITIONS)
+
+
+def published_version(kind: HuggingFaceKind, folder: Path) -> tuple[str | None, str | None]:
+    """Return the model's commit and licence. Once it is downloaded, this needs no network."""
+    config, path = kind.config, folder / layout.teacher_download(kind.role)
     noted = read_json(path) if path.exists() else {}
     if (noted.get("name"), noted.get("requested_revision")) == (config.name, config.revision):
-        revision, licence = noted["revision"], noted["licence"]  # So this job needs no network.
-    else:
-        revision = loading.resolve_revision(config)
-        licence = loading.read_licence(config, revision)
-    model = PretrainedModel(config, languages, config.name, revision)
-    return model, Card(
+        return noted["revision"], noted["licence"]
+    revision = loading.resolve_revision(config)
+    return revision, loading.read_licence(config, revision)
+
+
+def load_original(kind: HuggingFaceKind, folder: Path) -> tuple[PretrainedModel, Card]:
+    """Return the model that the config names, as it was published, and its card."""
+    config, (revision, licence) = kind.config, published_version(kind, folder)
+    model = PretrainedModel(config, kind.settings.languages, config.name, revision)
+    sha256 = sha256_of_folder(config.folder) if config.folder else None
+    return model, _card(config, model, revision=revision, licence=licence, sha256=sha256)
+
+
+def load_before_finetuning(kind: HuggingFaceKind, folder: Path) -> tuple[PretrainedModel, Card]:
+    """Return the model after any continued pre-training, and its card."""
+    if not kind.pretrained_role:
+        return load_original(kind, folder)
+    path, (revision, licence) = (
+        layout.pretrained_teacher(kind.pretrained_role),
+        published_version(kind, folder),
+    )
+    model = PretrainedModel(
+        kind.config, kind.settings.languages, str((folder / path).absolute()), None
+    )
+    return model, _card(
+        kind.config,
+        model,
+        revision=revision,
+        licence=licence,
+        model=str(path),
+        sha256=sha256_of_folder(folder / path),
+        pretraining=read_json(folder / path / layout.PRETRAINING_FACTS),
+    )
+
+
+def _card(config: HuggingFaceTeacher, loaded: PretrainedModel, **facts: Any) -> Card:
+    return Card(
         kind=config.kind,
         name=config.folder.name if config.folder else config.name,
-        revision=revision,
-        sha256=sha256_of_folder(config.folder) if config.folder else None,
-        direction=model.direction.label,
-        licence=licence,
+        direction=loaded.direction.label,
         dtype="fp32",
         engine=None if config.engine == "auto" else config.engine,
-        parameters=sum(parameter.numel() for parameter in model.parameters()),
-        bytes=sum(parameter.nbytes for parameter in model.parameters()),
+        parameters=sum(parameter.numel() for parameter in loaded.parameters()),
+        bytes=sum(parameter.nbytes for parameter in loaded.parameters()),
+        **facts,
     )

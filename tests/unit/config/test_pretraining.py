@@ -1,0 +1,76 @@
+import pytest
+
+from halfpint import HalfpintError
+from halfpint.config.loading import load_config
+from halfpint.config.pretraining import pretraining_name, pretrainings
+
+ONE_WAY = {"source": "en", "target": "de"}
+BOTH_WAYS = ONE_WAY | {"both_directions": True}
+DATA = {"train": {"source": "a.en", "target": "a.de"}, "mono": {"target": "b.de"}}
+
+
+def config_with(languages=ONE_WAY, **keys):
+    return load_config([], {"languages": languages, "data": DATA, **keys})
+
+
+def test_a_shape_shares_one_pretraining_however_it_is_spelled():
+    config = config_with(
+        teacher={"kind": "train", "pretrain": True},
+        back_translation={"kind": "train", "pretrain": "yes", "model": {"preset": "micro"}},
+        students={
+            "spelled": {"pretrain": {}, "model": {"width": 128, "decoder": "ssru"}},
+            "longer": {"pretrain": {"updates": 9}, "model": {"preset": "micro"}},
+            "deeper": {"pretrain": True, "model": {"encoder_layers": 4}},
+            "teacher": {"pretrain": True},
+            "plain": {"pretrain": None},
+        },
+    )
+    keys = ["teacher", "back_translation", *(f"students.{name}" for name in config.students)]
+    assert [pretraining_name(config, key) for key in keys] == [
+        "default-teacher",
+        "micro",
+        "micro",
+        "micro.students.longer",
+        "128-4-512-4-1-ssru-relu",
+        "default",
+        None,
+    ]
+    assert len(pretrainings(config)) == 5
+
+
+def test_a_bidirectional_teacher_also_back_translates_unless_another_does():
+    codes = {"source": "eng_Latn", "target": "deu_Latn"}
+    teacher = {"kind": "huggingface", "name": "facebook/nllb", "languages": codes}
+    config = config_with(BOTH_WAYS, teacher=teacher)
+    assert config.teachers["back_translation"].languages.target == "eng_Latn"
+    assert config.beam("back_translation") == 4
+    config = config_with(BOTH_WAYS, teacher=teacher, back_translation={"kind": "train"})
+    assert (config.teachers["back_translation"].kind, config.teacher_goes_both_ways) == (
+        "train",
+        False,
+    )
+    assert not config_with(BOTH_WAYS).teachers
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"pretrain": True}, r"It belongs to a student: students\.NAME\.pretrain"),
+        ({"teacher": {"pretrain": True}}, "It needs kind: train or kind: huggingface"),
+        ({"teacher": {"kind": "train", "ensemble": 0}}, "teacher.ensemble"),
+        ({"students": {"a": {"pretrain": {"updates": 0}}}}, "would learn nothing"),
+        ({"students": {"a": {"pretrain": {"mask_ratio": 35}}}}, "students.a.pretrain.mask_ratio"),
+        ({"students": {"a": {"pretrain": True, "init_from": "a/b"}}}, "would undo what init_from"),
+        ({"students": {"a": {"train": {"r_drop": 5, "dropout": 0}}}}, "train.r_drop: .* dropout"),
+        ({"languages": BOTH_WAYS | {"target": "EN"}}, "Give the sides different codes"),
+        ({"languages": BOTH_WAYS, "vocab": {"from": "m"}}, "vocab.from: both_directions needs"),
+        ({"languages": BOTH_WAYS, "students": {"a": {"init_from": "a/b"}}}, "a.init_from: both_"),
+        (
+            {"languages": BOTH_WAYS, "teacher": {"kind": "command", "run": "cat"}},
+            "teacher.run: it is for one direction.* Add a back_translation",
+        ),
+    ],
+)
+def test_a_config_that_cannot_work_names_its_key_and_the_remedy(keys, message):
+    with pytest.raises(HalfpintError, match=message):
+        config_with(**keys)
