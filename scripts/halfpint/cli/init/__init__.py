@@ -3,6 +3,7 @@
 It reads TMX, XLIFF, PO, MO, TSV, CSV, xlsx, JSON Lines, Parquet and WMT's XML, and pairs of
 plain-text, SGML or JSON resource files, also compressed, in an archive or in a folder.
 A file that is named `dev`, `valid` or `test` is used for that.
+Plain text with no partner, or with `mono` in its name, is monolingual text, to pre-train on.
 The languages are detected from the files, unless --source and --target name them.
 
 With --from, the config compresses that model, and text in its source language is enough.
@@ -11,6 +12,7 @@ examples:
   halfpint init --from Helsinki-NLP/opus-mt-en-de my-english.txt --max-bytes 20MB
   halfpint init memory.tmx
   halfpint init train.en train.de test.en test.de
+  halfpint init memory.tmx news.en wiki.de
   halfpint init strings.xlsx --source en --target de --columns Original Final
 """
 
@@ -26,7 +28,7 @@ from pydantic import ByteSize, TypeAdapter, ValidationError
 from halfpint.cli.arguments import add_corpus_options, command_parser, corpus_options
 from halfpint.cli.config_options import LOCAL_CONFIG
 from halfpint.cli.init.config_text import opening_lines
-from halfpint.cli.init.discovery import CorpusEntry, Split, discover_corpora
+from halfpint.cli.init.discovery import CorpusEntry, Split, discover_corpora, monolingual_entries
 from halfpint.cli.init.parent import Parent
 from halfpint.cli.init.preview import preview_corpus
 from halfpint.cli.init.proposal import FEW_PAIRS, choose_sizing, training_lines
@@ -40,7 +42,7 @@ MIN_PAIRS = 3  # One each to train, validate and test on.
 MIN_VALIDATION_PAIRS = 100
 MAX_CORPORA_WITH_EXAMPLES = 6
 MAX_NAMED_CORPORA = 3
-UNITS = {"train": "pairs", "mono": "lines", "valid": "pairs", "test": "pairs"}
+UNITS = {split: "lines" if split.startswith("mono") else "pairs" for split in get_args(Split)}
 
 
 def main(argv: list[str]) -> None:
@@ -51,6 +53,8 @@ def main(argv: list[str]) -> None:
         raise HalfpintError(
             "--max-bytes and --deploy choose how to cut a model. Name it with --from."
         )
+    if args.model and args.mono_target:
+        raise HalfpintError("a parent learns nothing from --mono-target. Leave that out.")
     parent = Parent.load(args.model, args.max_bytes, args.deploy) if args.model else None
     languages, corpora = _discover(args, parent)
 
@@ -62,7 +66,9 @@ def main(argv: list[str]) -> None:
         target_words += words if corpus.split == "train" else 0
     counts = {split: sum(by_name.values()) for split, by_name in counts_by_split.items()}
     main_split: Split = (
-        "mono" if counts_by_split["mono"] and not counts_by_split["train"] else "train"
+        "mono.source"
+        if parent and counts_by_split["mono.source"] and not counts_by_split["train"]
+        else "train"
     )
     if counts[main_split] < MIN_PAIRS:
         raise HalfpintError(
@@ -85,8 +91,10 @@ def main(argv: list[str]) -> None:
         config.writelines(f"{line}\n" for line in lines)
 
     print("In short:", *_summarize(counts_by_split, main_split), sep="\n  ", flush=True)
-    _warn_of_little_text(counts["train"] + counts["mono"], has_parent=bool(parent))
-    if counts["mono"] and counts["train"] and not counts["valid"]:
+    _warn_of_little_text(
+        counts["train"] + counts["mono.source"] * bool(parent), has_parent=bool(parent)
+    )
+    if counts["mono.source"] and counts["train"] and not counts["valid"]:
         _warn_of_small_validation_set(counts["train"])
     flags = [] if args.output == LOCAL_CONFIG else ["--configfile", str(args.output)]
     info(
@@ -102,7 +110,11 @@ def _discover(
     source, target = parent.languages(*given) if parent else given
     try:
         options = corpus_options(args)
-        return discover_corpora(args.files, source, target, options, monolingual=bool(parent))
+        languages, corpora = discover_corpora(
+            args.files, source, target, options, has_parent=bool(parent)
+        )
+        corpora += monolingual_entries(args.mono_source, "source", options)
+        return languages, corpora + monolingual_entries(args.mono_target, "target", options)
     except ValidationError as error:
         problem = format_validation_error(error.errors()[0])
         raise HalfpintError(f"--{problem.removeprefix('file.')}") from None
@@ -155,6 +167,16 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("files", type=Path, nargs="+", metavar="FILE")
     parser.add_argument("--source", metavar="LANG", help="the language to translate from")
     parser.add_argument("--target", metavar="LANG", help="the language to translate into")
+    for side in ("source", "target"):
+        parser.add_argument(
+            f"--mono-{side}",
+            type=Path,
+            nargs="+",
+            action="extend",
+            default=[],
+            metavar="FILE",
+            help=f"text in the {side} language, with no translation",
+        )
     parser.add_argument("--output", type=Path, default=LOCAL_CONFIG, metavar="FILE")
     group = parser.add_argument_group("to compress a model")
     group.add_argument(

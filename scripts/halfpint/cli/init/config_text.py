@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import get_args
 
-from halfpint.cli.init.discovery import CorpusEntry, Split
+from halfpint.cli.init.discovery import MONOLINGUAL_SPLITS, CorpusEntry, Split
 from halfpint.config.data import Languages
 
 
@@ -39,10 +39,11 @@ def _data_lines(
     if entries["train"]:
         yield f"  train:  # About {counts['train']:,} usable pairs."
         yield from (f"    - {entry}" for entry in entries["train"])
-    if entries["mono"]:
-        yield "  mono:"
-        yield f"    source:  # About {counts['mono']:,} usable lines, for the parent to translate."
-        yield from (f"      - {entry}" for entry in entries["mono"])
+    texts = {side: split for side, split in MONOLINGUAL_SPLITS.items() if entries[split]}
+    yield from ["  mono:"] if texts else []
+    for side, split in texts.items():
+        yield f"    {side}:  # About {counts[split]:,} usable lines."
+        yield from (f"      - {entry}" for entry in entries[split])
     yield from (f"  valid: {entry}" for entry in valid)
     yield from ["  test:"] if tests else []
     for number, entry in enumerate(tests, start=1):

@@ -9,6 +9,12 @@ from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple
 
+from halfpint.cli.init.monolingual import (
+    is_named_monolingual,
+    named_languages,
+    side_of,
+    texts_among,
+)
 from halfpint.config.corpora import BilingualFile
 from halfpint.config.data import Languages
 from halfpint.data import bilingual
@@ -32,7 +38,8 @@ from halfpint.utils.files import size_of
 from halfpint.utils.languages import base_language, fitting_code, script_of
 from halfpint.utils.logging import warn
 
-Split = Literal["train", "mono", "valid", "test"]  # `mono` is source text with no translation.
+Split = Literal["train", "mono.source", "mono.target", "valid", "test"]  # Keys under `data`.
+MONOLINGUAL_SPLITS: dict[str, Split] = {"source": "mono.source", "target": "mono.target"}
 
 SAMPLE_UNITS = 2_000  # Languages are detected from this many first translation units.
 FEW_FILES = 8
@@ -69,30 +76,31 @@ def discover_corpora(
     target: str | None,
     options: dict[str, Any],
     *,
-    monolingual: bool = False,
+    has_parent: bool = False,
 ) -> tuple[Languages, list[CorpusEntry]]:
     """Return the language pair and the corpora. Plain text takes only `encoding` of `options`.
 
-    With `monolingual`, a file of one language that has no partner is source text.
+    A file of one language that has no partner is monolingual text. For a parent, it is source text.
     """
-    for path in paths:
-        if not path.exists():
-            raise HalfpintError(f"{path} is not a file. Name each file, as in corpus/*.tmx.")
-        if not size_of(path):
-            raise HalfpintError(f"{path} is empty. Leave it out.")
-    encoding = {key: options[key] for key in options.keys() & {"encoding"}}
+    _check_files(paths)
+    encoding = _encoding_of(options)
     files = [InputFile(path, **encoding) for path in dict.fromkeys(paths)]
-    if monolingual and options == encoding:  # The other options are for tables.
+    if has_parent and options == encoding:  # The other options are for tables.
         files = [text for file in files for text in _source_texts_in(file)]
     for file in files:
         if not (is_archive(file.path) or detect_format(file) or is_sgml(file)):
             refuse_unsupported(file)
     plain_files = list(filter(_is_plain_text, files))
-    groups = _group_parallel_files(plain_files)
+    named_texts = list(filter(is_named_monolingual, plain_files))
+    if len(named_texts) == len(files):  # With nothing else to train on, these may be the corpus.
+        named_texts = []
+    groups = _group_parallel_files([file for file in plain_files if file not in named_texts])
     lone_files = _ungrouped(plain_files, groups)
-    if not monolingual:
-        groups += _pair_leftovers(lone_files)
-        lone_files = []
+    if not has_parent:
+        leftovers = [file for file in lone_files if file not in named_texts]
+        has_corpus = len(lone_files) < len(files)
+        lone_files = named_texts + (texts_among(leftovers) if has_corpus else [])
+        groups += _pair_leftovers([file for file in leftovers if file not in lone_files])
     bilingual_files = [file for file in _ungrouped(files, groups) if file not in lone_files]
 
     to_inspect = [] if source and target else bilingual_files
@@ -104,17 +112,49 @@ def discover_corpora(
     corpora = [entry for file in bilingual_files for entry in _entries(file, paths, options)]
     for sides in (_source_and_target(group, languages) for group in groups):
         corpora.append(CorpusEntry(sides, encoding, _split_of(sides["source"], paths)))
-    _check_source_texts(lone_files, languages, paths)
-    corpora += (CorpusEntry({"path": file.path}, encoding, "mono") for file in lone_files)
+    if has_parent:
+        _check_source_texts(lone_files, languages)
+    for file in lone_files:
+        if (split := _split_of(file.path, paths)) != "train":
+            if not has_parent:
+                raise HalfpintError(
+                    f"{file} is named as data.{split}, but has no translation. Add that under "
+                    "the same name, or leave it out."
+                )
+            warn(f"{file} has no translation, so it is trained on, and is not data.{split}.")
+        corpora += monolingual_entries(
+            [file.path], "source" if has_parent else side_of(file, languages), options
+        )
     return languages, corpora
 
 
-def _check_source_texts(
-    files: list[InputFile], languages: Languages, paths: Sequence[Path]
-) -> None:
+def monolingual_entries(
+    paths: Sequence[Path], side: str, options: dict[str, Any]
+) -> list[CorpusEntry]:
+    """Return the entries of plain-text files in the source or in the target language."""
+    _check_files(paths)
+    return [
+        CorpusEntry({"path": path}, _encoding_of(options), MONOLINGUAL_SPLITS[side])
+        for path in paths
+    ]
+
+
+def _check_files(paths: Sequence[Path]) -> None:
+    for path in paths:
+        if not path.exists():
+            raise HalfpintError(f"{path} is not a file. Name each file, as in corpus/*.tmx.")
+        if not size_of(path):
+            raise HalfpintError(f"{path} is empty. Leave it out.")
+
+
+def _encoding_of(options: dict[str, Any]) -> dict[str, Any]:
+    return {key: options[key] for key in options.keys() & {"encoding"}}
+
+
+def _check_source_texts(files: list[InputFile], languages: Languages) -> None:
     """Refuse files with no partner that may be translations, as the parent would get those too."""
     source, target = languages.source, languages.target
-    named = [_named_languages(file) for file in files]
+    named = [named_languages(file) for file in files]
     for file, codes in zip(files, named, strict=True):
         if base_language(target) in codes and base_language(source) not in codes:
             raise HalfpintError(
@@ -123,8 +163,6 @@ def _check_source_texts(
             )
         if (code := language_of(file.suffix)) and base_language(source) not in codes:
             warn(f"{file} is named for {code}, but is taken as text in {source}.")
-        if (split := _split_of(file.path, paths)) != "train":
-            warn(f"{file} has no translation, so it is trained on, and is not data.{split}.")
     if len(files) == 2 and not all(base_language(source) in codes for codes in named):
         first, second = (sum(1 for _ in file.lines()) for file in files)
         if first == second:
@@ -133,12 +171,6 @@ def _check_source_texts(
                 f"other. If so, end their names in .{source} and .{target}; if not, end both in "
                 f".{source}."
             )
-
-
-def _named_languages(file: InputFile) -> set[str]:
-    # A first word, as in `my-text.txt`, is seldom a code, unless it is the whole name.
-    words = [file.name.stem, *WORD.findall(file.name.name)[1:]]
-    return {base_language(code) for word in words if (code := language_of(word))}
 
 
 def _source_texts_in(file: InputFile) -> list[InputFile]:
