@@ -184,6 +184,7 @@ def plan_for(model, folder, target="de", **keys):
         ("bart", SANSKRIT, "only mBART takes new_languages"),
         ("marian", {}, "marian model, and only BART, mBART and T5"),
         ("plain t5", {}, "no sentinel tokens"),
+        ("t5", {"pretrain": {"shuffle_distance": 2}}, "cannot put shuffled words back"),
         ("bart", {"pretrain": {"dropout": 0.3}}, "keeps its dropout"),
         ("mbart", SANSKRIT | {"pretrain": False}, "nothing would teach them"),
     ],

@@ -1,6 +1,7 @@
 """Derive defaults from the corpus's size, for the settings that the config leaves out."""
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
@@ -11,7 +12,8 @@ EPOCHS = 14
 TEACHER_EPOCHS = 25
 PRETRAINED_EPOCHS = 2
 DENOISING_EPOCHS = 2
-MASK_RATIO, SPAN_LENGTH = 0.35, 3.5  # These are mBART's.
+MASK_RATIO, SPAN_LENGTH, SHUFFLE_DISTANCE = 0.35, 2.0, 2
+SMALL_CORPUS_TOKENS = 1_000_000
 ADAPTATION_EPOCHS = 3
 HEALING_EPOCHS = 3
 DEFAULT_FINETUNE_UPDATES = 300  # For a model from `init_from` that gets no other training.
@@ -125,11 +127,17 @@ def healing_recipe(config: Training, width: int, target_tokens: int) -> Recipe:
 
 
 def denoising_recipe(config: Training, width: int, target_tokens: int) -> Recipe:
-    """Return the recipe of pre-training. Its noise is always new, so it needs no dropout."""
+    """Return the recipe of pre-training. It has few epochs, so its batches are small."""
     batch_tokens = config.batch_tokens or _batch_tokens(target_tokens / 8)
     config = config.model_copy(update={"batch_tokens": batch_tokens})
     recipe = training_recipe(config, width, target_tokens, DENOISING_EPOCHS)
-    return _override(replace(recipe, dropout=0.0, weight_decay=0.02), config)
+    return _override(replace(recipe, weight_decay=0.1), config)
+
+
+def after_denoising_recipe(config: Training, width: int, target_tokens: int) -> Recipe:
+    """Return a pre-trained model's recipe on a small corpus. A high rate would make it forget."""
+    recipe = teacher_recipe(config, width, target_tokens)
+    return _override(replace(recipe, learning_rate=recipe.learning_rate / 2), config)
 
 
 def pretrained_recipe(config: Training, target_tokens: int, positions: int) -> Recipe:
@@ -179,13 +187,15 @@ def recipe_for(settings: TrainSettings, width: int, target_tokens: int) -> Recip
     """Return the recipe for the kind of training that `settings` describes."""
     if settings.pretrain:
         return denoising_recipe(settings.pretrain, width, target_tokens)
-    if settings.role == "teacher":
+    make_recipe: Callable[[Training, int, int], Recipe] = training_recipe
+    if settings.pretrained and target_tokens < SMALL_CORPUS_TOKENS:
+        make_recipe = after_denoising_recipe
+    elif settings.role == "teacher":
         make_recipe = adaptation_recipe if settings.adapting else teacher_recipe
-        return make_recipe(settings.train, width, target_tokens)
-    recipe = (healing_recipe if settings.healing else training_recipe)(
-        settings.train, width, target_tokens
-    )
-    if settings.adapting:  # A lower learning rate keeps a trained model from forgetting.
+    elif settings.healing:
+        make_recipe = healing_recipe
+    recipe = make_recipe(settings.train, width, target_tokens)
+    if settings.adapting and settings.role != "teacher":  # At a lower rate it forgets less.
         return _override(replace(recipe, learning_rate=recipe.learning_rate / 4), settings.train)
     if settings.finetune:
         return finetuning_recipe(settings.finetune, recipe, target_tokens)

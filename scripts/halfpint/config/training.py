@@ -146,7 +146,9 @@ class Pretraining(Training):
     mask_ratio: float | None = Field(default=None, gt=0, lt=1)
     """The fraction of each line that is masked. By default 0.35, or a published model's own."""
     span_length: float | None = Field(default=None, ge=1, le=100)
-    """The mean length of a masked span, in words (for T5, tokens). By default 3.5, or its own."""
+    """The mean length of a masked span, in words (for T5, tokens). By default 2, or its own."""
+    shuffle_distance: int | None = Field(default=None, ge=0)
+    """The most places that a word is moved. By default 2, and 0 for a published model."""
     temperature: float = Field(default=5, ge=1)
     """The sampling temperature. At 1 a language's share follows its size; more evens them out."""
 

@@ -40,15 +40,19 @@ class TextInfilling:
     mask_ratio: float
     span_length: float
     sentence_ends: Container[int] = ()  # A line's sentences are shuffled, if they end in these.
+    shuffle_distance: int = 0  # The most places that a word or a mask then moves.
 
     def __call__(self, ids: list[int], random: Random) -> tuple[list[int], list[int]]:
         source = self._shuffle_sentences(ids, random) if self.sentence_ends else list(ids)
         starts = [at for at, token in enumerate(source) if not at or self.word_starts[token]]
-        spans = _place_spans(len(starts), self._span_lengths(len(starts), random), random)
-        starts.append(len(source))
+        words = [source[start:end] for start, end in pairwise([*starts, len(source)])]
+        spans = _place_spans(len(words), self._span_lengths(len(words), random), random)
         for first, end in reversed(spans):
-            source[starts[first] : starts[end]] = [self.mask]
-        return source, ids
+            words[first:end] = [[self.mask]]
+        if self.shuffle_distance:  # This is the local shuffle of Lample et al. (2018).
+            keys = [at + random.uniform(0, self.shuffle_distance + 1) for at in range(len(words))]
+            words = [word for _, word in sorted(zip(keys, words, strict=True))]
+        return list(chain.from_iterable(words)), ids
 
     def target_lengths(self, lengths: Lengths) -> Lengths:
         return lengths

@@ -65,7 +65,9 @@ def denoising_task(
     word_starts = list(map(starts_word, vocabulary.pieces()))
     mask_ratio = pretrain.mask_ratio or defaults.MASK_RATIO
     span_length = pretrain.span_length or defaults.SPAN_LENGTH
-    noise = TextInfilling(word_starts, MASK, mask_ratio, span_length)
+    distance = pretrain.shuffle_distance
+    distance = defaults.SHUFFLE_DISTANCE if distance is None else distance
+    noise = TextInfilling(word_starts, MASK, mask_ratio, span_length, shuffle_distance=distance)
     line_counts = read_json(data / layout.LINE_COUNTS)
     languages = [LanguageText(line_counts[side], [], [EOS]) for side in SIDES]
     corpus = DenoisingCorpus(EncodedText.open(data), languages, noise, pretrain.temperature)
@@ -78,6 +80,7 @@ def denoising_task(
     fingerprint = {
         "mask_ratio": mask_ratio,
         "span_length": span_length,
+        "shuffle_distance": distance,
         "temperature": pretrain.temperature,
         "the languages' lines": line_counts,
     }

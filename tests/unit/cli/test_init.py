@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from halfpint import cli
-from halfpint.cli.init.proposal import choose_sizing
+from halfpint.cli.init.proposal import Text, Texts, choose_sizing
 from halfpint.config.loading import load_config
+from halfpint.config.pretraining import pretrainings
 from halfpint.data.corpora import read_pairs
 from helpers import pairs, write_corpus
 from samples import WRITERS, as_bytes, escaped, table, tmx, zipped
@@ -169,13 +170,75 @@ def test_too_little_data_is_a_warning_with_remedies_that_the_config_spells_out(i
 
 def test_the_model_and_its_training_suit_the_corpus_and_the_machine(monkeypatch):
     def sizing(pairs, cores):
-        monkeypatch.setattr("halfpint.cli.init.proposal.available_cores", lambda: cores)
-        return choose_sizing(pairs, 15 * pairs)
+        monkeypatch.setattr("halfpint.cli.init.machine.available_cores", lambda: cores)
+        return choose_sizing(Texts(Text(pairs, 15 * pairs)))
 
     small, large, slow = sizing(1_000, 8), sizing(600_000, 8), sizing(30_000_000, 1)
     assert (small.preset, large.preset, slow.preset) == ("micro", "tiny", "micro")
     assert small.vocab_size < large.vocab_size
     assert max(large.hours, slow.hours) <= 24
+
+
+MORE = pairs(330)[30:]
+MORE_EN, MORE_DE = ("".join(f"{pair[side]}\n" for pair in MORE[side:]) for side in (0, 1))
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments"),
+    [
+        ({"news.en": MORE_EN, "wiki.de": MORE_DE}, []),
+        ({"mono.en": MORE_EN, "mono.de": MORE_DE + "Eins mehr.\n"}, []),
+        ({"mono/English.txt": MORE_EN, "mono/news.en-de.de": MORE_DE}, []),
+        ({}, ["--mono-source", "first", "--mono-target", "second"]),
+    ],
+)
+def test_monolingual_files_are_pretrained_on_once_and_back_translated(init, files, arguments):
+    Path("first").write_text(MORE_EN)
+    Path("second").write_text(MORE_DE)
+    output = init(*arguments, files={"a.en": lines(0), "a.de": lines(1)} | files)
+    config = load_config([Path("config.yaml")])
+    assert load_written() == (("en", "de"), CORPUS)
+    texts = [*config.data.mono.source, *config.data.mono.target]
+    assert [text.path.name for text in texts] == [
+        Path(name).name for name in files or ("first", "second")
+    ]
+    assert list(pretrainings(config)) == ["micro"]
+    assert config.students["student"].pretrain == config.back_translation.pretrain
+    assert config.distill.references == 0.1
+    assert "too few to train" not in output.err
+
+
+def test_source_text_alone_is_pretrained_on_and_target_text_is_advised(init):
+    output = init(files={"a.tmx": tmx(escaped(CORPUS)), "news.en": MORE_EN})
+    config = load_config([Path("config.yaml")])
+    assert config.students["student"].pretrain
+    assert (config.teachers, config.distill.references) == ({}, None)
+    assert "--mono-target" in output.err
+
+
+def test_a_little_monolingual_text_neither_is_pretrained_on_nor_outweighs_the_pairs(init):
+    init(files={"a.tmx": tmx(escaped(CORPUS)), "news.de": "Ein Hund rennt.\n"})
+    config = load_config([Path("config.yaml")])
+    assert len(config.data.mono.target) == 1
+    assert (pretrainings(config), config.teachers, config.distill.references) == ({}, {}, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("notes.txt", "--mono-source or --mono-target"), ("dev.de", "data.valid")]
+)
+def test_a_lone_file_of_unknown_use_is_refused(init, name, words):
+    output = init(files={"a.tmx": tmx(escaped(CORPUS)), name: MORE_DE}, succeeds=False)
+    assert name in output.err
+    assert words in output.err
+
+
+def test_a_larger_corpus_gets_a_teacher_and_a_vast_text_only_hours_of_pretraining():
+    text, vast = Text(100_000, 1.5e6), Text(10**9, 1.5e10)
+    larger = Texts(Text(50_000, 7.5e5), source=text)
+    assert (larger.has_teacher, larger.pretrains, larger.back_translates) == (True, False, False)
+    sizing = choose_sizing(Texts(Text(3_000, 4.5e4), vast, vast))
+    assert 0 < sizing.pretraining_updates < sizing.updates
+    assert sizing.hours <= 32
 
 
 def test_a_first_unit_with_one_language_does_not_set_the_direction(init):

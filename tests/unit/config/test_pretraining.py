@@ -1,8 +1,10 @@
 import pytest
 
 from halfpint import HalfpintError
+from halfpint.config.defaults import recipe_for
 from halfpint.config.loading import load_config
 from halfpint.config.pretraining import pretraining_name, pretrainings
+from halfpint.config.training import TrainSettings
 
 ONE_WAY = {"source": "en", "target": "de"}
 BOTH_WAYS = ONE_WAY | {"both_directions": True}
@@ -74,3 +76,14 @@ def test_a_bidirectional_teacher_also_back_translates_unless_another_does():
 def test_a_config_that_cannot_work_names_its_key_and_the_remedy(keys, message):
     with pytest.raises(HalfpintError, match=message):
         config_with(**keys)
+
+
+@pytest.mark.parametrize("role", ["student", "teacher", "back_translation"])
+def test_a_pretrained_model_learns_a_small_corpus_at_half_the_usual_rate(role):
+    def rate(tokens, **keys):
+        settings = TrainSettings(role=role, languages={"source": "en", "target": "de"}, **keys)
+        return recipe_for(settings, 128, tokens).learning_rate
+
+    assert rate(50_000, pretrained=True) == rate(50_000) / 2
+    assert rate(5_000_000, pretrained=True) == rate(5_000_000)
+    assert rate(50_000, pretrained=True, train={"learning_rate": 0.01}) == 0.01

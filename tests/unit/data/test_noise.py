@@ -52,6 +52,19 @@ def test_sentences_are_shuffled_whole_and_the_target_keeps_their_order():
     assert orders == {"12345", "12534", "34125", "34512", "51234", "53412"}
 
 
+@pytest.mark.parametrize("distance", [1, 2, 5])
+def test_whole_words_are_shuffled_by_at_most_their_distance(distance):
+    word_starts = [token % 2 == 0 for token in range(40)]
+    noise = TextInfilling(word_starts, MASK, 1e-9, 3, shuffle_distance=distance)
+    moves = set()
+    for seed in range(200):
+        source, target = noise([*range(40)], Random(seed))
+        assert sorted(source) == target == [*range(40)]
+        assert source[1::2] == [token + 1 for token in source[::2]]
+        moves |= {abs(token // 2 - at) for at, token in enumerate(source[::2])}
+    assert {0, 1, (distance + 1) // 2} <= moves <= {*range(distance + 1)}
+
+
 @SEEDED
 @noise_settings
 def test_t5s_source_and_target_make_up_the_sentence(length, ratio, span_length, random):

@@ -31,7 +31,7 @@ from halfpint.cli.init.config_text import opening_lines
 from halfpint.cli.init.discovery import CorpusEntry, Split, discover_corpora, monolingual_entries
 from halfpint.cli.init.parent import Parent
 from halfpint.cli.init.preview import preview_corpus
-from halfpint.cli.init.proposal import FEW_PAIRS, choose_sizing, training_lines
+from halfpint.cli.init.proposal import FEW_PAIRS, Text, Texts, choose_sizing, training_lines
 from halfpint.config.data import Languages
 from halfpint.config.loading import format_validation_error
 from halfpint.data.dedup import HELD_OUT_SHARE
@@ -58,12 +58,12 @@ def main(argv: list[str]) -> None:
     parent = Parent.load(args.model, args.max_bytes, args.deploy) if args.model else None
     languages, corpora = _discover(args, parent)
 
-    target_words = 0.0
+    words_by_split = dict.fromkeys(get_args(Split), 0.0)
     counts_by_split: dict[Split, dict[str, int]] = {split: {} for split in get_args(Split)}
     for index, corpus in enumerate(corpora):
         count, words = preview_corpus(corpus, languages, examples=index < MAX_CORPORA_WITH_EXAMPLES)
         counts_by_split[corpus.split][corpus.name] = count
-        target_words += words if corpus.split == "train" else 0
+        words_by_split[corpus.split] += words
     counts = {split: sum(by_name.values()) for split, by_name in counts_by_split.items()}
     main_split: Split = (
         "mono.source"
@@ -76,26 +76,27 @@ def main(argv: list[str]) -> None:
             "file with `dev`, `valid` or `test` in its name is not trained on."
         )
 
+    splits: list[Split] = ["train", "mono.source", "mono.target"]
+    texts = Texts(*(Text(counts[split], words_by_split[split]) for split in splits))
     folder = args.output.parent
     lines = list(opening_lines(languages, corpora, counts, folder))
     if parent:
         lines += ["", *parent.config_lines(folder, has_references=main_split == "train")]
         outlook = f".\n{parent.description}"
     else:
-        sizing = choose_sizing(counts["train"], target_words)
-        lines += training_lines(languages, sizing)
+        sizing = choose_sizing(texts)
+        lines += training_lines(languages, texts, sizing)
         outlook = ". For the other way, delete it, and give --source and --target.\n"
-        outlook += f"Training takes {sizing.duration}."
+        trained = "Training the student" if texts.synthetic.lines else "Training"
+        outlook += f"{trained} takes {sizing.duration}."
     folder.mkdir(parents=True, exist_ok=True)
     with args.output.open("x", encoding="utf-8") as config:
         config.writelines(f"{line}\n" for line in lines)
 
     print("In short:", *_summarize(counts_by_split, main_split), sep="\n  ", flush=True)
-    _warn_of_little_text(
-        counts["train"] + counts["mono.source"] * bool(parent), has_parent=bool(parent)
-    )
-    if counts["mono.source"] and counts["train"] and not counts["valid"]:
-        _warn_of_small_validation_set(counts["train"])
+    _warn_of_little_text(texts, has_parent=bool(parent))
+    if texts.parallel.lines and (texts.source.lines or texts.target.lines) and not counts["valid"]:
+        _warn_of_small_validation_set(counts["train"], has_parent=bool(parent))
     flags = [] if args.output == LOCAL_CONFIG else ["--configfile", str(args.output)]
     info(
         f"wrote {args.output}, for {languages.source} to {languages.target}{outlook} "
@@ -132,26 +133,37 @@ def _summarize(counts_by_split: dict[Split, dict[str, int]], main_split: Split) 
             yield f"{split}: held out of {main_split}"
 
 
-def _warn_of_little_text(count: int, *, has_parent: bool) -> None:
+def _warn_of_little_text(texts: Texts, *, has_parent: bool) -> None:
+    count = texts.parallel.lines + texts.source.lines * has_parent
     if count < FEW_PAIRS and has_parent:
         warn(
             f"{count:,} sentences are few: the student relearns from these alone what the cut "
             "takes away. Add more source text, or keep the parent whole with `halfpint binarize`."
         )
-    elif count < FEW_PAIRS:
+    elif count < FEW_PAIRS and not texts.pretrains:
         warn(
-            f"{count:,} pairs are too few to train a useful model from scratch. Fine-tune a "
-            "trained model (`init_from`), or have a Hugging Face teacher translate more text "
-            "for the student (`teacher` and `data.mono`). The config shows both."
+            f"{count:,} pairs are too few to train a useful model from scratch. Give init many "
+            "more lines of monolingual text, fine-tune a trained model (`init_from`), or have a "
+            "Hugging Face teacher translate more text (`teacher`). The config shows the last two."
+        )
+    elif count < FEW_PAIRS and not texts.back_translates:
+        warn(
+            "with so few pairs, back-translation gains more than pre-training alone. Add "
+            "monolingual text in the target language, as --mono-target."
         )
 
 
-def _warn_of_small_validation_set(pair_count: int) -> None:
+def _warn_of_small_validation_set(pair_count: int, *, has_parent: bool) -> None:
     if (size := max(1, int(pair_count * HELD_OUT_SHARE))) < MIN_VALIDATION_PAIRS:
+        remedy = "Add a file named `dev`"
+        if has_parent:
+            remedy += (
+                ", or put `test` in the name of these pairs' file, to score on them and validate "
+                "on the source text"
+            )
         warn(
             f"the validation set is held out of your {pair_count:,} pairs, and gets {size}: too "
-            "few to choose a model by. Add a file named `dev`, or put `test` in the name of "
-            "these pairs' file, to score on them and validate on the source text."
+            f"few to choose a model by. {remedy}."
         )
 
 

@@ -1,94 +1,173 @@
-"""Propose a student to train from scratch, sized to the corpus and to this machine."""
+"""Propose a student to train from scratch, with the recipe that suits the user's text.
 
-import shutil
+The recipes are those that score best in docs/benchmarks.md, under "Little data".
+"""
+
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from halfpint.cli.init.machine import Machine
 from halfpint.config import defaults
 from halfpint.config.data import Languages
+from halfpint.config.defaults import Recipe
 from halfpint.config.training import Model, Training
-from halfpint.stages import train
-from halfpint.utils.hardware import available_cores, requested_device
+from halfpint.formats.architecture import Architecture
 
-FEW_PAIRS = 20_000  # Below this, `init` advises fine-tuning or a pretrained teacher.
+FEW_PAIRS = 20_000  # Below this, `init` advises pre-training, fine-tuning or a pretrained teacher.
 MIN_VOCAB_SIZE = 400
 MIN_WORDS_PER_VOCAB_ENTRY = 10  # Running target words. This caps a small corpus's vocabulary.
 VOCAB_SIZE_STEP = 200  # The caps on size and updates are rounded down, to look tidy in a config.
 UPDATES_STEP = 100
 TOKENS_PER_WORD = 1.5
 MAX_TRAINING_HOURS = 24
-FLOPS_PER_PARAMETER = 6  # For each token: 2 in the forward pass, and 4 in the backward pass.
-CORE_FLOPS_PER_SECOND = 5e10  # Measured in training, on one core with AVX2.
-CORE_SCALING_EXPONENT = 0.7  # N cores are roughly N ** 0.7 times as fast as one.
-GPU_SPEEDUP_OVER_CORE = 100  # A rough guess.
+MAX_PRETRAINING_HOURS = 8
+SYNTHETIC_EPOCHS = 5  # Of a mix that is mostly a model's translations.
+MIN_REFERENCES_SHARE = 0.1
+
+
+class Text(NamedTuple):
+    lines: int = 0
+    words: float = 0  # Of a parallel corpus, the target side's.
+
+    @property
+    def tokens(self) -> int:
+        return round(TOKENS_PER_WORD * self.words)
+
+
+class Texts(NamedTuple):
+    """`Texts` holds the sizes of the corpus and the monolingual text, and says what to do."""
+
+    parallel: Text
+    source: Text = Text()
+    target: Text = Text()
+
+    @property
+    def is_small(self) -> bool:
+        return self.parallel.lines < FEW_PAIRS
+
+    @property
+    def pretrains(self) -> bool:
+        return self.is_small and self.source.lines + self.target.lines >= self.parallel.lines
+
+    @property
+    def back_translates(self) -> bool:
+        return self.target.lines >= self.parallel.lines
+
+    @property
+    def has_teacher(self) -> bool:
+        return not self.is_small and self.source.lines >= self.parallel.lines
+
+    @property
+    def synthetic(self) -> Text:
+        """Return the size of what the teacher and the back-translation model write."""
+        parts = [self.target] * self.back_translates
+        parts += [self.parallel, self.source] * self.has_teacher
+        return Text(sum(part.lines for part in parts), sum(part.words for part in parts))
 
 
 class Sizing(NamedTuple):
-    """A `Sizing` is the proposed model size and training length for a corpus."""
+    """A `Sizing` is the proposed model size and training lengths."""
 
-    pair_count: int
     vocab_size: int
     preset: str
     updates: int
     epochs: float
-    hours: float
-    machine: str
+    pretraining_updates: int
+    hours: float  # For the student and its pre-training.
+    machine: Machine
 
     @property
     def duration(self) -> str:
-        hours = self.hours
-        time = f"{hours:.0f} hours" if hours >= 1.5 else f"{max(2, round(60 * hours))} minutes"
-        return f"very roughly {time} on {self.machine}"
+        return self.machine.duration(self.hours)
 
 
-def choose_sizing(pair_count: int, target_word_count: float) -> Sizing:
-    """Return the default sizes for the corpus, reduced to fit in MAX_TRAINING_HOURS."""
-    cores = min(available_cores(), train.THREADS)
-    has_gpu = requested_device() != "cpu" and bool(shutil.which("nvidia-smi"))
-    speedup = GPU_SPEEDUP_OVER_CORE if has_gpu else cores**CORE_SCALING_EXPONENT
-    vocab_cap = _round_down(target_word_count / MIN_WORDS_PER_VOCAB_ENTRY, VOCAB_SIZE_STEP)
-    vocab_size = min(defaults.vocab_size(pair_count), max(MIN_VOCAB_SIZE, vocab_cap))
-    token_count = round(TOKENS_PER_WORD * target_word_count)
+def choose_sizing(texts: Texts) -> Sizing:
+    """Return the default sizes for the text, reduced to fit in MAX_TRAINING_HOURS."""
+    machine, vocab_size = Machine.detect(), _vocab_size(texts)
+    token_count = texts.parallel.tokens + texts.synthetic.tokens
     # Fall back to micro if the default preset has time for less than half of its updates.
-    for preset in (defaults.preset(pair_count), "micro"):
+    for preset in (defaults.preset(texts.parallel.lines), "micro"):
         architecture = Model().architecture(vocab_size, preset)
-        recipe = defaults.training_recipe(Training(), architecture.width, token_count)
-        flops_per_update = FLOPS_PER_PARAMETER * architecture.parameters * recipe.batch_tokens
-        hours_per_update = flops_per_update / (CORE_FLOPS_PER_SECOND * speedup) / 3600
-        max_updates = _round_down(MAX_TRAINING_HOURS / hours_per_update, UPDATES_STEP)
-        updates = min(recipe.updates, max_updates)
+        recipe = _student_recipe(texts, architecture.width, token_count)
+        updates, hours = _shortened(recipe, architecture, machine, MAX_TRAINING_HOURS)
         if updates >= recipe.updates / 2:
             break
-    machine = "this machine's GPU" if has_gpu else f"{cores} core{'s' * (cores > 1)}"
     epochs = updates * recipe.batch_tokens / token_count
-    hours = updates * hours_per_update
-    return Sizing(pair_count, vocab_size, preset, updates, epochs, hours, machine)
+    pretraining_updates = 0
+    if texts.pretrains:
+        all_tokens = 2 * texts.parallel.tokens + texts.source.tokens + texts.target.tokens
+        recipe = defaults.denoising_recipe(Training(), architecture.width, all_tokens)
+        pretraining_updates, more = _shortened(recipe, architecture, machine, MAX_PRETRAINING_HOURS)
+        hours += more
+    return Sizing(vocab_size, preset, updates, epochs, pretraining_updates, hours, machine)
 
 
-def _round_down(value: float, step: int) -> int:
-    return int(value) // step * step
-
-
-def training_lines(languages: Languages, sizing: Sizing) -> Iterator[str]:
+def training_lines(languages: Languages, texts: Texts, sizing: Sizing) -> Iterator[str]:
     """Yield all of the config that follows `data`, for a student that starts from nothing."""
-    name = f"{languages.source}-{languages.target}"
-    if sizing.pair_count < FEW_PAIRS:
-        yield f"  # mono: {{source: [more.{languages.source}]}}"
+    if texts.is_small and not (texts.source.lines or texts.target.lines):
+        yield f"  # mono: {{source: [more.{languages.source}], target: [more.{languages.target}]}}"
     yield ""
     yield f"vocab: {{size: {sizing.vocab_size}}}  # Subword pieces, shared by both languages."
     yield ""
     yield "students:"
     yield "  student:"
-    yield f"    model: {{preset: {sizing.preset}}}  # From small and fast: micro, tiny, base."
+    model, pretrain = f"{{preset: {sizing.preset}}}", f"{{updates: {sizing.pretraining_updates}}}"
+    yield f"    model: {model}  # From small and fast: micro, tiny, base."
+    if texts.pretrains:
+        yield f"    pretrain: {pretrain}  # It first learns to restore noised text."
     yield f"    # About {sizing.epochs:,.0f} epochs: {sizing.duration}."
     yield f"    train: {{updates: {sizing.updates}}}"
     yield "    augment: true  # Also teaches it placeholders, numbers and single words."
-    if sizing.pair_count < FEW_PAIRS:
+    if texts.is_small and not texts.pretrains:
         yield "    # init_from: general.safetensors  # A trained model, in place of `model`."
-        yield ""
-        yield "# The corpus is small. A teacher adds pairs, by translating data.mono.source."
-        yield f"# teacher: {{kind: huggingface, name: Helsinki-NLP/opus-mt-{name}}}"
-    else:
-        yield ""
-        yield "# teacher: {kind: train}  # A better student, for several times the training."
+    yield ""
+    if texts.back_translates:
+        yield "back_translation:  # It makes pairs of data.mono.target."
+        yield "  kind: train"
+        if texts.pretrains:
+            yield f"  model: {model}  # With the student's model and pretrain, the two share that."
+            yield f"  pretrain: {pretrain}"
+            yield "  beam: 4"
+    yield from _teacher_lines(languages, texts)
+    if texts.parallel.lines < MIN_REFERENCES_SHARE * (texts.parallel.lines + texts.synthetic.lines):
+        yield f"distill: {{references: {MIN_REFERENCES_SHARE}}}  # Your pairs' share of the mix."
     yield "# gates: {max_bleu_loss: 0.5}  # Fail the run if int8 quantization costs more BLEU."
+
+
+def _teacher_lines(languages: Languages, texts: Texts) -> Iterator[str]:
+    if texts.has_teacher:
+        yield "teacher: {kind: train}  # It translates the corpus and data.mono.source."
+    elif texts.is_small:
+        name = f"Helsinki-NLP/opus-mt-{languages.source}-{languages.target}"
+        yield "# The corpus is small. A teacher adds pairs, by translating data.mono.source."
+        yield f"# teacher: {{kind: huggingface, name: {name}}}"
+    else:
+        yield "# teacher: {kind: train}  # A better student, for several times the training."
+
+
+def _vocab_size(texts: Texts) -> int:
+    lines, words = texts.parallel
+    if texts.pretrains:  # Pieces that the pairs seldom have are then learned too.
+        lines, words = max(lines, FEW_PAIRS), words + max(texts.source.words, texts.target.words)
+    cap = _round_down(words / MIN_WORDS_PER_VOCAB_ENTRY, VOCAB_SIZE_STEP)
+    return min(defaults.vocab_size(lines), max(MIN_VOCAB_SIZE, cap))
+
+
+def _student_recipe(texts: Texts, width: int, token_count: int) -> Recipe:
+    if texts.synthetic.lines:
+        return defaults.training_recipe(Training(), width, token_count, SYNTHETIC_EPOCHS)
+    make_recipe = defaults.after_denoising_recipe if texts.pretrains else defaults.training_recipe
+    return make_recipe(Training(), width, token_count)
+
+
+def _shortened(
+    recipe: Recipe, architecture: Architecture, machine: Machine, max_hours: float
+) -> tuple[int, float]:
+    """Return as many of the recipe's updates as fit into `max_hours`, and the hours they take."""
+    hours_per_update = machine.hours(architecture, recipe.batch_tokens)
+    updates = min(recipe.updates, _round_down(max_hours / hours_per_update, UPDATES_STEP))
+    return updates, updates * hours_per_update
+
+
+def _round_down(value: float, step: int) -> int:
+    return int(value) // step * step

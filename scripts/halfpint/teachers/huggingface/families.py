@@ -32,6 +32,11 @@ def family_noise(name: str, settings: Pretraining, tokenizer: Any, model_config:
     span_length = settings.span_length or family.span_length
     ids = tokenizer.get_vocab()
     if family is T5:
+        if settings.shuffle_distance:
+            raise HalfpintError(
+                f"{name} writes only the masked spans, so it cannot put shuffled words back in "
+                "order. Remove pretrain.shuffle_distance."
+            )
         matches = filter(None, map(_SENTINEL.fullmatch, ids))
         if not (sentinels := {int(match[1]): ids[match[0]] for match in matches}):
             raise HalfpintError(f"{name} has no sentinel tokens to mask with. Remove pretrain.")
@@ -41,7 +46,8 @@ def family_noise(name: str, settings: Pretraining, tokenizer: Any, model_config:
     pieces = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
     word_starts = [bool(is_start(piece or "")) for piece in pieces]
     ends = {ids[piece] for piece in SENTENCE_ENDS if piece in ids}
-    return TextInfilling(word_starts, tokenizer.mask_token_id, mask_ratio, span_length, ends)
+    mask, distance = tokenizer.mask_token_id, settings.shuffle_distance or 0
+    return TextInfilling(word_starts, mask, mask_ratio, span_length, ends, distance)
 
 
 def special_tokens(tokenizer: Any, side: str) -> tuple[list[int], list[int]]:
