@@ -38,7 +38,7 @@
     distill: {references: 0.15, shards: 1}
     students: *from_random_weights
   both: *both
-  both, longer: &longer
+  both, longer:
     <<: *both
     students:
       student:
@@ -51,14 +51,23 @@
     students:
       student:
         train: &on_10000 {updates: 6000, batch_tokens: 1200, dropout: 0.25, weight_decay: 0.2}
-  pre-training: *pretraining
+  pre-training:
+    vocab: {size: 4000}
+    students:
+      student:
+        pretrain: true
+        train: {<<: *on_10000, learning_rate: 0.002}
   back-translation:
     vocab: {size: 4000}
     back_translation: {kind: train, train: {<<: *on_10000, updates: 4000}}
-    distill: {references: 0.2, shards: 1}
+    distill: {references: 0.5, shards: 1}
     students:
       student:
-        train: {updates: 6000, batch_tokens: 1500}
+        train: &on_mix {updates: 6500, batch_tokens: 1500, dropout: 0.15, weight_decay: 0.1}
   both:
-    <<: *longer
-    distill: {references: 0.2, shards: 1}
+    <<: *both
+    distill: {references: 0.5, shards: 1}
+    students:
+      student:
+        pretrain: true
+        train: {<<: *on_mix, learning_rate: 0.003}

@@ -10,8 +10,8 @@ vocab: {size: 4000}
 
 teacher:
   kind: train
-  model: {encoder_layers: 4, decoder_layers: 3, feed_forward: 384, decoder: attention}
-  pretrain: {updates: 6000, batch_tokens: 2000, learning_rate: 0.004, validate_every: 1500}
+  model: &large {encoder_layers: 4, decoder_layers: 3, feed_forward: 384, decoder: attention}
+  pretrain: &denoising {updates: 6000, batch_tokens: 2000, learning_rate: 0.004, validate_every: 1500}
   train:
     updates: 5000
     batch_tokens: 2000
@@ -21,22 +21,31 @@ teacher:
     validate_every: 1000
   ensemble: 3
 
+back_translation:  # It starts from the teachers' pre-training.
+  kind: train
+  model: *large
+  pretrain: *denoising
+  train: {updates: 2400, batch_tokens: 2000, learning_rate: 0.003, validate_every: 1200}
+
 distill:
   shards: 2
   closest_to_reference: true
   references: 0.15
+  back_translations: 0.25
 
 students:
   student:
+    # At 4 bits, this leaves 13 kB of the megabyte.
     model: {encoder_layers: 4, decoder_layers: 2, feed_forward: 304, decoder: attention}
     train:
-      updates: 4400
+      updates: 10000
       batch_tokens: 2500
       warmup_updates: 400
       dropout: 0.05
       weight_decay: 0.05
-      validate_every: 1100
+      validate_every: 2000
 
+finetune: {updates: 600, validate_every: 150}
 quantize: {bits: [4]}
 
 data:
