@@ -5,9 +5,11 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
 
 from halfpint import cli
-from halfpint.cli.init.proposal import Text, Texts, choose_sizing
+from halfpint.cli.init.proposal import Text, Texts, choose_sizing, training_lines
+from halfpint.config.data import Languages
 from halfpint.config.loading import load_config
 from halfpint.config.pretraining import pretrainings
 from halfpint.data.corpora import read_pairs
@@ -232,10 +234,27 @@ def test_a_lone_file_of_unknown_use_is_refused(init, name, words):
     assert words in output.err
 
 
-def test_a_larger_corpus_gets_a_teacher_and_a_vast_text_only_hours_of_pretraining():
-    text, vast = Text(100_000, 1.5e6), Text(10**9, 1.5e10)
-    larger = Texts(Text(50_000, 7.5e5), source=text)
-    assert (larger.has_teacher, larger.pretrains, larger.back_translates) == (True, False, False)
+@pytest.mark.parametrize(
+    ("pair_count", "sides", "roles", "pretrains", "references"),
+    [
+        (3_000, ["source"], [], True, None),
+        (3_000, ["source", "target"], ["back_translation"], True, 0.1),
+        (10_000, ["source"], [], False, None),
+        (10_000, ["target"], ["back_translation"], True, 0.5),
+        (29_000, ["source", "target"], ["teacher"], False, None),
+    ],
+)
+def test_the_recipe_follows_the_corpus_size(pair_count, sides, roles, pretrains, references):
+    texts = Texts(Text(pair_count, 12 * pair_count), **dict.fromkeys(sides, Text(145_000, 1.6e6)))
+    languages = Languages(source="en", target="de")
+    config = yaml.safe_load("\n".join(training_lines(languages, texts, choose_sizing(texts))))
+    assert [role for role in ("teacher", "back_translation") if role in config] == roles
+    assert ("pretrain" in config["students"]["student"]) == pretrains
+    assert config.get("distill", {}).get("references") == references
+
+
+def test_a_vast_text_gets_only_hours_of_pretraining():
+    vast = Text(10**9, 1.5e10)
     sizing = choose_sizing(Texts(Text(3_000, 4.5e4), vast, vast))
     assert 0 < sizing.pretraining_updates < sizing.updates
     assert sizing.hours <= 32

@@ -142,8 +142,8 @@ def _warn_of_little_text(texts: Texts, *, has_parent: bool) -> None:
         )
     elif count < FEW_PAIRS and not texts.pretrains:
         warn(
-            f"{count:,} pairs are too few to train a useful model from scratch. Give init many "
-            "more lines of monolingual text, fine-tune a trained model (`init_from`), or have a "
+            f"{count:,} pairs are too few to train a useful model from scratch. Give init more "
+            "text in the target language, fine-tune a trained model (`init_from`), or have a "
             "Hugging Face teacher translate more text (`teacher`). The config shows the last two."
         )
     elif count < FEW_PAIRS and not texts.back_translates:

@@ -14,6 +14,7 @@ from halfpint.config.training import Model, Training
 from halfpint.formats.architecture import Architecture
 
 FEW_PAIRS = 20_000  # Below this, `init` advises pre-training, fine-tuning or a pretrained teacher.
+VERY_FEW_PAIRS = 6_000  # Monolingual text gains much at 3,000 pairs, and little at 10,000.
 MIN_VOCAB_SIZE = 400
 MIN_WORDS_PER_VOCAB_ENTRY = 10  # Running target words. This caps a small corpus's vocabulary.
 VOCAB_SIZE_STEP = 200  # The caps on size and updates are rounded down, to look tidy in a config.
@@ -22,7 +23,6 @@ TOKENS_PER_WORD = 1.5
 MAX_TRAINING_HOURS = 24
 MAX_PRETRAINING_HOURS = 8
 SYNTHETIC_EPOCHS = 5  # Of a mix that is mostly a model's translations.
-MIN_REFERENCES_SHARE = 0.1
 
 
 class Text(NamedTuple):
@@ -46,12 +46,17 @@ class Texts(NamedTuple):
         return self.parallel.lines < FEW_PAIRS
 
     @property
-    def pretrains(self) -> bool:
-        return self.is_small and self.source.lines + self.target.lines >= self.parallel.lines
+    def is_very_small(self) -> bool:
+        return self.parallel.lines < VERY_FEW_PAIRS
 
     @property
     def back_translates(self) -> bool:
-        return self.target.lines >= self.parallel.lines
+        return self.is_small and self.target.lines >= self.parallel.lines
+
+    @property
+    def pretrains(self) -> bool:
+        has_source_text = self.source.lines >= self.parallel.lines
+        return self.back_translates or (self.is_very_small and has_source_text)
 
     @property
     def has_teacher(self) -> bool:
@@ -59,10 +64,30 @@ class Texts(NamedTuple):
 
     @property
     def synthetic(self) -> Text:
-        """Return the size of what the teacher and the back-translation model write."""
-        parts = [self.target] * self.back_translates
-        parts += [self.parallel, self.source] * self.has_teacher
-        return Text(sum(part.lines for part in parts), sum(part.words for part in parts))
+        """Return the size of what the teacher or the back-translation model write."""
+        if self.has_teacher:
+            return Text(
+                self.parallel.lines + self.source.lines, self.parallel.words + self.source.words
+            )
+        return self.target if self.back_translates else Text()
+
+    @property
+    def relies_on_references(self) -> bool:
+        """Return whether the pairs are so many that too much back-translation would do harm."""
+        return self.back_translates and not self.is_very_small
+
+    @property
+    def references_share(self) -> float | None:
+        """Return the pairs' share of the mix, if they have to be upsampled to reach it."""
+        share = 0.5 if self.relies_on_references else 0.1
+        lines = self.parallel.lines
+        return share if lines < share * (lines + self.synthetic.lines) else None
+
+    @property
+    def mix_tokens(self) -> int:
+        if share := self.references_share:
+            return round(self.synthetic.tokens / (1 - share))
+        return self.parallel.tokens + self.synthetic.tokens
 
 
 class Sizing(NamedTuple):
@@ -84,7 +109,7 @@ class Sizing(NamedTuple):
 def choose_sizing(texts: Texts) -> Sizing:
     """Return the default sizes for the text, reduced to fit in MAX_TRAINING_HOURS."""
     machine, vocab_size = Machine.detect(), _vocab_size(texts)
-    token_count = texts.parallel.tokens + texts.synthetic.tokens
+    token_count = texts.mix_tokens
     # Fall back to micro if the default preset has time for less than half of its updates.
     for preset in (defaults.preset(texts.parallel.lines), "micro"):
         architecture = Model().architecture(vocab_size, preset)
@@ -116,7 +141,9 @@ def training_lines(languages: Languages, texts: Texts, sizing: Sizing) -> Iterat
     if texts.pretrains:
         yield f"    pretrain: {pretrain}  # It first learns to restore noised text."
     yield f"    # About {sizing.epochs:,.0f} epochs: {sizing.duration}."
-    yield f"    train: {{updates: {sizing.updates}}}"
+    # Upsampled references are seen very often, so they need more regularization.
+    regularization = ", dropout: 0.15, weight_decay: 0.1" * texts.relies_on_references
+    yield f"    train: {{updates: {sizing.updates}{regularization}}}"
     yield "    augment: true  # Also teaches it placeholders, numbers and single words."
     if texts.is_small and not texts.pretrains:
         yield "    # init_from: general.safetensors  # A trained model, in place of `model`."
@@ -124,13 +151,12 @@ def training_lines(languages: Languages, texts: Texts, sizing: Sizing) -> Iterat
     if texts.back_translates:
         yield "back_translation:  # It makes pairs of data.mono.target."
         yield "  kind: train"
-        if texts.pretrains:
-            yield f"  model: {model}  # With the student's model and pretrain, the two share that."
-            yield f"  pretrain: {pretrain}"
-            yield "  beam: 4"
+        yield f"  model: {model}"
+        yield f"  pretrain: {pretrain}  # It is the student's, and runs once for both."
+        yield "  beam: 4"
     yield from _teacher_lines(languages, texts)
-    if texts.parallel.lines < MIN_REFERENCES_SHARE * (texts.parallel.lines + texts.synthetic.lines):
-        yield f"distill: {{references: {MIN_REFERENCES_SHARE}}}  # Your pairs' share of the mix."
+    if share := texts.references_share:
+        yield f"distill: {{references: {share}}}  # Your pairs' share of the mix."
     yield "# gates: {max_bleu_loss: 0.5}  # Fail the run if int8 quantization costs more BLEU."
 
 
