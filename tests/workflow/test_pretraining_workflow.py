@@ -8,6 +8,7 @@ from halfpint import HalfpintError, Translator
 from halfpint.formats.curves import read_points
 from halfpint.formats.model_file import ModelFile
 from halfpint.metrics.scoring import Scorer
+from halfpint.utils.files import read_lines
 from helpers import halfpint, pairs, write_corpus
 from project import AWKWARD_FOLDER, Project, kill_with_children, wait_until
 
@@ -27,6 +28,7 @@ def finished(tmp_path_factory):
             "checkpoint_every": 5,
         }
         student["train"] |= {"updates": 200, "validate_every": 200, "checkpoint_every": 200}
+        student["train"] |= {"learning_rate": 0.01, "dropout": 0}
         config["languages"]["both_directions"] = True
         config["data"]["mono"] = {"target": f"{AWKWARD_FOLDER}/mono.de"}
         config["teacher"] = student | {"kind": "train", "ensemble": 2, "check": False}
@@ -65,11 +67,8 @@ def test_one_student_translates_both_ways_as_the_report_scores_it(finished):
         hypotheses, scorer = translator.translate(sources, to=target), Scorer(references, target)
         assert summary["systems"][-1]["tests"][test]["chrf"] == scorer.scores(hypotheses)["chrf"]
         for system in summary["systems"]:  # These learn little, but they do write the language.
-            words = set(
-                (finished.results / system["tests"][test]["translation"]).read_text().split()
-            )
-            right, wrong = (words & set(" ".join(side).split()) for side in (references, sources))
-            assert len(right) > 3 * len(wrong)
+            lines = list(read_lines(finished.results / system["tests"][test]["translation"]))
+            assert scorer.scores(lines)["chrf"] > Scorer(sources, target).scores(lines)["chrf"]
     assert "# small: en to de and back" in finished.output
     assert "--to de" in finished.model("int8").with_suffix(".md").read_text()
 

@@ -9,8 +9,8 @@ from halfpint.utils.hardware import physical_memory_bytes
 from halfpint.utils.logging import info, warn
 
 # The weights, the gradient and AdamW's two moments take 16. The rest is in the CPU's memory: the
-# starting and the best weights, and a checkpoint while it is written.
-BYTES_PER_PARAMETER = 40
+# starting and the best weights, and a checkpoint while it is written. This fits bart-base's peak.
+BYTES_PER_PARAMETER = 56
 BYTES_PER_LOGIT = 16
 LIBRARY_BYTES = 1e9
 TRIM_REMEDY = "pretrain.trim_vocabulary: true keeps only the pieces that the run's text uses."
