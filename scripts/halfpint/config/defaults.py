@@ -187,15 +187,17 @@ def recipe_for(settings: TrainSettings, width: int, target_tokens: int) -> Recip
     """Return the recipe for the kind of training that `settings` describes."""
     if settings.pretrain:
         return denoising_recipe(settings.pretrain, width, target_tokens)
+    if settings.adapting and settings.role == "teacher":
+        return adaptation_recipe(settings.train, width, target_tokens)
     make_recipe: Callable[[Training, int, int], Recipe] = training_recipe
     if settings.pretrained and target_tokens < SMALL_CORPUS_TOKENS:
         make_recipe = after_denoising_recipe
     elif settings.role == "teacher":
-        make_recipe = adaptation_recipe if settings.adapting else teacher_recipe
+        make_recipe = teacher_recipe
     elif settings.healing:
         make_recipe = healing_recipe
     recipe = make_recipe(settings.train, width, target_tokens)
-    if settings.adapting and settings.role != "teacher":  # At a lower rate it forgets less.
+    if settings.adapting:  # A lower learning rate keeps a trained model from forgetting.
         return _override(replace(recipe, learning_rate=recipe.learning_rate / 4), settings.train)
     if settings.finetune:
         return finetuning_recipe(settings.finetune, recipe, target_tokens)

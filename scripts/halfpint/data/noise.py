@@ -43,7 +43,7 @@ class TextInfilling:
     shuffle_distance: int = 0  # The most places that a word or a mask then moves.
 
     def __call__(self, ids: list[int], random: Random) -> tuple[list[int], list[int]]:
-        source = self._shuffle_sentences(ids, random) if self.sentence_ends else list(ids)
+        source = self._shuffle_sentences(ids, random) if self.sentence_ends else ids
         starts = [at for at, token in enumerate(source) if not at or self.word_starts[token]]
         words = [source[start:end] for start, end in pairwise([*starts, len(source)])]
         spans = _place_spans(len(words), self._span_lengths(len(words), random), random)
