@@ -16,12 +16,13 @@ from halfpint.config.teachers import HuggingFaceTeacher, TeacherSettings
 from halfpint.config.training import TrainSettings
 from halfpint.data.dataset import write_encoded
 from halfpint.formats import layout
+from halfpint.formats.model_file import ModelFile
 from halfpint.formats.vocabulary import Vocabulary
 from halfpint.models.layers import SSRU
 from halfpint.models.transformer import PaddedBatch
 from halfpint.teachers.halfpint_model import HalfpintModel
-from halfpint.teachers.huggingface import finetuning
 from halfpint.teachers.huggingface.model import PretrainedModel
+from halfpint.teachers.huggingface.training import summed_loss
 from halfpint.teachers.kinds import teacher_kind
 from halfpint.training import devices, lr_finder
 from halfpint.training.losses import Batch
@@ -124,7 +125,7 @@ def test_a_teachers_greedy_and_beam_search_match_the_cpu(tmp_path, gpu, decoder,
     lines = [line.split()[-1] for line in sentences(8)]
     reference = Translator(tmp_path / "teacher", engine="torch")
     with gpu():
-        teacher = HalfpintModel(tmp_path / "teacher", "auto", 1, gpu=True)
+        teacher = HalfpintModel(ModelFile.load(tmp_path / "teacher"), "auto", 1, gpu=True)
         n_best_lists = {beam: teacher.n_best(lines, beam) for beam in (1, 3)}
     for beam, n_best in n_best_lists.items():
         expected = reference.translate(lines, beam=beam)
@@ -173,12 +174,12 @@ def test_a_huggingface_loss_never_waits_for_the_gpu_and_is_the_cpus(tmp_path, mo
     )
     model = PretrainedModel(config, Languages(source="en", target="de"), config.name, None).eval()
     batch = Batch(*(PaddedBatch.from_ids([[9] * length, [8, 7, 2]], CPU) for length in (5, 7)))
-    expected = finetuning._loss(model, 0.1, batch).item()
+    expected = summed_loss(model, 0.1, batch).item()
     with stand_in(monkeypatch) as device:
         model.to(stand_in_gpu.DEVICE)
         batch = batch.map_tensors(lambda tensor: tensor.to(stand_in_gpu.DEVICE))
         device.syncs.clear()
-        (loss := finetuning._loss(model, 0.1, batch)).backward()
+        (loss := summed_loss(model, 0.1, batch)).backward()
         assert not device.syncs
         assert loss.item() == pytest.approx(expected, rel=1e-5)
 

@@ -114,7 +114,7 @@ def test_each_family_gets_its_language_tokens_or_prefix(
 def test_a_language_that_the_model_lacks_is_refused_with_near_matches(
     folders, tmp_path, family, keys, near
 ):
-    with pytest.raises(HalfpintError, match=f"nearest.*{near}"):
+    with pytest.raises(HalfpintError, match=f"(nearest|Related codes).*{near}"):
         describe(settings_for(folders[family], **keys), tmp_path)
 
 
