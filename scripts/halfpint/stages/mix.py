@@ -19,7 +19,7 @@ from halfpint.config.section import Section
 from halfpint.data.augmentation import Augmenter
 from halfpint.data.dataset import write_encoded
 from halfpint.data.filters import Record
-from halfpint.data.weights import pair_weights, read_weight_runs, weighted_size
+from halfpint.data.weights import pair_weights, read_weight_runs, sampling_factors, weighted_size
 from halfpint.formats import layout
 from halfpint.formats.layout import Role
 from halfpint.formats.model_file import ModelFile
@@ -31,7 +31,6 @@ from halfpint.pipeline.plan import Plan
 from halfpint.pipeline.resources import BASE_BYTES, Allocation, Resources
 from halfpint.pipeline.sample_run import Cost, SampleRun, Trial, measure_command
 from halfpint.stages.corpus import DATA_TRIAL, reading_seconds, sample_pairs
-from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import read_json, read_tsv, write_bytes, write_json
 from halfpint.utils.iterables import reservoir_sample
 from halfpint.utils.logging import info
@@ -264,27 +263,6 @@ def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, outp
     parts = ", ".join(f"{part} {count:,}" for part, count in counts.items())
     augmented = f"copies: {copies}; augmented: {sum(is_augmented):,}"
     info(f"encoded {counts.total():,} pairs ({parts}); {augmented}")
-
-
-def sampling_factors(sizes: Mapping[str, float], shares: Mapping[str, float]) -> dict[str, float]:
-    """Return how often each part's pairs occur: once, unless the part has a share of the mix."""
-    sizes = {part: size for part, size in sizes.items() if size and shares.get(part) != 0}
-    if not sizes:
-        raise HalfpintError(
-            "no pairs are left to train on: every translation was dropped, and "
-            "distill.references is 0. Look at the teacher's output, or raise that share."
-        )
-    shares = {part: share for part, share in shares.items() if part in sizes}
-    unshared_size = sum(sizes[part] for part in sizes.keys() - shares)
-    total_share = sum(shares.values())
-    if unshared_size and total_share < 1:
-        total = unshared_size / (1 - total_share)
-    else:  # No part keeps its size, so the shares divide the pairs that there are.
-        sizes = {part: sizes[part] for part in shares}
-        total = sum(sizes.values()) / total_share
-    return {
-        part: shares[part] * total / size if part in shares else 1 for part, size in sizes.items()
-    }
 
 
 def main(argv: list[str]) -> None:

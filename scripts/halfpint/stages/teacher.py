@@ -40,7 +40,7 @@ from halfpint.stages import train
 from halfpint.teachers.base import Teacher, TeacherKind
 from halfpint.teachers.check import TRIAL_LINES, check_teacher
 from halfpint.teachers.halfpint_model import HalfpintModel, TrainedKind
-from halfpint.teachers.huggingface import HuggingFaceKind
+from halfpint.teachers.huggingface import TRAINING_BYTES_PER_PARAMETER, HuggingFaceKind
 from halfpint.teachers.journal import predates_checks
 from halfpint.teachers.kinds import configured_teachers, teacher_kind
 from halfpint.teachers.speed import Speed, probe_speed, time_teacher
@@ -368,7 +368,7 @@ class HuggingFaceTraining(TeacherJob):
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         parameters = self.kind.parameters()
         operations = 12 * parameters * self.sentences(stats) * stats.sentence_tokens
-        memory = (TORCH_BYTES + 40 * parameters) * allocation.processes
+        memory = (TORCH_BYTES + TRAINING_BYTES_PER_PARAMETER * parameters) * allocation.processes
         return Resources(memory, allocation.seconds_for(operations))
 
     def estimate_training(self, sample: SampleRun, task: "type[TeacherTraining]") -> Cost:

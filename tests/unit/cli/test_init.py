@@ -208,6 +208,7 @@ def test_monolingual_files_are_pretrained_on_once_and_back_translated(init, file
     assert config.students["student"].pretrain == config.back_translation.pretrain
     assert config.distill.references == 0.1
     assert "too few to train" not in output.err
+    assert "only for the vocabulary" not in output.err
 
 
 def test_source_text_alone_is_pretrained_on_and_target_text_is_advised(init):
@@ -219,7 +220,8 @@ def test_source_text_alone_is_pretrained_on_and_target_text_is_advised(init):
 
 
 def test_a_little_monolingual_text_neither_is_pretrained_on_nor_outweighs_the_pairs(init):
-    init(files={"a.tmx": tmx(escaped(CORPUS)), "news.de": "Ein Hund rennt.\n"})
+    output = init(files={"a.tmx": tmx(escaped(CORPUS)), "news.de": "Ein Hund rennt.\n"})
+    assert "target text only for the vocabulary, as it has fewer lines" in output.err
     config = load_config([Path("config.yaml")])
     assert len(config.data.mono.target) == 1
     assert (pretrainings(config), config.teachers, config.distill.references) == ({}, {}, None)

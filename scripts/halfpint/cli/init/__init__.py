@@ -95,6 +95,8 @@ def main(argv: list[str]) -> None:
 
     print("In short:", *_summarize(counts_by_split, main_split), sep="\n  ", flush=True)
     _warn_of_little_text(texts, has_parent=bool(parent))
+    if not parent:
+        _note_unused_text(texts)
     if texts.parallel.lines and (texts.source.lines or texts.target.lines) and not counts["valid"]:
         _warn_of_small_validation_set(counts["train"], has_parent=bool(parent))
     flags = [] if args.output == LOCAL_CONFIG else ["--configfile", str(args.output)]
@@ -150,6 +152,18 @@ def _warn_of_little_text(texts: Texts, *, has_parent: bool) -> None:
         warn(
             "with so few pairs, back-translation gains more than pre-training alone. Add "
             "monolingual text in the target language, as --mono-target."
+        )
+
+
+def _note_unused_text(texts: Texts) -> None:
+    remedies = {"source": "teacher", "target": "back_translation"}
+    for side in texts.unused_sides:
+        reason = "with so many pairs it is unlikely to repay its training time"
+        if getattr(texts, side).lines < texts.parallel.lines:
+            reason = "it has fewer lines than there are pairs"
+        info(
+            f"the config uses the monolingual {side} text only for the vocabulary, as {reason}. "
+            f"To train on it, add `{remedies[side]}: {{kind: train}}`."
         )
 
 

@@ -11,6 +11,7 @@ from halfpint.config import defaults
 from halfpint.config.data import Languages
 from halfpint.config.defaults import Recipe
 from halfpint.config.training import Model, Training
+from halfpint.data.weights import sampling_factors
 from halfpint.formats.architecture import Architecture
 
 FEW_PAIRS = 20_000  # Below this, `init` advises pre-training, fine-tuning or a pretrained teacher.
@@ -63,6 +64,12 @@ class Texts(NamedTuple):
         return not self.is_small and self.source.lines >= self.parallel.lines
 
     @property
+    def unused_sides(self) -> list[str]:
+        """Return the sides whose monolingual text is given, and is not trained on."""
+        is_used = {"source": self.pretrains or self.has_teacher, "target": self.pretrains}
+        return [side for side in is_used if getattr(self, side).lines and not is_used[side]]
+
+    @property
     def synthetic(self) -> Text:
         """Return the size of what the teacher or the back-translation model write."""
         if self.has_teacher:
@@ -85,9 +92,9 @@ class Texts(NamedTuple):
 
     @property
     def mix_tokens(self) -> int:
-        if share := self.references_share:
-            return round(self.synthetic.tokens / (1 - share))
-        return self.parallel.tokens + self.synthetic.tokens
+        sizes = {"references": self.parallel.tokens, "synthetic": self.synthetic.tokens}
+        shares = {"references": share} if (share := self.references_share) else {}
+        return round(sum(x * sizes[part] for part, x in sampling_factors(sizes, shares).items()))
 
 
 class Sizing(NamedTuple):

@@ -17,6 +17,10 @@ from halfpint.teachers.protection import ProtectedTeacher
 from halfpint.utils.extras import require_extra
 from halfpint.utils.files import sha256_of_folder, write_json
 
+# The weights, the gradient and AdamW's two moments take 16. The rest is in the CPU's memory: the
+# starting and the best weights, and a checkpoint while it is written. This fits bart-base's peak.
+TRAINING_BYTES_PER_PARAMETER = 56
+
 
 class HuggingFaceKind(TeacherKind[HuggingFaceTeacher]):
     chunk_lines = 256

@@ -16,7 +16,7 @@ from halfpint.data.weights import read_weight_runs, repeat_by_weight
 from halfpint.formats import layout
 from halfpint.metrics.scoring import Scorer
 from halfpint.teachers.base import Card
-from halfpint.teachers.huggingface import HuggingFaceKind
+from halfpint.teachers.huggingface import TRAINING_BYTES_PER_PARAMETER, HuggingFaceKind
 from halfpint.teachers.huggingface.model import PretrainedModel, load_before_finetuning
 from halfpint.teachers.huggingface.training import (
     TOKENIZER_BATCH_LINES,
@@ -32,7 +32,9 @@ from halfpint.utils.iterables import batched
 from halfpint.utils.memory import explaining_out_of_memory
 
 
-@explaining_out_of_memory("fine-tuning the teacher, which needs about 16 bytes a parameter")
+@explaining_out_of_memory(
+    f"fine-tuning the teacher, which needs about {TRAINING_BYTES_PER_PARAMETER} bytes a parameter"
+)
 def finetune(kind: HuggingFaceKind, folder: Path, threads: int) -> Card:
     """Train the model, save its best weights in the run's folder, and return their card."""
     training, output = Finetuning(kind, folder, threads), layout.finetuned_teacher(kind.role)

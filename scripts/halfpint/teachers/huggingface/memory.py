@@ -5,12 +5,10 @@ from typing import Any
 import torch
 import transformers
 
+from halfpint.teachers.huggingface import TRAINING_BYTES_PER_PARAMETER
 from halfpint.utils.hardware import physical_memory_bytes
 from halfpint.utils.logging import info, warn
 
-# The weights, the gradient and AdamW's two moments take 16. The rest is in the CPU's memory: the
-# starting and the best weights, and a checkpoint while it is written. This fits bart-base's peak.
-BYTES_PER_PARAMETER = 56
 BYTES_PER_LOGIT = 16
 LIBRARY_BYTES = 1e9
 TRIM_REMEDY = "pretrain.trim_vocabulary: true keeps only the pieces that the run's text uses."
@@ -23,9 +21,10 @@ def report_memory(key: str, name: str, model_config: Any, tokens: int, *, is_tri
     parameters = model.num_parameters()
     embeddings = parameters - model.num_parameters(exclude_embeddings=True)
     vocabulary_bytes = (
-        BYTES_PER_PARAMETER * embeddings + BYTES_PER_LOGIT * tokens * model_config.vocab_size
+        TRAINING_BYTES_PER_PARAMETER * embeddings
+        + BYTES_PER_LOGIT * tokens * model_config.vocab_size
     )
-    trimmed_bytes = LIBRARY_BYTES + BYTES_PER_PARAMETER * (parameters - embeddings)
+    trimmed_bytes = LIBRARY_BYTES + TRAINING_BYTES_PER_PARAMETER * (parameters - embeddings)
     whole, trimmed = (
         f"{x / 1e9:.1f} GB" for x in (trimmed_bytes + vocabulary_bytes, trimmed_bytes)
     )

@@ -3,7 +3,7 @@
 import pytest
 
 from halfpint import HalfpintError
-from halfpint.stages.mix import sampling_factors
+from halfpint.data.weights import sampling_factors
 
 SIZES = {"references": 100, "teacher": 600, "back_translation": 1_000}
 
