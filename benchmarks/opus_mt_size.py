@@ -74,7 +74,7 @@ def load_engines(
     ctranslate2.converters.TransformersConverter(str(original)).convert(
         str(converted), quantization="int8"
     )
-    native = NativeEngine(ModelFile.load(int8), "int8", threads=1)._ensemble
+    native = NativeEngine(ModelFile.load(int8), "int8", threads=1).decoder
     translator = ctranslate2.Translator(str(converted), compute_type="int8", intra_threads=1)
 
     def run_native(batch: list[Ids]) -> list[int]:

@@ -14,10 +14,12 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 add_library(halfpint STATIC
   src/search.cpp src/beam_search.cpp src/ensemble_pass.cpp src/forward_pass.cpp src/model.cpp
-  src/output_layer.cpp src/shortlist.cpp src/linear.cpp src/matrix.cpp src/dispatch.cpp
-  src/kernels/portable.cpp)
+  src/dag_search.cpp src/graph.cpp src/output_layer.cpp src/shortlist.cpp src/linear.cpp
+  src/matrix.cpp src/dispatch.cpp src/kernels/portable.cpp)
 target_include_directories(halfpint PUBLIC include)
 target_compile_features(halfpint PUBLIC cxx_std_17)
+find_package(Threads REQUIRED)
+target_link_libraries(halfpint PUBLIC Threads::Threads)
 # No -ffast-math and no contraction: float sums keep the order that the source gives them.
 target_compile_options(halfpint PUBLIC
   -Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno -fno-trapping-math)

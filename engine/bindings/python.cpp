@@ -10,6 +10,7 @@
 #include <chrono>
 #include <stdexcept>
 
+#include "halfpint/dag_search.h"
 #include "halfpint/dispatch.h"
 #include "halfpint/search.h"
 
@@ -90,7 +91,7 @@ void init_model(Model* self, const nb::dict& tensors, const std::optional<Shortl
                 size_t width, size_t heads, size_t feed_forward, size_t encoder_layers,
                 size_t decoder_layers, const std::string& decoder, const std::string& activation,
                 const std::string& positions, const std::string& source_embedding,
-                const std::string& start) {
+                const std::string& start, size_t upsample) {
   const Architecture arch{vocab_size,
                           width,
                           heads,
@@ -101,7 +102,8 @@ void init_model(Model* self, const nb::dict& tensors, const std::optional<Shortl
                           activation == "swish",
                           positions == "transformers",
                           source_embedding == "separate",
-                          start == "learned"};
+                          start == "learned",
+                          upsample};
   std::optional<Shortlist> shortlist;
   if (arrays) {
     const auto& [first, offsets, targets] = *arrays;
@@ -113,15 +115,15 @@ void init_model(Model* self, const nb::dict& tensors, const std::optional<Shortl
 
 // Wraps `search` to run with the GIL released. Its last argument becomes a Python callback, which
 // runs at most every 50 ms: that lets Python handle Ctrl-C, and an exception stops the search.
-template <class... Arguments, class Search>
+template <class Decoder, class... Arguments, class Search>
 auto interruptible(Search search) {
-  return [search](const Ensemble& ensemble, const std::vector<Ids>& sources,
+  return [search](const Decoder& decoder, const std::vector<Ids>& sources,
                   const Arguments&... arguments, const nb::callable& poll) {
     using Clock = std::chrono::steady_clock;
     constexpr std::chrono::milliseconds kInterval(50);
     auto next_poll = Clock::now() + kInterval;
     const nb::gil_scoped_release released;
-    return search(ensemble, sources, arguments..., [&] {
+    return search(decoder, sources, arguments..., [&] {
       if (Clock::now() < next_poll) return;
       const nb::gil_scoped_acquire acquired;
       poll();
@@ -149,15 +151,21 @@ NB_MODULE(_native, module) {
       .def("__init__", init_model, "tensors"_a, "shortlist"_a.none(), "dtype"_a, "kernel"_a,
            "vocab_size"_a, "width"_a, "heads"_a, "feed_forward"_a, "encoder_layers"_a,
            "decoder_layers"_a, "decoder"_a, "activation"_a, "positions"_a = "marian",
-           "source_embedding"_a = "tied", "start"_a = "zero")
+           "source_embedding"_a = "tied", "start"_a = "zero", "upsample"_a = 0)
       .def_prop_ro("emulates_bf16", [](const Model& model) {
         return model.backend.storage() != model.backend.dtype;
       });
   nb::class_<Ensemble>(module, "Ensemble")
       .def(nb::init<std::vector<const Model*>>(), nb::keep_alive<1, 2>())
-      .def("greedy", interruptible<MaxLengths, bool>(greedy))
-      .def("beam_search", interruptible<MaxLengths, size_t>(beam_search))
-      .def("log_probabilities", interruptible<std::vector<Ids>>(log_probabilities));
+      .def("greedy", interruptible<Ensemble, MaxLengths, bool>(greedy))
+      .def("beam_search", interruptible<Ensemble, MaxLengths, size_t>(beam_search))
+      .def("log_probabilities", interruptible<Ensemble, std::vector<Ids>>(log_probabilities));
+  // Its searches go by the names of those that they stand in for.
+  nb::class_<Dag>(module, "Dag")
+      .def(nb::init<const Model&, size_t>(), nb::keep_alive<1, 2>())
+      .def("greedy", interruptible<Dag, MaxLengths, bool>(lookahead))
+      .def("beam_search", interruptible<Dag, MaxLengths, size_t>(joint_viterbi))
+      .def("log_probabilities", interruptible<Dag, std::vector<Ids>>(prefix_log_probabilities));
 #ifdef HALFPINT_TRAINING
   training::bind(module.def_submodule("training"));
 #endif

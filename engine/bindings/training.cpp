@@ -59,15 +59,16 @@ void init_weights(Weights* self, const std::string& kernel, const NamedFloats& t
                   Quantization quantization, const NamedFloats& grid_steps, const Floats& encodings,
                   size_t vocab_size, size_t width, size_t heads, size_t feed_forward,
                   size_t encoder_layers, size_t decoder_layers, const std::string& decoder,
-                  const std::string& activation) {
-  const Architecture arch{vocab_size,
-                          width,
-                          heads,
-                          feed_forward,
-                          encoder_layers,
-                          decoder_layers,
-                          decoder == "ssru",
-                          activation == "swish"};
+                  const std::string& activation, size_t upsample) {
+  Architecture arch{vocab_size,
+                    width,
+                    heads,
+                    feed_forward,
+                    encoder_layers,
+                    decoder_layers,
+                    decoder == "ssru",
+                    activation == "swish"};
+  arch.upsample = upsample;
   std::map<std::string, Parameter> parameters;
   for (const auto& [name, tensor] : tensors) {
     const View grid = grid_steps.count(name) ? view_of(grid_steps.at(name)) : View{};
@@ -89,11 +90,12 @@ void init_backpropagation(Backpropagation* self, ThreadPool& pool, Weights& weig
 void init_micro_batch(MicroBatch* self, Values<uint32_t> source_ids,
                       Values<uint32_t> source_lengths, Values<uint32_t> target_ids,
                       Values<uint32_t> target_lengths, Values<uint32_t> pairs,
-                      Values<float> teacher_weights, uint32_t dropout_seed) {
+                      Values<float> teacher_weights, float glancing, uint32_t dropout_seed) {
   new (self)
       MicroBatch{{to_vector(source_ids), to_vector(source_lengths), to_vector(pairs), dropout_seed},
                  {to_vector(target_ids), to_vector(target_lengths), to_vector(pairs), dropout_seed},
-                 to_vector(teacher_weights)};
+                 to_vector(teacher_weights),
+                 glancing};
 }
 
 void init_optimizer(Optimizer* self, const std::string& kernel, ThreadPool& pool) {
@@ -129,7 +131,8 @@ void bind(nb::module_ module) {
       .def("__init__", init_weights, "kernel"_a, "tensors"_a.noconvert(), "quantization"_a,
            "grid_steps"_a.noconvert(), "encodings"_a.noconvert(), "vocab_size"_a, "width"_a,
            "heads"_a, "feed_forward"_a, "encoder_layers"_a, "decoder_layers"_a, "decoder"_a,
-           "activation"_a, nb::keep_alive<1, 3>(), nb::keep_alive<1, 5>(), nb::keep_alive<1, 6>());
+           "activation"_a, "upsample"_a, nb::keep_alive<1, 3>(), nb::keep_alive<1, 5>(),
+           nb::keep_alive<1, 6>());
 
   nb::class_<MicroBatch>(module, "MicroBatch").def("__init__", init_micro_batch);
   nb::class_<LossSettings>(module, "LossSettings")

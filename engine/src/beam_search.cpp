@@ -117,7 +117,7 @@ std::vector<std::vector<Hypothesis>> beam_search(const Ensemble& ensemble,
                                                  const std::vector<Ids>& sources,
                                                  const std::vector<size_t>& max_lengths,
                                                  size_t beam_size, const Poll& poll) {
-  check_ids(ensemble, sources, max_lengths.size());
+  check_ids(*ensemble.models.front(), sources, max_lengths.size());
   if (!beam_size || beam_size > kMaxBeamSize)
     throw std::invalid_argument("the beam is empty, or too wide");
   EnsemblePass forward(ensemble, sources, sources.size() * beam_size, poll);

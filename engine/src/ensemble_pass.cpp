@@ -13,9 +13,11 @@ Ensemble::Ensemble(std::vector<const Model*> members) : models(std::move(members
 
 EnsemblePass::EnsemblePass(const Ensemble& ensemble, const std::vector<Ids>& sources, size_t slots,
                            const Poll& poll, bool use_shortlist) {
-  for (const Model* model : ensemble.models)
+  for (const Model* model : ensemble.models) {
+    if (model->arch.is_dag()) throw std::invalid_argument("a DAG has no autoregressive search");
     passes_.emplace_back(*model, sources, slots, poll,
                          use_shortlist && ensemble.models.size() == 1);
+  }
 }
 
 Activations& EnsemblePass::step(const ActiveList& active) {

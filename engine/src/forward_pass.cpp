@@ -14,12 +14,11 @@ constexpr size_t kEncoderChunkTokens = 64;
 ForwardPass::ForwardPass(const Model& model, const std::vector<Ids>& sources, size_t slots,
                          const Poll& poll, bool use_shortlist)
     : model_(model),
-      ops_(*model.backend.kernel.row_ops),
       poll_(poll),
       output_(model, use_shortlist && model.shortlist, sources),
       offsets_{0},
       layers_(model.decoder.size()),
-      input_(model.backend) {
+      states_(model) {
   for (size_t first = 0, end = 1; end <= sources.size(); ++end) {
     offsets_.push_back(offsets_.back() + sources[end - 1].size());
     if (offsets_[end] - offsets_[first] >= kEncoderChunkTokens || end == sources.size())
@@ -34,54 +33,57 @@ ForwardPass::ForwardPass(const Model& model, const std::vector<Ids>& sources, si
 }
 
 void ForwardPass::encode(const std::vector<Ids>& sources, size_t first, size_t end) {
-  x_.resize_zeroed(offsets_[end] - offsets_[first], model_.arch.width);
+  const size_t first_token = offsets_[first];
   sentence_of_row_.clear();
   for (size_t sentence = first; sentence < end; ++sentence)
-    for (size_t position = 0; position < sources[sentence].size(); ++position) {
-      model_.embed_source(sources[sentence][position], position, x_[sentence_of_row_.size()]);
-      sentence_of_row_.push_back(sentence);
-    }
-  input_.assign(x_);
+    sentence_of_row_.insert(sentence_of_row_.end(), sources[sentence].size(), sentence);
+  states_.assign(sentence_of_row_.size(), [&](size_t row, float* state) {
+    const size_t sentence = sentence_of_row_[row];
+    const size_t position = first_token + row - offsets_[sentence];
+    model_.embed_source(sources[sentence][position], position, state);
+  });
 
   for (const EncoderLayer& layer : model_.encoder) {
-    encoder_cache_.keys.clear(), encoder_cache_.values.clear();
-    project_kv(layer.attention, encoder_kv_, encoder_cache_);
-    attend(layer.attention, [&](size_t row) {
+    states_.project_kv(layer.attention, encoder_kv_);
+    encoder_cache_.clear();
+    encoder_cache_.add_all(encoder_kv_);
+    states_.attend(layer.attention, [&](size_t row) {
       const size_t* bounds = &offsets_[sentence_of_row_[row]];
-      return encoder_cache_.slice(bounds[0] - offsets_[first], bounds[1] - offsets_[first]);
+      return encoder_cache_.slice(bounds[0] - first_token, bounds[1] - first_token);
     });
-    feed_forward(layer.feed_forward);
+    states_.feed_forward(layer.feed_forward);
+    poll_();
   }
   for (size_t index = 0; index < layers_.size(); ++index) {
     LayerState& state = layers_[index];
-    project_kv(model_.decoder[index].context, state.encoded.emplace_back(), state.source);
+    states_.project_kv(model_.decoder[index].context, state.encoded.emplace_back());
+    state.source.add_all(state.encoded.back());
   }
 }
 
 Activations& ForwardPass::step(const ActiveList& active) {
-  x_.resize_zeroed(active.size(), model_.arch.width);
   sentence_of_row_.clear();
-  for (const ActiveHypothesis& hypothesis : active) {
-    model_.embed_target(hypothesis.last_token, position_, x_[sentence_of_row_.size()]);
-    sentence_of_row_.push_back(hypothesis.sentence);
-  }
+  states_.assign(active.size(), [&](size_t row, float* state) {
+    model_.embed_target(active[row].last_token, position_, state);
+    sentence_of_row_.push_back(active[row].sentence);
+  });
   ++position_;
-  input_.assign(x_);
 
   for (size_t index = 0; index < layers_.size(); ++index) {
     const DecoderLayer& layer = model_.decoder[index];
     LayerState& state = layers_[index];
     if (const Ssru* ssru = std::get_if<Ssru>(&layer.history))
-      run_history(*ssru, state, active);
+      states_.recur(*ssru, [&](size_t row) { return state.ssru[active[row].slot]; });
     else
-      run_history(std::get<Attention>(layer.history), state, active);
-    attend(layer.context, [&](size_t row) {
+      attend_to_prefixes(std::get<Attention>(layer.history), state, active);
+    states_.attend(layer.context, [&](size_t row) {
       const size_t* bounds = &offsets_[sentence_of_row_[row]];
       return state.source.slice(bounds[0], bounds[1]);
     });
-    feed_forward(layer.feed_forward);
+    states_.feed_forward(layer.feed_forward);
+    poll_();
   }
-  output_.apply(input_, sentence_of_row_, logits_);
+  output_.apply(states_.quantized(), sentence_of_row_, logits_);
   return logits_;
 }
 
@@ -94,66 +96,12 @@ void ForwardPass::copy_slot(size_t from, size_t to) {
   }
 }
 
-void ForwardPass::run_history(const Ssru& sublayer, LayerState& state, const ActiveList& active) {
-  sublayer.candidate.apply(input_, sublayer_output_);
-  sublayer.gate.apply(input_, hidden_);
-  for (size_t row = 0; row < active.size(); ++row)
-    ops_.ssru(sublayer_output_[row], hidden_[row], state.ssru[active[row].slot], x_.width());
-  add_and_norm(sublayer.norm);
-}
-
-void ForwardPass::run_history(const Attention& sublayer, LayerState& state,
-                              const ActiveList& active) {
-  project_kv(sublayer, state.steps.emplace_back());
+void ForwardPass::attend_to_prefixes(const Attention& sublayer, LayerState& state,
+                                     const ActiveList& active) {
+  states_.project_kv(sublayer, state.steps.emplace_back());
   for (size_t row = 0; row < active.size(); ++row)
     state.targets[active[row].slot].add(state.steps.back(), row);
-  attend(sublayer, [&](size_t row) { return state.targets[active[row].slot].slice(0, position_); });
-}
-
-template <class KVOfRow>
-void ForwardPass::attend(const Attention& sublayer, KVOfRow kv_of_row) {
-  const size_t heads = model_.arch.heads, width = x_.width();
-  sublayer.query.apply(input_, hidden_);
-  attended_.resize_zeroed(x_.count(), width);
-  for (size_t row = 0; row < x_.count(); ++row) {
-    const KVView kv = kv_of_row(row);
-    scores_.resize(1, 4 * kv.length);
-    ops_.attend(hidden_[row], kv, heads, width / heads, scores_[0], attended_[row]);
-  }
-  input_.assign(attended_);
-  sublayer.output.apply(input_, sublayer_output_);
-  add_and_norm(sublayer.norm);
-}
-
-void ForwardPass::feed_forward(const FeedForward& sublayer) {
-  if (model_.arch.swish) {
-    sublayer.expand.apply(input_, hidden_);
-    ops_.swish(hidden_[0], hidden_.count() * hidden_.stride());
-  } else {
-    sublayer.expand.apply(input_, hidden_, /*clamp_min=*/0);
-  }
-  input_.assign(hidden_);
-  if (!model_.arch.swish) input_.sparsify();
-  sublayer.contract.apply(input_, sublayer_output_);
-  add_and_norm(sublayer.norm);
-  poll_();
-}
-
-void ForwardPass::add_and_norm(const Norm& norm) {
-  for (size_t row = 0; row < x_.count(); ++row)
-    ops_.add_and_norm(x_[row], sublayer_output_[row], norm.gain.data(), norm.bias.data(),
-                      x_.width());
-  input_.assign(x_);
-}
-
-void ForwardPass::project_kv(const Attention& sublayer, KeysAndValues& kv) {
-  sublayer.key.apply(input_, kv.keys);
-  sublayer.value.apply(input_, kv.values);
-}
-
-void ForwardPass::project_kv(const Attention& sublayer, KeysAndValues& kv, KVCache& cache) {
-  project_kv(sublayer, kv);
-  for (size_t row = 0; row < x_.count(); ++row) cache.add(kv, row);
+  states_.attend(sublayer, [&](size_t row) { return state.targets[active[row].slot].view(); });
 }
 
 }  // namespace halfpint

@@ -9,6 +9,7 @@ namespace halfpint {
 namespace {
 
 constexpr size_t kPrecomputedPositions = 256;
+constexpr size_t kMaxUpsample = 8;
 constexpr size_t kMaxInputs = 32768;  // An int32 can hold a dot product of this many bytes.
 
 void add_sinusoids(size_t position, const Architecture& arch, float* row) {
@@ -67,7 +68,8 @@ Model::Model(const Architecture& arch, const Backend& backend, const TensorSourc
     : arch(arch), backend(backend), shortlist(std::move(lexical_shortlist)) {
   if (arch.vocab_size < 3 || arch.width < 4 || arch.width % 2 || !arch.heads ||
       arch.width % arch.heads || !arch.feed_forward ||
-      std::max(arch.width, arch.feed_forward) > kMaxInputs)
+      std::max(arch.width, arch.feed_forward) > kMaxInputs || arch.upsample > kMaxUpsample ||
+      (arch.is_dag() && (arch.ssru || !arch.encoder_layers || !arch.decoder_layers)))
     throw std::invalid_argument("impossible architecture");
 
   const Loader load{tensors, arch, backend};
@@ -91,6 +93,9 @@ Model::Model(const Architecture& arch, const Backend& backend, const TensorSourc
     decoder.push_back({load.history(prefix + ".history"), load.attention(prefix + ".context"),
                        load.feed_forward(prefix + ".feed_forward")});
   }
+  if (arch.is_dag())
+    links = {load.projection("links.query"), load.projection("links.key"),
+             Linear(load.matrix("links.gate", arch.heads, arch.width))};
 
   positions_.resize_zeroed(kPrecomputedPositions, arch.width);
   for (size_t position = 0; position < kPrecomputedPositions; ++position)
@@ -114,7 +119,10 @@ void Model::embed_target(int32_t token, size_t position, float* row) const {
 void Model::scale_and_add_position(size_t position, float* row) const {
   const float embedding_scale = static_cast<float>(std::sqrt(double(arch.width)));
   for (size_t i = 0; i < arch.width; ++i) row[i] *= embedding_scale;
+  add_position(position, row);
+}
 
+void Model::add_position(size_t position, float* row) const {
   if (position >= kPrecomputedPositions) return add_sinusoids(position, arch, row);
   const float* sinusoids = positions_[position];
   for (size_t i = 0; i < arch.width; ++i) row[i] += sinusoids[i];

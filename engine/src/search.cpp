@@ -1,7 +1,6 @@
 #include "halfpint/search.h"
 
 #include <cmath>
-#include <stdexcept>
 
 #include "ensemble_pass.h"
 
@@ -26,25 +25,10 @@ void decode(EnsemblePass& forward, size_t sentences, NextToken next_token) {
 
 }  // namespace
 
-void check_ids(const Ensemble& ensemble, const std::vector<Ids>& sentences, size_t count) {
-  if (sentences.size() != count) throw std::invalid_argument("the lists differ in length");
-  for (const Ids& ids : sentences) {
-    if (ids.empty()) throw std::invalid_argument("a sentence has no ids, not even end-of-sentence");
-    for (const int32_t id : ids)
-      if (id < 0 || static_cast<size_t>(id) >= ensemble.models.front()->arch.vocab_size)
-        throw std::invalid_argument("an id is outside the vocabulary");
-  }
-}
-
-void mask_forbidden_tokens(float* logits, bool first_step) {
-  logits[kUnknown] = -INFINITY;
-  if (first_step) logits[kEos] = -INFINITY;
-}
-
 std::vector<Hypothesis> greedy(const Ensemble& ensemble, const std::vector<Ids>& sources,
                                const std::vector<size_t>& max_lengths, bool scores,
                                const Poll& poll) {
-  check_ids(ensemble, sources, max_lengths.size());
+  check_ids(*ensemble.models.front(), sources, max_lengths.size());
   std::vector<Hypothesis> results(sources.size());
 
   EnsemblePass forward(ensemble, sources, sources.size(), poll);
@@ -70,8 +54,8 @@ std::vector<std::vector<float>> log_probabilities(const Ensemble& ensemble,
                                                   const std::vector<Ids>& sources,
                                                   const std::vector<Ids>& targets,
                                                   const Poll& poll) {
-  check_ids(ensemble, sources, targets.size());
-  check_ids(ensemble, targets, sources.size());
+  check_ids(*ensemble.models.front(), sources, targets.size());
+  check_ids(*ensemble.models.front(), targets, sources.size());
   std::vector<std::vector<float>> results(sources.size());
 
   EnsemblePass forward(ensemble, sources, sources.size(), poll, /*use_shortlist=*/false);

@@ -1,7 +1,7 @@
 # Builds the static library libhalfpint_training, for x86 only. Other CPUs train with PyTorch.
 add_library(halfpint_training STATIC
-  backpropagation.cpp batch.cpp dispatch.cpp layers.cpp linear.cpp network.cpp optimizer.cpp
-  thread_pool.cpp weights.cpp)
+  backpropagation.cpp batch.cpp dag_network.cpp dispatch.cpp lattice.cpp layers.cpp linear.cpp
+  network.cpp optimizer.cpp thread_pool.cpp weights.cpp)
 target_include_directories(halfpint_training PUBLIC .. ../include)
 target_compile_features(halfpint_training PUBLIC cxx_std_17)
 target_compile_definitions(halfpint_training PUBLIC HALFPINT_TRAINING)

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "dag_network.h"
+
 namespace halfpint::training {
 namespace {
 
@@ -17,6 +19,7 @@ Backpropagation::Backpropagation(ThreadPool& pool, Weights& weights, Weights* te
     : pool_(pool), weights_(weights), teacher_(teacher), workers_(pool.size()) {
   if (teacher && teacher->arch.vocab_size != weights.arch.vocab_size)
     throw std::invalid_argument("the teacher has another vocabulary");
+  if (teacher && teacher->arch.is_dag()) throw std::invalid_argument("the teacher is a DAG");
   if (teacher) teacher->pack(pool, false);
   gradients_.push_back({{}, std::move(gradients)});
   for (const auto& entry : weights.parameters)
@@ -64,7 +67,9 @@ double Backpropagation::run(const std::vector<MicroBatches>& replicas, const Los
 
 double Backpropagation::run_replica(const MicroBatches& batches, const LossSettings& settings,
                                     Worker& worker, float* const* gradients) {
-  if (!worker.student) worker.student = std::make_unique<Network>(weights_);
+  if (!worker.student)
+    worker.student = weights_.arch.is_dag() ? std::make_unique<DagNetwork>(weights_)
+                                            : std::make_unique<Network>(weights_);
   if (!worker.teacher && teacher_) worker.teacher = std::make_unique<Network>(*teacher_);
   if (!worker.twin && settings.r_drop)
     worker.twin = std::make_unique<Network>(weights_, kFirstTwinSite);

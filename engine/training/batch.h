@@ -22,6 +22,7 @@ struct Sentences {
 struct MicroBatch {
   Sentences source, target;
   std::vector<float> teacher_weights;  // Of the teacher's distribution, for each target token.
+  float glancing = 0;  // For a DAG: how many pieces are revealed for each that it gets wrong.
 };
 
 }  // namespace halfpint::training

@@ -72,12 +72,22 @@ struct NormArgs {
   Dropout dropout;
 };
 
+// Which keys a query may not attend to.
+enum class Mask { none, later, earlier };
+
 // One sentence's attention. The backward pass recomputes the weights, which grow with length².
 struct AttentionArgs {
   View queries, keys, values;
   size_t heads;
-  bool causal;
+  Mask mask;
   float* scratch;  // 2 × queries × (keys + head width) floats, each size rounded up to 16.
+};
+
+// One sentence's links in a DAG. Query i is vertex i, and key k is vertex k + 1.
+struct LinkArgs {
+  AttentionArgs attention;  // It has no values.
+  View gates;
+  float* gate_scratch;  // heads × queries floats, each size rounded up to 16.
 };
 
 // One token's target distribution: the smoothed label, blended with a teacher's distribution.
@@ -116,10 +126,18 @@ struct FusedOps {
   void (*attend_backward)(const AttentionArgs&, View gradient, View query_gradient,
                           View key_gradient, View value_gradient);
 
+  // Computes the links' probabilities, as [key][query]. Backward, `posteriors` says how likely each
+  // link is to lie on the target's path, and the loss is `scale` times the negative log-likelihood.
+  void (*link)(const LinkArgs&, View transitions);
+  void (*link_backward)(const LinkArgs&, View transitions, View posteriors, float scale,
+                        View query_gradient, View key_gradient, View gate_gradient);
+
   // Scans one sentence. `gates` get their sigmoid. Backward, the inputs become their gradients.
   void (*ssru)(View gates, View candidates, View states, View output);
   void (*ssru_backward)(View gates, View candidates, View states, View gradient);
 
+  // Replaces logits by their exponentials, of which the largest is 1, and returns one over the sum.
+  float (*exponentiate)(float* logits, size_t size);
   // Returns one token's loss, and replaces its logits by their gradient times `scale`.
   float (*cross_entropy)(float* logits, size_t size, const Target&, float scale);
   // Returns KL(p‖q) + KL(q‖p) for the softmaxes of two rows of logits, and writes each row's

@@ -86,9 +86,9 @@ void FeedForward::backward(View gradient) {
   expand_.backward_input(hidden, gradient, true);
 }
 
-Attention::Attention(Workspace& workspace, const std::string& name, bool causal)
+Attention::Attention(Workspace& workspace, const std::string& name, Mask mask)
     : workspace_(workspace),
-      causal_(causal),
+      mask_(mask),
       query_(projection(workspace, name + ".query")),
       key_(projection(workspace, name + ".key")),
       value_(projection(workspace, name + ".value")),
@@ -130,17 +130,9 @@ void Attention::backward(View gradient, View memory_gradient) {
 }
 
 AttentionArgs Attention::args_for(size_t sentence) const {
-  const Architecture& arch = workspace_.weights.arch;
-  const Range queries = query_sentences_->sentences[sentence];
   const Range keys = key_sentences_->sentences[sentence];
-  const size_t scratch_size =
-      2 * round_up(queries.count, 16) * (keys.count + round_up(arch.width / arch.heads, 16));
-  return {rows_of(queries_.view(), queries),
-          rows_of(keys_.view(), keys),
-          rows_of(values_.view(), keys),
-          arch.heads,
-          causal_,
-          reserve(workspace_.attention_scratch, scratch_size)};
+  return workspace_.attention(rows_of(queries_.view(), query_sentences_->sentences[sentence]),
+                              rows_of(keys_.view(), keys), rows_of(values_.view(), keys), mask_);
 }
 
 Ssru::Ssru(Workspace& workspace, const std::string& name)

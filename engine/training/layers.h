@@ -52,7 +52,7 @@ struct Memory {
 
 class Attention {
  public:
-  Attention(Workspace& workspace, const std::string& name, bool causal = false);
+  Attention(Workspace& workspace, const std::string& name, Mask mask = Mask::none);
 
   // These are self-attention.
   void forward(View x, const Sentences& sentences) { forward(x, sentences, {input_, sentences}); }
@@ -65,7 +65,7 @@ class Attention {
   AttentionArgs args_for(size_t sentence) const;
 
   Workspace& workspace_;
-  const bool causal_;
+  const Mask mask_;
   Linear query_, key_, value_, output_;
   AddAndNorm norm_;
   LinearInput input_, attended_;

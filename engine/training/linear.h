@@ -21,6 +21,13 @@ struct Workspace {
 
   float* gradient_of(const Parameter& parameter) const { return gradients[parameter.index]; }
 
+  // Returns the arguments of one sentence's attention, with enough scratch memory.
+  AttentionArgs attention(View queries, View keys, View values, Mask mask) {
+    const size_t heads = weights.arch.heads, head_width = round_up(queries.columns / heads, 16);
+    const size_t scratch_size = 2 * round_up(queries.rows, 16) * (keys.rows + head_width);
+    return {queries, keys, values, heads, mask, reserve(attention_scratch, scratch_size)};
+  }
+
   const Weights& weights;
   const GemmOps& gemm;
   const FusedOps& ops;

@@ -39,6 +39,11 @@ class Matrix {
     if (stride % 256 == 0) stride += kTileSide;
     return view_ = {reserve(values_, rows * stride), rows, columns, stride};
   }
+  View zeros(size_t rows, size_t columns) {
+    resize(rows, columns);
+    std::fill_n(view_.data, rows * view_.stride, 0.0f);
+    return view_;
+  }
   View view() const { return view_; }
 
  private:

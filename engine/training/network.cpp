@@ -7,17 +7,18 @@ namespace halfpint::training {
 Network::Network(const Weights& weights, uint32_t first_dropout_site)
     : workspace_(weights, first_dropout_site),
       source_embedding_(workspace_, false),
-      target_embedding_(workspace_, true),
+      target_embedding_(workspace_, /*shifted=*/!weights.arch.is_dag()),
       output_layer_(workspace_, "embedding", weights.arch.vocab_size, weights.arch.width) {
   for (size_t layer = 0; layer < weights.arch.encoder_layers; ++layer) {
     const std::string name = "encoder." + std::to_string(layer);
     encoder_.push_back({{workspace_, name + ".attention"}, {workspace_, name + ".feed_forward"}});
   }
+  const Mask mask = weights.arch.is_dag() ? Mask::none : Mask::later;
   for (size_t layer = 0; layer < weights.arch.decoder_layers; ++layer) {
     const std::string name = "decoder." + std::to_string(layer);
     using History = decltype(DecoderLayer::history);
     decoder_.push_back({weights.arch.ssru ? History(Ssru(workspace_, name + ".history"))
-                                          : History(Attention(workspace_, name + ".history", true)),
+                                          : History(Attention(workspace_, name + ".history", mask)),
                         {workspace_, name + ".context"},
                         {workspace_, name + ".feed_forward"}});
   }
@@ -90,20 +91,27 @@ double Network::cross_entropy(const MicroBatch& batch, Range rows, float label_s
 }
 
 void Network::forward(const MicroBatch& batch) {
+  encode(batch);
+  decode(target_embedding_.forward(batch.target), batch.target, batch.source);
+}
+
+View Network::encode(const MicroBatch& batch) {
   const View source = source_embedding_.forward(batch.source);
   for (EncoderLayer& layer : encoder_) {
     layer.attention.forward(source, batch.source);
     layer.feed_forward.forward(source, batch.source);
   }
   encoder_states_.assign(workspace_, source);
+  return source;
+}
 
-  const View target = target_embedding_.forward(batch.target);
+void Network::decode(View x, const Sentences& target, const Sentences& source) {
   for (DecoderLayer& layer : decoder_) {
-    std::visit([&](auto& history) { history.forward(target, batch.target); }, layer.history);
-    layer.context.forward(target, batch.target, {encoder_states_, batch.source});
-    layer.feed_forward.forward(target, batch.target);
+    std::visit([&](auto& history) { history.forward(x, target); }, layer.history);
+    layer.context.forward(x, target, {encoder_states_, source});
+    layer.feed_forward.forward(x, target);
   }
-  decoder_states_.assign(workspace_, target);
+  decoder_states_.assign(workspace_, x);
 }
 
 View Network::logits(Range rows) {
@@ -113,26 +121,36 @@ View Network::logits(Range rows) {
 }
 
 void Network::backward(const MicroBatch& batch) {
-  const size_t width = workspace_.weights.arch.width;
-  const View source = source_gradient_.resize(batch.source.tokens(), width);
-  const View target = target_gradient_.resize(batch.target.tokens(), width);
-  // This comes first, as it may overwrite the table's gradient, which the embeddings add to.
-  output_layer_.backward_weights(decoder_states_, workspace_.output_gradient);
-  output_layer_.backward_input(workspace_.output_gradient, target, false);
-
-  std::fill_n(source.data, source.rows * source.stride, 0.0f);
-  for (auto layer = decoder_.rbegin(); layer != decoder_.rend(); ++layer) {
-    layer->feed_forward.backward(target);
-    layer->context.backward(target, source);
-    std::visit([&](auto& history) { history.backward(target); }, layer->history);
-  }
+  const View target = backward_output_layer(batch.target.tokens());
+  const View source = backward_decoder(target, batch.source.tokens());
   target_embedding_.backward(target);
+  backward_encoder(source);
+}
 
-  for (auto layer = encoder_.rbegin(); layer != encoder_.rend(); ++layer) {
-    layer->feed_forward.backward(source);
-    layer->attention.backward(source);
+// This comes first, as it may overwrite the table's gradient, which the embeddings add to.
+View Network::backward_output_layer(size_t target_rows) {
+  const View gradient = target_gradient_.resize(target_rows, workspace_.weights.arch.width);
+  output_layer_.backward_weights(decoder_states_, workspace_.output_gradient);
+  output_layer_.backward_input(workspace_.output_gradient, gradient, false);
+  return gradient;
+}
+
+View Network::backward_decoder(View gradient, size_t source_rows) {
+  const View source = source_gradient_.zeros(source_rows, gradient.columns);
+  for (auto layer = decoder_.rbegin(); layer != decoder_.rend(); ++layer) {
+    layer->feed_forward.backward(gradient);
+    layer->context.backward(gradient, source);
+    std::visit([&](auto& history) { history.backward(gradient); }, layer->history);
   }
-  source_embedding_.backward(source);
+  return source;
+}
+
+void Network::backward_encoder(View gradient) {
+  for (auto layer = encoder_.rbegin(); layer != encoder_.rend(); ++layer) {
+    layer->feed_forward.backward(gradient);
+    layer->attention.backward(gradient);
+  }
+  source_embedding_.backward(gradient);
 }
 
 }  // namespace halfpint::training

@@ -19,12 +19,29 @@ class Network {
   // Networks whose `first_dropout_site`s are far apart drop different values.
   explicit Network(const Weights& weights, uint32_t first_dropout_site = 0);
   Network(const Network&) = delete;  // The layers refer to the workspace.
+  virtual ~Network() = default;
 
   // Returns the summed loss. Unless `gradients` is null, it also computes them: a matrix's is
   // overwritten, or with `accumulate` added to, and a vector's is always added to. R-Drop's second
   // pass runs in `twin`, which has this network's weights. It and `teacher` may be null.
-  double loss(const MicroBatch& batch, const LossSettings& settings, Network* teacher,
-              Network* twin, float* const* gradients, bool accumulate);
+  virtual double loss(const MicroBatch& batch, const LossSettings& settings, Network* teacher,
+                      Network* twin, float* const* gradients, bool accumulate);
+
+ protected:
+  View encode(const MicroBatch& batch);
+  // Runs the decoder's layers in place, and gives the result to the output layer.
+  void decode(View x, const Sentences& target, const Sentences& source);
+
+  // These return the gradients of the decoder's states and of the encoder's. The second turns
+  // `gradient` into that of the decoder's input.
+  View backward_output_layer(size_t target_rows);
+  View backward_decoder(View gradient, size_t source_rows);
+  void backward_encoder(View gradient);
+
+  Workspace workspace_;
+  Embedding source_embedding_, target_embedding_;
+  Linear output_layer_;
+  LinearInput decoder_states_;
 
  private:
   struct EncoderLayer {
@@ -44,12 +61,9 @@ class Network {
                        Network* teacher);
   void backward(const MicroBatch& batch);
 
-  Workspace workspace_;
-  Embedding source_embedding_, target_embedding_;
   std::vector<EncoderLayer> encoder_;
   std::vector<DecoderLayer> decoder_;
-  Linear output_layer_;
-  LinearInput encoder_states_, decoder_states_;
+  LinearInput encoder_states_;
   Matrix source_gradient_, target_gradient_, divergence_gradient_;
 };
 

@@ -62,6 +62,15 @@ def test_format_4_still_loads_and_gives_the_scores_that_transformers_gave(engine
     assert scores == pytest.approx(expected["scores"], abs=1e-3)
 
 
+@pytest.mark.parametrize("engine", ["native", "torch"])
+def test_format_5_still_loads_and_gives_the_same_scores(engine):
+    expected = json.loads((FIXTURES / "format-5/expected.json").read_text())
+    translator = Translator(FIXTURES / "format-5/model.int8.safetensors", "fp32", engine)
+    assert (translator.model.format_version, translator.model.architecture.type) == (5, "dag")
+    (scores,) = translator.engine().log_probabilities(*expected["ids"], batch_size=1)
+    assert scores == pytest.approx(expected["scores"], abs=1e-3)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_both_engines_run_a_4_bit_file_like_its_dequantized_weights(tmp_path, dtype):
     random_model(width=22, feed_forward=37).binarized(4).save(tmp_path / "model")

@@ -20,7 +20,15 @@ from halfpint.formats import model_file
 from halfpint.inference import native
 from halfpint.inference.native import NativeEngine
 from halfpint.inference.torch_engine import TorchEngine
-from helpers import DECODERS, DTYPES, random_ids, random_model, random_shortlist, sentences
+from helpers import (
+    DECODERS,
+    DTYPES,
+    random_dag,
+    random_ids,
+    random_model,
+    random_shortlist,
+    sentences,
+)
 
 ODD_VALUES = [0, 1, -1, 3, 7, 65_536, 2**31, 2**64, 1.5, None, True, "", "int4", "ssru", [], {}]
 ODD_FLOATS = [0, 1e-45, -1e-38, 1e20, 3e38, -3e38, np.inf, np.nan]
@@ -71,12 +79,15 @@ def mutate_bytes(random, path):
     path.write_bytes(content[: random.choice([None, None, random.randrange(len(content))])])
 
 
-@pytest.mark.parametrize("kind", ["fp32", "int8", "int4"])
+@pytest.mark.parametrize("kind", ["fp32", "int8", "int4", "dag"])
 def test_a_mutated_file_gives_an_error_or_a_translation(tmp_path, kind, monkeypatch):
     monkeypatch.setattr("os.fsync", lambda _: None)
     model = random_model("ssru" if kind == "int8" else "attention", width=6, feed_forward=5)
+    model = random_dag(width=6, feed_forward=5) if kind == "dag" else model
     model = replace(model, shortlist=random_shortlist(300))
-    (model if kind == "fp32" else model.binarized(int(kind[-1]))).save(path := tmp_path / "model")
+    (model if kind in ("fp32", "dag") else model.binarized(int(kind[-1]))).save(
+        path := tmp_path / "model"
+    )
     valid_header, valid_tensors = model_file.FORMAT.read(path)
     outcomes = Counter()
     for seed in range(1_000):
@@ -110,6 +121,8 @@ def test_a_mutated_file_gives_an_error_or_a_translation(tmp_path, kind, monkeypa
         {"feed_forward": 0},
         {"encoder_layers": 2**50},
         {"decoder": "attention"},
+        {"upsample": 3},
+        {"upsample": 2**62},
         {"dtype": "fp16"},
         {"kernel": "none"},
         {"shortlist": (3, np.zeros(1, np.uint32), np.zeros(0, np.uint16))},

@@ -11,6 +11,7 @@ pytestmark = pytest.mark.native
 
 TEST_FILES = [
     "tests/engine/test_native.py",
+    "tests/engine/test_native_dag.py",
     "tests/engine/test_native_safety.py",
     "tests/engine/test_shortlist.py",
     "tests/engine/test_training.py",

@@ -8,16 +8,17 @@ import pytest
 import torch
 
 from halfpint.data.dataset import Sentences
+from halfpint.formats.vocabulary import EOS
 from halfpint.models.layers import Dropout
 from halfpint.models.quantization import build_inference_model, make_quantization_aware
-from halfpint.models.transformer import Transformer
+from halfpint.models.transformer import build_model
+from halfpint.training import dag_loss
 from halfpint.training.batching import MicroBatch
 from halfpint.training.kernels import supported_kernels
-from halfpint.training.losses import CrossEntropy
 from halfpint.training.native import NativeBackend
 from halfpint.training.optimizers import Optimizers
 from halfpint.training.torch_backend import TorchBackend
-from helpers import DECODERS, random_model
+from helpers import DECODERS, random_dag, random_model
 from trainings import make_recipe
 
 KERNELS = supported_kernels()
@@ -54,7 +55,7 @@ class Trainee:
 
     def __init__(self, model_file, kernel, teacher=None, threads=1, **keys):
         recipe = make_recipe(**{"dropout": 0, "max_sentence_tokens": 900} | keys)
-        self.model = Transformer(model_file.architecture, recipe.dropout)
+        self.model = build_model(model_file.architecture, recipe.dropout)
         self.model.import_tensors(model_file.tensors)
         if model_file.kind != "fp32":
             make_quantization_aware(self.model, model_file)
@@ -64,7 +65,9 @@ class Trainee:
             self.backend = NativeBackend(*arguments, kernel=kernel, threads=threads)
         else:
             frozen = teacher and build_inference_model(teacher, "fp32")
-            loss = CrossEntropy(self.model, recipe.label_smoothing, frozen, recipe.r_drop or 0)
+            loss = model_file.architecture.family.load("loss").for_recipe(
+                self.model, recipe, frozen
+            )
             self.backend = TorchBackend(self.model, loss, self.optimizers, "fp32")
 
     def loss(self, *replicas):
@@ -180,6 +183,74 @@ def test_dropout_and_r_drop_match_given_the_same_masks(
     assert masks == pytest.approx([0.7] * len(masks), abs=0.02)
 
 
+def dag_batch(model_file, glancing=0.0, **keys):
+    """Return a random batch whose targets end in EOS. Some are empty, and some are too long."""
+    batch = random_batch(model_file, **keys)
+    ids, lengths = batch.target
+    ids = ids.clip(min=2)
+    ids[lengths.cumsum() - 1] = EOS
+    return batch._replace(target=Sentences(ids, lengths), glancing=glancing)
+
+
+@pytest.mark.parametrize("upsample", [1, 3])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_dags_loss_and_every_gradient_match(kernel, shape, upsample):
+    model_file = random_dag(upsample, activation="swish", **SHAPES[shape])
+    assert_matches_pytorch(kernel, model_file, [dag_batch(model_file)])
+
+
+@pytest.mark.parametrize(("pairs", "longest"), [(2, 2), (3, 10), (3, 150), (120, 15)])
+def test_a_dag_matches_for_any_number_and_length_of_sentences(kernel, pairs, longest):
+    model_file = random_dag(2, activation="swish", **SHAPES["odd"])
+    batches = [dag_batch(model_file, first_pair=n, pairs=pairs, longest=longest) for n in (0, 1)]
+    assert_matches_pytorch(kernel, model_file, batches)
+
+
+@pytest.mark.parametrize("scales", ["row", "int4"])
+def test_a_dags_fake_quantization_matches(kernel, scales):
+    model_file = quantization_aware(random_dag(activation="swish", **SHAPES["odd"]), scales)
+    assert_matches_pytorch(kernel, model_file, [dag_batch(model_file)], tolerance=0.05)
+
+
+def test_glancing_matches_given_the_same_draws(kernel, monkeypatch):
+    if kernel.bf16:
+        pytest.skip("bf16's rounding changes a random model's best path")
+    model_file = random_dag(activation="swish", favour={"▁dog": 6}, **SHAPES["odd"])
+    batch = dag_batch(model_file, glancing=0.5, longest=12)
+    ids = batch.target.ids
+    ids[::3] = np.where(ids[::3], model_file.vocabulary.encode("dog")[0], EOS)  # It predicts these.
+
+    def engines_draws(target):
+        positions = np.arange(target.ids.shape[1], dtype=np.uint32)
+        keys = murmur_finalizer(batch.pairs.astype(np.uint32) + SEED)[:, None] + positions
+        return torch.from_numpy(murmur_finalizer(murmur_finalizer(keys) + 2000).astype(float))
+
+    monkeypatch.setattr(dag_loss, "glancing_draws", engines_draws)
+    assert_matches_pytorch(kernel, model_file, [batch])
+    trainee = Trainee(model_file, kernel)
+    assert trainee.loss([batch]) != pytest.approx(trainee.loss([batch._replace(glancing=0)]))
+
+
+def test_a_dag_that_is_sure_of_the_wrong_pieces_and_links_gives_no_nan(kernel):
+    model_file = random_dag()
+    for name in ("links.query.weight", "links.gate.weight", "embedding.bias"):
+        model_file.tensors[name] *= 3_000
+    for trainee in (Trainee(model_file, kernel), Trainee(model_file, None)):
+        loss = trainee.loss([dag_batch(model_file, glancing=0.5)])
+        assert np.isfinite(loss + trainee.backend.gradient_norm().item())
+
+
+def test_a_dags_replicas_give_the_same_bits_on_any_threads(kernel):
+    model_file, gradients = random_dag(**SHAPES["odd"]), set()
+    batches = [dag_batch(model_file, 0.5, first_pair=10 * number) for number in range(4)]
+    for threads in (1, 2, 3):
+        trainee = Trainee(model_file, kernel, threads=threads, dropout=0.2)
+        trainee.loss(batches[threads:], batches[:1])  # An earlier update leaves nothing behind.
+        trainee.loss(batches[:2], batches[2:])
+        gradients.add(trainee.backend.gradient.numpy().tobytes())
+    assert len(gradients) == 1
+
+
 def test_replicas_and_micro_batches_add_up_and_any_threads_give_the_same_bits(kernel):
     model_file = random_model(**SHAPES["odd"])
     batches = [random_batch(model_file, 10 * number) for number in range(5)]
@@ -243,7 +314,7 @@ def test_a_batch_that_the_model_cannot_take_is_refused(kernel):
     for message, bad_batch in {
         "outside the vocabulary": batch._replace(target=Sentences(ids + 65_000, lengths)),
         "do not match": batch._replace(source=Sentences(ids[1:], lengths)),
-        "longer than": random_batch(model_file, longest=41),
+        "longer than": random_batch(model_file, longest=43),
     }.items():
         with pytest.raises(ValueError, match=message):
             trainee.loss([bad_batch])

@@ -92,6 +92,10 @@ def random_model(decoder="ssru", *, width=32, heads=2, feed_forward=48, favour=N
     return ModelFile("fp32", architecture, vocabulary(), "en", "de", tensors)
 
 
+def random_dag(upsample=3, **keys):
+    return random_model("attention", type="dag", upsample=upsample, **keys)
+
+
 def sparser(model, by=1.5):
     """Lower the feed-forward biases, so that most ReLU outputs are zero, as after training."""
     lowered = {name: bias - by for name, bias in model.tensors.items() if "expand.bias" in name}

@@ -19,18 +19,19 @@ from halfpint.formats import layout
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.vocabulary import Vocabulary
 from halfpint.models.layers import SSRU
-from halfpint.models.transformer import PaddedBatch
+from halfpint.models.transformer import PaddedBatch, build_model
 from halfpint.teachers.halfpint_model import HalfpintModel
 from halfpint.teachers.huggingface.model import PretrainedModel
 from halfpint.teachers.huggingface.training import summed_loss
 from halfpint.teachers.kinds import teacher_kind
 from halfpint.training import devices, lr_finder
+from halfpint.training.dag_loss import DagLoss
 from halfpint.training.losses import Batch
 from halfpint.training.run import train
 from halfpint.training.trainer import Trainer
 from halfpint.utils.files import read_json, write_tsv
-from helpers import DECODERS, pairs, random_model, random_shortlist, sentences
-from trainings import CPU, read_curve, run_training, train_settings
+from helpers import DECODERS, pairs, random_dag, random_model, random_shortlist, sentences
+from trainings import CPU, SHAPE, read_curve, run_training, train_settings
 
 
 @contextmanager
@@ -104,6 +105,25 @@ def test_the_finetunes_and_word_level_distillation_match_the_cpu(folder, gpu, ch
     with gpu():
         finetune(folder, "gpu", teacher, **changes)
     assert_same_curves(folder, "gpu", "cpu")
+
+
+def test_a_dag_trains_and_validates_as_on_the_cpu(folder, gpu):
+    keys = {"model": SHAPE | {"type": "dag"}, "decoder": "attention", "dropout": 0, "updates": 3}
+    keys |= {"glancing": 1e-6}  # Its pass runs, but reveals nothing, which would be random.
+    run_training(folder, "cpu", **keys)
+    with gpu():
+        run_training(folder, **keys)
+    assert_same_curves(folder, "model", "cpu")
+
+
+def test_a_dags_loss_never_waits_for_the_gpu(monkeypatch):
+    sides = (PaddedBatch.from_ids([[9] * length + [0], [8, 7, 0]], CPU) for length in (5, 7))
+    with stand_in(monkeypatch) as device:
+        model = build_model(random_dag().architecture).to(stand_in_gpu.DEVICE)
+        batch = Batch(*sides, glancing=0.5).map_tensors(lambda x: x.to(stand_in_gpu.DEVICE))
+        device.syncs.clear()
+        DagLoss(model)(batch).backward()
+        assert not device.syncs
 
 
 def test_the_range_test_matches_the_cpu(folder, gpu, monkeypatch):

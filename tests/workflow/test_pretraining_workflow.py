@@ -8,11 +8,11 @@ from halfpint import HalfpintError, Translator
 from halfpint.formats.curves import read_points
 from halfpint.formats.model_file import ModelFile
 from halfpint.metrics.scoring import Scorer
-from halfpint.utils.files import read_lines
+from halfpint.utils.files import read_lines, write_tsv
 from helpers import halfpint, pairs, write_corpus
 from project import AWKWARD_FOLDER, Project, kill_with_children, wait_until
 
-SHAPE = "64-2-64-1-1-ssru-relu"
+SHAPE = "64-2-64-1-1-ssru-relu.9097c307"
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +70,7 @@ def test_one_student_translates_both_ways_as_the_report_scores_it(finished):
             lines = list(read_lines(finished.results / system["tests"][test]["translation"]))
             assert scorer.scores(lines)["chrf"] > Scorer(sources, target).scores(lines)["chrf"]
     assert "# small: en to de and back" in finished.output
+    assert finished.output.count(".safetensors --to de") == 1
     assert "--to de" in finished.model("int8").with_suffix(".md").read_text()
 
 
@@ -84,6 +85,18 @@ def test_a_model_with_two_targets_asks_for_one(finished):
         Translator(finished.model("int8")).translate(["a"], to="fr")
     model = ModelFile.load(finished.model("int8")).for_target("en-GB")
     assert (model.source_language, model.vocabulary.tag) == ("de", ">>en<<")
+
+
+def test_evaluate_takes_the_direction_from_the_file_or_asks_for_it(finished, tmp_path):
+    model, tests = finished.model("int8"), finished.results / "data/test"
+    write_tsv(tmp_path / "toy.de-en.tsv", [pair[::-1] for pair in pairs(440)[20:40]])
+    result = halfpint(
+        "evaluate", "--model", model, "--source", tmp_path / "toy.de-en.tsv", "--format", "json"
+    )
+    expected = finished.summary()["systems"][-1]["tests"]["toy+to-en"]["chrf"]
+    assert json.loads(result.stdout)["systems"][0]["chrf"] == expected
+    files = ["--source", tests / "toy.source.txt", "--reference", tests / "toy.reference.txt"]
+    assert "as in --languages en de" in halfpint("evaluate", "--model", model, *files).stderr
 
 
 def test_one_ensemble_teaches_and_back_translates(finished):
@@ -109,12 +122,13 @@ def test_a_change_to_train_or_a_new_student_repeats_no_pretraining(copy):
 
 @pytest.mark.slow
 def test_a_killed_pretraining_resumes_to_the_same_bytes(copy):
-    model = copy.results / f"pretrained/{SHAPE}/model.fp32.safetensors"
-    checkpoint = copy.results / f"checkpoints/pretrained/{SHAPE}/denoising.safetensors"
     with copy.config() as config:
         for user in (config["teacher"], config["students"]["student"]):
             user["pretrain"]["updates"] = 600
     copy.run("pretrain")
+    (name,) = {path.name for path in (copy.results / "pretrained").iterdir()} - {SHAPE}
+    model = copy.results / f"pretrained/{name}/model.fp32.safetensors"
+    checkpoint = copy.results / f"checkpoints/pretrained/{name}/denoising.safetensors"
     expected = model.read_bytes()
     for path in (model, *checkpoint.parent.iterdir()):
         path.unlink()
@@ -122,7 +136,7 @@ def test_a_killed_pretraining_resumes_to_the_same_bytes(copy):
         wait_until(checkpoint.exists)
         kill_with_children(process)
     copy.run("pretrain")
-    assert "resumed from update" in (copy.results / f"logs/pretrain_model.{SHAPE}.log").read_text()
+    assert "resumed from update" in (copy.results / f"logs/pretrain_model.{name}.log").read_text()
     assert model.read_bytes() == expected
 
 

@@ -20,6 +20,9 @@ constexpr size_t kInt8InputMultiple = 32;
 // x86 multiplies unsigned by signed bytes, so its kernels get this added to every int8 weight.
 constexpr int kUnsignedOffset = 128;
 
+// This is added to the probability of every transition in a DAG, so that each path has some.
+constexpr float kMinTransition = 1e-30f;
+
 // One word of an input row, with its index. The GEMM adds these after the row's dense part. They
 // are the outliers that could saturate (see avx2.cpp), or all the nonzero words of a sparse row.
 struct SparseWord {
@@ -79,6 +82,10 @@ struct RowOps {
   // Computes multi-head attention for one query. `scores` is scratch for `4 * kv.length` floats.
   void (*attend)(const float* query, const KVView& kv, size_t heads, size_t head_width,
                  float* scores, float* attended);
+  // Computes a DAG vertex's transition probabilities: its heads' attention weights over `kv.keys`,
+  // mixed by the softmax of `gates`. `scores` is as for `attend`.
+  void (*link)(const float* query, const float* gates, const KVView& kv, size_t heads,
+               size_t head_width, float* scores, float* probabilities);
   size_t (*argmax)(const float* x, size_t width);  // A tie goes to the lowest index.
   float (*log_sum_exp)(const float* x, size_t width);
 };

@@ -15,6 +15,15 @@ struct Architecture {
   bool ssru, swish;
   // See `formats/architecture.py`. Only imported models have these.
   bool transformers_positions = false, separate_source_embedding = false, learned_start = false;
+  size_t upsample = 0;  // A DAG's inner vertices per source token. 0 in an autoregressive model.
+
+  bool is_dag() const { return upsample > 0; }
+  // Returns how many vertices a source's graph has: the inner ones, the start and the end.
+  size_t vertices(size_t source_length) const { return upsample * source_length + 2; }
+  // Returns the source token whose encoder state is added to a vertex's input.
+  size_t source_of(size_t vertex, size_t source_length) const {
+    return std::min((vertex ? vertex - 1 : 0) / upsample, source_length - 1);
+  }
 };
 
 // Looks up tensors by name. Both methods throw unless the tensor exists and has the given shape.
@@ -55,6 +64,11 @@ struct DecoderLayer {
   FeedForward feed_forward;
 };
 
+// Predicts a DAG's transitions: a mixture of attention heads, each with a gate.
+struct Links {
+  Linear query, key, gate;
+};
+
 // A subset of the vocabulary, in ascending order, with its rows of the output layer.
 struct VocabSubset {
   VocabSubset() = default;
@@ -75,6 +89,7 @@ class Model {
   void embed_source(int32_t token, size_t position, float* row) const;
   void embed_target(int32_t token, size_t position, float* row) const;
   static constexpr int32_t kNoToken = -1;
+  void add_position(size_t position, float* row) const;
 
   Architecture arch;
   Backend backend;
@@ -82,6 +97,7 @@ class Model {
   VocabSubset vocabulary, common;  // All pieces, and those that the shortlist always allows.
   std::vector<EncoderLayer> encoder;
   std::vector<DecoderLayer> decoder;
+  Links links;  // Only a DAG has them.
   std::optional<Shortlist> shortlist;
 
  private:

@@ -182,31 +182,39 @@ inline size_t weighted_sum(const float* weights, float factor, const KVView& kv,
   return channel;
 }
 
+// Writes the unnormalized attention weights of the four heads from `first` on to `scores`, and
+// returns the factors that normalize them. Spare lanes repeat the first head.
+[[gnu::always_inline]] inline Quad attention_weights(const float* query, const KVView& kv,
+                                                     size_t first, size_t count, size_t head_width,
+                                                     float* __restrict scores) {
+  const float scale = 1 / sqrtf(static_cast<float>(head_width));
+  size_t head_offsets[4];
+  for (size_t head = 0; head < 4; ++head)
+    head_offsets[head] = (first + (head < count ? head : 0)) * head_width;
+
+  Quad max_value = Quad{} - INFINITY, total = {};
+  for (size_t t = 0; t < kv.length; ++t) {
+    const Quad score = head_scores(query, kv.keys[t], head_offsets, head_width) * scale;
+    max_value = vmax(score, max_value);
+    store(score, scores + 4 * t);
+  }
+  for (size_t t = 0; t < kv.length; ++t) {
+    const Quad weights = exponential(load<Quad>(scores + 4 * t) - max_value);
+    total += weights;
+    store(weights, scores + 4 * t);
+  }
+  return 1 / total;
+}
+
 template <size_t kHeadWidth>
 void attend_impl(const float* query, const KVView& kv, size_t heads, size_t runtime_head_width,
                  float* __restrict scores, float* __restrict attended) {
   const size_t head_width = kHeadWidth ? kHeadWidth : runtime_head_width;
-  const float scale = 1 / sqrtf(static_cast<float>(head_width));
   for (size_t first = 0; first < heads; first += 4) {
     const size_t count = heads - first < 4 ? heads - first : 4;
-    size_t head_offsets[4];  // Spare lanes repeat the first head.
-    for (size_t head = 0; head < 4; ++head)
-      head_offsets[head] = (first + (head < count ? head : 0)) * head_width;
-
-    Quad max_value = Quad{} - INFINITY, total = {};
-    for (size_t t = 0; t < kv.length; ++t) {
-      const Quad score = head_scores(query, kv.keys[t], head_offsets, head_width) * scale;
-      max_value = vmax(score, max_value);
-      store(score, scores + 4 * t);
-    }
-    for (size_t t = 0; t < kv.length; ++t) {
-      const Quad weights = exponential(load<Quad>(scores + 4 * t) - max_value);
-      total += weights;
-      store(weights, scores + 4 * t);
-    }
-    const Quad factors = 1 / total;
+    const Quad factors = attention_weights(query, kv, first, count, head_width, scores);
     for (size_t head = 0; head < count; ++head) {
-      size_t channel = head_offsets[head];
+      size_t channel = (first + head) * head_width;
       const size_t end = channel + head_width;
       channel =
           weighted_sum<FloatVec, kUnroll>(scores + head, factors[head], kv, channel, end, attended);
@@ -251,8 +259,23 @@ float log_sum_exp(const float* x, size_t width) {
   return max_value + logf(total);
 }
 
-constexpr RowOps kLocalRowOps = {round_to_bf16, narrow_to_bf16, swish,  add_and_norm,
-                                 ssru,          attend,         argmax, log_sum_exp};
+void link(const float* query, const float* gates, const KVView& kv, size_t heads, size_t head_width,
+          float* __restrict scores, float* __restrict probabilities) {
+  const float gate_normalizer = log_sum_exp(gates, heads);
+  for (size_t t = 0; t < kv.length; ++t) probabilities[t] = kMinTransition;
+  for (size_t first = 0; first < heads; first += 4) {
+    const size_t count = heads - first < 4 ? heads - first : 4;
+    const Quad factors = attention_weights(query, kv, first, count, head_width, scores);
+    for (size_t head = 0; head < count; ++head) {
+      const float gate = exponential(Quad{gates[first + head] - gate_normalizer})[0];
+      const float factor = gate * factors[head];
+      for (size_t t = 0; t < kv.length; ++t) probabilities[t] += factor * scores[4 * t + head];
+    }
+  }
+}
+
+constexpr RowOps kLocalRowOps = {round_to_bf16, narrow_to_bf16, swish,  add_and_norm, ssru,
+                                 attend,        link,           argmax, log_sum_exp};
 
 }  // namespace
 }  // namespace halfpint

@@ -56,13 +56,15 @@ inline void transpose_into(View x, View output) {
     });
 }
 
-inline void softmax_down_columns(View scores, bool causal) {
+inline void softmax_down_columns(View scores, Mask mask) {
   for (size_t query = 0; query < scores.columns; query += kLanes) {
     Floats max_score = broadcast(-__builtin_inff()), total = {};
     for (size_t key = 0; key < scores.rows; ++key) {
       Floats score = load<Floats>(scores[key] + query);
-      if (causal && key > query) {
-        score = kLaneIndex < int32_t(key - query) ? -__builtin_inff() : score;
+      if (mask != Mask::none) {
+        const int32_t diagonal = int32_t(key) - int32_t(query);
+        const Ints is_masked = mask == Mask::later ? kLaneIndex < diagonal : kLaneIndex > diagonal;
+        score = is_masked ? -__builtin_inff() : score;
         store(score, scores[key] + query);
       }
       max_score = max(score, max_score);
@@ -102,7 +104,7 @@ struct Head {
 
     transpose_into(slice(args.queries), transposed_input);
     multiply(as_is(slice(args.keys)), transposed_input, scale, weights);
-    softmax_down_columns(weights, args.causal);
+    softmax_down_columns(weights, args.mask);
   }
 
   View slice(View x) const { return {x.data + offset, x.rows, width, x.stride}; }

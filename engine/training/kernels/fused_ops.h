@@ -3,6 +3,7 @@
 
 #include "attention.h"
 #include "layer_ops.h"
+#include "links.h"
 #include "loss.h"
 
 namespace halfpint::training {
@@ -85,8 +86,11 @@ constexpr FusedOps kLocalOps = {add_positions,
                                 swish_backward,
                                 attend,
                                 attend_backward,
+                                link,
+                                link_backward,
                                 ssru,
                                 ssru_backward,
+                                exponentiate_row,
                                 cross_entropy,
                                 symmetric_kl,
                                 fake_quantize_rows,

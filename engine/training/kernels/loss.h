@@ -28,6 +28,8 @@ inline Softmax exponentiate(float* logits, size_t size) {
   return {sum_of_lanes(sums) / float(size), max_logit + __builtin_logf(total), 1 / total};
 }
 
+float exponentiate_row(float* logits, size_t size) { return exponentiate(logits, size).normalizer; }
+
 // The loss is the logits' logsumexp minus their expectation under the target distribution. The
 // gradient is the softmax minus that distribution.
 float cross_entropy(float* logits, size_t size, const Target& target, float scale) {

@@ -41,7 +41,11 @@ def add_decoding_options(parser: argparse.ArgumentParser, threads: int | None = 
     engine_help = "auto is native, unless it is not built"
     parser.add_argument("--engine", default="auto", metavar="auto|native|torch", help=engine_help)
     parser.add_argument(
-        "--beam", type=positive, default=1, metavar="N", help="beam size; default: 1, greedy"
+        "--beam",
+        type=positive,
+        default=1,
+        metavar="N",
+        help="beam size; default: 1, greedy. For a DAG, 1 is lookahead and more is joint Viterbi",
     )
     parser.add_argument(
         "--batch-size", type=positive, default=32, metavar="N", help="in sentences; default: 32"

@@ -153,9 +153,10 @@ def _languages(
     if args.languages:
         stated, origin = [args.languages], "--languages says"
     elif _is_bilingual(args):
-        if not models:
-            return _languages_in_file(args.source, options)
         origin = "the first model does"
+        if all(model.bidirectional_pair for model in models):
+            languages = _languages_in_file(args.source, options)
+            stated, origin = [(languages.source, languages.target)], f"{args.source} says"
     elif named := languages_in_names(TextFile(path=args.source), TextFile(path=args.reference)):
         stated, origin = [named], f"the names {args.source.name} and {args.reference.name} say"
     else:
@@ -166,6 +167,11 @@ def _languages(
     languages = Languages(source=source, target=target)
     for path, translator in translators.items():
         translator.model = for_languages(translator.model, languages)
+        if (pair := translator.model.bidirectional_pair) and target == UNDETERMINED:
+            raise HalfpintError(
+                f"{path} translates {' and '.join(pair)} both ways, and the files' names do not "
+                f"say which. Give the direction, as in --languages {' '.join(pair)}."
+            )
         if mismatch := language_mismatch(translator.model, languages):
             raise HalfpintError(
                 f"{path} {mismatch}, as {origin}. Give a model and a test set of the same "

@@ -13,6 +13,8 @@ TEACHER_EPOCHS = 25
 PRETRAINED_EPOCHS = 2
 DENOISING_EPOCHS = 2
 MASK_RATIO, SPAN_LENGTH, SHUFFLE_DISTANCE = 0.35, 2.0, 2
+FINAL_GLANCING = 0.1
+DROPOUT = 0.1
 SMALL_CORPUS_TOKENS = 1_000_000
 ADAPTATION_EPOCHS = 3
 HEALING_EPOCHS = 3
@@ -38,6 +40,7 @@ class Recipe:
     checkpoint_every: int
     patience: int | None = None
     r_drop: float | None = None
+    glancing: float | None = None
     auto_learning_rate: bool = False  # If set, a range test overrides `learning_rate`.
 
     def fingerprint(self) -> dict[str, object]:
@@ -91,7 +94,7 @@ def training_recipe(
         learning_rate=learning_rate,
         warmup_updates=min(updates // 10, 4_000),
         weight_decay=0.05,
-        dropout=0.1 if target_tokens < 100_000_000 else 0.0,
+        dropout=DROPOUT if target_tokens < 100_000_000 else 0.0,
         label_smoothing=0.1,
         precision="auto",
         validate_every=_clamp(updates / 10, 50, 5_000),
@@ -178,13 +181,28 @@ def finetuning_recipe(config: Training, base: Recipe, target_tokens: int) -> Rec
         validate_every=_clamp(updates / 4, 25, 1_000),
         checkpoint_every=_clamp(updates / 8, 20, 1_000),
         patience=None,
+        glancing=base.glancing and min(base.glancing, FINAL_GLANCING),
         auto_learning_rate=False,
     )
     return _override(recipe, config)
 
 
-def recipe_for(settings: TrainSettings, width: int, target_tokens: int) -> Recipe:
-    """Return the recipe for the kind of training that `settings` describes."""
+def recipe_for(settings: TrainSettings, architecture: Architecture, target_tokens: int) -> Recipe:
+    """Return the recipe for the kind of training that `settings` describes.
+
+    All students share `finetune`, so each takes only those of its keys that suit its family.
+    """
+    family, sections = architecture.family, {}
+    for name in ("train", "pretrain", "finetune"):
+        if section := getattr(settings, name):
+            keys = section.model_dump(exclude_none=True, exclude=set(family.unsupported))
+            defaults = {} if name == "finetune" else family.recipe_keys
+            sections[name] = type(section)(**{**defaults, **keys})
+    recipe = _recipe_for(settings.model_copy(update=sections), architecture.width, target_tokens)
+    return recipe if recipe.dropout else replace(recipe, r_drop=None)
+
+
+def _recipe_for(settings: TrainSettings, width: int, target_tokens: int) -> Recipe:
     if settings.pretrain:
         return denoising_recipe(settings.pretrain, width, target_tokens)
     if settings.adapting and settings.role == "teacher":
@@ -225,6 +243,8 @@ def _configured_updates(config: Training, target_tokens: int, batch_tokens: int)
 def _override(recipe: Recipe, config: Training) -> Recipe:
     """Return `recipe` with the values that the config sets."""
     values = config.model_dump(exclude_none=True, include=Training.model_fields.keys() - {"epochs"})
+    if config.r_drop and not recipe.dropout:  # Its two passes would be equal.
+        values.setdefault("dropout", DROPOUT)
     if config.learning_rate == "auto":
         values |= {"learning_rate": recipe.learning_rate, "auto_learning_rate": True}
     return replace(recipe, **values)

@@ -280,6 +280,9 @@ class Config(Section):
             keys[f"{role}.train"] = isinstance(getattr(teacher, "train", None), Training)
         if key := next(filter(keys.get, keys), None):
             raise key_error(key, "this needs a parallel corpus. Add data.train, or change this key")
+        if self.teacher.kind == "huggingface" and self.teacher.pretrain and not self.data.valid:
+            reason = "it is validated on translated pairs, which this teacher cannot yet write"
+            raise key_error("teacher.pretrain", f"{reason}. Add data.train or data.valid")
         if "teacher" not in self.distilled_roles:
             raise key_error("distill.back_translations", "without data.train, it must be below 1")
         return self

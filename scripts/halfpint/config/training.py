@@ -10,6 +10,7 @@ from halfpint.config.distillation import Augment
 from halfpint.config.pruning import Prune
 from halfpint.config.section import OneOrMore, Section, SwitchOr, key_error
 from halfpint.formats.architecture import PRESETS, Architecture
+from halfpint.formats.families import FAMILIES, FamilyName
 from halfpint.formats.layout import ExportTarget, Role
 
 MIN_BATCH_TOKENS = 65  # A smaller batch size was probably meant in sentences.
@@ -22,10 +23,12 @@ LearningRate = Annotated[
 
 
 class Model(Section):
-    """This is the Transformer's architecture: a preset, and any keys that override it."""
+    """This is the model's architecture: a preset, and any keys that override it."""
 
     example = "{preset: tiny}"
 
+    type: FamilyName = "transformer"
+    """The model family: autoregressive, or a Directed Acyclic Transformer, which is not."""
     preset: Literal["micro", "tiny", "base"] | None = None
     """The model size. By default it follows the corpus size, or is micro if any key is set."""
     width: int | None = None
@@ -42,6 +45,8 @@ class Model(Section):
     """The decoder type: self-attention, or the faster SSRU, a simple recurrent unit."""
     activation: Literal["relu", "swish"] | None = None
     """The feed-forward blocks' activation. By default relu; OPUS-MT's models have swish."""
+    upsample: int | None = None
+    """For type dag, the graph's vertices per source token: from 1 to 8, and by default 3."""
 
     @model_validator(mode="after")
     def _check_architecture(self) -> Self:
@@ -51,6 +56,8 @@ class Model(Section):
     def conflicting_keys(self, architecture: Architecture) -> list[str]:
         """Return the keys, set here or by the preset, on which `architecture` disagrees."""
         values = PRESETS.get(str(self.preset), {}) | self._overrides()
+        if self.upsample is None:
+            values.pop("upsample", None)
         return [key for key, value in values.items() if getattr(architecture, key) != value]
 
     def architecture(self, vocab_size: int, default_preset: str) -> Architecture:
@@ -59,7 +66,8 @@ class Model(Section):
         return Architecture(vocab_size=vocab_size, **PRESETS[preset] | self._overrides())
 
     def _overrides(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"preset"}, exclude_none=True)
+        keys = self.model_dump(exclude={"preset"}, exclude_defaults=True)
+        return {**FAMILIES[self.type].model_keys, **keys}
 
 
 class Training(Section):
@@ -101,6 +109,8 @@ class Training(Section):
     """The label smoothing: the probability mass that is spread over the whole vocabulary."""
     r_drop: float | None = Field(default=None, ge=0)
     """R-Drop's weight, which makes two passes with different dropout agree. It doubles the time."""
+    glancing: float | None = Field(default=None, ge=0, le=1)
+    """For a DAG, the target pieces that are revealed per mistake. It decays from this to 0.1."""
     precision: Literal["auto", "fp32", "bf16"] | None = None
     """The precision of GEMMs. auto is bf16 where the hardware makes that faster, else fp32."""
     validate_every: int | None = Field(default=None, ge=1)

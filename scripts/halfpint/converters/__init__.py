@@ -25,6 +25,9 @@ def incompatibilities(
     architecture: Architecture, target: ExportTarget
 ) -> Iterator[tuple[str, str]]:
     """Yield each key of the architecture that the `target` engine cannot run, and the reason."""
+    if reason := architecture.family.unsupported.get("export"):
+        yield "type", reason
+        return
     if target in ("ctranslate2", "huggingface") and architecture.decoder != "attention":
         yield "decoder", f"{ENGINE_NAMES[target]} has no SSRU, so it needs decoder: attention"
     if target != "huggingface" and architecture.start != "zero":

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
 
+from halfpint.formats.families import FAMILIES, Family, FamilyName
+
 Shapes = dict[str, tuple[int, ...]]
 
 _PRESET_FIELDS = ("width", "heads", "feed_forward", "encoder_layers", "decoder_layers", "decoder")
@@ -23,13 +25,14 @@ LIMITS = {
     "encoder_layers": 64,
     "decoder_layers": 64,
 }
+MAX_UPSAMPLE = 8
 
 
 @dataclass(frozen=True)
 class Architecture:
     """An `Architecture` describes a post-norm Transformer whose output layer is its embedding.
 
-    Only imported models have other values for the fields from `activation` on.
+    Only imported models have other values for the fields from `activation` to `start`.
     """
 
     vocab_size: int
@@ -39,14 +42,15 @@ class Architecture:
     encoder_layers: int
     decoder_layers: int
     decoder: Literal["ssru", "attention"]
-    type: Literal["transformer"] = "transformer"
+    type: FamilyName = "transformer"
     activation: Literal["relu", "swish"] = "relu"
     positions: Literal["marian", "transformers"] = "marian"  # Whose sinusoids' frequencies it has.
     source_embedding: Literal["tied", "separate"] = "tied"
     start: Literal["zero", "learned"] = "zero"  # The embedding that the decoder's first step reads.
+    upsample: int = 0  # A DAG's inner vertices per source token.
 
     def __post_init__(self) -> None:
-        if self.type != "transformer":
+        if self.type not in get_args(FamilyName):
             raise ValueError(f"unknown model type {self.type!r}")
         for field in fields(self):
             choices = get_args(field.type)
@@ -64,6 +68,29 @@ class Architecture:
             )
         if self.width % 2 or self.width < 4:
             raise ValueError(f"width ({self.width}) must be even, and at least 4")
+        if self.type == "dag":
+            self._check_dag()
+        elif self.upsample != 0:
+            raise ValueError("only a model of type dag has upsample")
+
+    def _check_dag(self) -> None:
+        if type(self.upsample) is not int or not 1 <= self.upsample <= MAX_UPSAMPLE:
+            raise ValueError(
+                f"upsample must be a whole number from 1 to {MAX_UPSAMPLE}, not {self.upsample!r}"
+            )
+        if self.decoder != "attention":
+            raise ValueError("a DAG's vertices attend to each other, so it has decoder: attention")
+        if (self.source_embedding, self.start) != ("tied", "zero"):
+            raise ValueError("a DAG has one embedding table, and no learned start")
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.type]
+
+    @property
+    def decoder_rows(self) -> int:
+        """Return about how many positions the decoder computes for each token of a sentence."""
+        return self.upsample or 1
 
     def to_header(self) -> dict[str, Any]:
         """Return the fields as model and checkpoint headers store them, without later defaults."""
@@ -111,6 +138,8 @@ class Architecture:
             shapes |= history(f"decoder.{layer}.history")
             shapes |= attention(f"decoder.{layer}.context")
             shapes |= feed_forward(f"decoder.{layer}.feed_forward")
+        for name, sizes in self.family.further_layers(width, self.heads).items():
+            shapes |= linear(name, *sizes)
         return shapes
 
     @property

@@ -19,7 +19,7 @@ from halfpint.utils.errors import HalfpintError
 FORMAT = TensorFileFormat(
     noun="model",
     key="halfpint",
-    version=4,
+    version=5,
     remedy="Use a whole copy of a model that halfpint wrote, such as model.int8.safetensors.",
 )
 VERSION_4_FIELDS = {"positions", "source_embedding", "start"}
@@ -102,6 +102,10 @@ class ModelFile:
     @property
     def format_version(self) -> int:
         """Return the lowest version that can hold this model, which the most releases can read."""
+        return max(self.architecture.family.format_version, self._version_of_features)
+
+    @property
+    def _version_of_features(self) -> int:
         if self.vocabulary.is_composite or self.architecture.to_header().keys() & VERSION_4_FIELDS:
             return 4
         if self.bits == 4:

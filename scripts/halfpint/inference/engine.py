@@ -21,7 +21,8 @@ class Engine(Protocol):
     """An `Engine` decodes and scores token ids. Sources and targets end in EOS.
 
     It never emits <unk>, never emits EOS first, and stops at `max_output_length`. With a shortlist,
-    it searches and normalizes over the pieces that the shortlist allows for each source.
+    it searches and normalizes over the pieces that the shortlist allows for each source. For a
+    DAG, lookahead takes the place of greedy search, and joint Viterbi that of beam search.
     """
 
     name: str

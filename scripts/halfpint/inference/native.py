@@ -11,7 +11,7 @@ from typing import Any
 
 from halfpint.formats.model_file import ModelFile
 from halfpint.inference.engine import Dtype, Hypothesis, Ids, Result, best_first, max_output_length
-from halfpint.inference.thread_pool import map_on_threads, poll
+from halfpint.inference.thread_pool import is_worker, map_on_threads, poll
 from halfpint.inference.weights import weights_for
 from halfpint.utils.errors import HalfpintError
 
@@ -66,9 +66,14 @@ class NativeEngine:
     ) -> None:
         self.kernel = choose_kernel()
         self._threads = threads
-        members = tuple(self._load(member, dtype) for member in (model, *others))
-        self._ensemble = load_extension().Ensemble(members)
-        self.emulates_bf16: bool = members[0].emulates_bf16
+        self._members = tuple(self._load(member, dtype) for member in (model, *others))
+        self._extension = load_extension()
+        self.emulates_bf16: bool = self._members[0].emulates_bf16
+
+    @property
+    def decoder(self) -> Any:
+        """Return the C++ object whose methods search."""
+        return self._extension.Ensemble(self._members)
 
     def _load(self, model: ModelFile, dtype: Dtype) -> Any:
         sizes = {key: value for key, value in asdict(model.architecture).items() if key != "type"}
@@ -84,9 +89,7 @@ class NativeEngine:
 
         def search(indices: list[int]) -> list[Hypothesis]:
             batch = [sources[index] for index in indices]
-            results = self._ensemble.greedy(
-                batch, list(map(max_output_length, batch)), scores, poll
-            )
+            results = self.decoder.greedy(batch, list(map(max_output_length, batch)), scores, poll)
             return list(starmap(Hypothesis, results))
 
         return self.map_batches(sources, batch_size, search)
@@ -96,9 +99,7 @@ class NativeEngine:
     ) -> list[list[Hypothesis]]:
         def search(indices: list[int]) -> list[list[Hypothesis]]:
             batch = [sources[index] for index in indices]
-            beams = self._ensemble.beam_search(
-                batch, list(map(max_output_length, batch)), beam, poll
-            )
+            beams = self.decoder.beam_search(batch, list(map(max_output_length, batch)), beam, poll)
             return [best_first(starmap(Hypothesis, hypotheses)) for hypotheses in beams]
 
         return self.map_batches(sources, min(batch_size, MAX_HYPOTHESES // beam or 1), search)
@@ -108,7 +109,7 @@ class NativeEngine:
     ) -> list[list[float]]:
         def score(indices: list[int]) -> list[list[float]]:
             sides = ([side[index] for index in indices] for side in (sources, targets))
-            return list(self._ensemble.log_probabilities(*sides, poll))
+            return list(self.decoder.log_probabilities(*sides, poll))
 
         return self.map_batches(sources, batch_size, score)
 
@@ -116,3 +117,11 @@ class NativeEngine:
         self, items: Sequence[Sized], batch_size: int, process: Callable[[list[int]], list[Result]]
     ) -> list[Result]:
         return map_on_threads(items, min(batch_size, MAX_HYPOTHESES), process, self._threads)
+
+
+class NativeDagEngine(NativeEngine):
+    """A `NativeDagEngine` runs a DAG. All its threads share a sentence that comes alone."""
+
+    @property
+    def decoder(self) -> Any:
+        return self._extension.Dag(self._members[0], 1 if is_worker() else self._threads)

@@ -21,7 +21,7 @@ def map_on_threads(
     threads: int,
 ) -> list[Result]:
     """Run `map_length_batches` on a thread pool. A call from a worker starts no further threads."""
-    if threads == 1 or len(items) <= 1 or _worker.cancelled:
+    if threads == 1 or len(items) <= 1 or is_worker():
         return map_length_batches(items, batch_size, process)
     from concurrent.futures import ThreadPoolExecutor  # Slow to import; one line needs no pool.
 
@@ -36,6 +36,10 @@ def map_on_threads(
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)
+
+
+def is_worker() -> bool:
+    return _worker.cancelled is not None
 
 
 def poll() -> None:

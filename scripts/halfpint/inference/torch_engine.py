@@ -80,14 +80,19 @@ class TorchEngine:
 
         def process(batch: list[int]) -> list[Result]:
             state = self._ensemble.encode(self._pad(sources, batch))
-            if self._shortlist:
-                allowed = np.stack([self._shortlist.allowed(sources[index]) for index in batch])
-                state.forbidden = torch.from_numpy(~allowed).to(self._device)
+            state.forbidden = self._forbidden(sources, batch)
             max_lengths = [engine.max_output_length(sources[index]) for index in batch]
             return search(self._ensemble, state, max_lengths)
 
         with self._inference_mode():
             return map_length_batches(sources, batch_size, process)
+
+    def _forbidden(self, sources: Sequence[Ids], batch: list[int]) -> torch.Tensor | None:
+        """Return a mask of the pieces outside each source's shortlist, if there is one."""
+        if not self._shortlist:
+            return None
+        allowed = np.stack([self._shortlist.allowed(sources[index]) for index in batch])
+        return torch.from_numpy(~allowed).to(self._device)
 
     def _pad(self, sentences: Sequence[Ids], batch: list[int]) -> PaddedBatch:
         return PaddedBatch.from_ids([sentences[index] for index in batch], self._device)

@@ -100,13 +100,19 @@ class Translator:
 
 
 def build_engine(
-    model: ModelFile, dtype: Dtype, engine: str, threads: int, others: Sequence[ModelFile] = ()
+    model: ModelFile,
+    dtype: Dtype,
+    engine: str,
+    threads: int,
+    others: Sequence[ModelFile] = (),
+    device: str = "cpu",
 ) -> Engine:
-    """Build the native or the PyTorch engine. Only the latter imports torch."""
-    if native.choose_engine(engine) == "native":
-        return native.NativeEngine(model, dtype, threads, others)
+    """Build the native or the PyTorch engine. Only the latter imports torch, or runs on a GPU."""
+    family = model.architecture.family
+    if device == "cpu" and native.choose_engine(engine) == "native":
+        return cast(Engine, family.load("native")(model, dtype, threads, others))
     try:
-        from halfpint.inference.torch_engine import TorchEngine
+        torch_engine = family.load("torch")
     except ModuleNotFoundError as error:
         if error.name != "torch":
             raise
@@ -116,4 +122,4 @@ def build_engine(
             "there is no engine. Either install a C++17 compiler and then halfpint again, for "
             "the native one, or run `pip install torch`."
         ) from None
-    return TorchEngine(model, dtype, threads, others=others)
+    return cast(Engine, torch_engine(model, dtype, threads, device, others))

@@ -12,7 +12,7 @@ from halfpint.formats.quantize import INT8_MAX, PAIR_LIMIT
 from halfpint.inference.engine import Dtype
 from halfpint.inference.weights import weights_for
 from halfpint.models.layers import Linear
-from halfpint.models.transformer import Transformer
+from halfpint.models.transformer import Transformer, build_model
 
 # 1,024 · 127² is below 2²⁴, so an int8 dot product of this length is exact in fp32.
 EXACT_INPUTS = 1024
@@ -118,7 +118,7 @@ def make_quantization_aware(model: Transformer, model_file: ModelFile) -> None:
 def build_inference_model(model_file: ModelFile, dtype: Dtype) -> Transformer:
     """Return a frozen model in eval mode that computes in `dtype`."""
     with torch.random.fork_rng(devices=[]):  # Loading must not disturb the caller's seed.
-        model = Transformer(model_file.architecture)
+        model = build_model(model_file.architecture)
     if dtype != "fp32" or model_file.is_binarized:
         replace_linears(model, lambda _, layer: QuantizedLinear(layer, dtype))
         model.import_tensors(weights_for(model_file, dtype))

@@ -117,16 +117,20 @@ class Transformer(Network):
             self.start = nn.Parameter(torch.zeros(arch.width))
         self._positions = torch.empty(0, arch.width)
 
-    def encode(self, source: PaddedBatch) -> DecoderState:
-        """Run the encoder, and return the decoder's initial state."""
+    def encoder_states(self, source: PaddedBatch) -> Tensor:
+        """Run the encoder, and return its output for each real source token."""
         mask, packing = source.mask[:, None, None, :], source.packing
         table = getattr(self, "source_embedding", self.embedding)
         x = packing.pack(self._add_positions(table.embed(source.ids), start=0))
         for layer in self.encoder:
             x = layer(x, mask, packing)
-        decoder = cast(Sequence[DecoderLayer], self.decoder)
-        caches = [layer.context.keys_and_values(x, packing) for layer in decoder]
-        return DecoderState(mask, caches, target_caches=[() for _ in caches])
+        return x
+
+    def encode(self, source: PaddedBatch) -> DecoderState:
+        """Run the encoder, and return the decoder's initial state."""
+        x, decoder = self.encoder_states(source), cast(Sequence[DecoderLayer], self.decoder)
+        caches = [layer.context.keys_and_values(x, source.packing) for layer in decoder]
+        return DecoderState(source.mask[:, None, None, :], caches, [() for _ in caches])
 
     def forward(self, source: PaddedBatch, target: PaddedBatch) -> Tensor:
         """Return the decoder's output (not logits) for each real target token, teacher-forced."""
@@ -159,11 +163,17 @@ class Transformer(Network):
 
     def _add_positions(self, embedded: Tensor, start: int) -> Tensor:
         """Scale the embeddings, add positional encodings from `start` on, and apply dropout."""
-        end, width = start + embedded.shape[1], self.architecture.width
-        table = self._positions
-        if len(table) < end or table.device != embedded.device:
-            table = torch.from_numpy(
-                positional_encodings(2 * end, width, self.architecture.positions)
-            )
-            self._positions = table = table.to(embedded.device, non_blocking=True)
-        return cast(Tensor, self.dropout(math.sqrt(width) * embedded + table[start:end]))
+        encodings = self._encodings(start + embedded.shape[1], embedded.device)[start:]
+        return cast(Tensor, self.dropout(math.sqrt(self.architecture.width) * embedded + encodings))
+
+    def _encodings(self, length: int, device: torch.device) -> Tensor:
+        if len(self._positions) < length or self._positions.device != device:
+            arch = self.architecture
+            table = positional_encodings(2 * length, arch.width, arch.positions)
+            self._positions = torch.from_numpy(table).to(device, non_blocking=True)
+        return self._positions[:length]
+
+
+def build_model(arch: Architecture, dropout: float = 0.0) -> Transformer:
+    """Return a model of the architecture's family, with random weights."""
+    return cast(Transformer, arch.family.load("module")(arch, dropout))

@@ -214,11 +214,13 @@ class Hooks:
         sentence = shlex.quote(next(filter(None, sources)))
         verdict = read_json(folder / layout.VERDICT)
         model = self._for_shell(folder / verdict["model"])
+        languages = self.plan.config.languages
+        target = f" --to {shlex.quote(languages.target)}" if languages.both_directions else ""
 
         print(f"\n{(folder / layout.SUMMARY_MARKDOWN).read_text(encoding='utf-8')}")
         print(f"{verdict['headline']}.", *verdict["objections"], sep="\n")
         print(f"The report is in {self._for_shell(folder / layout.PAGE)}. To translate:")
-        print(f"  echo {sentence} | {command} translate --model {model}", flush=True)
+        print(f"  echo {sentence} | {command} translate --model {model}{target}", flush=True)
 
     def _for_shell(self, path: Path) -> str:
         """Return the path quoted, and if possible relative to where the run was started."""

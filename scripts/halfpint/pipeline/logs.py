@@ -22,5 +22,5 @@ def logged_seconds(log_text: str) -> float:
 
 
 def job_subject(wildcards: dict[str, str]) -> str:
-    """Return the student or the teacher's role that a job works on, if any."""
-    return wildcards.get("student") or wildcards.get("role", "")
+    """Return the student, the teacher's role or the pre-training that a job works on, if any."""
+    return wildcards.get("student") or wildcards.get("role") or wildcards.get("shape", "")

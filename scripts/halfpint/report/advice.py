@@ -25,10 +25,15 @@ def next_steps(
 ) -> list[str]:
     """Return suggestions for the selected system, each with the figures that it rests on."""
     student, ancestors = best["student"], ancestors_of(summary, best)
-    points = read_points(folder / layout.metrics(layout.checkpoint(student, FP32)))
+    students = dict.fromkeys(row["student"] for row in summary["systems"] if row.get("student"))
+    curves = {
+        name: read_points(folder / layout.metrics(layout.checkpoint(name, FP32)))
+        for name in students
+    }
     test = max(tests, key=lambda test: len(test.sources))
     return [
-        *training_advice(points, f"students.{student}.train"),
+        *training_advice(curves[student], f"students.{student}.train"),
+        *_graph_advice(curves),
         *_distillation_advice(summary, ancestors, test),
         *_quantization_advice(best, ancestors["fp32"], test),
         *_data_advice(best, test),
@@ -54,6 +59,17 @@ def training_advice(points: Sequence[Point], key: str) -> Iterator[str]:
             f"falling, from {losses[earlier]:.2f} at update {earlier:,} to {losses[last]:.2f} at "
             f"{last:,}."
         )
+
+
+def _graph_advice(curves: Mapping[str, Sequence[Point]]) -> Iterator[str]:
+    for student, points in curves.items():
+        for point in points:
+            if count := point.get("targets_longer_than_graph"):
+                yield (
+                    f"To learn longer translations, raise `students.{student}.model.upsample`. "
+                    f"{count:,.0f} of {point['pairs']:,.0f} pairs were left out, as their target "
+                    "is longer than their graph."
+                )
 
 
 def _distillation_advice(

@@ -196,6 +196,8 @@ def preflight(preflight: Preflight) -> None:
     """Refuse a shape that its parent cannot be cut to."""
     for name, student in preflight.config.students.items():
         if student.pruning:
+            family = preflight.parent_of(name).architecture.family
+            family.require("prune", f"students.{name}.prune", "Remove this key")
             try:
                 pruned_architecture(student.pruning, preflight.parent_of(name))
             except ValueError as error:
@@ -214,6 +216,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--threads", type=positive, default=1, metavar="N")
     args = parser.parse_args(argv)
     parent = ModelFile.load(args.parent)
+    parent.architecture.family.require("prune", args.parent, "Choose another parent")
     protect_model(args.parent, args.output)
     try:
         pruned_architecture(args.settings.prune, parent)

@@ -281,6 +281,7 @@ def _student_row(folder: Path, student: str, variant: str, dtype: str) -> Summar
         "stage": variant,
         "dtype": dtype,
         "model": str(path),
+        "type": model.architecture.type,
         "parameters": model.architecture.parameters,
         "bytes": (folder / path).stat().st_size,
         "shortlist_bytes": model.shortlist_bytes,

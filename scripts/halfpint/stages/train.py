@@ -7,18 +7,20 @@ example:
 
 import time
 from abc import abstractmethod
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from halfpint.cli.arguments import add_settings, command_parser, positive
 from halfpint.config import defaults
 from halfpint.config.defaults import Recipe
+from halfpint.config.families import check_families
 from halfpint.config.preflight import Preflight, parent_key
 from halfpint.config.pretraining import pretraining_name, pretrainings
 from halfpint.config.training import Model, TrainSettings
 from halfpint.formats import layout
 from halfpint.formats.architecture import Architecture
+from halfpint.formats.families import FAMILIES, Family
 from halfpint.formats.variants import BASELINE, FP32, QAT4, QAT8, Variant, variants_for
 from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.job import Job, Stage
@@ -99,7 +101,7 @@ class TrainingJob(Job):
 
     def recipe(self, stats: CorpusStats) -> Recipe:
         target_tokens = round(self.data_size(stats)[0] * stats.sentence_tokens)
-        return defaults.recipe_for(self.settings, self.architecture(stats).width, target_tokens)
+        return defaults.recipe_for(self.settings, self.architecture(stats), target_tokens)
 
     def resources(self, stats: CorpusStats, allocation: Allocation) -> Resources:
         architecture, recipe = self.architecture(stats), self.recipe(stats)
@@ -111,7 +113,7 @@ class TrainingJob(Job):
             + SHUFFLE_BYTES_PER_PAIR * pairs * copies
             + _activation_bytes(architecture, recipe, 2 * recipe.batch_tokens)
         )
-        passes = 2 if recipe.r_drop else 1
+        passes = (2 if recipe.r_drop or recipe.glancing else 1) * architecture.decoder_rows
         operations = 6 * passes * architecture.parameters * recipe.updates * recipe.batch_tokens
         return Resources(memory * allocation.processes, allocation.seconds_for(operations))
 
@@ -125,7 +127,7 @@ class TrainingJob(Job):
         threads = devices.configure_process(device, sample.threads)
         architecture, recipe = self.architecture(stats), self.recipe(stats)
         # The real run's shape and recipe are pinned, as the sample's size would give others.
-        shape = {k: v for k, v in asdict(architecture).items() if k in Model.model_fields}
+        shape = {k: v for k, v in architecture.to_header().items() if k in Model.model_fields}
         training = trial_training(recipe, architecture.parameters, device, threads)
         finetune = self.settings.finetune and training
         pretrain = self.settings.pretrain and self.settings.pretrain.model_copy(
@@ -283,14 +285,26 @@ class FinetuneStudent(TrainStudent):
         return layout.model(self.student, FP32)
 
     @property
+    def family(self) -> Family:
+        if (student := self.config.students[self.student]).init_from:
+            return self.plan.parent_of(self.student).architecture.family
+        return FAMILIES[student.model.type]
+
+    @property
+    def distils_itself(self) -> bool:
+        return self.variant == QAT4 and "word_level" not in self.family.unsupported
+
+    @property
     def teacher(self) -> Path | None:
-        return self.start if self.variant == QAT4 else super().teacher
+        return self.start if self.distils_itself else super().teacher
 
     @property
     def settings(self) -> TrainSettings:
         changes: dict[str, object] = {"adapting": False, "finetune": self.config.finetune}
         if self.variant == QAT4:
-            changes |= {"bits": 4, "word_level": SELF_DISTILLATION_WEIGHT}
+            changes["bits"] = 4
+        if self.distils_itself:
+            changes["word_level"] = SELF_DISTILLATION_WEIGHT
         if self.variant == QAT8 and "bergamot" in self.config.targets_of(self.student):
             changes["scales"] = "tensor"
         return super().settings.model_copy(update=changes)
@@ -346,10 +360,14 @@ def trial_seconds(plan: Plan) -> float:
 
 
 def preflight(preflight: Preflight) -> None:
-    """Check that word-level distillation has one vocabulary for the teacher and each student."""
     choose_kernel("auto")  # It refuses a mistyped HALFPINT_TRAINING_KERNEL.
-    if not preflight.config.distill.word_level:
-        return
+    check_families(preflight)
+    if preflight.config.distill.word_level:
+        _check_shared_vocabulary(preflight)
+
+
+def _check_shared_vocabulary(preflight: Preflight) -> None:
+    """Check that word-level distillation has one vocabulary for the teacher and each student."""
     vocabularies = {key: model.vocabulary.sha256 for key, model in preflight.models.items()}
     run_vocabulary = vocabularies.get("vocab.from", "learned")
     teacher_key = next(map(parent_key, preflight.config.parent_students), "teacher.path")
@@ -387,7 +405,9 @@ def main(argv: list[str]) -> None:
 
 def _activation_floats(architecture: Architecture) -> int:
     """Return how many floats the layers save of each token, for the backward pass."""
-    layers = architecture.encoder_layers + 2 * architecture.decoder_layers
+    layers = (
+        architecture.encoder_layers + 2 * architecture.decoder_layers * architecture.decoder_rows
+    )
     return layers * (16 * architecture.width + 2 * architecture.feed_forward)
 
 
@@ -401,8 +421,10 @@ def _activation_bytes(architecture: Architecture, recipe: Recipe, batch_tokens: 
 
 def _thread_bytes(architecture: Architecture) -> int:
     """Return what each thread of the C++ backend holds: a gradient, and a micro-batch's tensors."""
-    floats_per_token = _activation_floats(architecture) + 3 * architecture.vocab_size
-    return 4 * (architecture.parameters + preferred_tokens(architecture.width) * floats_per_token)
+    floats_per_token = (
+        _activation_floats(architecture) + 3 * architecture.vocab_size * architecture.decoder_rows
+    )
+    return 4 * (architecture.parameters + preferred_tokens(architecture) * floats_per_token)
 
 
 STAGE = Stage([TrainStudent, FinetuneStudent], revision=1, preflight=preflight)

@@ -156,11 +156,10 @@ class HalfpintModel(Teacher):
 def _gpu_engine(
     model: ModelFile, dtype: Dtype, threads: int, others: Sequence[ModelFile]
 ) -> Engine | None:
-    from halfpint.inference.torch_engine import TorchEngine
     from halfpint.training import devices
 
     if (device := devices.choose_device()).type == "cpu":
         return None
     threads = devices.configure_process(device, threads)
     devices.allow_tf32(device)
-    return TorchEngine(model, dtype, threads, device, others)
+    return build_engine(model, dtype, "torch", threads, others, str(device))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from halfpint.config.defaults import Recipe
 from halfpint.data.dataset import Corpus, Sentences
 from halfpint.formats.quantize import Floats
+from halfpint.training.schedule import scheduled_glancing
 from halfpint.utils.errors import HalfpintError
 
 # A larger update is made of several buckets, so that its sentences do not all have one length.
@@ -26,12 +27,14 @@ class MicroBatch(NamedTuple):
     target: Sentences
     pairs: Indices
     teacher_weights: Floats  # For each target token, under word-level distillation. Else empty.
+    glancing: float = 0  # For a DAG: how many pieces are revealed for each that it gets wrong.
 
 
 class BatchSampler:
     """Cut the corpus into buckets of pairs of similar length, and shuffle them for each epoch.
 
-    `teacher_weights` is the weight of a teacher's distribution in each pair's loss.
+    `teacher_weights` is the weight of a teacher's distribution in each pair's loss. With a DAG's
+    `upsample`, pairs whose target is longer than their graph are left out.
     """
 
     def __init__(
@@ -40,12 +43,21 @@ class BatchSampler:
         recipe: Recipe,
         seed: int,
         teacher_weights: Floats | None = None,
+        upsample: int = 0,
     ) -> None:
         self._corpus, self.seed, self._teacher_weights = corpus, seed, teacher_weights
         self.micro_batch_tokens = recipe.micro_batch_tokens
         self._pair_lengths = np.maximum(corpus.source_lengths, corpus.target_lengths)
-        self._usable = np.flatnonzero(self._pair_lengths <= recipe.max_sentence_tokens)
-        self.overlong_pairs = len(corpus) - len(self._usable)
+        self._recipe, self.total_pairs = recipe, len(corpus)
+        is_usable = self._pair_lengths <= recipe.max_sentence_tokens
+        self.overlong_pairs = len(corpus) - int(is_usable.sum())
+        self.targets_longer_than_graph = 0
+        if upsample:
+            is_usable &= _fit_their_graphs(corpus, upsample)
+            self.targets_longer_than_graph = (
+                len(corpus) - self.overlong_pairs - int(is_usable.sum())
+            )
+        self._usable = np.flatnonzero(is_usable)
         _check_token_budgets(self._pair_lengths[self._usable], recipe)
 
         self._buckets_per_update = math.ceil(recipe.batch_tokens / MAX_BUCKET_TOKENS)
@@ -90,7 +102,9 @@ class BatchSampler:
         teacher_weights = np.empty(0, dtype=np.float32)
         if self._teacher_weights is not None:
             teacher_weights = self._teacher_weights[pairs].repeat(target.lengths)
-        return MicroBatch(source, target, pairs, teacher_weights)
+        return MicroBatch(
+            source, target, pairs, teacher_weights, scheduled_glancing(self._recipe, update)
+        )
 
     def target_tokens(self, buckets: Sequence[Indices]) -> int:
         return int(self._corpus.target_lengths[np.concatenate(buckets)].sum())
@@ -112,6 +126,17 @@ class BatchSampler:
         order = np.lexsort((source_lengths, self._corpus.target_lengths[self._usable]))
         buckets = np.split(self._usable[order], self._splits)
         return [buckets[index] for index in random.permutation(len(buckets))]
+
+
+def _fit_their_graphs(corpus: Corpus, upsample: int) -> NDArray[np.bool_]:
+    """Return whether each target has an inner vertex for every piece. Raise if none has."""
+    fits: NDArray[np.bool_] = corpus.target_lengths - 1 <= upsample * corpus.source_lengths
+    if not fits.any():
+        raise HalfpintError(
+            f"every target has over {upsample} times its source's tokens, so none fits into its "
+            "graph. Raise model.upsample, or train a transformer."
+        )
+    return fits
 
 
 def _check_token_budgets(pair_lengths: NDArray[np.int32], recipe: Recipe) -> None:

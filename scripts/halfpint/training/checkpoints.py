@@ -11,7 +11,7 @@ from typing import Any
 
 from halfpint.config.defaults import Recipe
 from halfpint.formats import layout
-from halfpint.training.optimizers import plateau_end
+from halfpint.training.schedule import plateau_end
 from halfpint.training.state import CHECKPOINT_FORMAT, TrainingState
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import info, warn

@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from halfpint.formats.architecture import Architecture
 from halfpint.inference import native
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.logging import warn
@@ -42,9 +43,9 @@ def choose_kernel(precision: str) -> Kernel | None:
     return kernels[0] if kernels else None
 
 
-def preferred_tokens(width: int) -> int:
+def preferred_tokens(architecture: Architecture) -> int:
     """Return the fastest size of a micro-batch for the C++ kernels, in target tokens.
 
     A small one stays in the cache, but reads the weights for fewer tokens.
     """
-    return max(384, 3 * width)
+    return max(384, 3 * architecture.width) // architecture.decoder_rows

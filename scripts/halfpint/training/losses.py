@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from halfpint.config.defaults import Recipe
 from halfpint.models.transformer import PaddedBatch, Transformer
 
 CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS = 256, 4_096
@@ -20,10 +21,11 @@ class Batch(NamedTuple):
     source: PaddedBatch
     target: PaddedBatch
     teacher_weights: Tensor = torch.empty(0)
+    glancing: float = 0
 
     def map_tensors(self, function: Callable[[Tensor], Tensor]) -> "Batch":
         source, target = (PaddedBatch(*map(function, side)) for side in (self.source, self.target))
-        return Batch(source, target, function(self.teacher_weights))
+        return Batch(source, target, function(self.teacher_weights), self.glancing)
 
 
 LossFunction = Callable[[Batch], Tensor]  # It returns the loss summed over the target tokens.
@@ -39,6 +41,10 @@ class CrossEntropy:
     label_smoothing: float
     teacher: Transformer | None = None  # Frozen, and with the student's vocabulary.
     r_drop: float = 0.0
+
+    @classmethod
+    def for_recipe(cls, model: Transformer, recipe: Recipe, teacher: Transformer | None) -> Self:
+        return cls(model, recipe.label_smoothing, teacher, recipe.r_drop or 0)
 
     def __call__(self, batch: Batch) -> Tensor:
         """Return the loss. With R-Drop it is half of the paper's, to stay comparable per token."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from time import monotonic
 
 from halfpint.formats import layout
+from halfpint.training.batching import BatchSampler
 from halfpint.training.curves import CurveWriter
 from halfpint.training.state import ValidationScore
 from halfpint.training.step import StepResult
@@ -40,6 +41,11 @@ class Monitor:
         self._meter = ProgressMeter("update", total)
         self._progress_written_at = now = monotonic()
         self._log_window, self._curve_window = _Window(now), _Window(now)
+
+    def on_start(self, sampler: BatchSampler) -> None:
+        """Record how many targets a DAG cannot learn, for the report."""
+        if self._first == 1 and (count := sampler.targets_longer_than_graph):
+            self._curves.add(0, targets_longer_than_graph=count, pairs=sampler.total_pairs)
 
     def on_update(self, update: int, result: StepResult, learning_rate: float) -> None:
         """Write whichever is due of a curve point, the progress file and a log line."""

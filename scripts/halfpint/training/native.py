@@ -56,7 +56,7 @@ class NativeBackend:
         self.bf16, self.threads = kernel.bf16, threads
         self.description = f"{'bf16' if kernel.bf16 else 'fp32'} (kernel {kernel.name})"
         self.replicas = max(1, min(threads, recipe.batch_tokens // MIN_REPLICA_TOKENS))
-        self.preferred_tokens = preferred_tokens(model.architecture.width)
+        self.preferred_tokens = preferred_tokens(model.architecture)
         self.gradient = allocate_gradient(model)
 
         parameters, pool = dict(model.named_parameters()), self._engine.ThreadPool(threads)
@@ -76,7 +76,9 @@ class NativeBackend:
         integers = (
             array.astype(np.uint32) for array in (*batch.source, *batch.target, batch.pairs)
         )
-        return self._engine.MicroBatch(*integers, batch.teacher_weights, dropout_seed)
+        return self._engine.MicroBatch(
+            *integers, batch.teacher_weights, batch.glancing, dropout_seed
+        )
 
     def forward_backward(
         self, replicas: Sequence[Sequence[Any]], tokens: int, dropout_seed: int
@@ -105,13 +107,16 @@ class NativeBackend:
         if model_file.kind == "qat4":
             matrices = model_file.matrices.items()
             steps = {name: model_file.grid(name).steps(inputs) for name, (_, inputs) in matrices}
+        positions = (
+            arch.decoder_rows * self._recipe.max_sentence_tokens + 2
+        )  # A DAG's start and end.
         return self._engine.Weights(
             self._kernel.name,
             tensors,
             self._engine.Quantization[quantization.get(model_file.kind, "none")],
             steps,
-            positional_encodings(self._recipe.max_sentence_tokens, arch.width, arch.positions),
-            **{key: getattr(arch, key) for key in (*LIMITS, "decoder", "activation")},
+            positional_encodings(positions, arch.width, arch.positions),
+            **{key: getattr(arch, key) for key in (*LIMITS, "decoder", "activation", "upsample")},
         )
 
 

@@ -1,4 +1,4 @@
-"""Build the AdamW and Muon optimizers, and schedule their learning rate."""
+"""Build the AdamW and Muon optimizers."""
 
 import math
 from collections import defaultdict
@@ -11,23 +11,10 @@ from torch import Tensor, nn
 from halfpint.config.defaults import Recipe
 from halfpint.models.transformer import Transformer
 
-DECAY_FRACTION = 0.6  # The learning rate decays over this last part of the updates.
 ADAM_BETAS = (0.9, 0.98)
 MOMENTUM = 0.95
 NEWTON_SCHULZ_STEPS = 5
 NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.7750, 2.0315)
-
-
-def scheduled_learning_rate(recipe: Recipe, update: int) -> float:
-    """Return the learning rate of an update, counted from 1: linear warm-up, plateau, decay."""
-    warmup = update / max(1, recipe.warmup_updates)
-    decay = (recipe.updates - update + 1) / (DECAY_FRACTION * recipe.updates)
-    return recipe.learning_rate * min(warmup, 1.0, decay)
-
-
-def plateau_end(updates: int) -> int:
-    """Return the last update before the decay. Up to it, a longer training has this schedule."""
-    return math.floor((1 - DECAY_FRACTION) * updates)
 
 
 class Optimizers:

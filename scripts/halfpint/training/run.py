@@ -15,13 +15,12 @@ from halfpint.formats import layout
 from halfpint.formats.model_file import MULTIPLE, UNDETERMINED, ModelFile
 from halfpint.formats.vocabulary import Vocabulary
 from halfpint.models.quantization import build_inference_model, make_quantization_aware
-from halfpint.models.transformer import Transformer
+from halfpint.models.transformer import Transformer, build_model
 from halfpint.training import devices
 from halfpint.training.backend import Backend
 from halfpint.training.batching import BatchSampler
 from halfpint.training.distributed import DistributedContext, process_group
 from halfpint.training.kernels import choose_kernel
-from halfpint.training.losses import CrossEntropy
 from halfpint.training.native import NativeBackend, can_train_natively
 from halfpint.training.optimizers import Optimizers
 from halfpint.training.state import TrainingState
@@ -89,10 +88,10 @@ def build_trainer(
     data, make_task = folder / data, denoising_task if settings.pretrain else translation_task
     initial = _load_start(settings, start) if start else _random_model(settings, folder)
     task = make_task(settings, initial, folder, data, device, threads)
-    recipe = defaults.recipe_for(settings, initial.architecture.width, task.epoch_tokens)
+    recipe = defaults.recipe_for(settings, initial.architecture, task.epoch_tokens)
     info(", ".join(f"{key} {value}" for key, value in initial.architecture.to_header().items()))
 
-    model = Transformer(initial.architecture, recipe.dropout)
+    model = build_model(initial.architecture, recipe.dropout)
     model.import_tensors(initial.tensors)
     if settings.scales:
         info("the fine-tune uses one scale per tensor, not per row, for the export to Bergamot")
@@ -124,7 +123,9 @@ def build_trainer(
         "the teacher": teacher and sha256_of(teacher),
     }
     state = TrainingState(model, Optimizers.for_transformer(model, recipe), fingerprint)
-    sampler = BatchSampler(task.corpus, recipe, settings.seed, teacher_weights)
+    sampler = BatchSampler(
+        task.corpus, recipe, settings.seed, teacher_weights, initial.architecture.upsample
+    )
     backend = _backend(model, initial, teacher_file, state.optimizers, recipe, threads)
     step = TrainStep(state, sampler, backend, ranks)
     return initial, Trainer(step, task.validator, recipe, checkpoint)
@@ -147,7 +148,7 @@ def _backend(
             model, initial, teacher, optimizers, recipe, kernel=kernel, threads=threads
         )
     frozen_teacher = build_inference_model(teacher, "fp32").to(device) if teacher else None
-    loss_function = CrossEntropy(model, recipe.label_smoothing, frozen_teacher, recipe.r_drop or 0)
+    loss_function = model.architecture.family.load("loss").for_recipe(model, recipe, frozen_teacher)
     return TorchBackend(model, loss_function, optimizers, recipe.precision)
 
 
@@ -170,7 +171,7 @@ def _random_model(settings: TrainSettings, folder: Path) -> ModelFile:
     pairs = training_size(read_json(folder / layout.CLEANING))
     architecture = defaults.architecture_for(settings, len(vocabulary), pairs)
     source, target = _languages_in_file(settings)
-    tensors = Transformer(architecture).export_tensors()
+    tensors = build_model(architecture).export_tensors()
     return ModelFile("fp32", architecture, vocabulary, source, target, tensors)
 
 
@@ -184,6 +185,8 @@ def _languages_in_file(settings: TrainSettings) -> tuple[str, str]:
 
 def _load_teacher(path: Path, student: ModelFile) -> ModelFile:
     teacher = ModelFile.load(path)
+    for model in (teacher, student):
+        model.architecture.family.require("word_level", path, "Train with no such teacher")
     if teacher.vocabulary.sha256 != student.vocabulary.sha256:
         raise HalfpintError(
             f"{path} has another vocabulary than the student, so their distributions cannot be "

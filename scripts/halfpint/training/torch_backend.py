@@ -30,7 +30,7 @@ class TorchBackend:
 
     def collate(self, batch: MicroBatch, dropout_seed: int) -> Batch:
         source, target = (PaddedBatch.from_flat(*side) for side in (batch.source, batch.target))
-        padded = Batch(source, target, torch.from_numpy(batch.teacher_weights))
+        padded = Batch(source, target, torch.from_numpy(batch.teacher_weights), batch.glancing)
         if self.device.type != "cuda":
             return padded
         with torch.cuda.device(self.device):  # A new thread would pin through the first GPU.

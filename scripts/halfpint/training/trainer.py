@@ -13,7 +13,7 @@ from halfpint.formats.tensor_file import Tensors
 from halfpint.training.checkpoints import Checkpoints
 from halfpint.training.lr_finder import find_learning_rate
 from halfpint.training.monitor import Monitor, SilentMonitor
-from halfpint.training.optimizers import plateau_end, scheduled_learning_rate
+from halfpint.training.schedule import plateau_end, scheduled_learning_rate
 from halfpint.training.state import BestModel, ValidationScore
 from halfpint.training.step import NotFiniteError, TrainStep, require_finite
 from halfpint.utils.errors import HalfpintError
@@ -93,12 +93,18 @@ class Trainer:
         info(f"an epoch has {step.sampler.updates_per_epoch:,.0f} updates")
         if overlong := step.sampler.overlong_pairs:
             info(f"left out {overlong:,} pairs that are longer than max_sentence_tokens")
+        if count := step.sampler.targets_longer_than_graph:
+            warn(
+                f"left out {count:,} of {step.sampler.total_pairs:,} pairs, whose target is longer "
+                "than its graph. A higher model.upsample would keep them, and be slower."
+            )
 
     def _train_until_divergence(self, preemption: Preemption, validate_start: bool) -> str | None:
         """Return None once training is finished, or else the name of what became non-finite."""
         state, recipe = self._state, self.recipe
         if self._ranks.is_main:  # A new monitor drops the curves' points that were rolled back.
             self._monitor = Monitor(self._checkpoint, state.update, recipe.updates)
+            self._monitor.on_start(self.train_step.sampler)
         with closing(self._monitor):
             try:
                 if validate_start and state.best is None:

@@ -12,7 +12,6 @@ from halfpint.formats.model_file import ModelFile
 from halfpint.formats.tensor_file import Tensors
 from halfpint.formats.vocabulary import EOS
 from halfpint.inference.engine import Dtype, Engine, Ids
-from halfpint.inference.torch_engine import TorchEngine
 from halfpint.inference.translator import build_engine
 from halfpint.metrics.directions import Direction, directions_of
 from halfpint.text.preprocessing import MAX_SENTENCE_TOKENS
@@ -57,9 +56,7 @@ def _engine(
     model: ModelFile, tensors: Tensors, dtype: Dtype, device: torch.device, threads: int
 ) -> Engine:
     model = replace(model, tensors=model.tensors | tensors)
-    if device.type == "cpu":
-        return build_engine(model, dtype, "auto", threads)
-    return TorchEngine(model, dtype, threads, device)
+    return build_engine(model, dtype, "auto", threads, device=str(device))
 
 
 def _within_memory(compute: Callable[[int], Result]) -> Result:

@@ -204,11 +204,17 @@ def test_monolingual_files_are_pretrained_on_once_and_back_translated(init, file
     assert [text.path.name for text in texts] == [
         Path(name).name for name in files or ("first", "second")
     ]
-    assert list(pretrainings(config)) == ["micro"]
+    assert [shared.shape for shared in pretrainings(config).values()] == ["micro"]
     assert config.students["student"].pretrain == config.back_translation.pretrain
     assert config.distill.references == 0.1
     assert "too few to train" not in output.err
     assert "only for the vocabulary" not in output.err
+
+
+def test_texts_of_equal_length_and_other_names_are_no_corpus(init):
+    texts = {"news.en": MORE_EN, "wiki.de": MORE_EN.replace("e", "ä")}
+    init(files={"a.en": lines(0), "a.de": lines(1)} | texts)
+    assert load_written() == (("en", "de"), CORPUS)
 
 
 def test_source_text_alone_is_pretrained_on_and_target_text_is_advised(init):

@@ -1,7 +1,7 @@
 import pytest
 
 from halfpint.config import defaults
-from halfpint.config.training import Training, TrainSettings
+from halfpint.config.training import Model, Training, TrainSettings
 
 
 def test_defaults_grow_with_the_corpus_and_the_config_overrides_them():
@@ -18,6 +18,8 @@ def test_defaults_grow_with_the_corpus_and_the_config_overrides_them():
 def test_the_fine_tune_of_an_adapted_model_has_the_rate_that_the_manual_says():
     def rate(**keys):
         settings = TrainSettings(languages={"source": "en", "target": "de"}, **keys)
-        return defaults.recipe_for(settings, 128, 10**6).learning_rate
+        return defaults.recipe_for(
+            settings, Model().architecture(4_000, "micro"), 10**6
+        ).learning_rate
 
     assert rate(finetune={}) == pytest.approx(rate() / 40) == rate(adapting=True) / 10

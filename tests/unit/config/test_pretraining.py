@@ -4,7 +4,7 @@ from halfpint import HalfpintError
 from halfpint.config.defaults import recipe_for
 from halfpint.config.loading import load_config
 from halfpint.config.pretraining import pretraining_name, pretrainings
-from halfpint.config.training import TrainSettings
+from halfpint.config.training import Model, TrainSettings
 
 ONE_WAY = {"source": "en", "target": "de"}
 BOTH_WAYS = ONE_WAY | {"both_directions": True}
@@ -32,12 +32,36 @@ def test_a_shape_shares_one_pretraining_however_it_is_spelled():
         "default-teacher",
         "micro",
         "micro",
-        "micro.students.longer",
+        "micro.36821809",
         "128-4-512-4-1-ssru-relu",
         "default",
         None,
     ]
     assert len(pretrainings(config)) == 5
+
+
+def test_another_models_pretraining_never_renames_a_students():
+    student = {"pretrain": {"updates": 9}}
+    alone = config_with(students={"student": student})
+    second = config_with(students={"first": {"pretrain": {"updates": 8}}, "student": student})
+    resumed = config_with(students={"student": {"pretrain": {"updates": 9, "checkpoint_every": 2}}})
+    assert len({pretraining_name(c, "students.student") for c in (alone, second, resumed)}) == 1
+    assert len(pretrainings(second)) == 2
+
+
+def test_a_teacher_that_must_write_the_validation_set_cannot_be_pretrained():
+    teacher = {"kind": "huggingface", "name": "facebook/mbart-large-50", "pretrain": True}
+    with pytest.raises(HalfpintError, match=r"teacher.pretrain: .*Add data.train or data.valid"):
+        config_with(teacher=teacher, data={"mono": {"source": "news.en"}})
+
+
+def test_r_drop_brings_its_dropout_and_goes_with_it():
+    def recipe(**keys):
+        settings = TrainSettings(languages={"source": "en", "target": "de"}, **keys)
+        return recipe_for(settings, Model().architecture(4_000, "micro"), 10**9)
+
+    assert (recipe().dropout, recipe(train={"r_drop": 5}).dropout) == (0, 0.1)
+    assert recipe(train={"r_drop": 5}, finetune={"dropout": 0}).r_drop is None
 
 
 def test_a_bidirectional_teacher_also_back_translates_unless_another_does():
@@ -82,7 +106,7 @@ def test_a_config_that_cannot_work_names_its_key_and_the_remedy(keys, message):
 def test_a_pretrained_model_learns_a_small_corpus_at_half_the_usual_rate(role):
     def rate(tokens, **keys):
         settings = TrainSettings(role=role, languages={"source": "en", "target": "de"}, **keys)
-        return recipe_for(settings, 128, tokens).learning_rate
+        return recipe_for(settings, Model().architecture(4_000, "micro"), tokens).learning_rate
 
     assert rate(50_000, pretrained=True) == rate(50_000) / 2
     assert rate(5_000_000, pretrained=True) == rate(5_000_000)

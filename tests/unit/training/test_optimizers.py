@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from halfpint.training.optimizers import Muon, scheduled_learning_rate
+from halfpint.training.optimizers import Muon
+from halfpint.training.schedule import scheduled_learning_rate
 from trainings import make_recipe
 
 

@@ -21,7 +21,8 @@ def is_named_monolingual(file: InputFile) -> bool:
 def texts_among(lone_files: Sequence[InputFile]) -> list[InputFile]:
     """Return those of the files with no partner by name that are taken as monolingual text."""
     texts = [file for file in lone_files if not detect_format(file)]
-    if len(texts) == 2 and have_equal_lengths(*texts):  # They may be each other's partners.
+    # Two files may be each other's partners, unless they are named as `news.en` and `wiki.de` are.
+    if len(texts) == 2 and not all(map(named_languages, texts)) and have_equal_lengths(*texts):
         return []
     return texts
 

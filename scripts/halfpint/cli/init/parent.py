@@ -39,6 +39,7 @@ class Parent:
             )
         checksums = Checksums(cache_folder() / layout.CHECKSUM_CACHE)
         model = ModelFile.load(as_model_file(location, checksums))
+        model.architecture.family.require("prune", location, "Give --from a transformer")
         return cls(location, model, choose_cut(model, max_bytes, deploy), max_bytes, deploy)
 
     def languages(self, source: str | None, target: str | None) -> tuple[str | None, str | None]:

@@ -1,0 +1,105 @@
+// Runs the Transformer's sublayers on a set of tokens. No token's result depends on which other
+// tokens are in the set, so any way of batching them gives the same bits.
+#pragma once
+
+#include "halfpint/model.h"
+
+namespace halfpint {
+
+struct KeysAndValues {
+  Activations keys, values;
+};
+
+// Holds pointers into `KeysAndValues`, one per token, so hypotheses share their prefixes' rows.
+struct KVCache {
+  std::vector<const float*> keys, values;
+
+  void add(const KeysAndValues& from, size_t row) {
+    keys.push_back(from.keys[row]);
+    values.push_back(from.values[row]);
+  }
+  void add_all(const KeysAndValues& from) {
+    for (size_t row = 0; row < from.keys.count(); ++row) add(from, row);
+  }
+  void clear() { keys.clear(), values.clear(); }
+  KVView slice(size_t begin, size_t end) const {
+    return {keys.data() + begin, values.data() + begin, end - begin};
+  }
+  KVView view() const { return slice(0, keys.size()); }
+};
+
+// Each sublayer replaces the states by its output.
+class TokenStates {
+ public:
+  explicit TokenStates(const Model& model)
+      : arch_(model.arch), ops_(*model.backend.kernel.row_ops), input_(model.backend) {}
+
+  // Starts anew with `count` tokens. `embed(row, state)` fills each, which starts as zeros.
+  template <class Embed>
+  void assign(size_t count, Embed embed) {
+    x_.resize_zeroed(count, arch_.width);
+    for (size_t row = 0; row < count; ++row) embed(row, x_[row]);
+    input_.assign(x_);
+  }
+
+  const float* operator[](size_t row) const { return x_[row]; }
+  const QuantizedInput& quantized() const { return input_; }
+
+  void project_kv(const Attention& sublayer, KeysAndValues& kv) const {
+    sublayer.key.apply(input_, kv.keys);
+    sublayer.value.apply(input_, kv.values);
+  }
+
+  template <class KVOfRow>
+  void attend(const Attention& sublayer, KVOfRow kv_of_row) {
+    sublayer.query.apply(input_, hidden_);
+    attended_.resize_zeroed(x_.count(), arch_.width);
+    for (size_t row = 0; row < x_.count(); ++row) {
+      const KVView kv = kv_of_row(row);
+      scores_.resize(1, 4 * kv.length);
+      ops_.attend(hidden_[row], kv, arch_.heads, arch_.width / arch_.heads, scores_[0],
+                  attended_[row]);
+    }
+    input_.assign(attended_);
+    sublayer.output.apply(input_, sublayer_output_);
+    add_and_norm(sublayer.norm);
+  }
+
+  // Runs one SSRU step. `cell_of_row` returns the recurrent state to update.
+  template <class CellOfRow>
+  void recur(const Ssru& sublayer, CellOfRow cell_of_row) {
+    sublayer.candidate.apply(input_, sublayer_output_);
+    sublayer.gate.apply(input_, hidden_);
+    for (size_t row = 0; row < x_.count(); ++row)
+      ops_.ssru(sublayer_output_[row], hidden_[row], cell_of_row(row), arch_.width);
+    add_and_norm(sublayer.norm);
+  }
+
+  void feed_forward(const FeedForward& sublayer) {
+    if (arch_.swish) {
+      sublayer.expand.apply(input_, hidden_);
+      ops_.swish(hidden_[0], hidden_.count() * hidden_.stride());
+    } else {
+      sublayer.expand.apply(input_, hidden_, /*clamp_min=*/0);
+    }
+    input_.assign(hidden_);
+    if (!arch_.swish) input_.sparsify();
+    sublayer.contract.apply(input_, sublayer_output_);
+    add_and_norm(sublayer.norm);
+  }
+
+ private:
+  void add_and_norm(const Norm& norm) {
+    for (size_t row = 0; row < x_.count(); ++row)
+      ops_.add_and_norm(x_[row], sublayer_output_[row], norm.gain.data(), norm.bias.data(),
+                        arch_.width);
+    input_.assign(x_);
+  }
+
+  const Architecture& arch_;
+  const RowOps& ops_;
+  Activations x_, sublayer_output_, hidden_, attended_, scores_;
+  QuantizedInput input_;  // Between sublayers, it holds the quantized `x_`.
+};
+
+}  // namespace halfpint
