@@ -4,6 +4,7 @@ from functools import cache
 from types import SimpleNamespace
 
 from halfpint.data.vocabulary import learn_vocabulary
+from halfpint.formats.families import FAMILIES
 from halfpint.inference.engine import Hypothesis
 from halfpint.inference.line_translator import LineTranslator
 from helpers import sentences
@@ -34,9 +35,10 @@ def ascii_vocabulary():
     return learn_vocabulary([*sentences(300), *[text] * 20], 480, fill=True)
 
 
-def translate_scripted(line, respond=str, language="en", target="de"):
+def translate_scripted(line, respond=str, language="en", target="de", family="transformer"):
     """Return a line's translation and the engine's inputs. By default the engine copies them."""
     vocabulary = ascii_vocabulary()
     model = SimpleNamespace(vocabulary=vocabulary, source_language=language, target_language=target)
+    model.architecture = SimpleNamespace(family=FAMILIES[family])
     engine = ScriptedEngine(respond, vocabulary)
     return LineTranslator(engine, model, 32).translate([line])[0], engine.inputs

@@ -22,6 +22,7 @@ class Family(NamedTuple):
     recipe_keys: Mapping[str, Any]  # These replace the default hyperparameters.
     classes: Mapping[str, str]
     unsupported: Mapping[Feature, str]  # Each has its reason.
+    merges_repeats: bool = False  # Whether a piece that it writes twice in a row counts once.
 
     def load(self, part: Literal["module", "loss", "native", "torch"]) -> Any:
         """Import the class of its PyTorch module, of its loss, or of one of its engines."""
@@ -70,5 +71,6 @@ FAMILIES: dict[FamilyName, Family] = {
             "label_smoothing": "a DAG's loss sums over paths, and has no label smoothing",
             "r_drop": "a DAG has no next-token distribution for two passes to agree on",
         },
+        merges_repeats=True,  # Neighbouring vertices do not know each other's choice.
     ),
 }

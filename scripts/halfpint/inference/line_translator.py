@@ -9,10 +9,12 @@ Validation uses this code too, so that a checkpoint is selected on the output th
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from operator import eq
 from typing import NamedTuple
 
 from halfpint.formats.model_file import ModelFile
-from halfpint.inference.engine import Engine, Hypothesis
+from halfpint.formats.vocabulary import Vocabulary
+from halfpint.inference.engine import Engine, Hypothesis, Ids
 from halfpint.inference.span_alignment import SpanAligner
 from halfpint.text.masking import MaskedSentence, candidate_maskings
 from halfpint.text.normalize import normalize
@@ -131,11 +133,30 @@ class LineTranslator:
 
     def _postprocess(self, hypothesis: Hypothesis, source: str) -> Translation:
         """Detokenize, normalize and remove repetitions. If no text is left, return the source."""
+        ids, vocabulary = hypothesis.ids, self.model.vocabulary
+        if self.model.architecture.family.merges_repeats and any(map(eq, ids, ids[1:])):
+            ids = _merge_repeats(ids, source, vocabulary)
         # Byte pieces can spell a newline, or half a character, which decodes as U+FFFD.
-        text = normalize(self.model.vocabulary.target.decode(hypothesis.ids).replace("\ufffd", ""))
-        if is_very_short(source) or has_repeated_tokens(hypothesis.ids):
+        text = normalize(vocabulary.target.decode(ids).replace("\ufffd", ""))
+        if is_very_short(source) or has_repeated_tokens(ids):
             text = remove_repetitions(text, source, short_language_code(self.model.target_language))
         return Translation(text or source, hypothesis.score)
+
+
+def _merge_repeats(ids: Ids, source: str, vocabulary: Vocabulary) -> Ids:
+    """Drop each piece of a word that equals the one before it, unless the source has one too.
+
+    Digits, bytes and single letters stay, as `100` and `ff` are no mistakes.
+    """
+
+    def repeats(ids: Ids, side: Vocabulary) -> set[int]:
+        pieces = {i: side.piece(ids[i]) for i in range(1, len(ids)) if ids[i] == ids[i - 1]}
+        return {i for i, piece in pieces.items() if piece[1:].isalpha()}
+
+    if repeats(vocabulary.encode(source), vocabulary):
+        return ids
+    dropped = repeats(ids, vocabulary.target)
+    return [piece for i, piece in enumerate(ids) if i not in dropped]
 
 
 def _strip_markup(n_best: NBest, source: str) -> NBest:

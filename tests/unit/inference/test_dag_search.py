@@ -8,6 +8,7 @@ import pytest
 
 from halfpint.inference import dag_search
 from halfpint.inference.dag_search import SentenceGraph
+from scripted_engine import translate_scripted
 
 SEEDS = range(20)
 
@@ -71,3 +72,16 @@ def test_tokens_that_no_path_has_room_for_get_the_uniform_probability():
     emissions = np.array([[0, 0.2, 0], [0, 0.2, 0], [0, 0, 1]])
     log_probs = dag_search.prefix_log_probabilities(transitions, emissions, vocab_size=50)
     assert np.exp(log_probs) == pytest.approx([0.1, 1 / 50, 1])
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "expected"),
+    [
+        ("The old dog runs home.", "Der alte dog dog rennt.", "Der alte dog rennt."),
+        ("The dog dog runs home.", "Der alte dog dog rennt.", "Der alte dog dog rennt."),
+        ("The dog sees a hundred ships.", "Der Hund sieht 100 Qff.", "Der Hund sieht 100 Qff."),
+    ],
+)
+def test_a_dags_repeated_word_is_merged_unless_the_source_has_one(source, output, expected):
+    assert translate_scripted(source, lambda _: output, family="dag")[0] == expected
+    assert translate_scripted(source, lambda _: output)[0] == output
