@@ -1,4 +1,4 @@
-// Aligns one target with its DAG by dynamic programming. It mirrors training/dag_alignment.py.
+// Aligns one target with its DAG by dynamic programming. It mirrors training/dag_loss.py.
 #pragma once
 
 #include <vector>

@@ -125,6 +125,12 @@ def test_an_all_zero_model_gives_no_nan_and_ties_go_to_the_lowest_id(engine):
     assert score == pytest.approx(-np.log(4 * 3 * model.architecture.vocab_size) / 2)
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_translation_may_fill_a_large_graph(engine):
+    (n_best,) = engine(random_dag(8), "fp32", 1).n_best([[5, 6, 0]], batch_size=1, beam=64)
+    assert sorted(len(ids) for ids, _ in n_best) == list(range(1, 25))
+
+
 def test_each_search_refuses_the_other_family_and_bad_ids():
     options = {"batch_size": 1, "beam": 1, "scores": False}
     for engine, ids, message in [

@@ -175,7 +175,7 @@ def test_one_translator_serves_many_callers(tmp_path, beam):
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_stops_native_code_in_the_middle_of_a_batch(threads, monkeypatch):
     engine = NativeEngine(random_model(favour={"</s>": -1e9}), "int8", threads)
-    monkeypatch.setattr(native, "max_output_length", lambda _: 10**15)  # So it would never end.
+    monkeypatch.setattr(native, "max_output_length", lambda *_: 10**15)  # So it would never end.
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     before = set(threading.enumerate())
     timer = threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])

@@ -39,6 +39,6 @@ def translate_scripted(line, respond=str, language="en", target="de", family="tr
     """Return a line's translation and the engine's inputs. By default the engine copies them."""
     vocabulary = ascii_vocabulary()
     model = SimpleNamespace(vocabulary=vocabulary, source_language=language, target_language=target)
-    model.architecture = SimpleNamespace(family=FAMILIES[family])
+    model.architecture = SimpleNamespace(family=FAMILIES[family], upsample=3 * (family == "dag"))
     engine = ScriptedEngine(respond, vocabulary)
     return LineTranslator(engine, model, 32).translate([line])[0], engine.inputs

@@ -18,7 +18,10 @@ def check_families(preflight: Preflight) -> None:
     for role in ("teacher", "back_translation"):
         if isinstance(teacher := getattr(config, role), TrainedTeacher):
             FAMILIES[teacher.model.type].require("teach", f"{role}.model.type", "Remove this key")
-        _check_trainings(f"{role}.", teacher, FAMILIES["transformer"])
+        family = FAMILIES["transformer"]
+        if teacher.kind == "parent":
+            family = preflight.parent_of(config.parent_students[0]).architecture.family
+        _check_trainings(f"{role}.", teacher, family)
     if all(family is families[0] for family in families):  # Or else some student has use for a key.
         _check_trainings("", config, families[0])
     if config.distill.word_level:

@@ -57,9 +57,9 @@ def best_first(hypotheses: Iterable[Hypothesis]) -> list[Hypothesis]:
     return sorted(hypotheses, key=lambda hypothesis: -hypothesis.score)
 
 
-def max_output_length(source: Ids) -> int:
-    """Return the most tokens that a translation may have, whatever else is in the batch."""
-    return 3 * len(source) + 8
+def max_output_length(source: Ids, upsample: int = 0) -> int:
+    """Return the most tokens that a translation may have. A DAG's may fill its whole graph."""
+    return max(3 * len(source) + 8, upsample * len(source))
 
 
 def map_length_batches(

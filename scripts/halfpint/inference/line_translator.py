@@ -7,6 +7,7 @@ chooses a mask for each span of a sentence, and unmasking puts the spans back in
 Validation uses this code too, so that a checkpoint is selected on the output that users get.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import eq
@@ -22,6 +23,9 @@ from halfpint.text.preprocessing import oov_characters, preprocess_line
 from halfpint.text.repetition import has_repeated_tokens, is_very_short, remove_repetitions
 from halfpint.text.sentences import Sentence, join_sentences, short_language_code
 from halfpint.text.unmasking import is_valid, locate_masks, restore_spans, strip_markup
+
+MAX_DAG_TOKENS = 300  # Masks that are spelled in bytes can make a sentence several times as long.
+_MERGED_PIECE = re.compile(r"▁[^\W\d]{2,}|[^\W\d]{4,}")
 
 
 class Translation(NamedTuple):
@@ -65,9 +69,8 @@ class LineTranslator:
 
         Each round is one batched search. Sentences with no spans take part only in the first.
         """
-        vocabulary = self.model.vocabulary
         # These three are keyed by sentence index, and hold only the sentences that have spans.
-        untried = {i: candidate_maskings(s, vocabulary) for i, s in enumerate(sentences) if s.spans}
+        untried = {i: self._maskings(s) for i, s in enumerate(sentences) if s.spans}
         unmasked: dict[int, NBest] = {}
         failed: dict[int, tuple[MaskedSentence, Translation]] = {}
 
@@ -94,6 +97,14 @@ class LineTranslator:
             unmasked[i] if sentence.spans else _strip_markup(outputs[sentence.text], sentence.text)
             for i, sentence in enumerate(sentences)
         ]
+
+    def _maskings(self, sentence: Sentence) -> list[MaskedSentence]:
+        """Return the maskings to try. A DAG skips very long ones, as its time grows so steeply."""
+        vocabulary = self.model.vocabulary
+        *maskings, fallback = candidate_maskings(sentence, vocabulary)
+        if self.model.architecture.upsample:
+            maskings = [m for m in maskings if len(vocabulary.encode(m.text)) <= MAX_DAG_TOKENS]
+        return [*maskings, fallback]
 
     def _unmask_or_discard(self, masked: MaskedSentence, n_best: NBest) -> NBest:
         """Unmask an n-best list, discarding hypotheses that lost, added or misordered a mask."""
@@ -146,12 +157,12 @@ class LineTranslator:
 def _merge_repeats(ids: Ids, source: str, vocabulary: Vocabulary) -> Ids:
     """Drop each piece of a word that equals the one before it, unless the source has one too.
 
-    Digits, bytes and single letters stay, as `100` and `ff` are no mistakes.
+    Digits, bytes and short pieces within a word stay, as `100` and `schwerer` are no mistakes.
     """
 
     def repeats(ids: Ids, side: Vocabulary) -> set[int]:
         pieces = {i: side.piece(ids[i]) for i in range(1, len(ids)) if ids[i] == ids[i - 1]}
-        return {i for i, piece in pieces.items() if piece[1:].isalpha()}
+        return {i for i, piece in pieces.items() if _MERGED_PIECE.fullmatch(piece)}
 
     if repeats(vocabulary.encode(source), vocabulary):
         return ids

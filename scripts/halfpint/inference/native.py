@@ -65,7 +65,7 @@ class NativeEngine:
         self, model: ModelFile, dtype: Dtype, threads: int, others: Sequence[ModelFile] = ()
     ) -> None:
         self.kernel = choose_kernel()
-        self._threads = threads
+        self._threads, self._upsample = threads, model.architecture.upsample
         self._members = tuple(self._load(member, dtype) for member in (model, *others))
         self._extension = load_extension()
         self.emulates_bf16: bool = self._members[0].emulates_bf16
@@ -81,6 +81,9 @@ class NativeEngine:
         arrays = (shortlist.first, shortlist.offsets, shortlist.targets) if shortlist else None
         return load_extension().Model(weights, arrays, dtype, self.kernel, **sizes)
 
+    def _max_lengths(self, sources: list[Ids]) -> list[int]:
+        return [max_output_length(source, self._upsample) for source in sources]
+
     def translate(
         self, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool
     ) -> list[Hypothesis]:
@@ -89,7 +92,7 @@ class NativeEngine:
 
         def search(indices: list[int]) -> list[Hypothesis]:
             batch = [sources[index] for index in indices]
-            results = self.decoder.greedy(batch, list(map(max_output_length, batch)), scores, poll)
+            results = self.decoder.greedy(batch, self._max_lengths(batch), scores, poll)
             return list(starmap(Hypothesis, results))
 
         return self.map_batches(sources, batch_size, search)
@@ -99,7 +102,7 @@ class NativeEngine:
     ) -> list[list[Hypothesis]]:
         def search(indices: list[int]) -> list[list[Hypothesis]]:
             batch = [sources[index] for index in indices]
-            beams = self.decoder.beam_search(batch, list(map(max_output_length, batch)), beam, poll)
+            beams = self.decoder.beam_search(batch, self._max_lengths(batch), beam, poll)
             return [best_first(starmap(Hypothesis, hypotheses)) for hypotheses in beams]
 
         return self.map_batches(sources, min(batch_size, MAX_HYPOTHESES // beam or 1), search)

@@ -13,6 +13,9 @@ from halfpint.inference.dag_search import SentenceGraph
 from halfpint.inference.engine import Hypothesis, Ids, Result, map_length_batches, max_output_length
 from halfpint.inference.torch_engine import TorchEngine
 from halfpint.models.dag import DagTransformer, Graph
+from halfpint.utils.iterables import batched
+
+MAX_BATCH_LINKS = 2_000_000
 
 
 class TorchDagEngine(TorchEngine):
@@ -47,8 +50,7 @@ class TorchDagEngine(TorchEngine):
                 for links, rows, i in zip(*sentences, strict=True)
             ]
 
-        with self._inference_mode():
-            return map_length_batches(sources, batch_size, score)
+        return self._map_within_memory(sources, batch_size, score)
 
     def _search_graphs(
         self,
@@ -69,11 +71,24 @@ class TorchDagEngine(TorchEngine):
                     pieces[row, vertices].tolist(),
                     emissions[row, vertices],
                 )
-                results.append(search(sentence, max_output_length(sources[batch[row]])))
+                results.append(search(sentence, max_output_length(sources[batch[row]], upsample)))
             return results
 
+        upsample = self.model.architecture.upsample
+        return self._map_within_memory(sources, batch_size, process)
+
+    def _map_within_memory(
+        self, sources: Sequence[Ids], batch_size: int, process: Callable[[list[int]], list[Result]]
+    ) -> list[Result]:
+        """Run `map_length_batches`, but split a batch whose links would take too much memory."""
+
+        def process_in_parts(batch: list[int]) -> list[Result]:
+            vertices = self.model.architecture.upsample * len(sources[batch[0]]) + 2  # The longest.
+            parts = batched(batch, max(1, MAX_BATCH_LINKS // vertices**2))
+            return [result for part in parts for result in process(part)]
+
         with self._inference_mode():
-            return map_length_batches(sources, batch_size, process)
+            return map_length_batches(sources, batch_size, process_in_parts)
 
     def _graph(self, sources: Sequence[Ids], batch: list[int]) -> Graph:
         source = self._pad(sources, batch)

@@ -66,7 +66,7 @@ def _graph_advice(curves: Mapping[str, Sequence[Point]]) -> Iterator[str]:
         for point in points:
             if count := point.get("targets_longer_than_graph"):
                 yield (
-                    f"To learn longer translations, raise `students.{student}.model.upsample`. "
+                    f"To learn longer translations, train {student} with a higher `upsample`. "
                     f"{count:,.0f} of {point['pairs']:,.0f} pairs were left out, as their target "
                     "is longer than their graph."
                 )

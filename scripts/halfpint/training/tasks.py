@@ -16,11 +16,12 @@ from halfpint.formats import layout
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.tensor_file import Tensors
 from halfpint.formats.vocabulary import EOS, UNKNOWN
-from halfpint.inference.engine import Dtype
+from halfpint.inference.engine import Dtype, Ids
 from halfpint.text.preprocessing import MAX_SENTENCE_TOKENS
 from halfpint.training.state import ValidationScore
 from halfpint.training.validation import validate, validate_denoising
 from halfpint.utils.files import read_json, read_tsv
+from halfpint.utils.logging import warn
 
 # With byte fallback no text is <unk>, so it is a spare piece that every vocabulary has.
 MASK = UNKNOWN
@@ -76,6 +77,8 @@ def denoising_task(
     text = EncodedText.of(ids[:MAX_SENTENCE_TOKENS] for ids in vocabulary.encode_batch(lines))
     held_out = DenoisingCorpus(text, [LanguageText(len(lines), [], [EOS])], noise)
     pairs = list(held_out.noised(range(len(lines)), seed=0))
+    if upsample := model.architecture.upsample:
+        _warn_of_short_graphs(pairs, upsample)
     validator = partial(validate_denoising, pairs, model, device, threads)
     fingerprint = {
         "mask_ratio": mask_ratio,
@@ -85,3 +88,12 @@ def denoising_task(
         "the languages' lines": line_counts,
     }
     return Task(corpus, corpus.target_tokens, validator, fingerprint)
+
+
+def _warn_of_short_graphs(pairs: list[tuple[Ids, Ids]], upsample: int) -> None:
+    """Count on a sample the lines that noise shortens too much, as each update has other noise."""
+    if count := sum(len(target) - 1 > upsample * len(source) for source, target in pairs):
+        warn(
+            f"with noise, {count:,} of {len(pairs):,} validation lines are longer than their "
+            "graphs. Such lines teach nothing. Raise model.upsample, or lower pretrain.mask_ratio."
+        )

@@ -65,6 +65,11 @@ def test_naming_the_default_type_changes_nothing():
         ),
         ({"init_from": "dag.safetensors", "prune": True}, {}, "nar.prune: a DAG cannot be pruned"),
         ({"init_from": "dag.safetensors"}, {"export": "marian"}, "nar.init_from: only halfpint's"),
+        (
+            {"init_from": "dag.safetensors"},
+            {"teacher": {"kind": "parent", "train": {"glancing": 0.3, "r_drop": 1}}},
+            "teacher.train.r_drop: a DAG",
+        ),
         *(
             (None, {"export": target}, f"nar.model.type: only halfpint's .* remove {target} from")
             for target in ("bergamot", "ctranslate2", "huggingface", "marian")

@@ -79,9 +79,17 @@ def test_tokens_that_no_path_has_room_for_get_the_uniform_probability():
     [
         ("The old dog runs home.", "Der alte dog dog rennt.", "Der alte dog rennt."),
         ("The dog dog runs home.", "Der alte dog dog rennt.", "Der alte dog dog rennt."),
+        ("The old dog runs home.", "Der Derer Hund rennt.", "Der Derer Hund rennt."),
         ("The dog sees a hundred ships.", "Der Hund sieht 100 Qff.", "Der Hund sieht 100 Qff."),
     ],
 )
 def test_a_dags_repeated_word_is_merged_unless_the_source_has_one(source, output, expected):
     assert translate_scripted(source, lambda _: output, family="dag")[0] == expected
     assert translate_scripted(source, lambda _: output)[0] == output
+
+
+def test_a_dag_is_spared_a_quotation_that_is_spelled_in_hundreds_of_bytes():
+    quotation = "漢字" * 100
+    translation, inputs = translate_scripted(f"The dog says {quotation} now.", family="dag")
+    assert quotation in translation
+    assert max(map(len, inputs)) < 30

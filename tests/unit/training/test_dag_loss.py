@@ -15,6 +15,7 @@ from halfpint.training.batching import BatchSampler
 from halfpint.training.dag_loss import DagLoss, best_paths, log_likelihoods
 from halfpint.training.losses import Batch
 from halfpint.training.schedule import plateau_end, scheduled_glancing
+from halfpint.training.tasks import _warn_of_short_graphs
 from helpers import random_dag
 from trainings import CPU, make_recipe
 
@@ -117,6 +118,11 @@ def test_glancing_decays_with_the_learning_rate_so_that_a_longer_training_can_re
     assert scheduled_glancing(short, 71) == pytest.approx(0.3)
     assert scheduled_glancing(short, 100) == pytest.approx(0.1, abs=0.01)
     assert scheduled_glancing(make_recipe(glancing=0), 1) == 0
+
+
+def test_pretraining_counts_the_lines_that_noise_leaves_too_short_a_graph(capsys):
+    _warn_of_short_graphs([([5, 0], [5, 6, 7, 8, 0]), ([5, 0], [5, 6, 7, 8, 9, 0])], upsample=2)
+    assert "1 of 2 validation lines are longer than their graphs" in capsys.readouterr().err
 
 
 def test_targets_that_are_longer_than_their_graphs_are_counted_and_left_out():
