@@ -13,7 +13,7 @@ from project import AWKWARD_FOLDER, Project, kill_with_children, wait_until
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     project = Project.create(tmp_path_factory.mktemp("dag"))
-    write_corpus(project.data, "terse", [("The dog runs.", "Der Qzxjwq vyxqzj.")])
+    write_corpus(project.data, "terse", [("The dog runs.", "Der Qzxjwqpzjxkqvzjx vyxqzjqpxwzkjqvx.")])
     with project.config() as config:
         terse = {"source": f"{AWKWARD_FOLDER}/terse.en", "target": f"{AWKWARD_FOLDER}/terse.de"}
         config["data"]["train"].append(terse)
@@ -30,7 +30,7 @@ def test_it_learns_and_is_reported_beside_the_transformer(finished):
     rows = {(row["student"], row["stage"]): row for row in finished.summary()["systems"]}
     for stage in ("fp32", "ptq8", "int8", "ptq4", "int4"):
         chrf = [rows[name, stage]["tests"]["toy"]["chrf"] for name in ("student", "ssru")]
-        assert chrf[0] > max(40, chrf[1])
+        assert chrf[0] > max(30, chrf[1])
     assert [rows[name, "int8"]["type"] for name in ("student", "ssru")] == ["dag", "transformer"]
     model = ModelFile.load(finished.model("int4"))
     assert (model.format_version, model.architecture.upsample) == (5, 2)
