@@ -4,10 +4,15 @@ PYTHON310 ?= PYENV_VERSION=3.10 python3.10
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 CPP := $(shell find engine -name '*.cpp' -o -name '*.h')
-SOURCES := envs/lock.txt pyproject.toml CMakeLists.txt $(shell find engine -name CMakeLists.txt) $(CPP)
+OTHER_CPP := $(wildcard tests/engine/programs/*.cpp tests/engine/programs/*.h benchmarks/*.cpp examples/c/*.c)
+SOURCES := envs/lock.txt pyproject.toml CMakeLists.txt $(shell find engine -iname '*cmake*' -type f) $(CPP)
+# All builds share one download of the engine's libraries.
+export HALFPINT_SOURCES ?= $(CURDIR)/build/sources
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: run check unit test pytest system-packages test-slow test-install test-native test-slurm test-conda soak test-peers peers
 .PHONY: test-gpu benchmark benchmark-training benchmark-scale lint format schema lock
+.PHONY: library wasm test-wasm fuzz wheel
 
 run: .venv/installed
 	$(BIN)/halfpint run --configfile config/config.yaml
@@ -29,6 +34,8 @@ pytest: .venv/installed-dev system-packages
 system-packages:
 	.ci/need /usr/include/simde libsimde-dev
 	.ci/need /usr/bin/chromium chromium fonts-dejavu-core
+	command -v pkg-config > /dev/null || .ci/need /usr/bin/pkg-config pkg-config
+	command -v rustc > /dev/null || .ci/need /usr/bin/rustc rustc
 
 test-slow: .venv/installed-dev system-packages
 	$(BIN)/pytest -m slow --numprocesses 2 --dist loadfile
@@ -42,6 +49,33 @@ test-native: .venv/installed-dev
 	.ci/need /usr/bin/aarch64-linux-gnu-g++ g++-aarch64-linux-gnu
 	.ci/need /usr/bin/qemu-aarch64 qemu-user
 	$(BIN)/pytest -m native --numprocesses 2
+
+library:
+	cmake -S engine -B build/engine
+	cmake --build build/engine --parallel $(JOBS)
+
+wasm:
+	command -v emcmake > /dev/null || .ci/need /usr/bin/emcmake emscripten
+	emcmake cmake -S engine -B build/emscripten -DHALFPINT_PACKAGE=$(CURDIR)/build/wasm
+	cmake --build build/emscripten --parallel $(JOBS)
+
+# A wheel for this machine's C library, and for PYTHON. The GitHub workflow builds portable ones.
+wheel: .venv/installed-dev
+	rm -rf build/wheel
+	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir build/wheel .
+	.ci/need /usr/bin/patchelf patchelf
+	$(BIN)/auditwheel repair --wheel-dir dist build/wheel/*.whl
+
+test-wasm: .venv/installed-dev system-packages wasm
+	$(BIN)/pytest -m wasm
+
+FUZZ_SECONDS ?= 1200
+fuzz:
+	.ci/need /usr/bin/clang++ clang
+	.ci/need "$$(clang++ --print-runtime-dir)" libclang-rt-dev
+	CC=clang CXX=clang++ cmake -S tests/engine/programs -B build/fuzz -DHALFPINT_FUZZERS=ON -DCMAKE_BUILD_TYPE=Fuzzed
+	cmake --build build/fuzz --parallel $(JOBS)
+	tests/engine/programs/fuzz.sh build/fuzz $(FUZZ_SECONDS)
 
 test-slurm: .venv/installed-dev
 	.ci/need /usr/sbin/slurmctld slurm-wlm munge
@@ -59,10 +93,12 @@ soak: .venv/installed-dev
 test-peers: .venv/installed-dev peers
 	$(BIN)/pytest -m peers
 
-peers: $(patsubst %,build/peers/%/installed,bergamot marian ctranslate2 wasm)
+peers: $(patsubst %,build/peers/%/installed,bergamot slimt fxtranslate marian ctranslate2 wasm)
 
 build/peers/bergamot/installed: PEER_PYTHON = $(PYTHON310)
 build/peers/bergamot/installed: PACKAGES = --no-deps bergamot==0.4.5
+build/peers/slimt/installed: PACKAGES = --no-deps slimt==0.1.0
+build/peers/fxtranslate/installed: PACKAGES = fxtranslate==0.5.0
 build/peers/marian/installed: PACKAGES = --no-deps pymarian==1.12.42
 build/peers/ctranslate2/installed: PACKAGES = $(shell grep -E '^(ctranslate2|sentencepiece)==' envs/lock.txt)
 build/peers/%/installed:
@@ -77,11 +113,13 @@ build/peers/wasm/installed:
 TEST := results/benchmark/data/test/flickr2016
 MODEL := results/benchmark/students/%/model.int8.safetensors
 SPEED := $(BIN)/python benchmarks/speed.py $(TEST).source.txt --reference $(TEST).reference.txt
-benchmark: .venv/installed-dev build/peers/bergamot/installed build/peers/ctranslate2/installed
+benchmark: .venv/installed-dev peers library wasm
 	$(BIN)/halfpint run --max-threads 1 --configfile config/multi30k.yaml benchmarks/students.yaml
 	$(SPEED) $(patsubst %,$(MODEL),student tiny)
-	$(SPEED) $(patsubst %,$(MODEL),attention tiny-attention) --skip Bergamot PyTorch
+	$(SPEED) $(patsubst %,$(MODEL),attention tiny-attention) --skip Bergamot slimt fxtranslate PyTorch
 	$(BIN)/python benchmarks/running.py $(TEST).source.txt $(subst %,student,$(MODEL))
+	$(BIN)/python benchmarks/library.py "A dog runs." $(patsubst %,$(MODEL),student tiny)
+	node benchmarks/wasm.mjs $(TEST).source.txt $(subst %,student,$(MODEL)) $(dir $(subst %,student,$(MODEL)))export/bergamot
 
 benchmark-scale: .venv/installed-dev
 	$(BIN)/python benchmarks/scale.py build/scale
@@ -106,14 +144,14 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/snakefmt --check Snakefile rules
-	$(BIN)/clang-format --dry-run --Werror $(CPP) tests/engine/*.cpp benchmarks/*.cpp
+	$(BIN)/clang-format --dry-run --Werror $(CPP) $(OTHER_CPP)
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 format: .venv/installed-dev
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile rules
-	$(BIN)/clang-format -i $(CPP) tests/engine/*.cpp benchmarks/*.cpp
+	$(BIN)/clang-format -i $(CPP) $(OTHER_CPP)
 
 schema: .venv/installed
 	$(BIN)/python -c 'import json; from halfpint.config.schema import Config; \

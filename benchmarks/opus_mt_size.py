@@ -23,7 +23,7 @@ from halfpint import cli
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.vocabulary import EOS, Vocabulary
 from halfpint.inference.engine import Ids
-from halfpint.inference.native import NativeEngine
+from halfpint.inference.native import MAX_CALL_SENTENCES, NativeEngine
 from halfpint.utils.files import read_lines
 from halfpint.utils.hardware import cpu_name
 from halfpint.utils.iterables import batched
@@ -74,7 +74,7 @@ def load_engines(
     ctranslate2.converters.TransformersConverter(str(original)).convert(
         str(converted), quantization="int8"
     )
-    native = NativeEngine(ModelFile.load(int8), "int8", threads=1).decoder
+    native = NativeEngine(ModelFile.load(int8), "int8", threads=1).decoder(MAX_CALL_SENTENCES)
     translator = ctranslate2.Translator(str(converted), compute_type="int8", intra_threads=1)
 
     def run_native(batch: list[Ids]) -> list[int]:

@@ -1,4 +1,4 @@
-"""Compare the native engine's throughput and latency with Bergamot, CTranslate2 and PyTorch.
+"""Compare the native engine's throughput and latency with those of other engines.
 
 example:
   python benchmarks/speed.py test.en model.int8.safetensors --reference test.de
@@ -10,6 +10,7 @@ text to text. They take turns, and a ratio compares figures of the same round. N
 import argparse
 from pathlib import Path
 from statistics import median
+from subprocess import CalledProcessError
 from tempfile import TemporaryDirectory
 
 import arithmetic
@@ -26,6 +27,7 @@ from halfpint.utils.hardware import cpu_name
 from halfpint.utils.iterables import batched
 
 CALIBRATION_LINES = 500
+PEERS = ("PyTorch", "Bergamot", "slimt", "fxtranslate", "CTranslate2")
 
 
 def join_lines(lines: list[str], count: int) -> list[str]:
@@ -34,9 +36,14 @@ def join_lines(lines: list[str], count: int) -> list[str]:
 
 def fastest_settings(systems: list[System], lines: list[str]) -> list[System]:
     """Time every candidate once, and return the fastest settings of each engine."""
-    seconds = [system.time(lines, latency_lines=0).seconds for system in systems]
-    ranked = [systems[index] for index in np.argsort(seconds)]
-    names = dict.fromkeys(system.name for system in systems)
+    timed = []
+    for system in systems:
+        try:
+            timed.append((system.time(lines, latency_lines=0).seconds, system))
+        except CalledProcessError as error:
+            print(f"{system.name} cannot run this model: it ended with status {error.returncode}.")
+    ranked = [system for _, system in sorted(timed, key=lambda pair: pair[0])]
+    names = dict.fromkeys(system.name for _, system in timed)
     return [next(system for system in ranked if system.name == name) for name in names]
 
 
@@ -96,9 +103,7 @@ def main() -> None:
     parser.add_argument("--join", type=int, nargs="+", default=[1, 3], help="sentences a line")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--latency-lines", type=int, default=100)
-    parser.add_argument(
-        "--skip", nargs="+", default=[], choices=["PyTorch", "Bergamot", "CTranslate2"]
-    )
+    parser.add_argument("--skip", nargs="+", default=[], choices=PEERS)
     args = parser.parse_intermixed_args()
 
     sentences = list(read_normalized(InputFile(args.text), strict=True))

@@ -64,7 +64,7 @@ class System:
             first_seconds = perf_counter() - start
             measured = process.stdout.read()
         if process.returncode:
-            sys.exit(f"{self.name} failed. Has `make peers` been run?")
+            raise subprocess.CalledProcessError(process.returncode, self.name)
         return Timing(first_seconds, **json.loads(measured))
 
 
@@ -88,6 +88,11 @@ def candidates(path: Path, calibration: list[str], scratch: Path) -> Iterator[Sy
             overrides = {"mini-batch-words": words, "ssplit-mode": "sentence"}
             config.write_bytes(options.yaml_lines(exported | overrides))
             yield System("Bergamot", f"{words} pieces", "bergamot", {"config": str(config)})
+        patterns = {"model": "model.*", "vocabulary": "vocab.*", "shortlist": "lex.*"}
+        files = {part: str(next(folder.glob(pattern))) for part, pattern in patterns.items()}
+        sizes = {key: getattr(shape, key) for key in ("encoder_layers", "decoder_layers", "heads")}
+        yield System("slimt", "its own", "slimt", {"files": files, **sizes})
+        yield System("fxtranslate", "1 line", "fxtranslate", {"files": files})
 
     if not any(incompatibilities(shape, "ctranslate2")):
         export_model(path, "ctranslate2", folder := scratch / "ctranslate2", [])

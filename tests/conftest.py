@@ -51,3 +51,12 @@ def prepared(tmp_path_factory):
 def folder(prepared, tmp_path):
     """Return a run's folder that is ready to train in."""
     return shutil.copytree(prepared, tmp_path / "run")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright  # It loads slowly, and few tests need it.
+
+    with sync_playwright() as playwright:
+        offline = ["--disable-background-networking", "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)

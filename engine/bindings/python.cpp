@@ -13,6 +13,9 @@
 #include "halfpint/dag_search.h"
 #include "halfpint/dispatch.h"
 #include "halfpint/search.h"
+#ifdef HALFPINT_TEXT
+#include "../src/text/sentence_translator.h"
+#endif
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -23,54 +26,23 @@ namespace {
 template <class Scalar, int kAxes>
 using Array = nb::ndarray<const Scalar, nb::ndim<kAxes>, nb::c_contig, nb::device::cpu>;
 
-// Reads tensors from a dict of NumPy arrays. Arrays are never converted, so the pointers stay valid
-// for as long as the dict does.
-class NumpyTensors : public TensorSource {
- public:
-  explicit NumpyTensors(const nb::dict& tensors) : tensors_(tensors) {}
-
-  MatrixView matrix(const std::string& name, size_t outputs, size_t inputs) const override {
-    const auto has_shape = [&](const auto& array) {
-      return array.shape(0) == outputs && array.shape(1) == inputs;
-    };
-    if (Array<float, 2> floats; try_view(name, floats) && has_shape(floats))
-      return {floats.data(), nullptr, outputs, inputs};
-    if (Array<int8_t, 2> integers; try_view(name, integers) && has_shape(integers))
-      return {nullptr, integers.data(), outputs, inputs};
-    throw bad_tensor(name);
-  }
-
-  const float* vector(const std::string& name, size_t size) const override {
-    if (Array<float, 1> floats; try_view(name, floats) && floats.shape(0) == size)
-      return floats.data();
-    throw bad_tensor(name);
-  }
-
- private:
-  template <class View>
-  bool try_view(const std::string& name, View& array) const {
-    return tensors_.contains(name.c_str()) &&
-           nb::try_cast(tensors_[name.c_str()], array, /*convert=*/false);
-  }
-
-  static std::invalid_argument bad_tensor(const std::string& name) {
-    return std::invalid_argument("tensor " + name + " is missing, or has the wrong type or shape");
-  }
-
-  const nb::dict& tensors_;
-};
-
-Dtype parse_dtype(const std::string& name) {
-  if (name == "fp32") return Dtype::fp32;
-  if (name == "bf16") return Dtype::bf16;
-  if (name == "int8") return Dtype::int8;
-  throw std::invalid_argument("unknown dtype " + name);
+// Adds a view of a NumPy array, if it has this type. It is never converted, so the view stays valid
+// for as long as the array does.
+template <class Scalar>
+bool try_add(Tensors& tensors, nb::handle name, nb::handle value) {
+  nb::ndarray<const Scalar, nb::c_contig, nb::device::cpu> array;
+  if (!nb::try_cast(value, array, /*convert=*/false)) return false;
+  tensors.add(nb::cast<std::string>(name),
+              {array.data(), Shape(array.shape_ptr(), array.shape_ptr() + array.ndim())});
+  return true;
 }
 
-Kernel find_kernel(const std::string& name) {
-  for (const Kernel& kernel : supported_kernels())
-    if (name == kernel.name) return kernel;
-  throw std::invalid_argument("this CPU lacks the kernel " + name);
+Tensors view_tensors(const nb::dict& arrays) {
+  Tensors tensors;
+  for (const auto [name, array] : arrays)
+    if (!try_add<float>(tensors, name, array) && !try_add<int8_t>(tensors, name, array))
+      try_add<uint8_t>(tensors, name, array);
+  return tensors;
 }
 
 std::vector<std::string> kernel_names() {
@@ -91,7 +63,7 @@ void init_model(Model* self, const nb::dict& tensors, const std::optional<Shortl
                 size_t width, size_t heads, size_t feed_forward, size_t encoder_layers,
                 size_t decoder_layers, const std::string& decoder, const std::string& activation,
                 const std::string& positions, const std::string& source_embedding,
-                const std::string& start, size_t upsample) {
+                const std::string& start, size_t upsample, const std::string& scales) {
   const Architecture arch{vocab_size,
                           width,
                           heads,
@@ -109,28 +81,53 @@ void init_model(Model* self, const nb::dict& tensors, const std::optional<Shortl
     const auto& [first, offsets, targets] = *arrays;
     shortlist.emplace(vocab_size, first, to_vector(offsets), to_vector(targets));
   }
-  new (self) Model(arch, {parse_dtype(dtype), find_kernel(kernel)}, NumpyTensors(tensors),
-                   std::move(shortlist));
+  new (self)
+      Model(arch, view_tensors(tensors), scales == "tensor" ? Scales::per_tensor : Scales::per_row,
+            std::move(shortlist), parse_dtype(dtype), find_kernel(kernel));
 }
 
-// Wraps `search` to run with the GIL released. Its last argument becomes a Python callback, which
-// runs at most every 50 ms: that lets Python handle Ctrl-C, and an exception stops the search.
+// Runs `search` with the GIL released. It polls through a Python callback, at most every 50 ms:
+// that lets Python handle Ctrl-C, and an exception stops the search.
+template <class Search>
+auto without_gil(const nb::callable& poll, Search search) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds kInterval(50);
+  auto next_poll = Clock::now() + kInterval;
+  const nb::gil_scoped_release released;
+  return search([&] {
+    if (Clock::now() < next_poll) return;
+    const nb::gil_scoped_acquire acquired;
+    poll();
+    next_poll = Clock::now() + kInterval;
+  });
+}
+
+// Wraps a search over token ids as a method, whose last argument is the Python callback.
 template <class Decoder, class... Arguments, class Search>
 auto interruptible(Search search) {
   return [search](const Decoder& decoder, const std::vector<Ids>& sources,
-                  const Arguments&... arguments, const nb::callable& poll) {
-    using Clock = std::chrono::steady_clock;
-    constexpr std::chrono::milliseconds kInterval(50);
-    auto next_poll = Clock::now() + kInterval;
-    const nb::gil_scoped_release released;
-    return search(decoder, sources, arguments..., [&] {
-      if (Clock::now() < next_poll) return;
-      const nb::gil_scoped_acquire acquired;
-      poll();
-      next_poll = Clock::now() + kInterval;
-    });
+                  const Arguments&... arguments, const nb::callable& callback) {
+    return without_gil(
+        callback, [&](const Poll& poll) { return search(decoder, sources, arguments..., poll); });
   };
 }
+
+#ifdef HALFPINT_TEXT
+void init_translator(SentenceTranslator* self, std::vector<const Model*> models,
+                     const nb::bytes& source, const nb::bytes& target) {
+  new (self) SentenceTranslator(std::move(models), {source.c_str(), source.size()},
+                                {target.c_str(), target.size()});
+}
+
+auto translate(const SentenceTranslator& translator, const std::vector<std::string>& sentences,
+               const std::string& language, const Ids& source_prefix, size_t beam_size,
+               size_t batch_size, size_t threads, bool scores, const nb::callable& callback) {
+  return without_gil(callback, [&](const Poll& poll) {
+    return translator.translate(sentences, {language, source_prefix},
+                                {beam_size, batch_size, threads, scores}, poll);
+  });
+}
+#endif
 
 }  // namespace
 }  // namespace halfpint
@@ -151,12 +148,12 @@ NB_MODULE(_native, module) {
       .def("__init__", init_model, "tensors"_a, "shortlist"_a.none(), "dtype"_a, "kernel"_a,
            "vocab_size"_a, "width"_a, "heads"_a, "feed_forward"_a, "encoder_layers"_a,
            "decoder_layers"_a, "decoder"_a, "activation"_a, "positions"_a = "marian",
-           "source_embedding"_a = "tied", "start"_a = "zero", "upsample"_a = 0)
+           "source_embedding"_a = "tied", "start"_a = "zero", "upsample"_a = 0, "scales"_a = "row")
       .def_prop_ro("emulates_bf16", [](const Model& model) {
-        return model.backend.storage() != model.backend.dtype;
+        return model.backend.dtype == Dtype::bf16 && model.backend.storage != Storage::bf16;
       });
   nb::class_<Ensemble>(module, "Ensemble")
-      .def(nb::init<std::vector<const Model*>>(), nb::keep_alive<1, 2>())
+      .def(nb::init<std::vector<const Model*>, size_t>(), nb::keep_alive<1, 2>())
       .def("greedy", interruptible<Ensemble, MaxLengths, bool>(greedy))
       .def("beam_search", interruptible<Ensemble, MaxLengths, size_t>(beam_search))
       .def("log_probabilities", interruptible<Ensemble, std::vector<Ids>>(log_probabilities));
@@ -166,6 +163,11 @@ NB_MODULE(_native, module) {
       .def("greedy", interruptible<Dag, MaxLengths, bool>(lookahead))
       .def("beam_search", interruptible<Dag, MaxLengths, size_t>(joint_viterbi))
       .def("log_probabilities", interruptible<Dag, std::vector<Ids>>(prefix_log_probabilities));
+#ifdef HALFPINT_TEXT
+  nb::class_<SentenceTranslator>(module, "SentenceTranslator")
+      .def("__init__", init_translator, nb::keep_alive<1, 2>())
+      .def("translate", translate);
+#endif
 #ifdef HALFPINT_TRAINING
   training::bind(module.def_submodule("training"));
 #endif

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "ensemble_pass.h"
+#include "batch.h"
 
 namespace halfpint {
 namespace {
@@ -13,7 +13,7 @@ constexpr size_t kMaxBeamSize = 1024;
 struct Prefix {
   Ids ids;
   float log_prob = 0;  // Summed over its tokens.
-  size_t slot = 0;
+  size_t state = 0;
 };
 
 // A prefix extended by one token.
@@ -23,27 +23,27 @@ struct Extension {
   float log_prob;
 };
 
-// Holds the beam of one sentence, which uses `beam_size` decoder slots.
+// Holds the beam of one sentence, which uses `beam_size` decoder states.
 class Beam {
  public:
-  Beam(const OutputLayer& output, size_t sentence, size_t beam_size, size_t max_length)
+  Beam(const OutputLayer& output, size_t slot, size_t beam_size, size_t max_length)
       : output_(output),
-        allowed_pieces_(output.allowed_pieces(sentence)),
-        sentence_(sentence),
+        allowed_pieces_(output.allowed_pieces(slot)),
+        slot_(slot),
         beam_size_(beam_size),
         max_length_(max_length),
-        prefixes_{{{}, 0, sentence * beam_size}} {}
+        prefixes_{{{}, 0, slot * beam_size}} {}
+
+  bool has_ended() const { return prefixes_.empty(); }
 
   void append_active(ActiveList& active) const {
     for (const Prefix& prefix : prefixes_)
-      active.push_back(
-          {sentence_, prefix.slot, prefix.ids.empty() ? Model::kNoToken : prefix.ids.back()});
+      active.push_back({slot_, prefix.state, prefix.ids.size(), prefix.ids.back()});
   }
 
   // Extends the prefixes by one token. Their logits start at `first_row`. Returns their end row.
-  size_t advance(EnsemblePass& forward, Activations& logits, size_t first_row) {
+  size_t advance(Batch& batch, Activations& logits, size_t first_row) {
     const size_t rows = prefixes_.size();
-    if (!rows) return first_row;
     std::vector<Prefix> survivors;
     for (const auto& [parent, token, log_prob] : best_extensions(logits, first_row)) {
       Ids ids = prefixes_[parent].ids;
@@ -52,10 +52,10 @@ class Beam {
       if (token == kEos || length >= max_length_)
         finished.emplace_back(std::move(ids), double(log_prob) / double(length));
       else
-        survivors.push_back({std::move(ids), log_prob, prefixes_[parent].slot});
+        survivors.push_back({std::move(ids), log_prob, prefixes_[parent].state});
     }
     prefixes_ = std::move(survivors);
-    assign_slots(forward);
+    assign_states(batch);
     return first_row + rows;
   }
 
@@ -67,14 +67,14 @@ class Beam {
   std::vector<Extension> best_extensions(Activations& logits, size_t first_row) const {
     std::vector<float> log_normalizers;
     const auto pop_best_extension = [&](size_t parent) -> Extension {
-      const auto best = output_.best(sentence_, logits[first_row + parent]);
+      const auto best = output_.best(slot_, logits[first_row + parent]);
       const float token_log_prob = std::exchange(best.logit, -INFINITY) - log_normalizers[parent];
       return {parent, best.token, prefixes_[parent].log_prob + token_log_prob};
     };
 
     std::vector<Extension> frontier, selected;
     for (size_t parent = 0; parent < prefixes_.size(); ++parent) {
-      log_normalizers.push_back(output_.log_sum_exp(sentence_, logits[first_row + parent]));
+      log_normalizers.push_back(output_.log_sum_exp(slot_, logits[first_row + parent]));
       mask_forbidden_tokens(logits[first_row + parent], prefixes_[parent].ids.empty());
       frontier.push_back(pop_best_extension(parent));
     }
@@ -90,24 +90,24 @@ class Beam {
     }
   }
 
-  // Gives each prefix a separate slot. A parent's first child keeps the parent's slot, and the
-  // other children get copies of it in unused slots.
-  void assign_slots(EnsemblePass& forward) {
-    const size_t first = sentence_ * beam_size_;
+  // Gives each prefix a separate decoder state. A parent's first child keeps the parent's, and the
+  // other children get copies of it in unused states.
+  void assign_states(Batch& batch) {
+    const size_t first = slot_ * beam_size_;
     std::vector<const Prefix*> owners(beam_size_);
     for (const Prefix& prefix : prefixes_)
-      if (!owners[prefix.slot - first]) owners[prefix.slot - first] = &prefix;
-    size_t free_slot = 0;
+      if (!owners[prefix.state - first]) owners[prefix.state - first] = &prefix;
+    size_t free_state = 0;
     for (Prefix& prefix : prefixes_) {
-      if (owners[prefix.slot - first] == &prefix) continue;
-      while (owners[free_slot]) ++free_slot;
-      forward.copy_slot(prefix.slot, first + free_slot);
-      prefix.slot = first + free_slot++;
+      if (owners[prefix.state - first] == &prefix) continue;
+      while (owners[free_state]) ++free_state;
+      batch.copy_state(prefix.state, first + free_state);
+      prefix.state = first + free_state++;
     }
   }
 
   const OutputLayer& output_;
-  size_t allowed_pieces_, sentence_, beam_size_, max_length_;
+  size_t allowed_pieces_, slot_, beam_size_, max_length_;
   std::vector<Prefix> prefixes_;
 };
 
@@ -120,21 +120,23 @@ std::vector<std::vector<Hypothesis>> beam_search(const Ensemble& ensemble,
   check_ids(*ensemble.models.front(), sources, max_lengths.size());
   if (!beam_size || beam_size > kMaxBeamSize)
     throw std::invalid_argument("the beam is empty, or too wide");
-  EnsemblePass forward(ensemble, sources, sources.size() * beam_size, poll);
-  std::vector<Beam> beams;
-  for (size_t sentence = 0; sentence < sources.size(); ++sentence)
-    beams.emplace_back(forward.output(), sentence, beam_size, max_lengths[sentence]);
+  Batch batch(ensemble, sources, beam_size, poll);
+  std::vector<std::optional<Beam>> beams(batch.slots());
+  std::vector<std::vector<Hypothesis>> n_best_lists(sources.size());
 
-  for (ActiveList active;; active.clear()) {
-    for (const Beam& beam : beams) beam.append_active(active);
-    if (active.empty()) break;
-    Activations& logits = forward.step(active);
-    size_t row = 0;
-    for (Beam& beam : beams) row = beam.advance(forward, logits, row);
+  for (ActiveList active, next; batch.refill(active); active.swap(next)) {
+    Activations& logits = batch.next_logits(active);
+    next.clear();
+    for (size_t row = 0; row < active.size();) {
+      const size_t slot = active[row].slot, sentence = batch.sentence_in(slot);
+      std::optional<Beam>& beam = beams[slot];
+      if (active[row].position == 0)
+        beam.emplace(batch.output(), slot, beam_size, max_lengths[sentence]);
+      row = beam->advance(batch, logits, row);
+      beam->append_active(next);
+      if (beam->has_ended()) n_best_lists[sentence] = std::move(beam->finished);
+    }
   }
-
-  std::vector<std::vector<Hypothesis>> n_best_lists;
-  for (Beam& beam : beams) n_best_lists.push_back(std::move(beam.finished));
   return n_best_lists;
 }
 

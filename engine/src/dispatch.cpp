@@ -1,6 +1,7 @@
 #include "halfpint/dispatch.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "kernels/entry_points.h"
 
@@ -23,16 +24,17 @@ namespace {
 void add_x86_kernels(std::vector<Kernel>& kernels) {
   if (!CPU_HAS("avx2") || !CPU_HAS("fma")) return;
   const RowOps* row_ops = &avx2::kRowOps;
-  Int8Ops int8{kUnsignedOffset, avx2::quantize_row_split_outliers, avx2::gemm_int8};
-  kernels.push_back({"avx2", row_ops, avx2::gemm_fp32, int8, nullptr});
+  IntegerOps int8{kUnsignedOffset, avx2::quantize_row_split_outliers, avx2::gemm_int8};
+  const IntegerOps int4{kNibbleOffset, avx2::quantize_row_for_int4, avx2::gemm_int4, 0.35f};
+  kernels.push_back({"avx2", row_ops, avx2::gemm_fp32, int8, nullptr, int4});
 #ifdef HALFPINT_AVX512
   if (!CPU_HAS("avx512f") || !CPU_HAS("avx512bw")) return;
   int8.gemm = avx512::gemm_int8;
-  kernels.push_back({"avx512-bw", row_ops, avx512::gemm_fp32, int8, nullptr});
+  kernels.push_back({"avx512-bw", row_ops, avx512::gemm_fp32, int8});
 
   if (!CPU_HAS("avx512vnni")) return;
   int8 = {kUnsignedOffset, avx2::quantize_row, avx512::gemm_int8_vnni, 0.25f};
-  kernels.push_back({"avx512-vnni", row_ops, avx512::gemm_fp32, int8, nullptr});
+  kernels.push_back({"avx512-vnni", row_ops, avx512::gemm_fp32, int8});
 
   if (!CPU_HAS("avx512bf16")) return;
   // AMD's bf16 instruction does twice the work of an fp32 one in the same time. Intel's does not.
@@ -58,17 +60,30 @@ bool has_dotprod() {
 
 std::vector<Kernel> supported_kernels() {
   const RowOps* row_ops = &portable::kRowOps;
-  Int8Ops int8{0, portable::quantize_row, portable::gemm_int8};
-  std::vector<Kernel> kernels{{"portable", row_ops, portable::gemm_fp32, int8, nullptr}};
+  IntegerOps int8{0, portable::quantize_row, portable::gemm_int8};
+  std::vector<Kernel> kernels{{"portable", row_ops, portable::gemm_fp32, int8}};
 #ifdef HALFPINT_X86
   add_x86_kernels(kernels);
 #endif
 #ifdef HALFPINT_NEON
   int8 = {0, portable::quantize_row, neon::gemm_int8, 0.25f};
-  if (has_dotprod()) kernels.push_back({"neon", row_ops, neon::gemm_fp32, int8, nullptr});
+  if (has_dotprod()) kernels.push_back({"neon", row_ops, neon::gemm_fp32, int8});
+#endif
+#ifdef __wasm_simd128__
+  int8.gemm = wasm::gemm_int8;
+  kernels.push_back({"wasm", row_ops, portable::gemm_fp32, int8});
 #endif
   std::reverse(kernels.begin(), kernels.end());
   return kernels;
+}
+
+Kernel find_kernel(const std::string& name) {
+  std::string names;
+  for (const Kernel& kernel : supported_kernels()) {
+    if (name.empty() || name == kernel.name) return kernel;
+    names += (names.empty() ? "" : ", ") + std::string(kernel.name);
+  }
+  throw std::invalid_argument("this CPU lacks the kernel " + name + ". Use one of: " + names + ".");
 }
 
 }  // namespace halfpint

@@ -1,5 +1,5 @@
-// Runs an autoregressive model over one batch of sentences. Tokens are concatenated, with no
-// padding.
+// Runs an autoregressive model over a batch that sentences enter and leave one by one. Tokens are
+// concatenated, with no padding.
 #pragma once
 
 #include <deque>
@@ -11,56 +11,77 @@
 
 namespace halfpint {
 
-// A hypothesis that is still being decoded. `slot` is the index of its decoder state.
+// A hypothesis that is still being decoded. `slot` is its sentence's place in the batch, and
+// `state` the index of its decoder state, which is one of the `beam_size` that the slot has.
 struct ActiveHypothesis {
-  size_t sentence;
   size_t slot;
+  size_t state;
+  size_t position = 0;
   int32_t last_token = Model::kNoToken;
 };
 using ActiveList = std::vector<ActiveHypothesis>;
 
+// A source that enters the batch. Its ids must be in the vocabulary.
+struct Arrival {
+  size_t slot;
+  const Ids& source;
+};
+
 class ForwardPass {
  public:
-  // Runs the encoder, and allocates `slots` decoder states. All ids must be in the vocabulary.
-  ForwardPass(const Model& model, const std::vector<Ids>& sources, size_t slots, const Poll& poll,
-              bool use_shortlist = true);
+  ForwardPass(const Model& model, size_t slots, size_t beam_size, const Poll& poll,
+              bool use_shortlist);
 
   const OutputLayer& output() const { return output_; }
 
-  // Runs one decoder step, and returns the next token's logits, one row per active hypothesis. A
-  // hypothesis that is left out is finished.
-  Activations& step(const ActiveList& active);
+  // Encodes sources into their slots, and resets each slot's first decoder state.
+  void admit(const std::vector<Arrival>& arrivals);
+
+  // Both run one decoder step, and return one result per active hypothesis: the next token's
+  // logits, or only the best token that it may emit.
+  Activations& next_logits(const ActiveList& active);
+  const Ids& next_tokens(const ActiveList& active);
 
   // Copies a decoder state, so that a second hypothesis can continue from the same prefix.
-  void copy_slot(size_t from, size_t to);
+  void copy_state(size_t from, size_t to);
 
  private:
-  // The state of one decoder layer. The target side is indexed by slot, so nothing moves when a
-  // hypothesis finishes.
-  struct LayerState {
-    std::deque<KeysAndValues> encoded;
-    KVCache source;
-    Activations ssru;
-    std::deque<KeysAndValues> steps;
-    std::vector<KVCache> targets;
+  // Owns one sentence's keys and values. Rows never move, and the next sentence reuses them.
+  class KVStore {
+   public:
+    void clear() { count_ = 0; }
+    // Copies a row of `kv`, and appends the copy to `cache`.
+    void add(const KeysAndValues& kv, size_t row, KVCache& cache);
+
+   private:
+    std::deque<Activations> blocks_;
+    size_t count_ = 0;
   };
 
-  // Encodes sources [first, end), and caches their keys and values for cross-attention.
-  void encode(const std::vector<Ids>& sources, size_t first, size_t end);
-  void attend_to_prefixes(const Attention& sublayer, LayerState& state, const ActiveList& active);
+  // What one decoder layer remembers.
+  struct LayerState {
+    std::vector<KVCache> sources;  // By slot.
+    std::vector<KVCache> targets;  // By decoder state, as are the SSRU's cells.
+    Activations cells;
+  };
+
+  void encode(const std::vector<Arrival>& arrivals);
+  void step(const ActiveList& active);
+  void attend_to_prefixes(const Attention& sublayer, LayerState& layer, const ActiveList& active);
 
   const Model& model_;
+  const size_t beam_size_;
   const Poll& poll_;
   OutputLayer output_;
-  std::vector<size_t> offsets_;  // Each source's first token, then the total count.
-  std::vector<size_t> sentence_of_row_;
   std::vector<LayerState> layers_;
-  size_t position_ = 0;
+  std::vector<KVStore> stores_;  // By slot.
 
   TokenStates states_;
-  Activations logits_;
-  KeysAndValues encoder_kv_;
+  std::vector<size_t> slot_of_row_;
+  KeysAndValues kv_;
   KVCache encoder_cache_;
+  Activations logits_;
+  Ids tokens_;
 };
 
 }  // namespace halfpint

@@ -12,10 +12,6 @@ constexpr size_t kLogitRows = 24;  // The logits of this many vertices stay in t
 // A thread must get this many multiply-adds and vertices to be worth starting.
 constexpr size_t kMinPartOperations = 12'000'000, kMinPartVertices = 12;
 
-struct Range {
-  size_t first, count;
-};
-
 Range share_of(size_t total, size_t index, size_t parts) {
   const size_t first = total * index / parts;
   return {first, total * (index + 1) / parts - first};
@@ -33,8 +29,8 @@ void Graph::build(const Ids& source, Emissions emissions) {
   const size_t size = model_.arch.vertices(source.size());
   part_count_ = count_parts(size);
   while (parts_.size() < part_count_) parts_.emplace_back(model_);
-  output_.emplace(model_, model_.shortlist && emissions != Emissions::forced,
-                  std::vector<Ids>{source});
+  output_.emplace(model_, emissions != Emissions::forced, /*slots=*/1);
+  output_->assign(0, source);
   encoder_states_.resize(source.size());
   link_keys_.resize(size);
   vertices_.resize(size);
@@ -48,7 +44,7 @@ void Graph::build(const Ids& source, Emissions emissions) {
       emissions == Emissions::all || (emissions == Emissions::on_demand && part_count_ > 1);
   const size_t encoder_phases = model_.encoder.size() + 1;
   const size_t phases = encoder_phases + model_.decoder.size() + 1;
-  run_in_phases(phases, part_count_, poll_, [&](size_t phase, size_t index) {
+  run_in_phases(phases, part_count_, part_count_, poll_, [&](size_t phase, size_t index) {
     if (phase < encoder_phases) return encode(source, phase, index);
     decode(phase - encoder_phases, index);
     if (phase + 1 == phases) finish(index, emit_all);

@@ -7,8 +7,6 @@
 namespace halfpint {
 namespace {
 
-constexpr float kFloatSparseThreshold = 0.3f;
-
 using FourWords = Vector<uint32_t, 4 * kWordBytes>;
 
 // Transposes the first `words` words of four matrix rows into four columns of a panel.
@@ -42,18 +40,20 @@ void QuantizedInput::assign(const Activations& x) {
   const Kernel& kernel = backend_.kernel;
   const size_t rows = x.count(), stride = x.stride(), width = backend_.padded(x.width());
   row_params_.resize(rows);
-  words_ = width / backend_.values_per_word();
+  words_ = width / backend_.inputs_per_word;
   sparse_ = false;
 
   if (backend_.dtype == Dtype::int8) {
-    int8_t* integers = reserve(int8_, stride);
-    grow(outliers_, rows * width / kWordBytes);
+    const size_t row_bytes = stride + stride / kGroupInputs * kWordBytes;
+    int8_t* integers = reserve(int8_, row_bytes);
+    grow(outliers_, rows * words_ + kSparseSlack);
     SparseWord* outliers = outliers_.data();
     for (size_t row = 0; row < rows; ++row) {
-      row_params_[row] = kernel.int8.quantize(x[row], width, integers + row * stride, outliers);
+      new (&row_params_[row]) RowQuantParams(  // In place: a copy would wait for the stores.
+          backend_.quantize(x[row], width, integers + row * row_bytes, outliers));
       outliers += row_params_[row].sparse_end - row_params_[row].sparse_begin;
     }
-  } else if (backend_.storage() == Dtype::bf16) {
+  } else if (backend_.storage == Storage::bf16) {
     kernel.row_ops->narrow_to_bf16(x[0], rows * stride, reserve(bf16_, stride));
   } else if (backend_.dtype == Dtype::bf16) {
     kernel.row_ops->round_to_bf16(x[0], rows * stride, reserve(bf16_as_floats_, stride));
@@ -64,44 +64,31 @@ void QuantizedInput::assign(const Activations& x) {
 }
 
 void QuantizedInput::sparsify() {
-  const auto word_reader = [&](size_t row) {
-    const char* first = static_cast<const char*>(values_) + row * stride_;
-    return [first](size_t word) { return load<int32_t>(first + word * kWordBytes); };
-  };
-  const size_t words = words_;
-  size_t nonzero = 0;
-  for (size_t row = 0; row < count(); ++row) {
-    const auto word_at = word_reader(row);
-    uint32_t row_nonzero = 0;
-    for (size_t word = 0; word < words; ++word) row_nonzero += word_at(word) != 0;
-    nonzero += row_nonzero;
-  }
   const bool is_int8 = backend_.dtype == Dtype::int8;
-  const float threshold = is_int8 ? backend_.kernel.int8.sparse_threshold : kFloatSparseThreshold;
-  sparse_ = float(nonzero) < threshold * float(count() * words);
-  if (!sparse_) return;
+  const auto limit = size_t(backend_.sparse_threshold * float(count() * words_));
+  grow(nonzero_words_, limit + 2 * words_ + kSparseSlack);  // A word may have an outlier.
+  sparse_params_ = row_params_;
 
-  grow(nonzero_words_, 2 * nonzero + 1);  // Only a nonzero word can have an outlier.
   SparseWord* next = nonzero_words_.data();
   for (size_t row = 0; row < count(); ++row) {
-    RowQuantParams& params = row_params_[row];
-    const SparseWord* first = next;
+    RowQuantParams& params = sparse_params_[row];
+    const SparseWord* const first = next;
     if (is_int8) next = std::copy(params.sparse_begin, params.sparse_end, next);
-    const auto word_at = word_reader(row);
-    for (uint32_t word = 0; word < words; ++word) {
-      const int32_t inputs = word_at(word);
-      *next = {word, inputs};
-      next += inputs != 0;  // A branch here could not be predicted.
-    }
+    const char* const values = static_cast<const char*>(values_) + row * stride_;
+    next = backend_.kernel.row_ops->list_nonzero_words(values, words_, next);
+    if (next > nonzero_words_.data() + limit) return;
     params.sparse_begin = first, params.sparse_end = next;
   }
+  row_params_.swap(sparse_params_);
+  sparse_ = true;
 }
 
 Linear::Linear(const Matrix& matrix) : outputs_(matrix.outputs()) {
   pack(matrix, [](size_t output) { return output; }, 0);
 }
 
-Linear::Linear(const Matrix& matrix, const Ids& outputs) : outputs_(outputs.size()) {
+void Linear::assign(const Matrix& matrix, const Ids& outputs) {
+  outputs_ = outputs.size();
   pack(matrix, [&](size_t output) { return static_cast<size_t>(outputs[output]); }, -INFINITY);
 }
 
@@ -109,7 +96,7 @@ template <class RowOf>
 void Linear::pack(const Matrix& matrix, RowOf row_of, float padding_bias) {
   const size_t padded = round_up(outputs_, kOutputMultiple);
   words_ = matrix.words();
-  packed_.resize(padded * words_);
+  grow(packed_, padded * words_);
   scales_.assign(padded, 0);
   bias_.assign(padded, padding_bias);
   for (size_t output = 0; output < outputs_; ++output) {
@@ -128,14 +115,16 @@ void Linear::pack(const Matrix& matrix, RowOf row_of, float padding_bias) {
 
 void Linear::apply(const QuantizedInput& x, Activations& results, float clamp_min) const {
   results.resize(x.count(), outputs_);
-  apply(x, {0, x.count(), results[0], results.stride()}, clamp_min);
+  apply(x, {0, x.count()}, {0, padded_outputs()}, results[0], results.stride(), clamp_min);
 }
 
-void Linear::apply(const QuantizedInput& x, const RowRange& rows, float clamp_min) const {
+void Linear::apply(const QuantizedInput& x, Range rows, Range outputs, float* results,
+                   size_t stride, float clamp_min) const {
   const char* inputs = static_cast<const char*>(x.values_) + rows.first * x.stride_;
-  x.backend_.gemm()({inputs, x.stride_, x.row_params_.data() + rows.first, rows.count, x.sparse_,
-                     reinterpret_cast<const char*>(packed_.data()), words_, padded_outputs(),
-                     scales_.data(), bias_.data(), clamp_min, rows.results, rows.stride});
+  const char* weights = reinterpret_cast<const char*>(packed_.data() + outputs.first * words_);
+  x.backend_.gemm({inputs, x.stride_, x.row_params_.data() + rows.first, rows.count, x.sparse_,
+                   weights, words_, outputs.count, scales_.data() + outputs.first,
+                   bias_.data() + outputs.first, clamp_min, results, stride});
 }
 
 }  // namespace halfpint

@@ -23,14 +23,16 @@ void add_sinusoids(size_t position, const Architecture& arch, float* row) {
 
 // Builds packed layers from the tensors with the given name prefix.
 struct Loader {
-  const TensorSource& tensors;
+  const Tensors& tensors;
+  Scales scales;
   const Architecture& arch;
   const Backend& backend;
 
   Matrix matrix(const std::string& name, size_t outputs, size_t inputs, bool biased = true) const {
-    return {tensors.matrix(name + ".weight", outputs, inputs),
-            tensors.vector(name + ".scale", outputs),
-            biased ? tensors.vector(name + ".bias", outputs) : nullptr, backend};
+    Weights weights = read_weights(tensors, name, outputs, inputs, backend.dtype, scales);
+    auto bias =
+        biased ? read_floats(tensors, name + ".bias", {outputs}) : std::vector<float>(outputs);
+    return {std::move(weights), std::move(bias), backend};
   }
 
   Linear projection(const std::string& name, bool biased = true) const {
@@ -38,9 +40,8 @@ struct Loader {
   }
 
   Norm norm(const std::string& sublayer) const {
-    const float* gain = tensors.vector(sublayer + ".norm.weight", arch.width);
-    const float* bias = tensors.vector(sublayer + ".norm.bias", arch.width);
-    return {{gain, gain + arch.width}, {bias, bias + arch.width}};
+    return {read_floats(tensors, sublayer + ".norm.weight", {arch.width}),
+            read_floats(tensors, sublayer + ".norm.bias", {arch.width})};
   }
 
   Attention attention(const std::string& sublayer) const {
@@ -63,25 +64,27 @@ struct Loader {
 
 }  // namespace
 
-Model::Model(const Architecture& arch, const Backend& backend, const TensorSource& tensors,
-             std::optional<Shortlist> lexical_shortlist)
-    : arch(arch), backend(backend), shortlist(std::move(lexical_shortlist)) {
+Model::Model(const Architecture& arch, const Tensors& tensors, Scales scales,
+             std::optional<Shortlist> lexical_shortlist, Dtype dtype, const Kernel& kernel)
+    : arch(arch),
+      backend(dtype, kernel, tensors.has<uint8_t>("embedding.multipliers")),
+      shortlist(std::move(lexical_shortlist)) {
   if (arch.vocab_size < 3 || arch.width < 4 || arch.width % 2 || !arch.heads ||
       arch.width % arch.heads || !arch.feed_forward ||
       std::max(arch.width, arch.feed_forward) > kMaxInputs || arch.upsample > kMaxUpsample ||
-      (arch.is_dag() && (arch.ssru || !arch.encoder_layers || !arch.decoder_layers)))
+      !arch.encoder_layers || !arch.decoder_layers || (arch.is_dag() && arch.ssru))
     throw std::invalid_argument("impossible architecture");
 
-  const Loader load{tensors, arch, backend};
+  const Loader load{tensors, scales, arch, backend};
   embedding = load.matrix("embedding", arch.vocab_size, arch.width);
   if (arch.separate_source_embedding)
     source_embedding_ = load.matrix("source_embedding", arch.vocab_size, arch.width, false);
   start_.resize(arch.width);
-  if (arch.learned_start) std::copy_n(tensors.vector("start", arch.width), arch.width, &start_[0]);
+  if (arch.learned_start) start_ = read_floats(tensors, "start", {arch.width});
   Ids pieces(arch.vocab_size);
   std::iota(pieces.begin(), pieces.end(), 0);
-  vocabulary = {embedding, std::move(pieces)};
-  if (shortlist) common = {embedding, shortlist->common()};
+  vocabulary.assign(embedding, std::move(pieces));
+  if (shortlist) common.assign(embedding, shortlist->common());
 
   for (size_t layer = 0; layer < arch.encoder_layers; ++layer) {
     const std::string prefix = "encoder." + std::to_string(layer);

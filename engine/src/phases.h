@@ -1,6 +1,7 @@
 // Lets several threads share a short computation whose phases must follow one another.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
 #include <system_error>
@@ -10,13 +11,13 @@
 
 namespace halfpint {
 
-// Calls `task(phase, part)` for each part of each phase, on as many threads as there are parts. A
+// Calls `task(phase, part)` for each part of each phase, on up to `threads` threads. A
 // phase starts when the one before it is complete. Only the calling thread polls.
 //
 // A phase takes microseconds, so a waiting thread yields and does not sleep. Threads take whichever
 // part is next, so one that starts late holds up nobody.
 template <class Task>
-void run_in_phases(size_t phases, size_t parts, const Poll& poll, Task task) {
+void run_in_phases(size_t phases, size_t parts, size_t threads, const Poll& poll, Task task) {
   std::atomic<size_t> taken{0}, finished{0};
   std::atomic<bool> failed{false};
   std::exception_ptr error;
@@ -38,9 +39,10 @@ void run_in_phases(size_t phases, size_t parts, const Poll& poll, Task task) {
   };
 
   std::vector<std::thread> helpers;
-  helpers.reserve(parts - 1);
+  threads = std::min(threads, parts);
+  helpers.reserve(threads - 1);
   try {
-    while (helpers.size() + 1 < parts) helpers.emplace_back(work, false);
+    while (helpers.size() + 1 < threads) helpers.emplace_back(work, false);
   } catch (const std::system_error&) {  // The threads that did start do all the parts.
   }
   work(true);

@@ -2,25 +2,22 @@
 
 #include <cmath>
 
-#include "ensemble_pass.h"
+#include "batch.h"
 
 namespace halfpint {
 namespace {
 
-// Runs decoder steps until every sentence has finished. `next_token(hyp, logits)` sets the
-// hypothesis's last token, and returns whether its sentence continues.
-template <class NextToken>
-void decode(EnsemblePass& forward, size_t sentences, NextToken next_token) {
-  ActiveList active;
-  for (size_t sentence = 0; sentence < sentences; ++sentence)
-    active.push_back({sentence, sentence});
-  while (!active.empty()) {
-    Activations& logits = forward.step(active);
-    size_t kept = 0;
-    for (size_t row = 0; row < active.size(); ++row)
-      if (next_token(active[row], logits[row])) active[kept++] = active[row];
-    active.resize(kept);
+// Extends each hypothesis by a token. `extend(hyp, row)` sets that token, and returns whether the
+// sentence goes on. The others leave the list.
+template <class Extend>
+void advance(ActiveList& active, Extend extend) {
+  size_t kept = 0;
+  for (size_t row = 0; row < active.size(); ++row) {
+    if (!extend(active[row], row)) continue;
+    active[kept] = active[row];
+    ++active[kept++].position;
   }
+  active.resize(kept);
 }
 
 }  // namespace
@@ -30,23 +27,33 @@ std::vector<Hypothesis> greedy(const Ensemble& ensemble, const std::vector<Ids>&
                                const Poll& poll) {
   check_ids(*ensemble.models.front(), sources, max_lengths.size());
   std::vector<Hypothesis> results(sources.size());
+  Batch batch(ensemble, sources, /*beam_size=*/1, poll);
 
-  EnsemblePass forward(ensemble, sources, sources.size(), poll);
-  decode(forward, sources.size(), [&](ActiveHypothesis& hyp, float* logits) {
-    auto& [ids, score] = results[hyp.sentence];
-    const float log_normalizer = scores ? forward.output().log_sum_exp(hyp.sentence, logits) : NAN;
-    mask_forbidden_tokens(logits, ids.empty());
-    const auto best = forward.output().best(hyp.sentence, logits);
-    hyp.last_token = best.token;
-    ids.push_back(hyp.last_token);
-    score += best.logit - log_normalizer;
-
-    const bool ended = hyp.last_token == kEos;
-    if (!ended && ids.size() < max_lengths[hyp.sentence]) return true;
+  const auto emit = [&](ActiveHypothesis& hyp, int32_t token, float log_prob) {
+    const size_t sentence = batch.sentence_in(hyp.slot);
+    auto& [ids, score] = results[sentence];
+    ids.push_back(hyp.last_token = token);
+    score += log_prob;
+    if (token != kEos && ids.size() < max_lengths[sentence]) return true;
     score /= double(ids.size());
-    if (ended) ids.pop_back();
+    if (token == kEos) ids.pop_back();
     return false;
-  });
+  };
+
+  for (ActiveList active; batch.refill(active);) {
+    if (!scores && ensemble.models.size() == 1) {
+      const Ids& tokens = batch.next_tokens(active);
+      advance(active, [&](auto& hyp, size_t row) { return emit(hyp, tokens[row], NAN); });
+      continue;
+    }
+    Activations& logits = batch.next_logits(active);
+    advance(active, [&](ActiveHypothesis& hyp, size_t row) {
+      const float log_normalizer = scores ? batch.output().log_sum_exp(hyp.slot, logits[row]) : NAN;
+      mask_forbidden_tokens(logits[row], hyp.position == 0);
+      const auto best = batch.output().best(hyp.slot, logits[row]);
+      return emit(hyp, best.token, best.logit - log_normalizer);
+    });
+  }
   return results;
 }
 
@@ -57,16 +64,18 @@ std::vector<std::vector<float>> log_probabilities(const Ensemble& ensemble,
   check_ids(*ensemble.models.front(), sources, targets.size());
   check_ids(*ensemble.models.front(), targets, sources.size());
   std::vector<std::vector<float>> results(sources.size());
+  Batch batch(ensemble, sources, /*beam_size=*/1, poll, /*use_shortlist=*/false);
 
-  EnsemblePass forward(ensemble, sources, sources.size(), poll, /*use_shortlist=*/false);
-  decode(forward, sources.size(), [&](ActiveHypothesis& hyp, float* logits) {
-    const Ids& target = targets[hyp.sentence];
-    std::vector<float>& log_probs = results[hyp.sentence];
-    hyp.last_token = target[log_probs.size()];
-    log_probs.push_back(logits[hyp.last_token] -
-                        forward.output().log_sum_exp(hyp.sentence, logits));
-    return log_probs.size() < target.size();
-  });
+  for (ActiveList active; batch.refill(active);) {
+    Activations& logits = batch.next_logits(active);
+    advance(active, [&](ActiveHypothesis& hyp, size_t row) {
+      const size_t sentence = batch.sentence_in(hyp.slot);
+      hyp.last_token = targets[sentence][hyp.position];
+      results[sentence].push_back(logits[row][hyp.last_token] -
+                                  batch.output().log_sum_exp(hyp.slot, logits[row]));
+      return hyp.position + 1 < targets[sentence].size();
+    });
+  }
   return results;
 }
 

@@ -90,9 +90,8 @@ class TokenStates {
 
  private:
   void add_and_norm(const Norm& norm) {
-    for (size_t row = 0; row < x_.count(); ++row)
-      ops_.add_and_norm(x_[row], sublayer_output_[row], norm.gain.data(), norm.bias.data(),
-                        arch_.width);
+    ops_.add_and_norm(x_[0], sublayer_output_[0], norm.gain.data(), norm.bias.data(), arch_.width,
+                      x_.count(), x_.stride());
     input_.assign(x_);
   }
 

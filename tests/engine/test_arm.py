@@ -7,7 +7,7 @@ import pytest
 
 import builds
 from halfpint.inference.torch_engine import TorchEngine
-from helpers import DTYPES, random_ids, random_model, sparser
+from helpers import DTYPES, ROOT, random_ids, random_model, sparser
 
 pytestmark = pytest.mark.native
 
@@ -18,22 +18,20 @@ SENTENCES = random_ids(19, longest=8)
 def driver():
     return builds.build(
         "arm",
-        "-DHALFPINT_DRIVER=ON",
         "-DCMAKE_SYSTEM_NAME=Linux",
         "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
         "-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++",
-        "-DCMAKE_CXX_FLAGS=-O3 -static -Werror",
+        "-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc",
+        "-DCMAKE_CXX_FLAGS=-O2 -static -Werror",
+        project=ROOT / "tests/engine/programs",
     ).joinpath("driver")
 
 
 def run_driver(driver, cpu, model, dtype, folder):
     """Run the driver on an emulated `cpu`, and return each kernel's token log-probabilities."""
-    for name, tensor in model.tensors.items():
-        tensor.tofile(folder / name)
-    arch = model.architecture
-    sizes = arch.vocab_size, arch.width, arch.heads, arch.feed_forward, arch.encoder_layers
+    model.save(folder / "model")
     output = subprocess.check_output(
-        ["qemu-aarch64", "-cpu", cpu, driver, folder, dtype, *map(str, sizes), arch.decoder],
+        ["qemu-aarch64", "-cpu", cpu, driver, folder / "model", dtype],
         input="\n".join(" ".join(map(str, ids)) for ids in SENTENCES),
         text=True,
     )

@@ -8,6 +8,7 @@ import pytest
 
 import builds
 from halfpint import HalfpintError
+from halfpint.formats.vocabulary import UNKNOWN
 from halfpint.inference import native
 from halfpint.inference.native import NativeEngine
 from halfpint.inference.torch_engine import TorchEngine
@@ -18,6 +19,7 @@ from helpers import (
     random_model,
     random_shortlist,
     sparser,
+    vocabulary,
 )
 
 REAL_MODULE = native.load_extension()  # A failed build fails these tests: they are never skipped.
@@ -121,6 +123,49 @@ def test_int8_gives_the_same_bits_on_every_kernel(kernel, shape, monkeypatch):
     model = random_model(**SHAPES[shape])
     actual = random_log_probs(NativeEngine(model, "int8", 1))
     assert actual.tolist() == random_log_probs(portable_engine(model, monkeypatch)).tolist()
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("bias_shift", [0, 1.5])
+def test_packed_4_bit_weights_give_the_bits_of_their_expansion(kernel, shape, bias_shift):
+    model = sparser(random_model(**SHAPES[shape]), bias_shift).binarized(4)
+    packed, expanded = (NativeEngine(file, "int8", 1) for file in (model, model.as_int8()))
+    assert random_log_probs(packed).tolist() == random_log_probs(expanded).tolist()
+
+
+def test_packed_4_bit_sums_do_not_overflow(kernel):
+    model, signs = random_model(width=64), np.resize([1, -1], len(vocabulary()))
+    model.tensors["decoder.1.feed_forward.norm.weight"][:] = 0
+    model.tensors["decoder.1.feed_forward.norm.bias"][:] = 1
+    model.tensors["embedding.weight"][:] = signs[:, None] / 64
+    model.tensors["embedding.bias"][:] = 0
+    engine = NativeEngine(model.binarized(4), "int8", 1)
+    (actual,) = engine.log_probabilities([[0]], [[2, 3]], batch_size=1)
+    assert actual == pytest.approx(signs[2:4] - np.log(np.exp(signs).sum()), abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["row", "tensor", "qat4"])
+def test_a_float_file_is_quantized_as_binarize_does_it(kind):
+    model = random_model(**SHAPES["odd"])
+    model = model.with_int4_grids() if kind == "qat4" else replace(model, scales=kind)
+    actual, expected = (NativeEngine(file, "int8", 1) for file in (model, model.binarized()))
+    assert random_log_probs(actual).tolist() == random_log_probs(expected).tolist()
+    sources = [[UNKNOWN, 0]]  # One scale per tensor changes a weight of this piece.
+    scores = [
+        engine.log_probabilities(sources, sources, batch_size=1) for engine in (actual, expected)
+    ]
+    assert scores[0] == scores[1]
+
+
+@pytest.mark.parametrize("shortlist", [None, random_shortlist()], ids=["all", "shortlist"])
+def test_greedy_search_takes_the_same_tokens_without_scores(kernel, shortlist):
+    model = replace(random_model(favour={"</s>": 2.5, "<unk>": 9}), shortlist=shortlist)
+    engine, sources = NativeEngine(model, "int8", 1), random_ids(40, longest=5)
+    fused, scored = (
+        [ids for ids, _ in engine.translate(sources, batch_size=20, beam=1, scores=scores)]
+        for scores in (False, True)
+    )
+    assert fused == scored
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

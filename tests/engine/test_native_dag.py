@@ -106,7 +106,7 @@ def test_batch_order_and_threads_change_nothing(dtype, beam):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_ctrl_c_stops_the_threads_that_share_a_sentence(threads):
-    decoder = NativeDagEngine(random_dag(8, **WIDE), "int8", threads).decoder
+    decoder = NativeDagEngine(random_dag(8, **WIDE), "int8", threads).decoder(1)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     timer = threading.Timer(0.1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
     timer.start()

@@ -13,6 +13,7 @@ TEST_FILES = [
     "tests/engine/test_native.py",
     "tests/engine/test_native_dag.py",
     "tests/engine/test_native_safety.py",
+    "tests/engine/test_sentence_translator.py",
     "tests/engine/test_shortlist.py",
     "tests/engine/test_training.py",
 ]

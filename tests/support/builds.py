@@ -10,14 +10,16 @@ import nanobind
 from halfpint.utils.locks import acquire_lock, lock_file
 from helpers import BIN, ROOT, environment
 
+SOURCES = os.environ.get("HALFPINT_SOURCES", ROOT / "build/sources")
 SANITIZERS = os.environ.get("TEST_SANITIZERS")  # test_sanitizers.py sets it, as for -fsanitize.
 
 
-def build(name, *options):
-    """Configure and build the project in build/NAME with these CMake options. Return the folder."""
+def build(name, *options, project=ROOT):
+    """Configure and build a project in build/NAME with these CMake options. Return the folder."""
     folder = ROOT / "build" / name
     variables = environment(PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}", LD_PRELOAD="")
-    configure = ["-S", ROOT, "-B", folder, "-GNinja", "-DCMAKE_BUILD_TYPE=Tested", *options]
+    configure = ["-S", project, "-B", folder, "-GNinja", "-DCMAKE_BUILD_TYPE=Tested", *options]
+    configure.append(f"-DHALFPINT_SOURCES={SOURCES}")
     with acquire_lock(lock_file(folder), wait=True):  # Two test workers may ask for the same build.
         for arguments in (configure, ["--build", folder]):
             subprocess.run(["cmake", *arguments], env=variables, check=True)
@@ -33,6 +35,7 @@ def build_extension(*, simde):
     folder = build(
         name,
         f"-DHALFPINT_SIMDE={simde}",
+        f"-DHALFPINT_TEXT={not simde}",  # The kernels' tests need no tokenizer.
         f"-DCMAKE_CXX_FLAGS={flags}",
         f"-DPython_EXECUTABLE={sys.executable}",
         f"-Dnanobind_DIR={nanobind.cmake_dir()}",

@@ -1,6 +1,7 @@
 """Test halfpint as users install it, outside the checkout. The git URL gives the last commit."""
 
 import json
+import shutil
 import subprocess
 import venv
 
@@ -43,6 +44,13 @@ class Installation:
         )
 
 
+def path_without_compilers(folder):
+    """Return a PATH that has the shell and its basic commands, and nothing else."""
+    for name in ("sh", "bash", "env", "cat", "mkdir", "rm", "tee", "touch"):
+        (folder / name).symlink_to(shutil.which(name))
+    return str(folder)
+
+
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
@@ -62,8 +70,9 @@ def test_it_does_the_whole_job_in_any_folder_and_on_slurm(origin, wheel, full, t
     full.call("pip", "install", wheel if origin == "wheel" else f"git+{ROOT.as_uri()}")
     folder = tmp_path_factory.mktemp("any folder")
     (folder / "memory.tmx").write_text(WRITERS["a.tmx"](pairs(200)))
-    full.call("halfpint", "init", "memory.tmx", cwd=folder)
-    full.call("halfpint", "run", cwd=folder)
+    path = path_without_compilers(tmp_path_factory.mktemp("path"))
+    full.call("halfpint", "init", "memory.tmx", cwd=folder, PATH=path)
+    full.call("halfpint", "run", cwd=folder, PATH=path)
 
     quick = [
         "name=queued",

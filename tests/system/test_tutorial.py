@@ -8,7 +8,6 @@ import shutil
 import subprocess
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from halfpint.config.loading import load_config
 from halfpint.utils.files import sha256_of
@@ -79,13 +78,6 @@ def finished(project, outputs):
 def output_of(outputs, command):
     (stdout,) = (stdout for script, stdout in outputs.items() if command in script)
     return stdout
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        offline = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)
 
 
 def open_report(browser, folder, width=1280):

@@ -13,7 +13,9 @@ from project import AWKWARD_FOLDER, Project, kill_with_children, wait_until
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     project = Project.create(tmp_path_factory.mktemp("dag"))
-    write_corpus(project.data, "terse", [("The dog runs.", "Der Qzxjwqpzjxkqvzjx vyxqzjqpxwzkjqvx.")])
+    write_corpus(
+        project.data, "terse", [("The dog runs.", "Der Qzxjwqpzjxkqvzjx vyxqzjqpxwzkjqvx.")]
+    )
     with project.config() as config:
         terse = {"source": f"{AWKWARD_FOLDER}/terse.en", "target": f"{AWKWARD_FOLDER}/terse.de"}
         config["data"]["train"].append(terse)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "halfpint/kernel.h"
@@ -8,5 +9,8 @@ namespace halfpint {
 
 // Returns the kernels that this CPU can run, fastest first.
 std::vector<Kernel> supported_kernels();
+
+// Returns the supported kernel of this name, or the fastest if the name is empty.
+Kernel find_kernel(const std::string& name);
 
 }  // namespace halfpint

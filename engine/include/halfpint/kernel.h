@@ -15,7 +15,16 @@ namespace halfpint {
 constexpr size_t kWordBytes = 4;
 constexpr size_t kPanelOutputs = 16;
 constexpr size_t kOutputMultiple = 64;  // The widest GEMM tile. Outputs are zero-padded to it.
-constexpr size_t kInt8InputMultiple = 32;
+// Integer rows are padded to whole groups. At 4 bits, a group's weights share a multiplier.
+constexpr size_t kGroupInputs = 32;
+
+// A group of 4-bit weights takes five words. The first has the multiplier in both of its halves.
+// Each other has eight levels, plus the offset: four in its bytes' low nibbles, then four in the
+// high.
+constexpr size_t kInt4GroupWords = 5;
+constexpr int kNibbleOffset = 8;
+
+constexpr int32_t kEos = 0, kUnknown = 1;
 
 // x86 multiplies unsigned by signed bytes, so its kernels get this added to every int8 weight.
 constexpr int kUnsignedOffset = 128;
@@ -29,6 +38,9 @@ struct SparseWord {
   uint32_t word;
   int32_t inputs;
 };
+
+// A list of them needs this much spare room, as it is written in whole vectors.
+constexpr size_t kSparseSlack = 8;
 
 // What the GEMM needs to know about a quantized input row, besides its values.
 struct RowQuantParams {
@@ -57,8 +69,9 @@ struct GemmArgs {
   size_t result_stride;
 };
 
-// Quantizes the row `x` into `q`. `width` is a multiple of kInt8InputMultiple, and `outliers` has
-// room for every word of the row.
+// Quantizes the row `x` into `q`. `width` is a multiple of kGroupInputs, and `outliers` has room
+// for every word of the row. For 4-bit weights, the values are followed by one word per group: the
+// initial value of its two 16-bit sums, which cancels kNibbleOffset.
 using QuantizeRowFn = RowQuantParams(const float* x, size_t width, int8_t* q, SparseWord* outliers);
 using GemmFn = void(const GemmArgs&);
 
@@ -75,25 +88,29 @@ struct RowOps {
   void (*round_to_bf16)(const float* x, size_t width, float* rounded);
   void (*narrow_to_bf16)(const float* x, size_t width, uint16_t* rounded);
   void (*swish)(float* x, size_t width);
+  // This one takes `rows` rows that are `stride` apart, so that their sums overlap in time.
   void (*add_and_norm)(float* x, const float* sublayer_output, const float* gain, const float* bias,
-                       size_t width);
+                       size_t width, size_t rows, size_t stride);
   // Runs one SSRU step: updates `state`, and overwrites `candidate` with the sublayer's output.
   void (*ssru)(float* candidate, const float* gate, float* state, size_t width);
-  // Computes multi-head attention for one query. `scores` is scratch for `4 * kv.length` floats.
+  // Computes multi-head attention for one query. `scores` is a row for `4 * kv.length` floats.
   void (*attend)(const float* query, const KVView& kv, size_t heads, size_t head_width,
                  float* scores, float* attended);
   // Computes a DAG vertex's transition probabilities: its heads' attention weights over `kv.keys`,
   // mixed by the softmax of `gates`. `scores` is as for `attend`.
   void (*link)(const float* query, const float* gates, const KVView& kv, size_t heads,
                size_t head_width, float* scores, float* probabilities);
+  float (*maximum)(const float* x, size_t width);
   size_t (*argmax)(const float* x, size_t width);  // A tie goes to the lowest index.
   float (*log_sum_exp)(const float* x, size_t width);
+  // Appends a quantized row's nonzero words to a list, and returns the list's new end.
+  SparseWord* (*list_nonzero_words)(const char* row, size_t words, SparseWord* list);
 };
 
-struct Int8Ops {
-  int weight_offset;
-  QuantizeRowFn* quantize;
-  GemmFn* gemm;
+struct IntegerOps {
+  int weight_offset = 0;
+  QuantizeRowFn* quantize = nullptr;
+  GemmFn* gemm = nullptr;
   float sparse_threshold = 0.7f;  // The sparse GEMM is faster below this share of nonzero words.
 };
 
@@ -101,8 +118,9 @@ struct Kernel {
   const char* name;
   const RowOps* row_ops;
   GemmFn* fp32;
-  Int8Ops int8;
-  GemmFn* bf16;  // Null without bf16 instructions.
+  IntegerOps int8;
+  GemmFn* bf16 = nullptr;  // Null without bf16 instructions.
+  IntegerOps int4 = {};    // Empty unless packed weights are faster than their expansion to int8.
 };
 
 }  // namespace halfpint

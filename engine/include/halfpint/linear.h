@@ -31,18 +31,15 @@ class QuantizedInput {
   size_t stride_ = 0;  // In bytes.
   size_t words_ = 0;
   bool sparse_ = false;
-  std::vector<RowQuantParams> row_params_;
+  std::vector<RowQuantParams> row_params_, sparse_params_;
   Buffer<float> bf16_as_floats_;
   Buffer<uint16_t> bf16_;
   Buffer<int8_t> int8_;
   Buffer<SparseWord> outliers_, nonzero_words_;
 };
 
-// A range of input rows, and where to write their results.
-struct RowRange {
+struct Range {
   size_t first, count;
-  float* results;
-  size_t stride;
 };
 
 class Linear {
@@ -50,11 +47,13 @@ class Linear {
   Linear() = default;
   explicit Linear(const Matrix& matrix);
   // Keeps only the given rows of an output layer. Padding yields -inf, which no search picks.
-  Linear(const Matrix& matrix, const Ids& outputs);
+  void assign(const Matrix& matrix, const Ids& outputs);
 
   // Computes max(clamp_min, x · Wᵀ + bias), so a `clamp_min` of 0 fuses a ReLU.
   void apply(const QuantizedInput& x, Activations& results, float clamp_min = -INFINITY) const;
-  void apply(const QuantizedInput& x, const RowRange& rows, float clamp_min = -INFINITY) const;
+  // Computes only some rows and outputs. The range of outputs is aligned to kOutputMultiple.
+  void apply(const QuantizedInput& x, Range rows, Range outputs, float* results, size_t stride,
+             float clamp_min = -INFINITY) const;
 
   size_t padded_outputs() const { return scales_.size(); }
 

@@ -2,43 +2,35 @@
 #pragma once
 
 #include "halfpint/buffer.h"
+#include "halfpint/weights.h"
 
 namespace halfpint {
 
 using Ids = std::vector<int32_t>;
 
-enum class Dtype { fp32, bf16, int8 };
+enum class Storage { fp32, bf16, int8, int4 };
 
-// A backend is a dtype on a kernel. Without bf16 instructions, bf16 values are stored as floats.
+// A backend is a dtype on a kernel, and the type in which that kernel takes the weights.
 struct Backend {
+  // Without bf16 instructions, bf16 is stored as floats. Without a 4-bit GEMM, 4 bits become 8.
+  Backend(Dtype dtype, const Kernel& kernel, bool has_4_bits);
+
   Dtype dtype;
   Kernel kernel;
+  Storage storage;
+  size_t inputs_per_word, input_multiple;
+  GemmFn* gemm;
+  QuantizeRowFn* quantize = nullptr;  // Only int8 has it.
+  float sparse_threshold = 0.3f;      // See `IntegerOps`.
 
-  Dtype storage() const { return dtype == Dtype::bf16 && !kernel.bf16 ? Dtype::fp32 : dtype; }
-  size_t values_per_word() const {
-    return dtype == Dtype::int8 ? 4 : storage() == Dtype::bf16 ? 2 : 1;
-  }
-  size_t padded(size_t inputs) const {
-    return round_up(inputs, dtype == Dtype::int8 ? kInt8InputMultiple : values_per_word());
-  }
-  GemmFn* gemm() const {
-    if (dtype == Dtype::int8) return kernel.int8.gemm;
-    return storage() == Dtype::bf16 ? kernel.bf16 : kernel.fp32;
-  }
-};
-
-// A view of the caller's (outputs, inputs) matrix. Exactly one of the two pointers is set.
-struct MatrixView {
-  const float* floats;
-  const int8_t* integers;
-  size_t outputs, inputs;
+  size_t padded(size_t inputs) const { return round_up(inputs, input_multiple); }
 };
 
 class Matrix {
  public:
   Matrix() = default;
-  // `bias` may be null. The backend's storage type must represent the values exactly.
-  Matrix(const MatrixView& view, const float* scales, const float* bias, const Backend&);
+  // The backend's storage type must represent the weights exactly.
+  Matrix(Weights weights, std::vector<float> bias, const Backend& backend);
 
   size_t outputs() const { return scales_.size(); }
   size_t words() const { return words_; }
@@ -53,8 +45,10 @@ class Matrix {
   // Calls `use(encode, decode)` with the conversions between a weight and its stored form.
   template <class Use>
   void with_storage(Use use) const;
+  void store_int4(const Weights& weights);
+  void copy_int4_row(size_t output, float* row) const;
 
-  Dtype storage_ = Dtype::fp32;
+  Storage storage_ = Storage::fp32;
   int offset_ = 0;
   size_t inputs_ = 0, words_ = 0;
   Buffer<uint32_t> values_;

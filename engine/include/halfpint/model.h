@@ -26,14 +26,6 @@ struct Architecture {
   }
 };
 
-// Looks up tensors by name. Both methods throw unless the tensor exists and has the given shape.
-class TensorSource {
- public:
-  virtual ~TensorSource() = default;
-  virtual MatrixView matrix(const std::string& name, size_t outputs, size_t inputs) const = 0;
-  virtual const float* vector(const std::string& name, size_t size) const = 0;
-};
-
 struct Norm {
   std::vector<float> gain, bias;
 };
@@ -71,9 +63,10 @@ struct Links {
 
 // A subset of the vocabulary, in ascending order, with its rows of the output layer.
 struct VocabSubset {
-  VocabSubset() = default;
-  VocabSubset(const Matrix& embedding, Ids piece_ids)
-      : pieces(std::move(piece_ids)), layer(embedding, pieces) {}
+  void assign(const Matrix& embedding, Ids piece_ids) {
+    pieces = std::move(piece_ids);
+    layer.assign(embedding, pieces);
+  }
 
   Ids pieces;
   Linear layer;
@@ -81,8 +74,9 @@ struct VocabSubset {
 
 class Model {
  public:
-  Model(const Architecture& arch, const Backend& backend, const TensorSource& tensors,
-        std::optional<Shortlist> shortlist);
+  // Throws `std::invalid_argument` unless the tensors fit the architecture. It copies them.
+  Model(const Architecture& arch, const Tensors& tensors, Scales scales,
+        std::optional<Shortlist> shortlist, Dtype dtype, const Kernel& kernel);
 
   // These write a token's scaled embedding plus its positional encoding to `row`. At the first
   // decoder step, `token` is kNoToken.

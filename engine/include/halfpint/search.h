@@ -8,13 +8,13 @@
 
 namespace halfpint {
 
-// The models that decode together, by the mean of their logits. They must outlive it. Mostly there
-// is just one, and a `Model` converts to such an ensemble.
+// The models that decode together, by the mean of their logits, and the most sentences that they
+// decode at a time. The models must outlive it. Mostly there is just one.
 struct Ensemble {
-  Ensemble(const Model& model) : models{&model} {}
-  explicit Ensemble(std::vector<const Model*> members);
+  Ensemble(std::vector<const Model*> members, size_t batch_size);
 
   std::vector<const Model*> models;
+  size_t batch_size;
 };
 
 // A callback that runs after each layer. It may throw to cancel the search.

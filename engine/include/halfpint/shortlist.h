@@ -6,8 +6,6 @@
 
 namespace halfpint {
 
-constexpr int32_t kEos = 0, kUnknown = 1;
-
 class Shortlist {
  public:
   // Throws unless the arrays fit the vocabulary. Ids below `first` are always allowed.

@@ -15,10 +15,14 @@ namespace neon {
 GemmFn gemm_fp32, gemm_int8;
 }
 
+namespace wasm {
+GemmFn gemm_int8;
+}
+
 namespace avx2 {
 extern const RowOps kRowOps;
-QuantizeRowFn quantize_row, quantize_row_split_outliers;
-GemmFn gemm_fp32, gemm_int8;
+QuantizeRowFn quantize_row, quantize_row_split_outliers, quantize_row_for_int4;
+GemmFn gemm_fp32, gemm_int8, gemm_int4;
 }  // namespace avx2
 
 namespace avx512 {

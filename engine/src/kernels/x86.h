@@ -23,3 +23,13 @@ static inline Accumulator add_in_place(Accumulator sums, Accumulator more) {
   return sums;
 #endif
 }
+
+// The same for 16-bit lanes.
+static inline __m256i add_shorts_in_place(__m256i sums, __m256i more) {
+#ifdef HALFPINT_SIMDE
+  return _mm256_add_epi16(sums, more);
+#else
+  asm("vpaddw %1, %0, %0" : "+x"(sums) : "x"(more));
+  return sums;
+#endif
+}

@@ -58,7 +58,7 @@ class TensorFileFormat:
             raise self.damaged_error(path, "its checksum does not match")
         return header, tensors
 
-    def damaged_error(self, path: Path, reason: str) -> HalfpintError:
+    def damaged_error(self, path: Path | str, reason: str) -> HalfpintError:
         return HalfpintError(f"{path} is damaged: {reason}. {self.remedy}")
 
     def _parse_header(self, path: Path, metadata: Mapping[str, str]) -> dict[str, Any]:

@@ -7,35 +7,27 @@ chooses a mask for each span of a sentence, and unmasking puts the spans back in
 Validation uses this code too, so that a checkpoint is selected on the output that users get.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from operator import eq
-from typing import NamedTuple
 
 from halfpint.formats.model_file import ModelFile
-from halfpint.formats.vocabulary import Vocabulary
-from halfpint.inference.engine import Engine, Hypothesis, Ids
+from halfpint.inference.engine import Engine
+from halfpint.inference.native import NativeEngine
+from halfpint.inference.sentence_translator import (
+    NBest,
+    SearchOptions,
+    Translation,
+    translate_sentences,
+)
 from halfpint.inference.span_alignment import SpanAligner
 from halfpint.text.masking import MaskedSentence, candidate_maskings
-from halfpint.text.normalize import normalize
 from halfpint.text.preprocessing import oov_characters, preprocess_line
-from halfpint.text.repetition import has_repeated_tokens, is_very_short, remove_repetitions
-from halfpint.text.sentences import Sentence, join_sentences, short_language_code
+from halfpint.text.sentences import Sentence, join_sentences
 from halfpint.text.unmasking import is_valid, locate_masks, restore_spans, strip_markup
 
+__all__ = ["LineTranslator", "Translation"]
+
 MAX_DAG_TOKENS = 300  # Masks that are spelled in bytes can make a sentence several times as long.
-_MERGED_PIECE = re.compile(r"▁[^\W\d]{2,}|[^\W\d]{4,}")
-
-
-class Translation(NamedTuple):
-    """A `Translation` is the output text for a line or sentence, with the model's score."""
-
-    text: str
-    score: float  # The mean log-probability per token, or 0 for a line that was passed through.
-
-
-NBest = list[Translation]  # The best translation comes first.
 
 
 @dataclass(frozen=True)
@@ -129,45 +121,12 @@ class LineTranslator:
 
     def _search(self, texts: list[str]) -> dict[str, NBest]:
         """Run greedy or beam search, and map each text to its post-processed n-best list."""
-        sources = list(map(self.model.vocabulary.encode_source, texts))
-        if self.beam > 1:
-            n_bests = self.engine.n_best(sources, batch_size=self.batch_size, beam=self.beam)
+        engine, options = self.engine, SearchOptions(self.batch_size, self.beam, self.scores)
+        if isinstance(engine, NativeEngine) and engine.has_tokenizer:
+            n_bests = engine.translate_sentences(texts, self.model, options)
         else:
-            hypotheses = self.engine.translate(
-                sources, batch_size=self.batch_size, beam=1, scores=self.scores
-            )
-            n_bests = [[hypothesis] for hypothesis in hypotheses]
-        return {
-            text: [self._postprocess(hypothesis, text) for hypothesis in n_best]
-            for text, n_best in zip(texts, n_bests, strict=True)
-        }
-
-    def _postprocess(self, hypothesis: Hypothesis, source: str) -> Translation:
-        """Detokenize, normalize and remove repetitions. If no text is left, return the source."""
-        ids, vocabulary = hypothesis.ids, self.model.vocabulary
-        if self.model.architecture.family.merges_repeats and any(map(eq, ids, ids[1:])):
-            ids = _merge_repeats(ids, source, vocabulary)
-        # Byte pieces can spell a newline, or half a character, which decodes as U+FFFD.
-        text = normalize(vocabulary.target.decode(ids).replace("\ufffd", ""))
-        if is_very_short(source) or has_repeated_tokens(ids):
-            text = remove_repetitions(text, source, short_language_code(self.model.target_language))
-        return Translation(text or source, hypothesis.score)
-
-
-def _merge_repeats(ids: Ids, source: str, vocabulary: Vocabulary) -> Ids:
-    """Drop each piece of a word that equals the one before it, unless the source has one too.
-
-    Digits, bytes and short pieces within a word stay, as `100` and `schwerer` are no mistakes.
-    """
-
-    def repeats(ids: Ids, side: Vocabulary) -> set[int]:
-        pieces = {i: side.piece(ids[i]) for i in range(1, len(ids)) if ids[i] == ids[i - 1]}
-        return {i for i, piece in pieces.items() if _MERGED_PIECE.fullmatch(piece)}
-
-    if repeats(vocabulary.encode(source), vocabulary):
-        return ids
-    dropped = repeats(ids, vocabulary.target)
-    return [piece for i, piece in enumerate(ids) if i not in dropped]
+            n_bests = translate_sentences(engine, texts, self.model, options)
+        return dict(zip(texts, n_bests, strict=True))
 
 
 def _strip_markup(n_best: NBest, source: str) -> NBest:

@@ -3,20 +3,25 @@
 import os
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import asdict
+from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import starmap
 from types import ModuleType
 from typing import Any
 
-from halfpint.formats.model_file import ModelFile
+import numpy as np
+
+from halfpint.formats.model_file import FORMAT, ModelFile
 from halfpint.inference.engine import Dtype, Hypothesis, Ids, Result, best_first, max_output_length
+from halfpint.inference.sentence_translator import NBest, SearchOptions, Translation
 from halfpint.inference.thread_pool import is_worker, map_on_threads, poll
-from halfpint.inference.weights import weights_for
+from halfpint.text.sentences import short_language_code
 from halfpint.utils.errors import HalfpintError
 
 EXTENSION = "halfpint.inference._native"
-MAX_HYPOTHESES = 256  # Per batch. More are no faster, and would delay Ctrl-C.
+MAX_CALL_SENTENCES = 256  # The C++ keeps its batch full from these, so it seldom runs part empty.
+CALLS_PER_THREAD = 4  # With several each, the threads finish together.
 HOW_TO_BUILD = (
     "the native engine is not built. To get it, install a C++17 compiler, "
     "then install halfpint again, with pip's --force-reinstall --no-deps --no-cache-dir."
@@ -69,17 +74,56 @@ class NativeEngine:
         self._members = tuple(self._load(member, dtype) for member in (model, *others))
         self._extension = load_extension()
         self.emulates_bf16: bool = self._members[0].emulates_bf16
+        # It lacks one if SentencePiece's source could not be had when it was built.
+        self.has_tokenizer = hasattr(self._extension, "SentenceTranslator")
+        self._vocabulary = model.vocabulary
 
-    @property
-    def decoder(self) -> Any:
+    def decoder(self, batch_size: int) -> Any:
         """Return the C++ object whose methods search."""
-        return self._extension.Ensemble(self._members)
+        return self._extension.Ensemble(self._members, min(batch_size, MAX_CALL_SENTENCES))
 
     def _load(self, model: ModelFile, dtype: Dtype) -> Any:
         sizes = {key: value for key, value in asdict(model.architecture).items() if key != "type"}
-        weights, shortlist = weights_for(model, dtype), model.shortlist
+        shortlist = model.shortlist
         arrays = (shortlist.first, shortlist.offsets, shortlist.targets) if shortlist else None
-        return load_extension().Model(weights, arrays, dtype, self.kernel, **sizes)
+        tensors = {name: np.ascontiguousarray(tensor) for name, tensor in model.tensors.items()}
+        return load_extension().Model(
+            tensors, arrays, dtype, self.kernel, scales=model.scales, **sizes
+        )
+
+    @cached_property
+    def _sentence_translator(self) -> Any:
+        source, target = self._vocabulary, self._vocabulary.target
+        own_target = b"" if source.is_joint else target.sentencepiece_model
+        try:
+            return self._extension.SentenceTranslator(
+                self._members, source.sentencepiece_model, own_target
+            )
+        except ValueError as error:
+            raise FORMAT.damaged_error("the model", str(error)) from None
+
+    @property
+    def _threads_per_call(self) -> int:
+        return 1 if is_worker() else self._threads
+
+    def translate_sentences(
+        self, texts: Sequence[str], model: ModelFile, options: SearchOptions
+    ) -> list[NBest]:
+        """Do in C++ what `sentence_translator.translate_sentences` does. It needs `has_tokenizer`.
+
+        `model` is the engine's own, set to a target language.
+        """
+        n_bests = self._sentence_translator.translate(
+            texts,
+            short_language_code(model.target_language),
+            model.vocabulary.source_prefix,
+            options.beam,
+            min(options.batch_size, MAX_CALL_SENTENCES),
+            self._threads_per_call,
+            options.scores,
+            poll,
+        )
+        return [list(starmap(Translation, n_best)) for n_best in n_bests]
 
     def _max_lengths(self, sources: list[Ids]) -> list[int]:
         return [max_output_length(source, self._upsample) for source in sources]
@@ -92,7 +136,7 @@ class NativeEngine:
 
         def search(indices: list[int]) -> list[Hypothesis]:
             batch = [sources[index] for index in indices]
-            results = self.decoder.greedy(batch, self._max_lengths(batch), scores, poll)
+            results = self.decoder(batch_size).greedy(batch, self._max_lengths(batch), scores, poll)
             return list(starmap(Hypothesis, results))
 
         return self.map_batches(sources, batch_size, search)
@@ -102,29 +146,33 @@ class NativeEngine:
     ) -> list[list[Hypothesis]]:
         def search(indices: list[int]) -> list[list[Hypothesis]]:
             batch = [sources[index] for index in indices]
-            beams = self.decoder.beam_search(batch, self._max_lengths(batch), beam, poll)
+            beams = self.decoder(batch_size).beam_search(
+                batch, self._max_lengths(batch), beam, poll
+            )
             return [best_first(starmap(Hypothesis, hypotheses)) for hypotheses in beams]
 
-        return self.map_batches(sources, min(batch_size, MAX_HYPOTHESES // beam or 1), search)
+        return self.map_batches(sources, batch_size, search)
 
     def log_probabilities(
         self, sources: Sequence[Ids], targets: Sequence[Ids], *, batch_size: int
     ) -> list[list[float]]:
         def score(indices: list[int]) -> list[list[float]]:
             sides = ([side[index] for index in indices] for side in (sources, targets))
-            return list(self.decoder.log_probabilities(*sides, poll))
+            return list(self.decoder(batch_size).log_probabilities(*sides, poll))
 
         return self.map_batches(sources, batch_size, score)
 
     def map_batches(
         self, items: Sequence[Sized], batch_size: int, process: Callable[[list[int]], list[Result]]
     ) -> list[Result]:
-        return map_on_threads(items, min(batch_size, MAX_HYPOTHESES), process, self._threads)
+        threads = self._threads_per_call
+        share = len(items) // (CALLS_PER_THREAD * threads) if threads > 1 else len(items)
+        call_size = min(max(batch_size, share), MAX_CALL_SENTENCES)
+        return map_on_threads(items, call_size, process, threads)
 
 
 class NativeDagEngine(NativeEngine):
     """A `NativeDagEngine` runs a DAG. All its threads share a sentence that comes alone."""
 
-    @property
-    def decoder(self) -> Any:
-        return self._extension.Dag(self._members[0], 1 if is_worker() else self._threads)
+    def decoder(self, batch_size: int) -> Any:
+        return self._extension.Dag(self._members[0], self._threads_per_call)

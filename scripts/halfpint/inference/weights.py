@@ -1,4 +1,4 @@
-"""Prepare the weights and positional encodings that the engines compute with."""
+"""Prepare the weights and positional encodings that the PyTorch engine computes with."""
 
 import numpy as np
 

@@ -1,0 +1,37 @@
+# Adds the kernels for the target's instruction sets to halfpint_core.
+
+# Compiles src/kernels/NAME.cpp, and no other source, with the flags that follow the name.
+function(add_kernel name)
+  target_sources(halfpint_core PRIVATE src/kernels/${name}.cpp)
+  if(NOT HALFPINT_SIMDE)
+    set_source_files_properties(src/kernels/${name}.cpp PROPERTIES COMPILE_OPTIONS "${ARGN}")
+  endif()
+endfunction()
+
+add_kernel(portable)
+if(EMSCRIPTEN)
+  add_kernel(wasm)
+elseif(HALFPINT_SIMDE OR CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_definitions(halfpint_core PRIVATE HALFPINT_X86 $<$<BOOL:${HALFPINT_SIMDE}>:HALFPINT_SIMDE>)
+  add_kernel(avx2 -mavx2 -mfma)
+
+  # The older compilers of many clusters lack AVX-512 BF16. They get an engine that stops at AVX2.
+  include(CheckCXXSourceCompiles)
+  check_cxx_source_compiles("int main() { return __builtin_cpu_supports(\"avx512bf16\"); }" has_bf16)
+  if(HALFPINT_SIMDE OR has_bf16)
+    target_compile_definitions(halfpint_core PRIVATE HALFPINT_AVX512)
+    add_kernel(avx512 -mavx512f -mavx512bw)
+    add_kernel(avx512_vnni -mavx512f -mavx512bw -mavx512vnni)
+    add_kernel(avx512_bf16 -mavx512f -mavx512bw -mavx512bf16)
+  endif()
+  if(NOT HALFPINT_SIMDE)
+    add_subdirectory(training EXCLUDE_FROM_ALL)
+  endif()
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  include(CheckCXXCompilerFlag)
+  check_cxx_compiler_flag(-march=armv8.2-a+dotprod has_dotprod)
+  if(has_dotprod)
+    target_compile_definitions(halfpint_core PRIVATE HALFPINT_NEON)
+    add_kernel(neon -march=armv8.2-a+dotprod)
+  endif()
+endif()
