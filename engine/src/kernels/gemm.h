@@ -104,11 +104,15 @@ struct DotTiles {
   }
 };
 
+// The width of a tile that has a single row.
+template <class Tiles>
+constexpr size_t kRowVectors = Tiles::kLanes < kPanelOutputs ? 8 : 4;
+
 // Multiplies the rows from `row` on in tiles of kRows, and the remainder in smaller tiles.
 template <class Tiles, size_t kRows>
 void gemm_dense(const GemmArgs& args, size_t row) {
-  // With few rows, a wider tile keeps enough independent sums in flight.
-  constexpr size_t kVectors = kRows <= 2 ? 4 : 2;
+  // With few rows, a wider tile keeps enough independent sums, and loads of weights, in flight.
+  constexpr size_t kVectors = kRows == 1 ? kRowVectors<Tiles> : kRows == 2 ? 4 : 2;
   static_assert(kOutputMultiple % (kVectors * Tiles::kLanes) == 0);
   // A block of input rows stays in the cache while all the weights stream past it.
   constexpr size_t kBlockRows = 8 * kRows;
@@ -125,7 +129,7 @@ void gemm_dense(const GemmArgs& args, size_t row) {
 // loads, and a tile is a single row that is as wide as possible.
 template <class Tiles>
 void gemm_sparse(const GemmArgs& args) {
-  constexpr size_t kVectors = Tiles::kLanes < kPanelOutputs ? 8 : 4;
+  constexpr size_t kVectors = kRowVectors<Tiles>;
   for (size_t output = 0; output < args.outputs; output += kVectors * Tiles::kLanes)
     for (size_t row = 0; row < args.rows; ++row)
       Tiles::template sparse<kVectors>(args, row, output);

@@ -3,9 +3,8 @@
 #include <utf8proc.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
-#include <new>
+#include <stdexcept>
+#include <vector>
 
 namespace halfpint {
 namespace {
@@ -41,13 +40,16 @@ bool for_each_character(std::string_view text, Use use) {
   return is_valid;
 }
 
-// The text must hold no NUL.
 std::u32string to_nfc(std::u32string_view text) {
+  constexpr size_t kMaxDecomposition = 4;  // Code points, for one character.
+  constexpr auto kNfc = utf8proc_option_t(UTF8PROC_STABLE | UTF8PROC_COMPOSE);
   const std::string utf8 = encode_utf8(text);
-  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> composed(
-      utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(utf8.c_str())), std::free);
-  if (!composed) throw std::bad_alloc();
-  return decode_utf8(reinterpret_cast<const char*>(composed.get()));
+  std::vector<utf8proc_int32_t> buffer(kMaxDecomposition * text.size());
+  auto count = utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(utf8.data()),
+                                  utf8.size(), buffer.data(), buffer.size(), kNfc);
+  if (count < 0 || size_t(count) > buffer.size()) throw std::runtime_error("NFC failed.");
+  count = utf8proc_normalize_utf32(buffer.data(), count, kNfc);
+  return {buffer.begin(), buffer.begin() + count};
 }
 
 }  // namespace

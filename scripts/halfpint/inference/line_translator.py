@@ -21,8 +21,9 @@ from halfpint.inference.sentence_translator import (
 )
 from halfpint.inference.span_alignment import SpanAligner
 from halfpint.text.masking import MaskedSentence, candidate_maskings
-from halfpint.text.preprocessing import oov_characters, preprocess_line
+from halfpint.text.preprocessing import is_ready, oov_characters, preprocess_line
 from halfpint.text.sentences import Sentence, join_sentences
+from halfpint.text.spans import is_plain
 from halfpint.text.unmasking import is_valid, locate_masks, restore_spans, strip_markup
 
 __all__ = ["LineTranslator", "Translation"]
@@ -48,13 +49,24 @@ class LineTranslator:
         sources = list(lines)
 
         def translate_batch(indices: list[int]) -> list[NBest]:
-            language, vocabulary = self.model.source_language, self.model.vocabulary
-            split = {i: preprocess_line(sources[i], language, vocabulary) for i in indices}
-            sentences = [sentence for i in indices for sentence in split[i] if sentence.text]
-            n_bests = iter(self._translate_sentences(sentences))
-            return [_join_line(sources[i], split[i], n_bests) for i in indices]
+            return self._translate_lines([sources[index] for index in indices])
 
         return self.engine.map_batches(sources, self.batch_size, translate_batch)
+
+    def _translate_lines(self, lines: list[str]) -> list[NBest]:
+        language, vocabulary = self.model.source_language, self.model.vocabulary
+        split = {  # A ready line skips this, as it is a sentence and has no spans.
+            line: preprocess_line(line, language, vocabulary)
+            for line in lines
+            if self.beam > 1 or not is_ready(line, vocabulary)
+        }
+        ready = [line for line in dict.fromkeys(lines) if line not in split]
+        sentences = [sentence for parts in split.values() for sentence in parts if sentence.text]
+        outputs = self._search(ready) if ready else {}
+        by_line = {line: _strip_markup(outputs[line], line) for line in ready}
+        n_bests = iter(self._translate_sentences(sentences) if sentences else ())
+        by_line |= {line: _join_line(line, parts, n_bests) for line, parts in split.items()}
+        return [by_line[line] for line in lines]
 
     def _translate_sentences(self, sentences: list[Sentence]) -> list[NBest]:
         """Return an n-best list per sentence, trying its maskings until the model keeps its masks.
@@ -131,6 +143,8 @@ class LineTranslator:
 
 def _strip_markup(n_best: NBest, source: str) -> NBest:
     """Delete hallucinated markup from the translations of a source that has no spans."""
+    if len(n_best) == 1 and is_plain(n_best[0].text):
+        return n_best
     return [Translation(strip_markup(text) or source, score) for text, score in n_best]
 
 

@@ -21,7 +21,9 @@ def map_on_threads(
     threads: int,
 ) -> list[Result]:
     """Run `map_length_batches` on a thread pool. A call from a worker starts no further threads."""
-    if threads == 1 or len(items) <= 1 or is_worker():
+    if len(items) == 1:
+        return process([0])
+    if threads == 1 or not items or is_worker():
         return map_length_batches(items, batch_size, process)
     from concurrent.futures import ThreadPoolExecutor  # Slow to import; one line needs no pool.
 

@@ -1,5 +1,6 @@
 """Turn a user's line into sentences that look like the model's training data."""
 
+import re
 from functools import partial
 
 from halfpint.formats.vocabulary import Vocabulary
@@ -11,6 +12,15 @@ from halfpint.text.truecasing import lowercase_oov_capitals, truecase
 MAX_SENTENCE_TOKENS = 200
 MAX_TOKENS_PER_CHARACTER = 5  # Four byte pieces, and the word-boundary piece.
 APOSTROPHE = "’"  # If the vocabulary lacks it, it becomes `'`: as a span it would split its word.
+
+# Plain ASCII words, one space apart, of which one starts in lower case.
+_READY = re.compile(r"""(?=(?:.*? )??[a-z])(?:[A-Za-z,'"()-]++ )*+[A-Za-z,'"()-]++[.!?:]?""")
+
+
+def is_ready(line: str, vocabulary: Vocabulary) -> bool:
+    """Return whether `preprocess_line` would clearly leave the line as it is. Most lines are so."""
+    is_short = len(line) < MAX_SENTENCE_TOKENS
+    return is_short and bool(_READY.fullmatch(line)) and not vocabulary.unknown_characters(line)
 
 
 def preprocess_line(line: str, language: str, vocabulary: Vocabulary) -> list[Sentence]:

@@ -11,6 +11,7 @@ done
 for choice in 0 1 2 3 4 5 6 7 8 9; do
     printf '%sA dog runs.\r\n\nIt’s 3 e\314\201 ⟦0⟧, 你好。' $choice > texts/$choice
 done
+{ printf 0; for _ in $(seq 24); do printf "Ж, 你。 a. "; done; } > texts/long  # It has to be cut.
 limits="-timeout=20 -rss_limit_mb=2048 -print_final_stats=1"
 ./fuzz_model $limits -max_total_time=$(($2 * 3 / 4)) models "$fixtures/fuzz"
-./fuzz_text $limits -max_total_time=$(($2 / 4)) -max_len=600 -len_control=20 texts
+./fuzz_text $limits -max_total_time=$(($2 / 4)) -max_len=600 texts
