@@ -63,6 +63,9 @@ void apply_count(const std::string& name, int value, int limit, size_t& setting)
 template <class Load>
 halfpint_model* open_with(const halfpint_options* given, Load load) {
   const halfpint_options options = given ? *given : halfpint_options{};
+  for (const size_t word : options.reserved)
+    if (word)
+      throw std::invalid_argument("the options have an unknown field set. Zero them first.");
   auto model = std::make_unique<halfpint_model>();
   apply_count("threads", options.threads, kMaxThreads, model->search.threads);
   apply_count("beam", options.beam, kMaxBeam, model->search.beam_size);

@@ -1,11 +1,10 @@
 # Fetches the sources of the three libraries that the engine uses, and builds them into it. So every
 # build tokenizes alike, and needs nothing at run time but the C++ runtime.
 
-set(default_sources ${CMAKE_BINARY_DIR}/sources)
+set(HALFPINT_SOURCES ${CMAKE_BINARY_DIR}/sources CACHE PATH "Where the libraries' sources are, or go")
 if(DEFINED ENV{HALFPINT_SOURCES})
-  set(default_sources $ENV{HALFPINT_SOURCES})
+  set(HALFPINT_SOURCES $ENV{HALFPINT_SOURCES} CACHE PATH "" FORCE)
 endif()
-set(HALFPINT_SOURCES ${default_sources} CACHE PATH "Where the libraries' sources are, or go")
 
 # Makes sure that HALFPINT_SOURCES has a folder of this name, which comes from a GitHub release.
 # If there is none to be had, it appends the name and address to `missing_sources`.
@@ -30,9 +29,11 @@ function(fetch_source name repository tag sha256)
       WORKING_DIRECTORY ${scratch} RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
   else()
     file(SHA256 ${scratch}/archive.tar.gz actual)
-    string(COMPARE NOTEQUAL ${actual} ${sha256} failed)
-    if(NOT failed)
+    if(actual STREQUAL sha256)
       file(ARCHIVE_EXTRACT INPUT ${scratch}/archive.tar.gz DESTINATION ${scratch}/unpacked)
+    else()
+      message(WARNING "${url} has the SHA-256 ${actual}, and not ${sha256}.")
+      set(failed TRUE)
     endif()
   endif()
 
@@ -43,6 +44,13 @@ function(fetch_source name repository tag sha256)
     file(RENAME ${unpacked} ${folder})
   endif()
   file(REMOVE_RECURSE ${scratch})
+endfunction()
+
+# Prefixes a library's global names, so that a program can link libhalfpint.a beside its own copy.
+function(prefix_names target)
+  list(REMOVE_DUPLICATES ARGN)
+  list(TRANSFORM ARGN REPLACE "(.+)" "\\1=halfpint_\\1")
+  target_compile_definitions(${target} PUBLIC ${ARGN})
 endfunction()
 
 function(add_sentencepiece)
@@ -63,9 +71,12 @@ function(add_sentencepiece)
   configure_file(${root}/config.h.in ${generated}/config.h)
   target_include_directories(halfpint_sentencepiece SYSTEM PUBLIC ${generated} ${root} ${root}/src
     ${root}/src/builtin_pb ${root}/third_party/protobuf-lite)
-  # Other namespaces let a program link the static library beside its own protobuf or SentencePiece.
-  target_compile_definitions(halfpint_sentencepiece PUBLIC HAVE_PTHREAD=1
-    google=halfpint_google sentencepiece=halfpint_sentencepiece absl=halfpint_absl)
+  target_compile_definitions(halfpint_sentencepiece PUBLIC HAVE_PTHREAD=1)
+  file(STRINGS ${root}/src/builtin_pb/sentencepiece.pb.cc text_messages REGEX scc_info_)
+  file(STRINGS ${root}/src/builtin_pb/sentencepiece_model.pb.cc model_messages REGEX scc_info_)
+  string(REGEX MATCHALL "scc_info_[A-Za-z0-9_]+" messages "${text_messages};${model_messages}")
+  prefix_names(halfpint_sentencepiece google sentencepiece absl
+    FLAGS_help FLAGS_minloglevel FLAGS_version ${messages})
   target_compile_options(halfpint_sentencepiece PRIVATE -w "SHELL:-include cstdint")
   set_source_files_properties(${protobuf} PROPERTIES COMPILE_OPTIONS -O1)  # It only loads the file.
   # Its headers take longer to compile than its sources do.
@@ -79,6 +90,9 @@ function(add_utf8proc)
   add_library(halfpint_utf8proc OBJECT ${root}/utf8proc.c)
   target_include_directories(halfpint_utf8proc SYSTEM PUBLIC ${root})
   target_compile_definitions(halfpint_utf8proc PUBLIC UTF8PROC_STATIC)
+  file(STRINGS ${root}/utf8proc.h exports REGEX "^UTF8PROC_DLLEXPORT")
+  string(REGEX MATCHALL "utf8proc_[A-Za-z0-9_]+" names "${exports}")
+  prefix_names(halfpint_utf8proc ${names})
 endfunction()
 
 # Joins the libraries' licences, which must accompany every binary, into the file HALFPINT_NOTICES.

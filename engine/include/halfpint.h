@@ -2,7 +2,8 @@
  *
  * All text is UTF-8. A function that fails returns NULL and, unless `error` is NULL, sets `*error`
  * to a message, which the caller frees with halfpint_free. That is NULL after a success, and if no
- * memory was left for the message. No function aborts, throws or prints.
+ * memory was left for the message.
+ * No file or text makes a function abort, throw or print.
  */
 #ifndef HALFPINT_H
 #define HALFPINT_H

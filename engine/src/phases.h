@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
-#include <system_error>
 #include <thread>
 
 #include "halfpint/search.h"
@@ -43,7 +42,7 @@ void run_in_phases(size_t phases, size_t parts, size_t threads, const Poll& poll
   helpers.reserve(threads - 1);
   try {
     while (helpers.size() + 1 < threads) helpers.emplace_back(work, false);
-  } catch (const std::system_error&) {  // The threads that did start do all the parts.
+  } catch (const std::exception&) {  // The threads that did start do all the parts.
   }
   work(true);
   for (std::thread& helper : helpers) helper.join();

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import struct
 import subprocess
@@ -9,7 +10,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib.metadata import version
-from random import Random
 
 import numpy as np
 import pytest
@@ -180,6 +180,7 @@ def test_bad_text_is_an_error(library, text, message):
         ({"kernel": "none"}, "lacks the kernel none. Use one of: .*portable"),
         ({"beam": 65}, "beam must be from 1 to 64, not 65"),
         ({"threads": -1}, "threads must be from 1"),
+        ({"reserved": (0, 1)}, "unknown field"),
     ],
 )
 def test_a_bad_option_is_an_error(library, settings, message):
@@ -244,28 +245,47 @@ def test_a_mutated_file_gives_an_error_or_a_translation(library, tmp_path, kind,
     assert min(outcomes["refused"], outcomes["translated"]) > 10
 
 
-def test_damaged_normalization_rules_are_refused_before_sentencepiece_follows_them(
-    library, models, tmp_path
-):
-    proto = sentencepiece_model_pb2.ModelProto.FromString(opus_mt.sentencepiece_model(0))
-    rules = proto.normalizer_spec.precompiled_charsmap
-    header, tensors = model_file.FORMAT.read(models["int8"])
-    proto.ParseFromString(tensors["vocabulary"].tobytes())
+def trie_rules(units, replacements=b"x\0"):
+    """Return SentencePiece's normalization rules, given the units of their trie by index."""
+    leaves = [units.get(index, 1 << 31) for index in range(256)]
+    return struct.pack("<257I", 1024, *leaves) + replacements
 
-    def with_rules(charsmap):
-        proto.normalizer_spec.precompiled_charsmap = charsmap
+
+def test_a_vocabulary_that_would_crash_or_hang_sentencepiece_is_refused(library, models, tmp_path):
+    parse = sentencepiece_model_pb2.ModelProto.FromString
+    nfkc = parse(opus_mt.sentencepiece_model(0)).normalizer_spec.precompiled_charsmap
+    header, tensors = model_file.FORMAT.read(models["int8"])
+
+    def model_with(rules=b"", decoding_rules=b"", last_piece="▁zzz"):
+        proto = parse(tensors["vocabulary"].tobytes())
+        proto.normalizer_spec.precompiled_charsmap = rules
+        proto.denormalizer_spec.precompiled_charsmap = decoding_rules
+        proto.pieces[-1].piece = last_piece
         vocabulary = np.frombuffer(proto.SerializeToString(), np.uint8)
         model_file.FORMAT.write(tmp_path / "model", header, tensors | {"vocabulary": vocabulary})
         return tmp_path / "model"
 
-    assert len(set(library.translate_lines(with_rules(rules), ["a big dog", "a big ｄog"]))) == 1
-    outside = rules[:4] + struct.pack("<I", 0x7FFFFC00) + rules[8:]
-    units = [0] * 256
-    units[ord("a")] = ord("a") << 10 | 0x100 | ord("a")  # Its child is itself.
-    cyclic = struct.pack("<257I", 1024, *units) + b"x\0"
-    for damaged in (outside, cyclic, rules[:-1] + b"x", Random(0).randbytes(3)):
+    assert len(set(library.translate_lines(model_with(nfkc), ["a big dog", "a big ｄog"]))) == 1
+    root, outside, a = {0: 1 << 10}, 0x7FFFFC00, ord("a")
+    library.open(model_with(trie_rules(root), trie_rules(root)))
+    for damage in (
+        {"rules": trie_rules({0: outside})},
+        {"rules": trie_rules(root | {1 ^ a: a << 10 | 0x100 | a})},  # A node is its own child.
+        {"rules": trie_rules(root, b"x")},
+        {"rules": trie_rules(root, b"x" * 800_000 + b"\0")},
+        {"rules": b"abc"},
+        {"decoding_rules": trie_rules(root | {1: outside})},  # Only the piece <0x00> leads there.
+        {"last_piece": "q" * 200_000},
+    ):
         with pytest.raises(LibraryError, match="its vocabulary is unreadable"):
-            library.open(with_rules(damaged))
+            library.open(model_with(**damage))
+
+
+def test_the_libraries_define_no_name_that_a_program_might_have(prefix):
+    listing = subprocess.check_output(["nm", "-g", prefix / "lib/libhalfpint.a"], text=True)
+    defined = re.findall(r" [TDBR] (\S+)", listing)
+    assert len(defined) > 100
+    assert [name for name in defined if "halfpint" not in name] == []
 
 
 def pkg_config(prefix, *options):

@@ -2,6 +2,8 @@
 
 import gc
 import signal
+import subprocess
+import sys
 import threading
 import weakref
 from collections import Counter
@@ -119,6 +121,23 @@ def test_ctrl_c_stops_native_code_in_the_middle_of_a_batch(threads, monkeypatch)
     timer.join()
     assert set(threading.enumerate()) == before
     assert engine.log_probabilities([[0]], [[5, 0]], batch_size=1)[0][0] < 0
+
+
+@pytest.mark.parametrize(("lines", "threads"), [(3, 1), (3_000, 1), (3_000, 2)])
+def test_python_exits_quietly_while_daemon_threads_translate(models, lines, threads):
+    script = f"""
+import sys, threading, time, halfpint
+translator = halfpint.Translator(sys.argv[1], threads={threads})
+def translate():
+    while True:
+        translator.translate(["the dog " * (1 + line % 99) for line in range({lines})])
+for _ in range(3):
+    threading.Thread(target=translate, daemon=True).start()
+time.sleep(0.1)
+"""
+    command = [sys.executable, "-c", script, models["int8"]]
+    result = subprocess.run(command, capture_output=True, check=False)
+    assert (result.returncode, result.stderr) == (0, b"")
 
 
 def test_dropping_a_translator_frees_its_model_and_threads_without_garbage_collection(models):

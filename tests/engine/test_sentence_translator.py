@@ -14,7 +14,18 @@ from halfpint.inference.translator import build_engine
 from halfpint.text.normalize import normalize
 from helpers import random_dag, random_model, sentences, vocabulary
 
-SOURCES = [*sentences(40), "dog", "Dogs dogs", "the dog", "ha ha ha ha!", "你好 é", "a a a", "100"]
+SOURCES = [
+    *sentences(40),
+    "dog",
+    "Dogs dogs",
+    "the dog",
+    "ha ha ha ha!",
+    "你好 é",
+    "a a a",
+    "Henry VIII",
+    "Nooooo",
+    "100",
+]
 
 
 def looping_model(family, seed):

@@ -7,7 +7,7 @@ export interface LoadOptions {
   batchSize?: number;
   /** `false` searches the whole vocabulary, even if the model has a shortlist. */
   shortlist?: boolean;
-  /** The address or the bytes of halfpint.wasm, if it is not beside this module. */
+  /** The URL or the bytes of halfpint.wasm, if it is not beside this module. */
   wasm?: string | URL | Uint8Array | ArrayBuffer;
 }
 

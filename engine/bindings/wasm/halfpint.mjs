@@ -8,10 +8,11 @@ let bundledModule;
 
 export async function load(bytes, { wasm, ...options } = {}) {
   if (!isBytes(bytes)) throw new TypeError("load takes the model file's bytes, as a Uint8Array.");
+  const file = toUint8Array(bytes).slice(); // The caller may reuse its buffer while this waits.
   const module = wasm
     ? await compile(wasm)
     : (bundledModule ??= await compile(new URL("halfpint.wasm", import.meta.url)));
-  return new Model(await Library.instantiate(module), toUint8Array(bytes), options);
+  return new Model(await Library.instantiate(module), file, options);
 }
 
 class Model {
@@ -33,7 +34,7 @@ class Model {
     this.targetLanguage = library.read(library.exports.halfpint_target_language(this.#model));
   }
 
-  translate(sentences, { to = "" } = {}) {
+  translate(sentences, { to } = {}) {
     if (!this.#library) throw new Error("the model is closed.");
     if (typeof sentences === "string")
       throw new TypeError("translate takes an array of sentences, not one string.");
@@ -44,7 +45,7 @@ class Model {
     const translation = this.#library.call("halfpint_translate_to", (copy) => [
       this.#model,
       copy(toCString(lines.join("\n"))),
-      copy(toCString(to)),
+      copy(toCString(to ?? "")),
     ]);
     return this.#library.take(translation).split("\n").slice(0, lines.length);
   }
@@ -127,7 +128,7 @@ async function compile(source) {
   }
   const response = await fetch(source);
   if (!response.ok)
-    throw new Error(`${source} gave status ${response.status}. Give its address as \`wasm\`.`);
+    throw new Error(`${source} gave status ${response.status}. Give its URL as \`wasm\`.`);
   return WebAssembly.compile(await response.arrayBuffer());
 }
 

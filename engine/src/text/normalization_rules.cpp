@@ -9,7 +9,7 @@ namespace halfpint {
 namespace {
 
 constexpr int kMaxMatches = 32;  // SentencePiece has room for this many rules that match one text.
-constexpr int kMaxRuleBytes = 256;
+constexpr int kMaxRuleBytes = 256;  // Of what a rule matches, and of what it writes.
 constexpr int kUnsound = kMaxMatches + 1, kUnvisited = -1;
 constexpr uint32_t kNone = UINT32_MAX;
 
@@ -24,7 +24,7 @@ class Trie {
         matches_(first_child_.size(), kUnvisited) {
     for (uint32_t index = 0; index < first_child_.size(); ++index) {
       const uint32_t label = unit(index) & 0xFF, is_value = unit(index) >> 31;
-      if (is_value || !label) continue;
+      if (is_value) continue;
       next_sibling_[index] = first_child_[index ^ label];
       first_child_[index ^ label] = index;
     }
@@ -60,6 +60,10 @@ bool are_sound_rules(std::string_view charsmap) {
   if (charsmap.size() <= 4 || charsmap.back() != '\0') return false;
   const size_t trie_bytes = load<uint32_t>(charsmap.data());
   if (!trie_bytes || trie_bytes % 1024 || trie_bytes >= charsmap.size() - 4) return false;
+  for (size_t start = 4 + trie_bytes, end; start < charsmap.size(); start = end + 1) {
+    end = charsmap.find('\0', start);
+    if (end - start > kMaxRuleBytes) return false;
+  }
   return Trie(charsmap.substr(4, trie_bytes)).most_matches(0, 0) <= kMaxMatches;
 }
 

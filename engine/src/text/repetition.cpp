@@ -67,8 +67,18 @@ std::optional<Span> find_copies(Text text, size_t start) {
   return std::nullopt;
 }
 
+// Shortens runs of three equal letters to two. Those of `VIII` or `www` excuse no loop.
+std::u32string without_short_runs(Text text) {
+  std::u32string kept;
+  for (size_t start = 0, end; start < text.size(); start = end) {
+    end = std::min(text.find_first_not_of(text[start], start), text.size());
+    kept.append(end - start == 3 && text[start] < 0x80 ? 2 : end - start, text[start]);
+  }
+  return kept;
+}
+
 bool repeats_itself(Text source) {
-  const std::u32string text = lowercase(source);
+  const std::u32string text = without_short_runs(lowercase(source));
   for (size_t start = 0; start < text.size(); ++start) {
     if (!is_letter_like(text[start])) continue;
     for (size_t end = start + 1; end <= std::min(text.size(), start + kMaxPhrase); ++end)

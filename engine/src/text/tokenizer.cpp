@@ -15,12 +15,17 @@ namespace {
 
 using Proto = sentencepiece::ModelProto;
 
+constexpr size_t kMaxPieceBytes = 512;  // Building SentencePiece's trie recurses for each byte.
+
 // SentencePiece has room for 64 user-defined pieces that are prefixes of one text. No more than 32
 // can have up to 32 bytes, so it suffices to limit the longer ones.
-bool has_too_many_long_symbols(const Proto& proto) {
-  return std::count_if(proto.pieces().begin(), proto.pieces().end(), [](const auto& piece) {
-           return piece.type() == Proto::SentencePiece::USER_DEFINED && piece.piece().size() > 32;
-         }) > 32;
+bool are_sound_pieces(const Proto& proto) {
+  size_t long_symbols = 0;
+  for (const Proto::SentencePiece& piece : proto.pieces()) {
+    if (piece.piece().size() > kMaxPieceBytes) return false;
+    long_symbols += piece.type() == Proto::SentencePiece::USER_DEFINED && piece.piece().size() > 32;
+  }
+  return long_symbols <= 32;
 }
 
 // This is the engine's own copy of SentencePiece, so a program's other copy still logs.
@@ -42,7 +47,7 @@ Tokenizer::Tokenizer(std::string_view serialized)
                         proto->ParseFromArray(serialized.data(), int(serialized.size())) &&
                         are_sound_rules(proto->normalizer_spec().precompiled_charsmap()) &&
                         are_sound_rules(proto->denormalizer_spec().precompiled_charsmap()) &&
-                        !has_too_many_long_symbols(*proto);
+                        are_sound_pieces(*proto);
   proto->clear_self_test_data();
   if (!is_sound || !processor_->Load(std::move(proto)).ok())
     throw std::invalid_argument("its vocabulary is unreadable");

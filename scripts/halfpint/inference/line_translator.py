@@ -20,6 +20,7 @@ from halfpint.inference.sentence_translator import (
     translate_sentences,
 )
 from halfpint.inference.span_alignment import SpanAligner
+from halfpint.inference.thread_pool import poll
 from halfpint.text.masking import MaskedSentence, candidate_maskings
 from halfpint.text.preprocessing import is_ready, oov_characters, preprocess_line
 from halfpint.text.sentences import Sentence, join_sentences
@@ -49,6 +50,7 @@ class LineTranslator:
         sources = list(lines)
 
         def translate_batch(indices: list[int]) -> list[NBest]:
+            poll()
             return self._translate_lines([sources[index] for index in indices])
 
         return self.engine.map_batches(sources, self.batch_size, translate_batch)

@@ -16,7 +16,6 @@ from halfpint.formats.model_file import FORMAT, ModelFile
 from halfpint.inference.engine import Dtype, Hypothesis, Ids, Result, best_first, max_output_length
 from halfpint.inference.sentence_translator import NBest, SearchOptions, Translation
 from halfpint.inference.thread_pool import is_worker, map_on_threads, poll
-from halfpint.text.sentences import short_language_code
 from halfpint.utils.errors import HalfpintError
 
 EXTENSION = "halfpint.inference._native"
@@ -115,7 +114,7 @@ class NativeEngine:
         """
         n_bests = self._sentence_translator.translate(
             texts,
-            short_language_code(model.target_language),
+            model.target_language,
             model.vocabulary.source_prefix,
             options.beam,
             min(options.batch_size, MAX_CALL_SENTENCES),

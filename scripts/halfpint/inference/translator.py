@@ -10,6 +10,7 @@ from halfpint.formats.model_file import ModelFile
 from halfpint.inference import native
 from halfpint.inference.engine import MAX_BEAM, Dtype, Engine
 from halfpint.inference.line_translator import LineTranslator, Translation
+from halfpint.inference.thread_pool import stopped_at_exit
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.hardware import available_cores
 
@@ -96,7 +97,8 @@ class Translator:
         if batch_size < 1:
             raise HalfpintError(f"the batch size must be at least 1 sentence, not {batch_size}.")
         engine, model = self.engine(beam), self.model_for(to)
-        return LineTranslator(engine, model, batch_size, beam, scores).n_best(lines)
+        with stopped_at_exit():
+            return LineTranslator(engine, model, batch_size, beam, scores).n_best(lines)
 
 
 def build_engine(

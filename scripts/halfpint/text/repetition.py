@@ -16,12 +16,17 @@ _REPETITION = re.compile(
     r"\b([^\W\d_][^\d<>{}%⟦]{3,80}?)(?:[ ,-]+\1\b){2,}|([^\W\d_]{2,12}?)(?:[ ,-]*\2){3,}"
 )
 _SOURCE_REPETITION = re.compile(r"([^\W\d_].{0,80}?)(?:[ ,-]*\1){2}")
+_RUN = re.compile(r"([\x00-\x7f])\1{2,}")
 _WORD = re.compile(rf"(?<![\w-]){LETTER}{{{MIN_STEM_LETTERS},}}(?![\w-])")
 
 
 def has_repetition(hypothesis: str, source: str) -> bool:
     """Return whether the hypothesis repeats itself although the source does not."""
-    return bool(_REPETITION.search(hypothesis)) and not _SOURCE_REPETITION.search(source.lower())
+    if not _REPETITION.search(hypothesis):
+        return False
+    # A run of three letters, as in `VIII` or `www`, excuses no loop.
+    source = _RUN.sub(lambda run: run[0][:2] if len(run[0]) == 3 else run[0], source.lower())
+    return not _SOURCE_REPETITION.search(source)
 
 
 def remove_repetitions(hypothesis: str, source: str, language: str) -> str:
