@@ -25,6 +25,7 @@ void add_x86_kernels(std::vector<Kernel>& kernels) {
   if (!CPU_HAS("avx2") || !CPU_HAS("fma")) return;
   const RowOps* row_ops = &avx2::kRowOps;
   IntegerOps int8{kUnsignedOffset, avx2::quantize_row_split_outliers, avx2::gemm_int8};
+  int8.quantize_for_small_pairs = avx2::quantize_row_for_small_pairs;
   const IntegerOps int4{kNibbleOffset, avx2::quantize_row_for_int4, avx2::gemm_int4, 0.35f};
   kernels.push_back({"avx2", row_ops, avx2::gemm_fp32, int8, nullptr, int4});
 #ifdef HALFPINT_AVX512

@@ -27,36 +27,38 @@ struct Loader {
   Scales scales;
   const Architecture& arch;
   const Backend& backend;
+  bool all_have_small_pairs = true;
 
-  Matrix matrix(const std::string& name, size_t outputs, size_t inputs, bool biased = true) const {
+  Matrix matrix(const std::string& name, size_t outputs, size_t inputs, bool biased = true) {
     Weights weights = read_weights(tensors, name, outputs, inputs, backend.dtype, scales);
+    all_have_small_pairs = all_have_small_pairs && has_small_pairs(weights);
     auto bias =
         biased ? read_floats(tensors, name + ".bias", {outputs}) : std::vector<float>(outputs);
     return {std::move(weights), std::move(bias), backend};
   }
 
-  Linear projection(const std::string& name, bool biased = true) const {
+  Linear projection(const std::string& name, bool biased = true) {
     return Linear(matrix(name, arch.width, arch.width, biased));
   }
 
-  Norm norm(const std::string& sublayer) const {
+  Norm norm(const std::string& sublayer) {
     return {read_floats(tensors, sublayer + ".norm.weight", {arch.width}),
             read_floats(tensors, sublayer + ".norm.bias", {arch.width})};
   }
 
-  Attention attention(const std::string& sublayer) const {
+  Attention attention(const std::string& sublayer) {
     return {projection(sublayer + ".query"), projection(sublayer + ".key"),
             projection(sublayer + ".value"), projection(sublayer + ".output"), norm(sublayer)};
   }
 
-  std::variant<Ssru, Attention> history(const std::string& sublayer) const {
+  std::variant<Ssru, Attention> history(const std::string& sublayer) {
     if (arch.ssru)
       return Ssru{projection(sublayer + ".candidate", false), projection(sublayer + ".gate"),
                   norm(sublayer)};
     return attention(sublayer);
   }
 
-  FeedForward feed_forward(const std::string& sublayer) const {
+  FeedForward feed_forward(const std::string& sublayer) {
     return {Linear(matrix(sublayer + ".expand", arch.feed_forward, arch.width)),
             Linear(matrix(sublayer + ".contract", arch.width, arch.feed_forward)), norm(sublayer)};
   }
@@ -75,7 +77,7 @@ Model::Model(const Architecture& arch, const Tensors& tensors, Scales scales,
       !arch.encoder_layers || !arch.decoder_layers || (arch.is_dag() && arch.ssru))
     throw std::invalid_argument("impossible architecture");
 
-  const Loader load{tensors, scales, arch, backend};
+  Loader load{tensors, scales, arch, backend};
   embedding = load.matrix("embedding", arch.vocab_size, arch.width);
   if (arch.separate_source_embedding)
     source_embedding_ = load.matrix("source_embedding", arch.vocab_size, arch.width, false);
@@ -99,6 +101,8 @@ Model::Model(const Architecture& arch, const Tensors& tensors, Scales scales,
   if (arch.is_dag())
     links = {load.projection("links.query"), load.projection("links.key"),
              Linear(load.matrix("links.gate", arch.heads, arch.width))};
+  if (load.all_have_small_pairs && kernel.int8.quantize_for_small_pairs)
+    backend.quantize = kernel.int8.quantize_for_small_pairs;
 
   positions_.resize_zeroed(kPrecomputedPositions, arch.width);
   for (size_t position = 0; position < kPrecomputedPositions; ++position)

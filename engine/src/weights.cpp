@@ -10,7 +10,6 @@ namespace halfpint {
 namespace {
 
 constexpr int kMaxInt8 = 127, kMaxLevel = 7, kMaxMultiplier = 18;
-constexpr int kPairLimit = 32767 / 254;  // Of two adjacent weights, in a matrix for Bergamot.
 
 template <class Scalar, class IsValid>
 void require_all(const std::vector<Scalar>& values, const std::string& name, IsValid is_valid) {
@@ -50,7 +49,7 @@ void quantize_per_tensor(Weights& matrix) {
       largest_pair = std::max(largest_pair, std::abs(pair[0] + pair[1]));
     }
   const double largest = abs_max(matrix.floats.data(), matrix.floats.size());
-  const auto step = float(std::max(largest / kMaxInt8, double(largest_pair) / (kPairLimit - 1)));
+  const auto step = float(std::max(largest / kMaxInt8, double(largest_pair) / (kSmallPairSum - 1)));
   const float scale = step > 0 ? step : 1;
   for (size_t i = 0; i < matrix.floats.size(); ++i)
     matrix.integers[i] = nearest_integer(matrix.floats[i] / scale, kMaxInt8);
@@ -103,6 +102,17 @@ void read_levels(const Tensors& tensors, const std::string& name, Weights& matri
 }
 
 }  // namespace
+
+bool has_small_pairs(const Weights& matrix) {
+  if (matrix.integers.empty() || !matrix.multipliers.empty()) return false;
+  int largest = 0;
+  for (size_t output = 0; output < matrix.outputs && largest <= kSmallPairSum; ++output) {
+    const int8_t* const row = &matrix.integers[output * matrix.inputs];
+    for (size_t pair = 0; pair < matrix.inputs / 2; ++pair)
+      largest = std::max(largest, row[2 * pair] + row[2 * pair + 1]);
+  }
+  return largest <= kSmallPairSum;
+}
 
 Dtype parse_dtype(const std::string& name) {
   if (name == "fp32") return Dtype::fp32;

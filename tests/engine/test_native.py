@@ -118,9 +118,22 @@ def test_a_shortlist_that_allows_everything_changes_no_bit(kernel, dtype):
     assert actual == expected
 
 
+@pytest.mark.parametrize("pair", [(127, 2), (2, 127), (65, 64), (127, 3)], ids=str)
+def test_weights_with_small_pair_sums_saturate_for_no_input(kernel, pair, monkeypatch):
+    model = replace(random_model(width=64), scales="tensor").binarized()
+    model.tensors["embedding.weight"][::2] = np.tile(pair, 32)
+    larger, smaller = np.arange(127, 63, -4), np.array([1, 3, 4, 5, *range(18, 136, 10)])
+    inputs = np.stack([larger, np.minimum(smaller, larger)], axis=1)
+    model.tensors["decoder.1.feed_forward.norm.weight"][:] = 0
+    model.tensors["decoder.1.feed_forward.norm.bias"][:] = np.r_[inputs, -inputs[:, ::-1]].flat
+    actual = random_log_probs(NativeEngine(model, "int8", 1), count=2)
+    assert actual.tolist() == random_log_probs(portable_engine(model, monkeypatch), 2).tolist()
+
+
 @pytest.mark.parametrize("shape", SHAPES)
-def test_int8_gives_the_same_bits_on_every_kernel(kernel, shape, monkeypatch):
-    model = random_model(**SHAPES[shape])
+@pytest.mark.parametrize("scales", ["row", "tensor"])
+def test_int8_gives_the_same_bits_on_every_kernel(kernel, shape, scales, monkeypatch):
+    model = replace(random_model(**SHAPES[shape]), scales=scales)
     actual = random_log_probs(NativeEngine(model, "int8", 1))
     assert actual.tolist() == random_log_probs(portable_engine(model, monkeypatch)).tolist()
 

@@ -28,6 +28,8 @@ constexpr int32_t kEos = 0, kUnknown = 1;
 
 // x86 multiplies unsigned by signed bytes, so its kernels get this added to every int8 weight.
 constexpr int kUnsignedOffset = 128;
+// In a matrix with one scale, no two adjacent weights add up to more. Bergamot needs that.
+constexpr int kSmallPairSum = 32767 / 254;
 
 // This is added to the probability of every transition in a DAG, so that each path has some.
 constexpr float kMinTransition = 1e-30f;
@@ -112,6 +114,7 @@ struct IntegerOps {
   QuantizeRowFn* quantize = nullptr;
   GemmFn* gemm = nullptr;
   float sparse_threshold = 0.7f;  // The sparse GEMM is faster below this share of nonzero words.
+  QuantizeRowFn* quantize_for_small_pairs = nullptr;  // If it helps that kSmallPairSum holds.
 };
 
 struct Kernel {

@@ -21,6 +21,9 @@ struct Weights {
   std::vector<float> scales;
 };
 
+// Returns whether the matrix has 8 bits, and no adjacent weights add up to over kSmallPairSum.
+bool has_small_pairs(const Weights& matrix);
+
 // Both throw if a tensor is missing, has the wrong type or shape, or holds an impossible value.
 Weights read_weights(const Tensors& tensors, const std::string& layer, size_t outputs,
                      size_t inputs, Dtype dtype, Scales scales);

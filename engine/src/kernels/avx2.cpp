@@ -63,22 +63,35 @@ SparseWord* list_nonzero_vectors(const char* row, size_t words, SparseWord* list
   return list;
 }
 
-// maddubs adds two neighbouring products in 16 bits, and saturates. With weights up to 255, it is
-// exact if the sum of the two inputs is within ±128. About one pair in twenty is not: its second
-// input becomes an outlier, and is multiplied alone. So exact sums cost about a tenth.
-constexpr int16_t kPairLimit = 32767 / 255;
+// maddubs adds two neighbouring products in 16 bits, and saturates. With any weights, it is exact
+// if the sum of the two inputs is within ±128. About one pair in twenty is not: its second input
+// becomes an outlier, and is multiplied alone. So exact sums cost about a tenth.
+inline __m256i can_saturate(__m256i pairs) {
+  return _mm256_cmpgt_epi16(_mm256_abs_epi16(pairs), _mm256_set1_epi16(32767 / 255));
+}
+
+// With kSmallPairSum, far fewer can. The worst weights are the largest, and what it leaves of the
+// sum.
+inline __m256i can_saturate_small_pairs(__m256i bytes) {
+  constexpr int kRest = 2 * kUnsignedOffset + kSmallPairSum - 255;
+  const __m256i first = _mm256_maddubs_epi16(_mm256_set1_epi16(int16_t(kRest << 8 | 255)), bytes);
+  const __m256i second = _mm256_maddubs_epi16(_mm256_set1_epi16(int16_t(255 << 8 | kRest)), bytes);
+  const __m256i worst = _mm256_max_epu16(_mm256_abs_epi16(first), _mm256_abs_epi16(second));
+  return _mm256_cmpeq_epi16(_mm256_max_epu16(worst, _mm256_set1_epi16(32767)), worst);
+}
 
 // Appends the outliers among eight words to the list, and returns the words with those bytes
 // zeroed. `word` is the index of the first word in its row.
-inline __m256i split_outliers(__m256i bytes, __m256i pairs, size_t word, SparseWord*& outliers) {
-  const __m256i can_saturate =
-      _mm256_cmpgt_epi16(_mm256_abs_epi16(pairs), _mm256_set1_epi16(kPairLimit));
-  const __m256i second_bytes = _mm256_slli_epi16(can_saturate, 8);
+inline __m256i split_outliers(__m256i bytes, __m256i is_outlier, size_t word,
+                              SparseWord*& outliers) {
+  const __m256i second_bytes = _mm256_slli_epi16(is_outlier, 8);
   outliers = append_nonzero((Words)_mm256_and_si256(bytes, second_bytes), word, outliers);
   return _mm256_andnot_si256(second_bytes, bytes);
 }
 
-template <bool kSplitOutliers>
+enum class Outliers { none, for_any_weights, for_small_pairs };
+
+template <Outliers kOutliers>
 RowQuantParams quantize(const float* x, size_t width, int8_t* integers, SparseWord* outliers) {
   const float max_abs = abs_max(x, width);
   const auto round = [&](size_t i) {
@@ -92,8 +105,12 @@ RowQuantParams quantize(const float* x, size_t width, int8_t* integers, SparseWo
     __m256i bytes = _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
     const __m256i pairs = _mm256_maddubs_epi16(_mm256_set1_epi8(1), bytes);
     totals += (Words)_mm256_madd_epi16(pairs, _mm256_set1_epi16(-kUnsignedOffset));
-    if constexpr (kSplitOutliers)
-      bytes = split_outliers(bytes, pairs, i / kWordBytes, outliers_end);
+    if constexpr (kOutliers != Outliers::none) {
+      const __m256i is_outlier = kOutliers == Outliers::for_any_weights
+                                     ? can_saturate(pairs)
+                                     : can_saturate_small_pairs(bytes);
+      bytes = split_outliers(bytes, is_outlier, i / kWordBytes, outliers_end);
+    }
     store(bytes, integers + i);
   }
   int32_t compensation = 0;
@@ -104,16 +121,21 @@ RowQuantParams quantize(const float* x, size_t width, int8_t* integers, SparseWo
 }  // namespace
 
 RowQuantParams quantize_row(const float* x, size_t width, int8_t* integers, SparseWord* outliers) {
-  return quantize<false>(x, width, integers, outliers);
+  return quantize<Outliers::none>(x, width, integers, outliers);
 }
 
 RowQuantParams quantize_row_split_outliers(const float* x, size_t width, int8_t* integers,
                                            SparseWord* outliers) {
-  return quantize<true>(x, width, integers, outliers);
+  return quantize<Outliers::for_any_weights>(x, width, integers, outliers);
+}
+
+RowQuantParams quantize_row_for_small_pairs(const float* x, size_t width, int8_t* integers,
+                                            SparseWord* outliers) {
+  return quantize<Outliers::for_small_pairs>(x, width, integers, outliers);
 }
 
 RowQuantParams quantize_row_for_int4(const float* x, size_t width, int8_t* integers, SparseWord*) {
-  const RowQuantParams params = quantize<false>(x, width, integers, nullptr);
+  const RowQuantParams params = quantize<Outliers::none>(x, width, integers, nullptr);
   for (size_t group = 0; group < width / kGroupInputs; ++group) {
     const __m256i pairs = _mm256_maddubs_epi16(_mm256_set1_epi8(kNibbleOffset),
                                                load<__m256i>(integers + group * kGroupInputs));

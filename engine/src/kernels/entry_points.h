@@ -21,7 +21,8 @@ GemmFn gemm_int8;
 
 namespace avx2 {
 extern const RowOps kRowOps;
-QuantizeRowFn quantize_row, quantize_row_split_outliers, quantize_row_for_int4;
+QuantizeRowFn quantize_row, quantize_row_split_outliers, quantize_row_for_small_pairs,
+    quantize_row_for_int4;
 GemmFn gemm_fp32, gemm_int8, gemm_int4;
 }  // namespace avx2
 
