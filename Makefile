@@ -35,6 +35,7 @@ system-packages:
 	.ci/need /usr/include/simde libsimde-dev
 	.ci/need /usr/bin/chromium chromium fonts-dejavu-core
 	command -v pkg-config > /dev/null || .ci/need /usr/bin/pkg-config pkg-config
+	command -v msgfmt > /dev/null || .ci/need /usr/bin/msgfmt gettext
 	command -v rustc > /dev/null || .ci/need /usr/bin/rustc rustc
 
 test-slow: .venv/installed-dev system-packages

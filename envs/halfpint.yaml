@@ -11,6 +11,7 @@ dependencies:
       - jinja2>=3.1
       - langcodes>=3.5
       - lxml>=6
+      - markdown-it-py>=4
       - markupsafe>=2
       - polib>=1.2
       - pooch>=1.9

@@ -245,6 +245,17 @@ def test_a_mutated_file_gives_an_error_or_a_translation(library, tmp_path, kind,
     assert min(outcomes["refused"], outcomes["translated"]) > 10
 
 
+def test_a_vocabulary_that_lacks_its_source_side_is_refused(library, tmp_path):
+    with safetensors.safe_open(
+        FIXTURES / "fuzz/vocabulary-without-source.safetensors", "np"
+    ) as file:
+        vocabulary = file.get_tensor("vocabulary")
+    header, tensors = model_file.FORMAT.read(FIXTURES / "format-4/model.fp32.safetensors")
+    model_file.FORMAT.write(tmp_path / "model", header, tensors | {"vocabulary": vocabulary})
+    with pytest.raises(LibraryError, match="its vocabulary is unreadable"):
+        library.open(tmp_path / "model")
+
+
 def trie_rules(units, replacements=b"x\0"):
     """Return SentencePiece's normalization rules, given the units of their trie by index."""
     leaves = [units.get(index, 1 << 31) for index in range(256)]

@@ -19,7 +19,7 @@ def short_name(path):
 def plain_sentences(path, count=30):
     """Return sentences to which Python does nothing that C does not, given this model."""
     vocabulary = Translator(path).model.vocabulary
-    lines = [*sentences(count), "dog", "the dog", "  the\u00a0dog  "]
+    lines = [*sentences(count), "dog", "the dog", "the \u00a0dog"]
     return [line for line in lines if not vocabulary.unknown_characters(" ".join(line.split()))]
 
 

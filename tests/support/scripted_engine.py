@@ -35,10 +35,12 @@ def ascii_vocabulary():
     return learn_vocabulary([*sentences(300), *[text] * 20], 480, fill=True)
 
 
-def translate_scripted(line, respond=str, language="en", target="de", family="transformer"):
+def translate_scripted(
+    line, respond=str, language="en", target="de", family="transformer", **options
+):
     """Return a line's translation and the engine's inputs. By default the engine copies them."""
     vocabulary = ascii_vocabulary()
     model = SimpleNamespace(vocabulary=vocabulary, source_language=language, target_language=target)
     model.architecture = SimpleNamespace(family=FAMILIES[family], upsample=3 * (family == "dag"))
     engine = ScriptedEngine(respond, vocabulary)
-    return LineTranslator(engine, model, 32).translate([line])[0], engine.inputs
+    return LineTranslator(engine, model, 32, **options).translate([line])[0], engine.inputs

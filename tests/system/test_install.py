@@ -6,10 +6,12 @@ import subprocess
 import venv
 
 import pytest
+import requests
 
 from cluster import cluster
 from helpers import BIN, FIXTURES, ROOT, environment, pairs
 from samples import WRITERS
+from serving import serving
 
 pytestmark = pytest.mark.install
 
@@ -109,6 +111,21 @@ def test_an_install_that_only_translates_has_no_torch_and_is_small(wheel, tmp_pa
     assert not result.stderr
     light.call("python", "-c", "import torch", succeeds=False)
     assert light.size() - empty < 100e6
+
+
+def test_an_install_that_serves_has_no_torch(wheel, tmp_path):
+    light = Installation(tmp_path)
+    light.call("pip", "install", "-r", ROOT / "envs/serve.txt")
+    light.call("pip", "install", "--no-deps", wheel)
+    light.call("python", "-c", "import torch", succeeds=False)
+    (tmp_path / "terms.csv").write_text("dog,Dackel\n")
+    arguments = ["--model", MODEL, "--glossary", tmp_path / "terms.csv"]
+    with serving(*arguments, program=tmp_path / "bin/halfpint") as server:
+        assert "<textarea" in requests.get(server.url, timeout=60).text
+        for name, content in (("a.po", 'msgid "dog"\nmsgstr ""\n'), ("a.md", "# dog")):
+            fields, files = {"source": "en", "target": "de"}, {"file": (name, content)}
+            answer = requests.post(f"{server.url}/translate_file", fields, files=files, timeout=60)
+            assert "Dackel" in requests.get(answer.json()["translatedFileUrl"], timeout=60).text
 
 
 def test_with_no_compiler_it_says_which_engine_it_has_or_lacks(full, tmp_path):

@@ -1,14 +1,16 @@
 """Test `halfpint translate`, and the `Translator` on inputs that are too slow for unit tests."""
 
 import json
+import multiprocessing
 import re
 import select
 import subprocess
 import sys
 
 import pytest
+from xopen import xopen
 
-from halfpint import Translator
+from halfpint import HalfpintError, Translator
 from helpers import (
     BIN,
     DTYPES,
@@ -46,7 +48,11 @@ PROTECTED = {
         "{pi}",
         "{pl}",
     ],
-    "A ⟦0⟧ dog has {n, plural, one {# cat} other {# cats}}.": ["⟦0⟧", "{n, plural, one {# cat}"],
+    "A ⟦0⟧ dog has {n, plural, one {# cat} other {# cats}}.": [
+        "⟦0⟧",
+        "{n, plural, one {",
+        "} other {",
+    ],
 }
 
 
@@ -188,4 +194,66 @@ def test_the_output_never_replaces_the_model(tmp_path):
     random_model().save(tmp_path / "model")
     result = halfpint("translate", "--model", "model", "--output", "./model", cwd=tmp_path)
     assert_one_clear_line(result, "would be lost")
-    assert Translator(tmp_path / "model").translate(["4\n2"]) == ["4 2"]
+    assert Translator(tmp_path / "model").translate(["42"]) == ["42"]
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".xz", ".zst"])
+def test_files_are_compressed_by_their_suffix_and_may_end_lines_in_cr(models, tmp_path, suffix):
+    source, output = (tmp_path / f"{name}.txt{suffix}" for name in ("in", "out"))
+    with xopen(source, "wb") as file:
+        file.write("\r".join(sentences(3)).encode())
+    halfpint("translate", "--model", models["int8"], "--input", source, "--output", output)
+    assert b"\0" in output.read_bytes()
+    with xopen(output, "rt", encoding="utf-8") as file:
+        assert file.read().splitlines() == Translator(models["int8"]).translate(sentences(3))
+
+
+def test_a_bad_byte_late_in_a_file_loses_no_work_and_no_older_output(models, tmp_path):
+    (tmp_path / "in").write_bytes(b"42\n" * 3_000 + b"B\xe4r\n")
+    (tmp_path / "out").write_text("older")
+    arguments = ["--model", models["int8"], "--input", "in", "--output", "out"]
+    result = halfpint("translate", *arguments, cwd=tmp_path)
+    assert_one_clear_line(result, "line 3001", "The first 3,000 lines are in unfinished.out")
+    assert (tmp_path / "unfinished.out").read_text() == "42\n" * 3_000
+    assert (tmp_path / "out").read_text() == "older"
+
+
+def test_a_document_is_known_by_its_suffix_and_a_malformed_one_writes_nothing(models, tmp_path):
+    (tmp_path / "a.html").write_bytes('<meta charset="latin1"><p>é<p>a dog'.encode("latin1"))
+    arguments = ["translate", "--model", models["int8"], "--input", "a.html", "--output"]
+    assert halfpint(*arguments, "good.html", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "good.html").read_bytes().startswith(b'<meta charset="latin1"><p>\xe9<p>')
+    result = halfpint(*arguments, "bad.po", "--format", "po", cwd=tmp_path)
+    assert_one_clear_line(result, "a.html, line 1")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.html", "good.html"]
+
+
+def test_json_output_says_what_came_from_the_memory(models, tmp_path):
+    (tmp_path / "memory.tsv").write_text("en\tde\nThe dog runs.\tDer Hund eilt.\n")
+    (tmp_path / "terms.csv").write_text("en,de\ndog,Köter\n", encoding="utf-8")
+    files = ["--memory", tmp_path / "memory.tsv", "--glossary", tmp_path / "terms.csv"]
+    text = "The dog runs.\nThe dog sleeps.\nThe cat sleeps. The dog runs.\n"
+    result = halfpint(
+        "translate", "--model", models["int8"], *files, "--output-type=json", stdin=text
+    )
+    recalled, made, mixed = map(json.loads, result.stdout.splitlines())
+    assert recalled == {"translation": "Der Hund eilt.", "score": 0, "origin": "memory"}
+    assert (made["origin"], mixed["origin"]) == ("model", "mixed")
+    assert "Köter" in made["translation"]
+    assert mixed["translation"].endswith(" Der Hund eilt.")
+
+
+@pytest.mark.parametrize(
+    ("item", "error"),
+    [(None, TypeError), (b"a", TypeError), ("a" * 1_000_001, HalfpintError)],
+    ids=["None", "bytes", "long"],
+)
+def test_a_bad_item_is_named_by_its_index(models, item, error):
+    with pytest.raises(error, match=r"lines\[1\] is"):
+        Translator(models["int8"]).translate(["A dog.", item])
+
+
+def test_a_translator_can_be_sent_to_other_processes(models):
+    translator, lines = Translator(models["int8"], "bf16", threads=1), sentences(2)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.map(translator.translate, [lines]) == [translator.translate(lines)]

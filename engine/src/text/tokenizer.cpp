@@ -43,7 +43,7 @@ Tokenizer::Tokenizer(std::string_view serialized)
     : processor_(std::make_unique<sentencepiece::SentencePieceProcessor>()) {
   silence_logs();
   auto proto = std::make_unique<Proto>();
-  const bool is_sound = serialized.size() <= INT_MAX &&
+  const bool is_sound = !serialized.empty() && serialized.size() <= INT_MAX &&
                         proto->ParseFromArray(serialized.data(), int(serialized.size())) &&
                         are_sound_rules(proto->normalizer_spec().precompiled_charsmap()) &&
                         are_sound_rules(proto->denormalizer_spec().precompiled_charsmap()) &&

@@ -27,6 +27,7 @@ COMMANDS = {
     "estimate": "predict a run's time, memory and disk",
     "status": "show which stages are done, running or stale",
     **{name: STAGES[name] for name in ("translate", "binarize", "export")},
+    "serve": "serve models over HTTP, with LibreTranslate's API",
     "evaluate": "score models and ready translations on a test set",
     "import": "convert a Marian or Bergamot model to a halfpint model file",
     "inspect": "explain a model file",

@@ -54,6 +54,13 @@ def add_decoding_options(parser: argparse.ArgumentParser, threads: int | None = 
     parser.add_argument("--threads", type=positive, default=threads, metavar="N", help=threads_help)
 
 
+def add_terminology_options(parser: argparse.ArgumentParser, **keys: Any) -> None:
+    glossary_help = "terms and their translations, as TBX or in any corpus format"
+    parser.add_argument("--glossary", type=Path, metavar="FILE", help=glossary_help, **keys)
+    memory_help = "approved translations of whole sentences, in any corpus format"
+    parser.add_argument("--memory", type=Path, metavar="FILE", help=memory_help, **keys)
+
+
 def add_corpus_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("corpus options, for files where detection fails")
     group.add_argument("--columns", nargs=2, metavar=("SOURCE", "TARGET"))

@@ -86,4 +86,4 @@ def _peak_memory_alone(
 def _read_lines(paths: list[Path]) -> Iterator[str]:
     for path in paths:
         with path.open("rb") as file:
-            yield from chain.from_iterable(stream_lines(file.fileno(), str(path)))
+            yield from chain.from_iterable(stream_lines(iter(file.read1, b""), str(path)))

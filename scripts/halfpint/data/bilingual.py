@@ -67,10 +67,11 @@ def read_bilingual(context: ReadContext) -> Iterator[Pair]:
     files = _without_source_catalogues(files, context.languages)
     for file in files:
         try:
-            pairs = (_normalize_pair(pair, file) for pair in _raw_pairs(file, context))
-            yield from refuse_metadata(
-                pairs, file, _OTHER_COLUMNS, or_labels=not context.settings.columns
-            )
+            pairs: Iterator[Pair] = (_normalize_pair(p, file) for p in _raw_pairs(file, context))
+            if not context.holds_terms:
+                or_labels = not context.settings.columns
+                pairs = refuse_metadata(pairs, file, _OTHER_COLUMNS, or_labels=or_labels)
+            yield from pairs
         except MissingSidesError as error:  # An archive may hold a catalogue for each language.
             errors.append(error)
     warn_of_mixed_scripts(context)

@@ -15,10 +15,16 @@ import webencodings
 from xopen import xopen
 
 from halfpint.data import archives
-from halfpint.text.lines import CHUNK_BYTES, MARK_ERRORS, UNDECODABLE, split_lines
+from halfpint.text.lines import (
+    CHUNK_BYTES,
+    COMPRESSED_SUFFIXES,
+    MARK_ERRORS,
+    UNDECODABLE,
+    split_lines,
+    with_lf,
+)
 from halfpint.utils.errors import HalfpintError
 
-COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 MAX_INVALID_SHARE = 0.01  # Of a training file's lines.
 ZIP_ERRORS = (BadZipFile, NotImplementedError, ValueError, OSError)
 _WEB_PAGE = re.compile(r"\s*<(!doctype )?html", re.I)
@@ -88,12 +94,7 @@ class InputFile:
         return chain([first], chunks)
 
     def lines(self) -> Iterator[str]:
-        """Return the lines. CR alone ends one only where most end so, as Mac spreadsheets save."""
-        first = next(chunks := self.text_chunks())
-        chunks = chain([first], chunks)
-        if first.replace("\r\n", "\n").count("\r") > 2 * first.count("\n"):
-            chunks = (chunk.replace("\r", "\n") for chunk in chunks)
-        return chain.from_iterable(split_lines(chunks, str(self)))
+        return chain.from_iterable(split_lines(with_lf(self.text_chunks()), str(self)))
 
     def read_whole(self, max_bytes: float) -> str:
         """Return all the text, for a format that cannot be streamed. Raise on an invalid byte."""

@@ -7,29 +7,42 @@ chooses a mask for each span of a sentence, and unmasking puts the spans back in
 Validation uses this code too, so that a checkpoint is selected on the output that users get.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from halfpint.formats.model_file import ModelFile
 from halfpint.inference.engine import Engine
 from halfpint.inference.native import NativeEngine
-from halfpint.inference.sentence_translator import (
-    NBest,
-    SearchOptions,
-    Translation,
-    translate_sentences,
-)
+from halfpint.inference.sentence_translator import SearchOptions, translate_sentences
 from halfpint.inference.span_alignment import SpanAligner
 from halfpint.inference.thread_pool import poll
+from halfpint.inference.translation import NBest, Recalled, Translation, join_n_bests
+from halfpint.text.framing import match_ending, unframe
+from halfpint.text.glossary import Glossary
+from halfpint.text.icu import parse_message
 from halfpint.text.masking import MaskedSentence, candidate_maskings
-from halfpint.text.preprocessing import is_ready, oov_characters, preprocess_line
+from halfpint.text.preprocessing import clean_line, is_ready, oov_characters, preprocess_line
 from halfpint.text.sentences import Sentence, join_sentences
-from halfpint.text.spans import is_plain
+from halfpint.text.spans import find_declared_code, is_plain
+from halfpint.text.truecasing import capitalize, lowercase_label
 from halfpint.text.unmasking import is_valid, locate_masks, restore_spans, strip_markup
 
-__all__ = ["LineTranslator", "Translation"]
-
 MAX_DAG_TOKENS = 300  # Masks that are spelled in bytes can make a sentence several times as long.
+_MARKER = re.compile(r"</?\d+/?>")  # It stands for a document's inline code.
+
+
+class _Plan(NamedTuple):
+    """A `_Plan` lists a text's sentences, and builds its n-best list from theirs."""
+
+    sentences: list[Sentence]
+    finish: Callable[[Iterator[NBest]], NBest]  # It consumes one item for each sentence.
+
+
+def _join_plans(plans: list[_Plan], join: Callable[[list[str]], str]) -> _Plan:
+    sentences = [sentence for plan in plans for sentence in plan.sentences]
+    return _Plan(sentences, lambda n_bests: join_n_bests([p.finish(n_bests) for p in plans], join))
 
 
 @dataclass(frozen=True)
@@ -41,6 +54,9 @@ class LineTranslator:
     batch_size: int
     beam: int = 1
     scores: bool = False  # Whether greedy search computes scores, which costs a softmax per step.
+    glossary: Glossary | None = None
+    memory: Mapping[str, str] = field(default_factory=dict)  # Approved translations, by source.
+    in_document: bool = False  # Whether the lines are a document's segments, with its markers.
 
     def translate(self, lines: Iterable[str]) -> list[str]:
         return [n_best[0].text for n_best in self.n_best(lines)]
@@ -56,19 +72,66 @@ class LineTranslator:
         return self.engine.map_batches(sources, self.batch_size, translate_batch)
 
     def _translate_lines(self, lines: list[str]) -> list[NBest]:
-        language, vocabulary = self.model.source_language, self.model.vocabulary
-        split = {  # A ready line skips this, as it is a sentence and has no spans.
-            line: preprocess_line(line, language, vocabulary)
-            for line in lines
-            if self.beam > 1 or not is_ready(line, vocabulary)
+        vocabulary, glossary = self.model.vocabulary, self.glossary
+        plans = {  # A ready line needs none, as it is a sentence and has no spans.
+            line: self._plan(line)
+            for line in dict.fromkeys(lines)
+            if self.beam > 1
+            or not is_ready(line, vocabulary)
+            or line in self.memory
+            or (glossary and glossary.find_terms(line))
         }
-        ready = [line for line in dict.fromkeys(lines) if line not in split]
-        sentences = [sentence for parts in split.values() for sentence in parts if sentence.text]
+        ready = [line for line in dict.fromkeys(lines) if line not in plans]
         outputs = self._search(ready) if ready else {}
-        by_line = {line: _strip_markup(outputs[line], line) for line in ready}
-        n_bests = iter(self._translate_sentences(sentences) if sentences else ())
-        by_line |= {line: _join_line(line, parts, n_bests) for line, parts in split.items()}
+        by_line = {line: self._end_like(line, _strip_markup(outputs[line], line)) for line in ready}
+        if plans:
+            sentences = [sentence for plan in plans.values() for sentence in plan.sentences]
+            n_bests = iter(self._translate_sentences(sentences))
+            by_line |= {line: plan.finish(n_bests) for line, plan in plans.items()}
         return [by_line[line] for line in lines]
+
+    def _plan(self, line: str) -> _Plan:
+        """Decide which sentences of a line the model must translate."""
+        language, vocabulary = self.model.source_language, self.model.vocabulary
+        text = clean_line(line, vocabulary)
+        if recalled := self._recall(text):
+            return _Plan([], lambda _: recalled)
+        if "{" in text and (message := parse_message(text)):
+            return _join_plans(list(map(self._plan, message.parts)), message.join)
+
+        frame = unframe(text, language, vocabulary)
+        terms = self.glossary.find_terms(frame.text) if self.glossary else []
+        if recalled := self._recall(frame.text):
+            return _Plan(
+                [], lambda _: join_n_bests([recalled], lambda texts: frame.restore(*texts))
+            )
+        text = frame.text if terms else lowercase_label(frame.text, vocabulary)
+        sentences = preprocess_line(text, language, vocabulary, terms)
+        if not terms and not any(sentence.text for sentence in sentences):
+            return _Plan([], lambda _: [Translation(" ".join(line.splitlines()), 0.0)])
+
+        def join(translations: list[str]) -> str:
+            joined = join_sentences(sentences, translations)
+            for start, end in find_declared_code(line):  # Its spaces are not ours to normalize.
+                joined = joined.replace(clean_line(line[start:end], vocabulary), line[start:end], 1)
+            return frame.restore(joined if text[0] == frame.text[0] else capitalize(joined))
+
+        return _join_plans(list(map(self._plan_sentence, sentences)), join)
+
+    def _plan_sentence(self, sentence: Sentence) -> _Plan:
+        known = self._recall(sentence.text) if sentence.text else [Translation("", 0.0)]
+        if known:
+            return _Plan([], lambda _: known)
+        return _Plan([sentence], lambda n_bests: self._end_like(sentence.text, next(n_bests)))
+
+    def _end_like(self, source: str, n_best: NBest) -> NBest:
+        """Drop the full stop that a model adds to a document's heading or label."""
+        if not self.in_document:
+            return n_best
+        return [Translation(match_ending(text, source), score) for text, score in n_best]
+
+    def _recall(self, source: str) -> NBest:
+        return [Recalled(self.memory[source], 0.0)] if source in self.memory else []
 
     def _translate_sentences(self, sentences: list[Sentence]) -> list[NBest]:
         """Return an n-best list per sentence, trying its maskings until the model keeps its masks.
@@ -108,6 +171,8 @@ class LineTranslator:
         """Return the maskings to try. A DAG skips very long ones, as its time grows so steeply."""
         vocabulary = self.model.vocabulary
         *maskings, fallback = candidate_maskings(sentence, vocabulary)
+        if self.in_document and all(_MARKER.fullmatch(span.text) for span in sentence.spans):
+            return [fallback]  # A model has seen no such tags, and masks make it split words badly.
         if self.model.architecture.upsample:
             maskings = [m for m in maskings if len(vocabulary.encode(m.text)) <= MAX_DAG_TOKENS]
         return [*maskings, fallback]
@@ -148,23 +213,3 @@ def _strip_markup(n_best: NBest, source: str) -> NBest:
     if len(n_best) == 1 and is_plain(n_best[0].text):
         return n_best
     return [Translation(strip_markup(text) or source, score) for text, score in n_best]
-
-
-def _join_line(line: str, sentences: list[Sentence], n_bests: Iterator[NBest]) -> NBest:
-    """Return a line's n-best list, whose entry n joins entry n of each of its sentences.
-
-    This consumes one item of `n_bests` for each sentence that has text.
-    """
-    by_sentence = [next(n_bests) if sentence.text else [] for sentence in sentences]
-    if not any(by_sentence):
-        return [Translation(" ".join(line.splitlines()), 0.0)]
-    has_one_hypothesis = len(sentences) == 1 and len(by_sentence[0]) == 1
-    if has_one_hypothesis and not (sentences[0].prefix or sentences[0].suffix):
-        return by_sentence[0]
-    by_text: dict[str, Translation] = {}  # Different tokens can spell the same text.
-    for n in range(max(map(len, by_sentence))):
-        parts = [n_best[min(n, len(n_best) - 1)] if n_best else None for n_best in by_sentence]
-        text = join_sentences(sentences, [part.text if part else "" for part in parts])
-        scores = [part.score for part in parts if part]
-        by_text.setdefault(text, Translation(text, sum(scores) / len(scores)))
-    return list(by_text.values())

@@ -14,8 +14,9 @@ import numpy as np
 
 from halfpint.formats.model_file import FORMAT, ModelFile
 from halfpint.inference.engine import Dtype, Hypothesis, Ids, Result, best_first, max_output_length
-from halfpint.inference.sentence_translator import NBest, SearchOptions, Translation
+from halfpint.inference.sentence_translator import SearchOptions
 from halfpint.inference.thread_pool import is_worker, map_on_threads, poll
+from halfpint.inference.translation import NBest, Translation
 from halfpint.utils.errors import HalfpintError
 
 EXTENSION = "halfpint.inference._native"

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.vocabulary import Vocabulary
 from halfpint.inference.engine import Engine, Ids
+from halfpint.inference.translation import NBest, Translation
 from halfpint.text.normalize import normalize
 from halfpint.text.repetition import has_repeated_tokens, is_very_short, remove_repetitions
 from halfpint.text.sentences import short_language_code
@@ -22,16 +23,6 @@ class SearchOptions(NamedTuple):
     batch_size: int
     beam: int
     scores: bool  # Whether greedy search computes scores.
-
-
-class Translation(NamedTuple):
-    """A `Translation` is the output text for a line or sentence, with the model's score."""
-
-    text: str
-    score: float  # The mean log-probability per token, or 0 for a line that was passed through.
-
-
-NBest = list[Translation]  # The best translation comes first.
 
 
 def translate_sentences(

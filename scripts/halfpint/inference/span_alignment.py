@@ -101,7 +101,8 @@ class SpanAligner:
                 tokens = slice(bisect_right(token_ends, start), bisect_left(token_ends, end) + 1)
                 drops[start, end] = sum(baseline[tokens]) - sum(log_probs[tokens])
             if drops:
-                self._links[source_word] = max(drops.items(), key=lambda link: link[1])
+                count = len(_WORD.findall(self._masked.text, *source_word))
+                self._links[source_word] = _best_phrase(drops, count)
 
     def _translated_mask(self, index: int) -> Range | None:
         """Return the unclaimed word that translates a span's mask, as `zwei` does `2`, if any."""
@@ -124,3 +125,17 @@ class SpanAligner:
         """Return the ranges of the aligned and spurious spans that overlap a target word."""
         claimed = [*filter(None, self._ranges), *(span.range for span in self._spurious)]
         return [(start, end) for start, end in claimed if start < word[1] and word[0] < end]
+
+
+def _best_phrase(drops: dict[Range, float], max_words: int) -> tuple[Range, float]:
+    """Return the word that drops most, and its drop. Neighbours that drop much may join it."""
+    words, scores = list(drops), [*drops.values(), 0]  # The last is also the one before the first.
+    first = last = scores.index(best := max(drops.values()))
+    while (
+        last - first + 1 < max_words
+        and max(scores[first - 1], scores[last + 1]) > MIN_ALIGNMENT_SCORE
+    ):
+        first, last = (
+            (first - 1, last) if scores[first - 1] > scores[last + 1] else (first, last + 1)
+        )
+    return (words[first][0], words[last][1]), best

@@ -1,16 +1,24 @@
 """Provide `Translator`, the public Python API, and build the engine that it runs on."""
 
+import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import cast, get_args
+from pkgutil import resolve_name
+from typing import Any, cast, get_args
 
-from halfpint.formats.model_file import ModelFile
+from halfpint import documents
+from halfpint.documents.parts import Languages, render, texts_of
+from halfpint.formats.model_file import MULTIPLE, ModelFile
 from halfpint.inference import native
 from halfpint.inference.engine import MAX_BEAM, Dtype, Engine
-from halfpint.inference.line_translator import LineTranslator, Translation
+from halfpint.inference.line_translator import LineTranslator
 from halfpint.inference.thread_pool import stopped_at_exit
+from halfpint.inference.translation import NBest, Translation, join_n_bests
+from halfpint.text.layout import Block, has_layout, split_blocks
+from halfpint.text.lines import MAX_LINE_CHARACTERS
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.hardware import available_cores
 
@@ -22,6 +30,8 @@ class Translator:
     `engine` is native, torch, or auto: native where it is built.
     `threads` defaults to the cores that this process may use.
     `shortlist=False` searches the whole vocabulary, even if the model has a shortlist.
+    `glossary` is a file of terms, which come out as it says.
+    `memory` is a translation memory, whose sentences come back as it has them.
 
     A model with several target languages needs `to`, such as `to="de"`, in each call.
     """
@@ -34,6 +44,8 @@ class Translator:
         threads: int | None = None,
         *,
         shortlist: bool = True,
+        glossary: str | os.PathLike[str] | None = None,
+        memory: str | os.PathLike[str] | None = None,
     ) -> None:
         if dtype not in ("auto", *get_args(Dtype)):
             is_fp16 = dtype in ("float16", "fp16", "half")
@@ -50,14 +62,48 @@ class Translator:
         self.threads = threads or available_cores()
         model = self.model if shortlist else replace(self.model, shortlist=None)
         self._engine = build_engine(model, self.dtype, engine, self.threads)
+        self._files = {"glossary": glossary, "memory": memory}
+        self._resources_by_target: dict[str | None, dict[str, Any]] = {}
+        if self.model.target_language != MULTIPLE:
+            self.resources_for(None)  # A bad file is refused now.
+        files = {name: file and Path(file).absolute() for name, file in self._files.items()}
+        self._reopen = partial(
+            type(self), self.path.absolute(), dtype, engine, threads, shortlist=shortlist, **files
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the arguments, so that another process opens the same files."""
+        return self._reopen, ()
 
     def translate(
-        self, lines: Iterable[str], batch_size: int = 32, beam: int = 1, to: str | None = None
+        self,
+        lines: Iterable[str],
+        batch_size: int = 32,
+        beam: int = 1,
+        to: str | None = None,
+        format: str = "text",
     ) -> list[str]:
-        """Return one translation per line, in order. `batch_size` counts sentences."""
-        return [
-            n_best[0].text for n_best in self._n_best(lines, batch_size, beam, to, scores=False)
-        ]
+        """Return one translation per item, in order. `batch_size` counts sentences.
+
+        With a `format` other than text, such as html, each item is a document.
+        """
+        if format != "text":
+            texts = {f"lines[{i}]": text for i, text in enumerate(_check_texts(lines, math.inf))}
+            return self.translate_documents(texts, format, batch_size, beam, to)
+        n_bests = self._n_best(lines, batch_size, beam, to, scores=False)
+        return [n_best[0].text for n_best in n_bests]
+
+    def translate_documents(
+        self, texts: Mapping[Any, str], format: str, batch_size: int, beam: int, to: str | None
+    ) -> list[str]:
+        """Translate documents of one format. Their keys name them in errors."""
+        model = self.model_for(to)
+        languages = Languages(model.source_language, model.target_language)
+        parsed = [documents.parse(text, format, languages, name) for name, text in texts.items()]
+        segments = [text for parts in parsed for text in texts_of(parts)]
+        n_bests = self._n_best(segments, batch_size, beam, to, scores=False, in_document=True)
+        translations = (n_best[0].text for n_best in n_bests)
+        return [render(parts, translations) for parts in parsed]
 
     def translate_with_scores(
         self, lines: Iterable[str], batch_size: int = 32, beam: int = 1, to: str | None = None
@@ -89,16 +135,57 @@ class Translator:
                 raise HalfpintError(f"{self.path} {error}. {remedy}.") from None
         return self._models_by_target[to]
 
+    def resources_for(self, to: str | None) -> dict[str, Any]:
+        """Return the glossary and the memory, if there are any, read for this target language."""
+        if to not in self._resources_by_target:
+            model = self.model_for(to)
+            languages = model.source_language, model.target_language
+            self._resources_by_target[to] = {
+                # The readers load slowly, and an install that only translates lacks them.
+                name: resolve_name(f"halfpint.data.terminology:read_{name}")(Path(file), languages)
+                for name, file in self._files.items()
+                if file
+            }
+        return self._resources_by_target[to]
+
     def _n_best(
-        self, lines: Iterable[str], batch_size: int, beam: int, to: str | None, *, scores: bool
-    ) -> list[list[Translation]]:
-        if isinstance(lines, str):
-            raise TypeError("translate takes a list of lines, not one string")
+        self, lines: Iterable[str], batch_size: int, beam: int, to: str | None, **options: Any
+    ) -> list[NBest]:
         if batch_size < 1:
             raise HalfpintError(f"the batch size must be at least 1 sentence, not {batch_size}.")
+        texts = _check_texts(lines)
         engine, model = self.engine(beam), self.model_for(to)
+        translator = LineTranslator(
+            engine, model, batch_size, beam, **options, **self.resources_for(to)
+        )
         with stopped_at_exit():
-            return LineTranslator(engine, model, batch_size, beam, scores).n_best(lines)
+            if not any(map(has_layout, texts)):
+                return translator.n_best(texts)
+            layouts = [list(split_blocks(text)) for text in texts]
+            n_bests = iter(translator.n_best(block.text for blocks in layouts for block in blocks))
+        return [
+            join_n_bests([next(n_bests) for _ in blocks], partial(_lay_out, blocks))
+            for blocks in layouts
+        ]
+
+
+def _check_texts(lines: Iterable[str], max_characters: float = MAX_LINE_CHARACTERS) -> list[str]:
+    if isinstance(lines, str):
+        raise TypeError("translate takes a list of lines, not one string")
+    texts = list(lines)
+    for index, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise TypeError(f"lines[{index}] is {type(text).__name__}, and must be str")
+        if len(text) > max_characters:
+            raise HalfpintError(
+                f"lines[{index}] is longer than {MAX_LINE_CHARACTERS:,} characters. Give one "
+                "sentence or paragraph an item."
+            )
+    return texts
+
+
+def _lay_out(blocks: list[Block], translations: list[str]) -> str:
+    return "".join(map(Block.wrap, blocks, translations))
 
 
 def build_engine(

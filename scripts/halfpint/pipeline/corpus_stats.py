@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 from halfpint.config.corpora import GeneratedCorpus, TextFile
 from halfpint.config.data import MAX_SHARDS, Data
 from halfpint.data.download import cache_folder
-from halfpint.data.input_file import COMPRESSED_SUFFIXES
 from halfpint.data.weights import read_weight_runs, training_size, weighted_size
 from halfpint.formats import layout
 from halfpint.formats.layout import Role
+from halfpint.text.lines import COMPRESSED_SUFFIXES
 from halfpint.utils.files import read_json, size_of
 
 PACKED_SUFFIXES = (*COMPRESSED_SUFFIXES, ".zip", ".tgz", ".xlsx", ".ods", ".parquet")

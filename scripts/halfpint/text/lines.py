@@ -1,14 +1,14 @@
-"""Split a stream of text into lines. Only LF ends a line, and a CR before it is dropped."""
+"""Split a stream of text into lines. LF ends a line, and a CR before it is dropped."""
 
 import codecs
-import os
 from collections.abc import Iterable, Iterator
-from functools import partial
+from itertools import chain
 
 from halfpint.utils.errors import HalfpintError
 
 MAX_LINE_CHARACTERS = 1_000_000
 CHUNK_BYTES = 1 << 17
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
 # `errors=MARK_ERRORS` decodes invalid bytes as UNDECODABLE, which valid text never contains.
 UNDECODABLE = "\udcff"
@@ -33,11 +33,18 @@ def split_lines(chunks: Iterable[str], origin: str) -> Iterator[list[str]]:
         yield [unfinished.removesuffix("\r")]
 
 
-def stream_lines(descriptor: int, origin: str) -> Iterator[list[str]]:
-    """Yield UTF-8 lines as they arrive: thousands at a time from a file, one from a slow pipe."""
-    chunks = iter(partial(os.read, descriptor, CHUNK_BYTES), b"")
+def with_lf(chunks: Iterator[str]) -> Iterator[str]:
+    """Turn CR into LF, if most lines of the first chunk end in CR alone, as old Macs save them."""
+    first = next(chunks, "")
+    ends_in_cr = first.replace("\r\n", "\n")[:-1].count("\r") > 2 * first.count("\n")
+    for chunk in chain([first], chunks):
+        yield chunk.replace("\r", "\n") if ends_in_cr else chunk
+
+
+def stream_lines(chunks: Iterable[bytes], origin: str) -> Iterator[list[str]]:
+    """Yield the UTF-8 lines that each chunk completes, up to the first invalid byte."""
     line_count = 0
-    for lines in split_lines(codecs.iterdecode(chunks, "utf-8-sig", MARK_ERRORS), origin):
+    for lines in split_lines(with_lf(codecs.iterdecode(chunks, "utf-8-sig", MARK_ERRORS)), origin):
         valid_count = next((i for i, line in enumerate(lines) if UNDECODABLE in line), len(lines))
         yield lines[:valid_count]
         line_count += valid_count

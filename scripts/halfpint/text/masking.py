@@ -11,15 +11,18 @@ A masking chooses a mask for each span. `Send <b>%s</b> 2 of 417 files.` is trie
 A model file does not record which of these its model has learned, so `unmasking` checks each.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from halfpint.formats.vocabulary import PLACEHOLDERS, Vocabulary
 from halfpint.text.sentences import Sentence
-from halfpint.text.spans import NON_WORD, Span
+from halfpint.text.spans import NON_WORD, UNSPACED, Span
 
 MAX_MASK_CHARACTERS = 300  # For all of a sentence's masks together. No model copies more.
 BRACKET_PAIRS = ('""', "''", "`'", "``", "“”", "‘’", "„“", "«»", "»«", "()", "[]", "<>")
+
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 class MaskedSentence(NamedTuple):
@@ -35,7 +38,8 @@ def mask_spans(sentence: Sentence, mask_texts: Sequence[str]) -> MaskedSentence:
     text, masks = sentence.gaps[0].lstrip(), []
     for span, mask, gap in zip(sentence.spans, mask_texts, sentence.gaps[1:], strict=True):
         masks.append(Span(len(text), len(text) + len(mask), mask, span.kind))
-        text += mask
+        is_between_words = text[-1:].isalpha() and gap[:1].isalpha() and span.kind != "tag"
+        text += mask or (" " if is_between_words and not _UNSPACED.match(gap) else "")
         text += gap.lstrip() if text[-1:] in ("", " ") else gap
     return MaskedSentence(sentence, text.rstrip(), masks)
 
@@ -53,11 +57,17 @@ def candidate_maskings(sentence: Sentence, vocabulary: Vocabulary) -> list[Maske
         candidates.append(with_placeholders(keep=_is_small_number))
     # Text that a model cannot copy derails it, so the fallback leaves the spans out.
     widened = _widen_spans_to_brackets(sentence)
-    fallback = tuple(span.text if _is_small_number(span) else "" for span in widened.spans)
+    # A term stays, so that the model writes something for it, which the target term then replaces.
+    fallback = tuple(
+        span.text if span.target or _is_small_number(span) else "" for span in widened.spans
+    )
+    has_terms = any(span.target for span in sentence.spans)  # Those may be right as they are.
     maskings = [
         mask_spans(sentence, masks)
         for masks in dict.fromkeys(candidates)
-        if masks != fallback and all(masks) and sum(map(len, masks)) <= MAX_MASK_CHARACTERS
+        if (masks != fallback or has_terms)
+        and all(masks)
+        and sum(map(len, masks)) <= MAX_MASK_CHARACTERS
     ]
     return [*maskings, mask_spans(widened, fallback)]
 
@@ -74,7 +84,11 @@ def _widen_spans_to_brackets(sentence: Sentence) -> Sentence:
         start = span.start - (len(before) - len(before.rstrip())) - 1
         end = span.end + (len(after) - len(after.lstrip())) + 1
         is_enclosed = before.rstrip()[-1:] + after.lstrip()[:1] in BRACKET_PAIRS
-        if is_enclosed and span.kind not in NON_WORD and (not spans or spans[-1].end <= start):
+        if (
+            is_enclosed
+            and span.kind not in (*NON_WORD, "term")
+            and (not spans or spans[-1].end <= start)
+        ):
             span = Span(start, end, sentence.text[start:end], span.kind)
         spans.append(span)
     return sentence._replace(spans=spans)

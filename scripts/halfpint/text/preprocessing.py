@@ -1,20 +1,27 @@
 """Turn a user's line into sentences that look like the model's training data."""
 
 import re
+from collections.abc import Sequence, Set
 from functools import partial
 
 from halfpint.formats.vocabulary import Vocabulary
 from halfpint.text.normalize import has_letters, normalize
+from halfpint.text.numbers import UNIT
 from halfpint.text.sentences import Sentence, split_sentences
-from halfpint.text.spans import is_plain, unescape_letters
+from halfpint.text.spans import SOFT_HYPHEN, Span, add_terms, find_spans, is_plain, unescape_letters
 from halfpint.text.truecasing import lowercase_oov_capitals, truecase
 
 MAX_SENTENCE_TOKENS = 200
 MAX_TOKENS_PER_CHARACTER = 5  # Four byte pieces, and the word-boundary piece.
 APOSTROPHE = "’"  # If the vocabulary lacks it, it becomes `'`: as a span it would split its word.
+CURLY_QUOTES = "“”„«»"  # If it lacks one, all become `"`, so that they stay in pairs.
+# These only say where a line may break. A vocabulary for Khmer may have the second.
+INVISIBLE = SOFT_HYPHEN + "\u200b\u2060"
 
-# Plain ASCII words, one space apart, of which one starts in lower case.
-_READY = re.compile(r"""(?=(?:.*? )??[a-z])(?:[A-Za-z,'"()-]++ )*+[A-Za-z,'"()-]++[.!?:]?""")
+_WORD = r"[A-Za-z][a-z'-]*+"
+# This is four or more plain ASCII words, one space apart, of which one starts in lower case.
+_READY = re.compile(rf"(?=(?:.*? )??[a-z])(?:{_WORD},? ){{3,}}+{_WORD}[.!?:]?")
+_UNIT = re.compile(rf"(?<=\d) ?({UNIT})")
 
 
 def is_ready(line: str, vocabulary: Vocabulary) -> bool:
@@ -23,25 +30,58 @@ def is_ready(line: str, vocabulary: Vocabulary) -> bool:
     return is_short and bool(_READY.fullmatch(line)) and not vocabulary.unknown_characters(line)
 
 
-def preprocess_line(line: str, language: str, vocabulary: Vocabulary) -> list[Sentence]:
-    """Normalize a line, split it into sentences, find their spans, and truecase them."""
+def clean_line(line: str, vocabulary: Vocabulary) -> str:
+    """Normalize a line, and remove the entities and invisible characters that split its words."""
+    line = unescape_letters(normalize(line))
+    if not line.isprintable():
+        for character in INVISIBLE:
+            if character == SOFT_HYPHEN or vocabulary.unknown_characters(character):
+                line = line.replace(character, "")
+        line = normalize(line)
+    return line
+
+
+def preprocess_line(
+    line: str, language: str, vocabulary: Vocabulary, terms: Sequence[Span] = ()
+) -> list[Sentence]:
+    """Split a clean line into sentences, find their spans, and truecase them.
+
+    `terms` are the glossary's, in this line.
+    """
     if not has_letters(line):
         return []  # From `***` or `42`, a model hallucinates a sentence.
-    line = unescape_letters(normalize(line))
-    if vocabulary.unknown_characters(line):
-        line = lowercase_oov_capitals(line, vocabulary)
-    elif is_plain(line) and not _is_too_long(line, vocabulary):
+    if unknown := vocabulary.unknown_characters(line):
+        lowered = lowercase_oov_capitals(line, vocabulary)
+        line = lowered if len(lowered) == len(line) else line  # The terms keep their offsets.
+    elif not terms and is_plain(line) and not _is_too_long(line, vocabulary):
         return [truecase(Sentence(line, []), vocabulary)]
-    is_too_long = partial(_is_too_long, vocabulary=vocabulary)
-    sentences = split_sentences(line, language, oov_characters(line, vocabulary), is_too_long)
-    if APOSTROPHE in vocabulary.unknown_characters(line):
-        sentences = [part.map_prose(lambda gap: gap.replace(APOSTROPHE, "'")) for part in sentences]
+    spans = find_spans(line, oov_characters(line, vocabulary))
+    if terms:
+        spans = add_terms(
+            spans, [term._replace(text=line[term.start : term.end]) for term in terms]
+        )
+    sentences = split_sentences(line, language, spans, partial(_is_too_long, vocabulary=vocabulary))
+    if plain := _plain_punctuation(unknown, vocabulary):
+        table = str.maketrans(plain)
+        sentences = [part.map_prose(lambda gap: gap.translate(table)) for part in sentences]
     return [truecase(sentence, vocabulary) for sentence in sentences]
 
 
 def oov_characters(text: str, vocabulary: Vocabulary) -> set[str]:
-    """Return the text's out-of-vocabulary (OOV) characters, which become spans and are copied."""
-    return vocabulary.unknown_characters(text) - {APOSTROPHE}
+    """Return the text's out-of-vocabulary (OOV) characters and units, which are copied as spans."""
+    unknown = vocabulary.unknown_characters(text)
+    if not unknown.isdisjoint(CURLY_QUOTES):
+        unknown.update(CURLY_QUOTES)
+    units = {unit for unit in set(_UNIT.findall(text)) if len(vocabulary.encode(unit)) > 1}
+    return (unknown - _plain_punctuation(unknown, vocabulary).keys()) | units
+
+
+def _plain_punctuation(unknown: Set[str], vocabulary: Vocabulary) -> dict[str, str]:
+    """Return the ASCII marks that replace those which the vocabulary lacks."""
+    plain = {APOSTROPHE: "'"} if APOSTROPHE in unknown else {}
+    if not unknown.isdisjoint(CURLY_QUOTES) and not vocabulary.unknown_characters('"'):
+        plain |= dict.fromkeys(CURLY_QUOTES, '"')
+    return plain
 
 
 def _is_too_long(text: str, vocabulary: Vocabulary) -> bool:

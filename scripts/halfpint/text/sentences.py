@@ -5,7 +5,7 @@ A span is text that must be copied unchanged, such as a tag, URL or number: see 
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from typing import NamedTuple
 from sentencex import segment
 
 from halfpint.text.normalize import has_letters
-from halfpint.text.spans import NON_WORD, UNSPACED, Span, find_spans, pair_tags
+from halfpint.text.spans import NON_WORD, UNSPACED, Span, pair_tags
 
 # These languages write an ordinal with a full stop, as in `im 3. Stock`.
 DOTTED_ORDINALS = frozenset("bs cs da de et fi hr hu is lv nb nn no pl sk sl sr tr".split())  # noqa: SIM905
@@ -25,7 +25,11 @@ FULL_WIDTH_ENDS = tuple("。！？」』")  # No space follows these.
 _ORDINAL = re.compile(r"(?<![\d.,:])\d{1,3}\. $")
 _AMBIGUOUS_END = re.compile(r"""(?:\b\w{1,3}\.|\.\.|[…"'”’»)]) $""")
 _BLOCK_TAG = re.compile(r"</?(?:p|br|hr|div|li|[uod]l|d[td]|t[rdh]|h[1-6]|title)[\s/>]|\\n", re.I)
-_ENDS_UNSPACED = re.compile(f"[{UNSPACED}\u3000-\u303f\uff00-\uffef][”’]?$")
+# sentencex knows these full stops, of Khmer, Burmese and other scripts, only for some languages.
+_OTHER_ENDS = re.compile(r"[។៕။።։۔।॥]++(?![ល”’»)]) ?")
+# Japanese goes on after a quotation, with a particle.
+_CORNER_QUOTATION = re.compile(r"[「『][^「『」』]{0,200}+[」』][ぁ-ゖ、]?")
+_ENDS_UNSPACED = re.compile(f'[{UNSPACED}\u3000-\u303f\uff00-\uffef][”’"]?$')
 # A sentence that is too long is cut at the first of these that it has.
 _BREAKS = [re.compile(regex) for regex in (r"[.!?] |[。！？]", r"[,;:] |[，；、]", " ", ".")]
 
@@ -59,10 +63,10 @@ class Sentence(NamedTuple):
 
 
 def split_sentences(
-    line: str, language: str, oov: Set[str], is_too_long: Callable[[str], bool]
+    line: str, language: str, spans: list[Span], is_too_long: Callable[[str], bool]
 ) -> list[Sentence]:
     """Split a normalized line, losing no text, at sentence ends, block tags and length limits."""
-    spans, code = find_spans(line, oov), short_language_code(language)
+    code = short_language_code(language)
     if code in PERCENT_FIRST:
         spans = list(map(_percentage_as_number, spans))
     starts = [span.start for span in spans]
@@ -82,6 +86,8 @@ def split_sentences(
             yield sentence
 
     cuts = {cut for cut in _candidate_boundaries(line, code) if _ends_sentence(line, cut, code)}
+    cuts |= {end.end() for end in _OTHER_ENDS.finditer(line)}
+    cuts -= {cut for quote in _CORNER_QUOTATION.finditer(line) for cut in range(*quote.span())[1:]}
     cuts |= {span.start for span in spans if span.kind == "tag" and _BLOCK_TAG.match(span.text)}
     edges = sorted({0, *filter(is_outside_spans, cuts), len(line)})
     return [sentence for start, end in pairwise(edges) for sentence in split_to_fit(start, end)]
@@ -96,7 +102,7 @@ def join_sentences(sentences: Iterable[Sentence], translations: Iterable[str]) -
             suffix = suffix.rstrip()
         elif not suffix and _ENDS_UNSPACED.search(sentence.text[-2:]):
             suffix = "" if _ENDS_UNSPACED.search(translation[-2:]) else " "
-        if suffix[:1] in ("?", "!", "."):  # It is out of vocabulary, so the model did not see it.
+        if suffix[:1] in tuple("?!.:;,…"):  # It is out of vocabulary, so the model did not see it.
             translation = translation.removesuffix(".")
         parts += [sentence.prefix, translation, suffix]
     return "".join(parts).strip()
@@ -153,7 +159,9 @@ def _cut_near_middle(line: str, start: int, end: int, can_cut: Callable[[int], b
 def strip_outer_tags(text: str, spans: list[Span]) -> Sentence:
     """Return a sentence whose leading and trailing tags and symbols are its prefix and suffix."""
     if not has_letters(Sentence(text, spans).prose):
-        return Sentence("", [], prefix=text)
+        gaps = Sentence(text, spans).gaps
+        parts = (gap + span.output for gap, span in zip(gaps, spans, strict=False))
+        return Sentence("", [], prefix="".join(parts) + gaps[-1])
     first, last = 0, len(spans)  # The sentence keeps spans[first:last] and text[start:end].
     start, end = 0, len(text)
     for span in spans:

@@ -1,21 +1,26 @@
 """Find the spans of a text: the parts that a translation must copy unchanged.
 
-A span is a tag (`<b>`), a placeholder piece of the vocabulary (`⟦0⟧`), a link, a program's
-placeholder (`%s`, `{city}`), a name (a code such as `MP3`, or a word with out-of-vocabulary
-characters), a number, or a symbol (any other out-of-vocabulary character, such as an emoji).
+A span is declared code (`<code>ls</code>`), a tag (`<b>`), a placeholder piece of the vocabulary
+(`⟦0⟧`), a link, a program's placeholder (`%s`, `{city}`), a name (a code word such as `MP3` or
+`--force`, or a word with out-of-vocabulary characters), a number, or a symbol (any other
+out-of-vocabulary character, such as an emoji). A glossary's term is a span that is replaced.
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Set
 from html import unescape
 from typing import Literal, NamedTuple, cast, get_args
 
-from halfpint.text.numbers import NUMBER
+from halfpint.text.code import CODE_HINT, CODE_WORD, DECLARED_CODE
+from halfpint.text.numbers import NUMBER, UNIT
 
-Kind = Literal["tag", "piece", "link", "placeholder", "name", "number", "symbol"]  # By priority.
+# These are in the order of their priority.
+Kind = Literal["code", "tag", "piece", "link", "placeholder", "term", "name", "number", "symbol"]
 NON_WORD: tuple[Kind, ...] = ("tag", "symbol")  # A sentence is grammatical without these.
-MARKUP: tuple[Kind, ...] = ("tag", "piece", "link", "placeholder")  # An extra one does harm.
+MARKUP: tuple[Kind, ...] = ("code", "tag", "piece", "link", "placeholder")  # An extra one harms.
 
+SOFT_HYPHEN = "\xad"
 # These scripts, such as Thai, kana and Han, put no spaces between words. LETTER excludes them.
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
 LETTER = rf"[^\W\d_{UNSPACED}]"
@@ -24,12 +29,15 @@ _IN_LINK = rf"[^\s<>\"“”«»()\[\]{UNSPACED}\u3000-\u303f\uff00-\uffef]"
 _LINK_PART = rf"(?:{_IN_LINK}|\({_IN_LINK}*+\)|\[{_IN_LINK}*+\])"
 _LINK_END = r"(?<![.,;:!?'’])"
 _IN_TAG = r"""(?:="[^"]{0,2000}+"|='[^']{0,2000}+'|[^<>])"""
+_LINK_TARGET = r"""\((?:[^\s()]|\([^\s()]{0,200}+\)){1,2000}+(?: "[^"]{0,200}+")?\)"""
 _PATTERNS: dict[Kind, list[str]] = {
+    "code": DECLARED_CODE,
     "tag": [
         rf"</?(?:[A-Za-z][\w:.-]*+|\d+)(?:(?=[\s=]){_IN_TAG}{{0,2000}}+)?/?>",
         r"<!--.{0,2000}?-->",
         r"\[/?(?:b|i|u|s|url|color|code|quote)(?:=[^\[\]]{1,2000}+)?\]",
         r"\\[nt]",
+        rf"!?\[(?=[^\[\]]{{1,500}}+\]{_LINK_TARGET})|\]{_LINK_TARGET}",  # Markdown's links.
     ],
     "piece": [r"⟦\w+⟧"],
     "link": [
@@ -42,20 +50,32 @@ _PATTERNS: dict[Kind, list[str]] = {
     ],
     "placeholder": [
         r"[$#%]?\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\}",
-        r"%[A-Z_]{3,}+%",
+        r"%[A-Z_]{3,}+%|(?<![\w%])%(?![hl]*[a-z]_|[hlz]+[a-z]%)[A-Za-z][a-z_]{2,}+%(?![A-Za-z])",
+        r"%(?:\d+\$)?#@\w++@|<%.{1,500}?%>|(?<![^\s(\"'>]):[a-z]\w++",  # Apple, ERB and Laravel.
         r"(?<!\d)%(?:\d+\$|\(\w+\)|<\w+>)?[-+#']*+[\d*]*+(?:\.[\d*]+)?(?:hh|ll|[hlLzj])?[A-Za-z@]",
         r"%[sd](?![A-Za-z])",  # These may follow a digit, but not in `50%discount`.
+        r"\$t\([\w.:-]++\)|\$[A-Za-z_]\w*+\$",  # i18next and Chrome.
         r"%%|%\d+|\$[A-Za-z_][A-Za-z_0-9]*|&#?[A-Za-z0-9]{2,32};",
     ],
-    "name": [rf"(?<!{_ALPHANUMERIC})[A-Za-z_]++\d[A-Za-z0-9_]*"],
+    "name": [CODE_WORD, rf"(?<!{_ALPHANUMERIC})[A-Za-z_]++\d[A-Za-z0-9_]*"],
     "number": [rf"(?:(?<![^\s(=])[-−+]?\.?)?(?:{NUMBER})"],
 }
-_SPAN = re.compile("|".join(f"(?P<{kind}>{'|'.join(forms)})" for kind, forms in _PATTERNS.items()))
+
+
+def _compile(patterns: dict[Kind, list[str]]) -> re.Pattern[str]:
+    groups = (f"(?P<{kind}>{'|'.join(forms)})" for kind, forms in patterns.items() if forms)
+    return re.compile("|".join(groups))
+
+
+_SPAN = _compile(_PATTERNS)
+_DECLARED_CODE = re.compile("|".join(DECLARED_CODE), re.DOTALL)
+_CODE_HINT = re.compile(CODE_HINT)
+_UNIT = re.compile(rf" ?({UNIT})")
 _PLAIN = re.compile(r"""[A-Za-z ,'"()\xc0-\u0373\u0386-\u052f‘-„-]*+[.!?:]?""")
 _WORD_OR_SYMBOL = re.compile(rf"{_ALPHANUMERIC}+|\S")
 _CONNECTOR = re.compile(r"[-.,:/_=]?")
 _POSITIONAL = re.compile(r"%[^$({<%]*[A-Za-z@]")
-_TAG_NAME = re.compile(r"[<\[](/?)([\w:.-]+)")
+_TAG_NAME = re.compile(r"[<\[]/?([\w:.-]+)")
 
 
 class Span(NamedTuple):
@@ -65,6 +85,16 @@ class Span(NamedTuple):
     end: int
     text: str
     kind: Kind
+    target: str = ""  # A term's translation.
+
+    @property
+    def output(self) -> str:
+        """Return what the translation must have for it."""
+        return self.target or self.text
+
+    @property
+    def is_closing(self) -> bool:
+        return self.text.startswith(("</", "[/", "]"))
 
     @property
     def range(self) -> tuple[int, int]:
@@ -81,7 +111,7 @@ class Span(NamedTuple):
         return self.text[:1] == "%" and self.text[1:].isdecimal()
 
     def shift(self, offset: int) -> "Span":
-        return Span(self.start + offset, self.end + offset, self.text, self.kind)
+        return Span(self.start + offset, self.end + offset, self.text, self.kind, self.target)
 
     def neighbours(self, text: str) -> tuple[str, str]:
         """Return the characters just before and after the span. At an edge, one is empty."""
@@ -95,21 +125,26 @@ class Span(NamedTuple):
 
 def is_plain(text: str) -> bool:
     """Return whether the text is clearly one sentence with no span. This is the fast path."""
-    return bool(_PLAIN.fullmatch(text))
+    return bool(_PLAIN.fullmatch(text)) and not _CODE_HINT.search(text)
 
 
 def find_spans(text: str, oov: Set[str] = frozenset()) -> list[Span]:
-    """Return the text's spans in order. `oov` holds the out-of-vocabulary characters."""
+    """Return the text's spans in order. `oov` holds the characters and units that a model lacks."""
     if not oov and is_plain(text):
         return []
     spans: list[Span] = []
     for span in _unmerged_spans(text, oov):
+        if spans and span.start < spans[-1].end:  # It is a unit, which its number has taken in.
+            continue
+        unit = _UNIT.match(text, span.end) if oov and span.kind == "number" else None
+        if unit and unit[1] in oov:
+            span = Span(span.start, unit.end(), "", "name")
         if spans and _should_merge(spans[-1], span, text):
             previous = spans.pop()
             kind = min(previous.kind, span.kind, key=get_args(Kind).index)
             span = Span(previous.start, span.end, "", kind)  # The text is sliced once, below.
         spans.append(span)
-    return [Span(start, end, text[start:end], kind) for start, end, _, kind in spans]
+    return [Span(start, end, text[start:end], kind) for start, end, _, kind, _ in spans]
 
 
 def find_markup(text: str) -> list[Span]:
@@ -117,12 +152,31 @@ def find_markup(text: str) -> list[Span]:
     return [span for span in find_spans(text) if span.kind in MARKUP and not span.may_be_percentage]
 
 
+def find_declared_code(text: str) -> list[tuple[int, int]]:
+    return [match.span() for match in _DECLARED_CODE.finditer(text)]
+
+
+def add_terms(spans: list[Span], terms: list[Span]) -> list[Span]:
+    """Merge terms into the spans. A term may cover names and numbers, but not markup or a part."""
+    starts, ends = [span.start for span in spans], [span.end for span in spans]
+    dropped, kept = set(), []
+    for term in terms:
+        covered = spans[bisect_right(ends, term.start) : bisect_left(starts, term.end)]
+        if all(s.kind not in MARKUP and term.start <= s.start < s.end <= term.end for s in covered):
+            kept.append(term)
+            dropped.update(covered)
+    return sorted([*kept, *(span for span in spans if span not in dropped)])
+
+
 def unescape_letters(text: str) -> str:
-    """Decode entities that are part of a word, such as `&eacute;`, but none in a tag or link."""
+    """Decode entities in or between words, such as `&eacute;`, but none in a tag or link."""
 
     def decode(match: re.Match[str]) -> str:
         character = unescape(match[0]) if match[0][0] == "&" else ""
-        in_word = character in ("'", "’") and text[match.end() : match.end() + 1].isalpha()
+        before, after = text[match.start() - 1 : match.start()], text[match.end() : match.end() + 1]
+        if character.isspace() and before.isalpha() and after.isalpha():
+            return " "
+        in_word = character in ("'", "’", SOFT_HYPHEN) and after.isalpha()
         return character if character.isalpha() or in_word else match[0]
 
     return _SPAN.sub(decode, text) if "&" in text else text
@@ -139,12 +193,15 @@ def pair_tags(spans: list[Span]) -> dict[int, int]:
     partners = {}
     open_by_name: dict[str, list[int]] = {}
     for index, span in enumerate(spans):
-        if span.kind == "tag" and (tag := _TAG_NAME.match(span.text)):
-            is_closing, open_tags = bool(tag[1]), open_by_name.setdefault(tag[2].lower(), [])
-            if is_closing and open_tags:
+        if span.kind != "tag":
+            continue
+        is_link = span.text in ("[", "![") or span.text[0] == "]"
+        if (tag := _TAG_NAME.match(span.text)) or is_link:
+            open_tags = open_by_name.setdefault(tag[1].lower() if tag else "[", [])
+            if span.is_closing and open_tags:
                 partners[index] = open_tags.pop()
                 partners[partners[index]] = index
-            elif not (is_closing or span.text.endswith("/>")):
+            elif not (span.is_closing or span.text.endswith("/>")):
                 open_tags.append(index)
     return partners
 
@@ -168,6 +225,6 @@ def _unmerged_spans(text: str, oov: Set[str]) -> Iterator[Span]:
 def _should_merge(first: Span, second: Span, text: str) -> bool:
     """Return whether two spans form one, as in `%s:%d`, `2024-05-01` or an emoji's skin tone."""
     kinds, gap = {first.kind, second.kind}, text[first.end : second.start]
-    if kinds & {"tag", "piece"}:
+    if kinds & {"code", "tag", "piece"}:
         return False
     return not gap if "symbol" in kinds else bool(_CONNECTOR.fullmatch(gap))

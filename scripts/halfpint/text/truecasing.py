@@ -8,6 +8,7 @@ from halfpint.text.spans import LETTER, find_spans
 
 MIN_ALL_CAPS_LETTERS = 5  # A shorter word may be an abbreviation.
 MIN_TITLE_WORDS = 4  # Fewer capitalized words may be a name.
+MAX_LABEL_CHARACTERS = 60
 MAX_COMMON_WORD_TOKENS = 2  # A word with more tokens is rare.
 LOWERCASE_BONUS = 3  # In nats. A common word owes its capitalized form to sentence starts.
 NAME_BONUS = 3  # In nats. A rare word in a title may be a name.
@@ -42,6 +43,28 @@ def truecase(sentence: Sentence, vocabulary: Vocabulary) -> Sentence:
     if vocabulary.unknown_characters(first):
         return recased
     return recased._replace(text=first + recased.text[1:])
+
+
+def lowercase_label(text: str, vocabulary: Vocabulary) -> str:
+    """Lowercase a short label's words that the vocabulary knows better so, as in `Red Car`."""
+
+    def recase(word: re.Match[str]) -> str:
+        lower = word[0].lower()
+        tokens = len(vocabulary.encode(lower))
+        is_common = tokens <= MAX_COMMON_WORD_TOKENS and tokens < len(vocabulary.encode(word[0]))
+        return lower if len(lower) > 1 and word[0].istitle() and is_common else word[0]
+
+    spaces = text.count(" ")
+    is_sentence = spaces >= MIN_TITLE_WORDS - 1 or (spaces and text.endswith(tuple(".!?")))
+    if is_sentence or len(text) > MAX_LABEL_CHARACTERS:
+        return text
+    return Sentence(text, find_spans(text)).map_prose(lambda gap: _WORD.sub(recase, gap)).text
+
+
+def capitalize(text: str) -> str:
+    """Give a label's translation its capital back, unless it starts with a span."""
+    starts_with_span = any(span.start == 0 for span in find_spans(text))
+    return text if starts_with_span else text[:1].upper() + text[1:]
 
 
 def lowercase_oov_capitals(line: str, vocabulary: Vocabulary) -> str:

@@ -40,7 +40,11 @@ def locate_masks(masked: MaskedSentence, hypothesis: str, oov: Set[str]) -> Alig
     `oov` holds the out-of-vocabulary characters by which the sentence's spans were found.
     """
     unmatched = find_spans(hypothesis, oov)
-    ranges = [_pop_exact_copy(mask, unmatched) for mask in masked.masks]
+    term_ranges = _locate_terms(masked, hypothesis, unmatched)
+    ranges = [
+        term_ranges[index] if index in term_ranges else _pop_exact_copy(mask, unmatched)
+        for index, mask in enumerate(masked.masks)
+    ]
     if not unmatched:
         return AlignedHypothesis(hypothesis, ranges, [])
     markup, numbers = _split_markup_and_numbers(unmatched, masked.sentence)
@@ -53,6 +57,9 @@ def locate_masks(masked: MaskedSentence, hypothesis: str, oov: Set[str]) -> Alig
                 reformatted.add(index)
             else:
                 missing.append(index)
+        elif span.kind == "name" and mask.text[:1].isdecimal() and not ranges[index]:
+            number = mask._replace(text=find_numbers(mask.text)[0][0])  # It has lost its unit.
+            ranges[index] = _pop_exact_copy(number, numbers)
 
     if len(missing) == len(numbers) == 1:  # With more, a garbled copy would be ambiguous.
         index, copy = missing[0], numbers[0]
@@ -107,6 +114,29 @@ def strip_markup(hypothesis: str) -> str:
     return restore_spans(Sentence("", []), AlignedHypothesis(hypothesis, [], markup))
 
 
+def _locate_terms(
+    masked: MaskedSentence, hypothesis: str, candidates: list[Span]
+) -> dict[int, Range | None]:
+    """Find the target of each term that the model saw, and remove the candidates that it covers."""
+    ranges: dict[int, Range | None] = {}
+    for index, (span, mask) in enumerate(zip(masked.sentence.spans, masked.masks, strict=True)):
+        if not span.target or mask.text != span.text:
+            continue
+        ranges[index], start = None, -1
+        while not ranges[index] and (start := hypothesis.find(span.target, start + 1)) >= 0:
+            end = start + len(span.target)
+            edges = hypothesis[start - 1 : start], hypothesis[end : end + 1]
+            covered = [other for other in candidates if other.start < end and start < other.end]
+            is_free = all(
+                end <= taken[0] or taken[1] <= start for taken in ranges.values() if taken
+            )
+            is_whole = all(start <= other.start and other.end <= end for other in covered)
+            if is_free and is_whole and not any(map(_is_word_character, edges)):
+                ranges[index] = start, end
+                candidates[:] = [other for other in candidates if other not in covered]
+    return ranges
+
+
 def _pop_exact_copy(mask: Span, candidates: list[Span]) -> Range | None:
     """Remove the first candidate that has the mask's text, and return its range."""
     texts = [span.text for span in candidates]
@@ -143,7 +173,7 @@ def _pop_reformatted_copy(number: str, candidates: list[Span], hypothesis: str) 
 def _join_non_word(before: str, span: Span, after: str, source: str) -> str:
     """Join the three parts, so that a tag or symbol touches a word where it did in `source`."""
     left, right = span.neighbours(source)
-    is_closing = span.text.startswith(("</", "[/"))
+    is_closing = span.is_closing
     if left.strip() and (is_closing or not right.isalnum()):  # Attach it to the word before.
         if before.endswith(" ") and after[:1].isalnum():
             after = f" {after}"
@@ -173,7 +203,7 @@ def _join_word(before: str, span: Span, after: str, source: str, *, is_inserted:
     needs_space = _starts_new_word(after) and not has_suffix
     if needs_space or span.would_absorb(after[:_LOOKAHEAD_CHARACTERS]):
         after = f" {after}"
-    return before + span.text + after
+    return before + span.output + after
 
 
 def _is_word_character(character: str) -> bool:

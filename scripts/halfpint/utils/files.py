@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+from halfpint.utils.errors import HalfpintError
 from halfpint.utils.locks import is_locked
 
 _PARTIAL_SUFFIX = ".partial"
@@ -24,8 +25,13 @@ def partial_path(path: Path) -> Path:
 
 
 @contextmanager
-def atomic_write(path: Path, old: Path | None = None) -> Iterator[IO[bytes]]:
-    """Write to a temporary file, and rename it once synced. The previous file moves to `old`."""
+def atomic_write(
+    path: Path, old: Path | None = None, unfinished: Path | None = None
+) -> Iterator[IO[bytes]]:
+    """Write to a temporary file, and rename it once synced. The previous file moves to `old`.
+
+    If the writer raises a `HalfpintError`, anything that it has written moves to `unfinished`.
+    """
     if str(path.parent) in ("/dev", "/dev/fd") or (path.exists() and not path.is_file()):
         # A rename would replace /dev/null, a pipe, or the file behind /dev/stdout.
         with path.open("ab") as stream:
@@ -42,6 +48,10 @@ def atomic_write(path: Path, old: Path | None = None) -> Iterator[IO[bytes]]:
             if old and path.exists():
                 path.replace(old)
             partial.replace(path)
+    except HalfpintError:
+        if unfinished and partial.stat().st_size:
+            partial.replace(unfinished)
+        raise
     except OSError as error:
         if error.errno and not error.filename:  # A failed write names no file.
             error.filename = str(path)

@@ -7,7 +7,7 @@ from scripted_engine import ascii_vocabulary
 
 
 def test_an_ordinary_sentence_is_ready():
-    assert is_ready("A dog (a big one) runs, doesn't it?", ascii_vocabulary())
+    assert is_ready("A big dog runs, doesn't it?", ascii_vocabulary())
 
 
 @settings(max_examples=300)

@@ -3,6 +3,7 @@
 import pytest
 
 from halfpint.text.preprocessing import MAX_SENTENCE_TOKENS
+from halfpint.text.sentences import split_sentences
 from helpers import sentences
 from scripted_engine import ascii_vocabulary, translate_scripted
 
@@ -38,3 +39,12 @@ def test_a_very_long_sentence_is_translated_whole_in_parts(line):
     assert translation == line
     assert len(inputs) > 1
     assert max(len(ascii_vocabulary().encode(text)) for text in inputs) <= MAX_SENTENCE_TOKENS
+
+
+@pytest.mark.parametrize(
+    ("language", "parts"),
+    [("ja", ["彼は「はい。そう。」と言った。", "次です。"]), ("km", ["ខ្ញុំទៅ។", "គាត់មក។"])],
+)
+def test_other_scripts_are_cut_at_their_own_ends_and_outside_quotations(language, parts):
+    split = split_sentences("".join(parts), language, [], is_too_long=lambda _: False)
+    assert [sentence.text for sentence in split] == parts

@@ -1,0 +1,1 @@
+"""Serve models over HTTP, with LibreTranslate's API."""
