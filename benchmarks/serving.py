@@ -12,7 +12,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator
-from itertools import cycle, islice
+from itertools import cycle, islice, takewhile
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -57,7 +57,7 @@ async def run_clients(port: int, requests: Iterator[bytes]) -> None:
 async def run_beside(port: int, document: bytes, requests: list[bytes]) -> list[list[float]]:
     """Return the document's seconds, and those of the short requests that are sent meanwhile."""
     long = asyncio.create_task(run_client(port, iter([document])))
-    meanwhile = iter(lambda waiting=cycle(requests): None if long.done() else next(waiting), None)
+    meanwhile = takewhile(lambda _: not long.done(), cycle(requests))
     return await asyncio.gather(long, run_client(port, meanwhile))
 
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kLogitRows = 24;  // The logits of this many vertices stay in the cache.
 // A thread must get this many multiply-adds and vertices to be worth starting.
-constexpr size_t kMinPartOperations = 12'000'000, kMinPartVertices = 12;
+constexpr size_t kMinPartOperations = 3'000'000, kMinPartVertices = 8;
 
 Range share_of(size_t total, size_t index, size_t parts) {
   const size_t first = total * index / parts;

@@ -94,7 +94,7 @@ def test_a_file_is_translated_and_fetched(server, translator):
     assert download.headers["Content-Disposition"].endswith("b.de.po")
     assert requests.get(f"{server.url}/download_file/guess/a.po", timeout=60).status_code == 404
     for name, content, cause in (
-        ("a.po", "\nmsgid", "line 2"),
+        ("a.po", "\nmsgid", "a.po, line 2"),
         ("a.docx", "", ".xliff"),
         ("a.txt", b"\xff", "utf-8"),
     ):
@@ -114,7 +114,7 @@ def test_a_file_is_translated_and_fetched(server, translator):
         ({"q": ["a", None]}, 400, "q:"),
         ({"q": "\ud800"}, 400, "Invalid request"),
         ({"format": "pdf"}, 400, "format:"),
-        ({"alternatives": 99}, 400, "alternatives:"),
+        ({"alternatives": -1}, 400, "alternatives:"),
         ({"q": "<p>a<!--", "format": "html"}, 400, "never closed"),
         ({"q": "a" * 500_001}, 413, "500,000 characters"),
         ({"q": [""] * 10_001}, 413, "10,000 texts"),

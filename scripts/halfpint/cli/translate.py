@@ -46,6 +46,9 @@ def main(argv: list[str]) -> None:
         memory=args.memory,
     )
     protect_model(args.model, args.output)
+    for path in filter(None, (args.glossary, args.memory)):
+        if args.output and args.output.exists() and args.output.samefile(path):
+            raise HalfpintError(f"{path} would be lost. Choose another --output.")
     translator.engine(args.beam)  # These two refuse bad options before any input is read.
     translator.resources_for(args.to)
     if args.engine == "auto" and not native.is_built():

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 
-from halfpint.documents.parts import Segment, Slot
+from halfpint.documents.parts import Slot
+from halfpint.documents.segment import Segment
 from halfpint.text.spans import MARKUP, find_spans
 
 _PRINTF = (
@@ -32,13 +33,13 @@ def message_slot(escaped: str, flags: list[str]) -> Slot:
     """
     formats = [flag for flag in flags if flag.endswith("-format") and not flag.startswith("no-")]
     names = ["brace" if "brace" in flag else flag.partition("-")[0] for flag in formats]
-    syntaxes = [_SYNTAXES.get(name, (_PRINTF, "%")) for name in names]
+    syntaxes = dict.fromkeys(_SYNTAXES.get(name, (_PRINTF, "%")) for name in names)
     directive = re.compile("|".join(pattern for pattern, _ in syntaxes) or "(?!)")
     signs = "".join(signs for _, signs in syntaxes)
-    wanted = directive.findall(escaped)
+    wanted, prose = directive.findall(escaped), directive.sub("", escaped)
 
     segment = Segment()
-    markup = "\n".join(span.text for span in find_spans(escaped) if span.kind in MARKUP)
+    markup = "\n".join({span.text for span in find_spans(escaped) if span.kind in MARKUP})
     pieces = re.split(rf"(\\[ntr\\\"]|{_RARE_ESCAPE}|{directive.pattern})", escaped)
     for index, piece in enumerate(pieces):
         # A model that learnt from catalogues does best with the directives that it knows.
@@ -54,11 +55,11 @@ def message_slot(escaped: str, flags: list[str]) -> Slot:
 
         def repair(match: re.Match[str]) -> str:
             if not missing[match[0]]:  # The model wrote this sign.
-                return match[0] if match[0] in escaped and not match[1] else match[0].strip(signs)
+                return match[0] if match[0] in prose else match[0].strip(signs)
             missing[match[0]] -= 1
             return match[0] if _NUMBERED.match(match[0]) else next(in_order)
 
-        pattern = f"({directive.pattern})|[{re.escape(signs)}]" if signs else "(?!)"
+        pattern = f"{directive.pattern}|[{re.escape(signs)}]" if signs else "(?!)"
         translation = re.sub(pattern, repair, slot.fill(translations))
         return translation if Counter(directive.findall(translation)) == Counter(wanted) else ""
 

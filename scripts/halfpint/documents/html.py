@@ -12,11 +12,12 @@ from halfpint.documents.parts import (
     Languages,
     MalformedError,
     Part,
-    Segment,
     Slot,
+    line_at,
     splice,
     transform,
 )
+from halfpint.documents.segment import Segment
 from halfpint.text.normalize import has_letters
 
 VOID = frozenset("area base br col embed hr img input link meta source track wbr".split())  # noqa: SIM905
@@ -29,9 +30,13 @@ INLINE = INLINE_CODE | frozenset(
 ENDED_BY_A_SIBLING = frozenset("dd dt li option p td th tr".split())  # noqa: SIM905
 TEXT_ATTRIBUTES = ("alt", "title", "placeholder", "aria-label")
 
+# This is the code of PHP, ERB, Jinja and the like, which need not be valid HTML.
+TEMPLATE = r"<\?(?:php|=).{0,2000}?\?>|<%.{0,2000}?%>|\{\{.{0,500}?\}\}+|\{%.{0,500}?%\}"
+
 _Kind = Literal["start", "empty", "end", "text", "other"]
 
 _ATTRIBUTE = re.compile(r"""([^\s"'<>/=]++)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]++))?""")
+_TEMPLATE = re.compile(f"({TEMPLATE})", re.DOTALL)
 _KEPT_SPACES = re.compile(r"((?<!\w)\xa0++|\xa0++(?!\w))")  # Not those between words.
 
 
@@ -49,7 +54,7 @@ class _Tokenizer(HTMLParser):
         super().__init__()
         self._line_starts = [0, 0, *(newline.end() for newline in re.finditer("\n", text))]
         self.tokens: list[_Token] = []
-        self.feed(text)
+        self.feed(_blank_templates(text))
         if re.match(r"<[A-Za-z!/?]", self.rawdata) and not self.cdata_elem:
             raise MalformedError(self.getpos()[0], "a tag or comment is never closed. Correct it.")
         self.close()
@@ -76,12 +81,21 @@ class _Tokenizer(HTMLParser):
     handle_decl = handle_pi = unknown_decl = handle_comment  # type: ignore[assignment]
 
 
+def _blank_templates(text: str) -> str:
+    """Return the text with underscores for its template code. Offsets and lines stay the same."""
+    return _TEMPLATE.sub(lambda code: re.sub(".", "_", code[0]), text)
+
+
 def _is_protected(attributes: dict[str, str | None]) -> bool:
     classes = (attributes.get("class") or "").split()
     return (attributes.get("translate") or "").lower() == "no" or "notranslate" in classes
 
 
 def parse(text: str, languages: Languages) -> list[Part]:
+    if huge := re.search(r"&#\d{100}", text):  # Python refuses to convert such a number.
+        raise MalformedError(
+            line_at(text, huge.start()), "no character has this number. Correct it."
+        )
     try:
         tokens = [*_Tokenizer(text).tokens, _Token("other", len(text))]
     except AssertionError as error:  # The parser says so of a broken `<![`.
@@ -141,11 +155,7 @@ def _run_to_part(run: list[tuple[_Token, str]], languages: Languages) -> Part:
         parts = _tag_parts(token, raw, languages) if is_tag else [raw]
         unchanged += parts
         if token.kind == "text":
-            for index, piece in enumerate(_KEPT_SPACES.split(unescape(raw))):
-                if index % 2:
-                    segment.add_code("mark", "&nbsp;" * len(piece))
-                else:
-                    segment.add_text(piece)
+            _add_text(segment, raw)
         elif token.kind in ("start", "end"):
             segment.add_code("open" if token.kind == "start" else "close", *parts, pair=token.name)
         else:
@@ -155,13 +165,30 @@ def _run_to_part(run: list[tuple[_Token, str]], languages: Languages) -> Part:
     return segment.to_slot(partial(escape, quote=False), collapse=True)
 
 
+def _add_text(segment: Segment, raw: str) -> None:
+    for index, piece in enumerate(_TEMPLATE.split(raw)):
+        if index % 2:
+            segment.add_code("word" if piece.startswith(("{{", "<%=", "<?=")) else "mark", piece)
+            continue
+        for place, text in enumerate(_KEPT_SPACES.split(unescape(piece))):
+            if place % 2:
+                segment.add_code("mark", "&nbsp;" * len(text))
+            else:
+                segment.add_text(text)
+
+
 def _tag_parts(token: _Token, raw: str, languages: Languages) -> list[Part]:
     """Return a start tag, with a slot for each attribute that a reader sees."""
     edits: list[tuple[int, int, Part]] = []
-    for attribute in _ATTRIBUTE.finditer(raw, len(token.name) + 1):
+    blanked = _blank_templates(raw)
+    for attribute in _ATTRIBUTE.finditer(blanked, len(token.name) + 1):
         name, value = attribute[1].lower(), attribute[2] or ""
         value = unescape(value[1:-1] if value[:1] in ("'", '"') else value)
-        if name in TEXT_ATTRIBUTES and has_letters(value):
+        if (
+            name in TEXT_ATTRIBUTES
+            and has_letters(value)
+            and raw.startswith(attribute[0], attribute.start())
+        ):
             edits.append((*attribute.span(2), Slot([value], lambda texts: f'"{escape(texts[0])}"')))
         elif (
             token.name == "html"

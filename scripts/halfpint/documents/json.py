@@ -7,6 +7,8 @@ from functools import partial
 from halfpint.documents.parts import Languages, MalformedError, Part, Slot, splice
 from halfpint.text.normalize import has_letters
 
+CHROME_KEYS = {"message", "description", "placeholders"}
+
 _TOKEN = re.compile(r'(?P<string>"(?:[^"\\]++|\\.)*+")(?P<colon>\s*:)?|[{}\[\]]')
 
 
@@ -18,7 +20,10 @@ def parse(text: str, languages: Languages) -> list[Part]:
     except RecursionError:
         raise MalformedError(1, "its values are nested too deeply. Flatten it.") from None
     entries = content.values() if isinstance(content, dict) else [None]
-    is_for_chrome = all(isinstance(entry, dict) and "message" in entry for entry in entries)
+    is_for_chrome = all(
+        isinstance(entry, dict) and "message" in entry and entry.keys() <= CHROME_KEYS
+        for entry in entries
+    )
 
     edits: list[tuple[int, int, Part]] = []
     keys = [""]  # The latest in each container that is open.

@@ -11,16 +11,25 @@ from markdown_it import MarkdownIt
 from markdown_it.common.utils import normalizeReference
 
 from halfpint.documents import html
-from halfpint.documents.parts import Languages, MalformedError, Part, Segment, splice, transform
+from halfpint.documents.parts import Languages, MalformedError, Part, splice, transform
+from halfpint.documents.segment import Segment
+from halfpint.text.code import DECLARED_CODE
 from halfpint.text.layout import Block
 
-_FRONT_MATTER = re.compile(r"(---|\+\+\+)\r?\n\w+ ?[:=].*?\n\1[ \t]*(?:\r?\n|\Z)", re.DOTALL)
+MAX_LABEL = 1_000  # CommonMark allows fewer characters.
+
+_FRONT_MATTER = re.compile(
+    r"(---|\+\+\+)[ \t]*+[\r\n].*?(?<=[\r\n])(?:\1|\.\.\.)[ \t]*+(?![^\r\n])", re.S
+)
+# These lines are alerts and directives, which are no part of the paragraph that they touch.
+_OWN_LINE = re.compile(r"\[![A-Z]++\]\Z|:::|!!! ")
 _TARGET = r"\((?:[^()]|\([^()]{0,200}+\)){0,2000}+\)|\[[^\[\]]{0,200}+\]"
 _INLINE = re.compile(
     r"(?P<escape>\\[!-/:-@\[-`{-~]|&#?\w{1,32};)"
-    r"|(?P<word>(?<!`)(?P<ticks>`++).{1,2000}?(?<!`)(?P=ticks)(?!`)|<[\w.+-]++[:@][^\s<>]++>"
-    r"|<(?P<element>code|kbd|samp|var)>.{0,2000}?</(?P=element)>|https?://[^\s<>()\[\]]*[\w/])"
-    r"|(?P<mark><!--.{0,2000}?-->|\[\^[^\s\[\]]++\]|\A\[![A-Z]++\]|\A\[[ xX]\] )"
+    rf"|(?P<word>{'|'.join(DECLARED_CODE)}|{html.TEMPLATE}|<[\w.+-]++[:@][^\s<>]++>"
+    r"|https?://(?:[^\s<>()\[\]]|\([^\s<>()]{0,200}+\))*(?<=[\w/)])|\[\[[^\[\]]{1,200}+\]\]|\[TOC\]"
+    r"|\$\$.{1,2000}?\$\$|\$(?=[^\s\d])[^$]{1,500}+(?<=\S)\$(?!\d))"
+    r"|(?P<mark><!--.{0,2000}?-->|\[\^[^\s\[\]]++\]|\A\[[ xX]\] )"
     r"|(?P<html></?(?P<tag>[A-Za-z][\w-]*+)(?:\s[^<>]{0,2000}+)?/?>)"
     rf"|(?P<open>!?\[)|(?P<close>\](?P<target>{_TARGET})?)"
     r"|(?P<delimiter>\*++|_++|~~)",
@@ -69,8 +78,10 @@ def _locate(text: str, content: str, start: int, end: int) -> list[list[tuple[in
             bare = bare.replace("|", "\\|")  # In a table, the parser has unescaped these.
         if (start := text.find(bare, start, end)) < 0:
             return []
-        groups[-1].append((start, start := start + len(bare)))
-        if _HARD_BREAK.search(line):
+        start += len(bare)
+        if not _OWN_LINE.match(bare):
+            groups[-1].append((start - len(bare), start))
+        if _HARD_BREAK.search(line) or _OWN_LINE.match(bare):
             groups.append([])
     return [group for group in groups if group]
 
@@ -130,12 +141,21 @@ def _to_segment(content: str, labels: Container[str]) -> Segment:
             segment.add_code("close", code, pair=openers[index])
         elif token["html"]:
             segment.add_code("close" if code[1] == "/" else "open", code, pair=token["tag"])
-        elif token["word"] or token["mark"]:
+        elif token["word"] or token["mark"] or _may_delimit(token):
             segment.add_code("word" if token["word"] else "mark", code)
         else:
             segment.add_text(unescape(token[0]).removeprefix("\\") if token["escape"] else token[0])
     segment.add_text(content[done:])
     return segment
+
+
+def _may_delimit(token: re.Match[str]) -> bool:
+    """Return whether a token is asterisks at a word's edge, which may be half of `***`."""
+    sides = (
+        token.string[token.start() - 1 : token.start()]
+        + token.string[token.end() : token.end() + 1]
+    )
+    return token[0][0] == "*" and bool(sides.strip())
 
 
 def _pair_tokens(tokens: list[re.Match[str]], labels: Container[str]) -> dict[int, int]:
@@ -148,7 +168,10 @@ def _pair_tokens(tokens: list[re.Match[str]], labels: Container[str]) -> dict[in
             opened.setdefault("[", []).append(index)
         elif token["close"] and opened.get("["):
             opener, target = opened["["].pop(), token["target"] or "[]"
-            label = target[1:-1] or content[tokens[opener].end() : token.start()]
+            label = (
+                target[1:-1]
+                or content[(start := tokens[opener].end()) : min(token.start(), start + MAX_LABEL)]
+            )
             if target[0] == "(" or normalizeReference(label) in labels:
                 closers[opener] = index
         elif run := token["delimiter"]:

@@ -12,11 +12,20 @@ from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
 from halfpint.documents.format_strings import message_slot
-from halfpint.documents.parts import Languages, MalformedError, Part, Slot, render, splice, texts_of
+from halfpint.documents.parts import (
+    Languages,
+    MalformedError,
+    Part,
+    Slot,
+    render,
+    require_language,
+    splice,
+    texts_of,
+)
 
-_LINE = re.compile(
-    r"[ \t]*+(?:(?P<comment>#.*?)|(?P<keyword>msgctxt|msgid_plural|msgid|msgstr(?:\[\d{1,2}\])?)?"
-    r'[ \t]*+"(?P<string>(?:[^"\\\n]++|\\.)*+)")?[ \t]*+(?P<newline>\r?\n|\Z)'
+_TOKEN = re.compile(
+    r"""(?P<comment>#[^\r\n]*+)|domain\s++"[^"\r\n]*+"|"(?P<string>(?:[^"\\\r\n]++|\\.)*+)"|"""
+    r"""(?P<keyword>msgctxt|msgid_plural|msgid|msgstr(?:\[\d{1,2}\])?)(?=\s*+")|(?P<error>\S)"""
 )
 _ORDER = re.compile(r"(msgctxt )?msgid (msgstr |msgid_plural (msgstr\[\d+\] )+)")
 # Translators answer these messages with their own names and addresses.
@@ -29,15 +38,19 @@ _CREDITS = re.compile(
 class _Field:
     start: int
     end: int
-    escaped: str
+    strings: list[str]
+
+    @property
+    def escaped(self) -> str:
+        return "".join(self.strings)
 
 
 @dataclass
 class _Entry:
     line: int = 0
     fields: dict[str, _Field] = field(default_factory=dict)
-    flags: _Field | None = None
-    flags_place: int | None = None  # Where a line of flags belongs, if it has none.
+    flags: list[str] = field(default_factory=list)
+    flags_place: int | None = None  # Where a flag goes, or a line of flags if it has none.
 
     def text(self, keyword: str) -> str:
         return self.fields[keyword].escaped if keyword in self.fields else ""
@@ -48,7 +61,7 @@ class _Entry:
 
 
 def parse(text: str, languages: Languages) -> list[Part]:
-    newline = "\r\n" if "\r\n" in text else "\n"
+    newline = next((ending for ending in ("\r\n", "\n", "\r") if ending in text), "\n")
     entries = list(_entries(text))
     header = next((e for e in entries if not e.text("msgid") and "msgctxt" not in e.fields), None)
     old = header.text("msgstr") if header else ""
@@ -71,36 +84,31 @@ def parse(text: str, languages: Languages) -> list[Part]:
 
 
 def _entries(text: str) -> Iterator[_Entry]:
-    entry, offset, number = _Entry(), 0, 0
-    while offset < len(text):
-        number += 1
-        if not (line := _LINE.match(text, offset)):
-            raise MalformedError(
-                number, "not valid PO: a keyword or a quotation mark is wrong. Correct it."
-            )
-        comment, keyword, end = line["comment"], line["keyword"], line.start("newline")
+    entry, line, done = _Entry(), 1, 0
+    for token in _TOKEN.finditer(text):
+        line, done = line + text.count("\n", done, token.start()), token.start()
+        comment, keyword, string = token["comment"] or "", token["keyword"], token["string"]
         if entry.translations and (comment or keyword in ("msgctxt", "msgid")):
             yield _checked(entry)
             entry = _Entry()
-        if entry.flags_place is None and (keyword or (comment or "").startswith("#|")):
-            entry.flags_place = offset
-        if keyword in entry.fields or (
-            line["string"] is not None and not keyword and not entry.fields
-        ):
+        if token["error"] or keyword in entry.fields or (string is not None and not entry.fields):
             raise MalformedError(
-                number, "not valid PO: this string belongs to no entry. Correct it."
+                line, "not valid PO: a keyword or a quotation mark is wrong. Correct it."
             )
+        if entry.flags_place is None and (keyword or comment.startswith("#|")):
+            entry.flags_place = token.start()
         if keyword:
-            entry.line = entry.line or number
-            entry.fields[keyword] = _Field(offset, end, line["string"])
-        elif line["string"] is not None:
+            entry.line = entry.line or line
+            entry.fields[keyword] = _Field(*token.span(), [])
+        elif string is not None:
             last = next(reversed(entry.fields.values()))
-            last.end, last.escaped = end, last.escaped + line["string"]
-        elif comment and comment.startswith("#~") and not entry.fields:
+            last.end = token.end()
+            last.strings.append(string)
+        elif comment.startswith("#~") and not entry.fields:
             entry = _Entry()  # The comments so far were those of an obsolete entry.
-        elif comment and comment.startswith("#,"):
-            entry.flags = _Field(line.start("comment") + 2, end, comment[2:])
-        offset = line.end()
+        elif comment.startswith("#,") and not entry.fields:
+            entry.flags += map(str.strip, comment[2:].split(","))
+            entry.flags_place = token.start() + 2
     if entry.fields:
         yield _checked(entry)
 
@@ -117,13 +125,14 @@ def _complete_header(header: str, languages: Languages, line: int, *, has_plural
     """Return the header with UTF-8 as its charset, and with what a template leaves open."""
 
     def value(key: str) -> str:
-        return next(iter(re.findall(rf"(?:\A|\\n){key}: *(.*?) *(?:\\n|\Z)", header)), "")
+        rows = (row.partition(":") for row in header.split("\\n"))
+        return next((text.strip() for name, _, text in rows if name == key), "")
 
     changes = {}
     if "charset=utf-8" not in value("Content-Type").lower():
         changes["Content-Type"] = "text/plain; charset=UTF-8"
     if value("Language"):
-        languages.require_target(value("Language"), line)
+        require_language(value("Language"), languages.target, line)
     elif languages.knows_target:
         changes["Language"] = languages.target.replace("-", "_")
     if not _counts_by_form(header) and (has_plurals or value("Plural-Forms")):
@@ -142,7 +151,7 @@ def _complete_header(header: str, languages: Languages, line: int, *, has_plural
 
 def _counts_by_form(header: str) -> list[list[int]]:
     """Return some counts that take each plural form, or nothing if the header has no valid rule."""
-    if not (rule := re.search(r"nplurals\s*=\s*([1-9])\s*;\s*plural\s*=([^;\\]+)", header)):
+    if not (rule := re.search(r"nplurals\s*=\s*([1-9])\s*;\s*plural\s*=([^;\\]{1,500})", header)):
         return []
     try:
         form_of: Callable[[int], int] = gettext.c2py(rule[2])
@@ -153,7 +162,7 @@ def _counts_by_form(header: str) -> list[list[int]]:
 
 def _fill(text: str, entry: _Entry, counts: list[list[int]], newline: str) -> tuple[int, int, Part]:
     """Return the edit of an entry, from its flags to its end."""
-    flags = [flag.strip() for flag in entry.flags.escaped.split(",")] if entry.flags else []
+    flags = entry.flags
     singular, plural = entry.text("msgid"), entry.text("msgid_plural")
     sources = {"msgstr": singular}
     if "msgid_plural" in entry.fields:
@@ -170,7 +179,7 @@ def _fill(text: str, entry: _Entry, counts: list[list[int]], newline: str) -> tu
     forms = {key: entry.text(key) or message_slot(source, flags) for key, source in sources.items()}
 
     places = list(entry.translations.values())
-    start = entry.flags.start if entry.flags else entry.flags_place or 0
+    start = entry.flags_place or 0
     mark = "" if "fuzzy" in flags else " fuzzy," if entry.flags else f"#, fuzzy{newline}"
 
     def fill(translations: list[str]) -> str:

@@ -6,7 +6,15 @@ from dataclasses import dataclass, field
 from xml.parsers import expat
 from xml.sax.saxutils import escape, quoteattr
 
-from halfpint.documents.parts import Languages, MalformedError, Part, Segment, splice, transform
+from halfpint.documents.parts import (
+    Languages,
+    MalformedError,
+    Part,
+    require_language,
+    splice,
+    transform,
+)
+from halfpint.documents.segment import Segment
 
 MAX_DEPTH = 100
 MACHINE_STATE = {
@@ -16,7 +24,7 @@ MACHINE_STATE = {
 UNTRANSLATED = ("new", "needs-translation", "initial")  # Such a target may be a copy of its source.
 
 _TAG = re.compile(r"""<(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""")
-_ATTRIBUTE = re.compile(r"""\s++([^\s=]++)\s*+=\s*+("[^"]*+"|'[^']*+')""")
+_ATTRIBUTE = re.compile(r"""(?<!\s)\s++([^\s=]++)\s*+=\s*+("[^"]*+"|'[^']*+')""")
 
 
 @dataclass
@@ -54,8 +62,10 @@ def parse(text: str, languages: Languages) -> list[Part]:
     for element in (
         [child for child in root.children if child.name == "file"] if is_version_1 else [root]
     ):
+        source = element.attributes.get("source-language") or element.attributes.get("srcLang", "")
+        require_language(source, languages.source, element.line)
         if stated := element.attributes.get(key):
-            languages.require_target(stated, element.line)
+            require_language(stated, languages.target, element.line)
         elif languages.knows_target:
             tag = _start_tag(text, element, {key: languages.target})
             edits.append((element.start, element.content_start, tag))
@@ -126,7 +136,7 @@ def _fill(text: str, unit: _Element) -> Iterator[tuple[int, int, Part]]:
     tag = source.tag.removesuffix(source.name) + "target"
     if target:
         start, end = target.start, target.end
-        opening = re.sub(r"\s*/>\Z", ">", _start_tag(text, target, state))
+        opening = _start_tag(text, target, state).removesuffix(">").removesuffix("/") + ">"
     else:
         start = end = source.end
         before = text[unit.content_start : source.start]
@@ -173,4 +183,5 @@ def _start_tag(text: str, element: _Element, changes: dict[str, str]) -> str:
     tag = text[element.start : element.content_start]
     tag = _ATTRIBUTE.sub(lambda match: "" if match[1] in changes else match[0], tag)
     added = "".join(f" {key}={quoteattr(value)}" for key, value in changes.items())
-    return re.sub(r"\s*/?>\Z", lambda ending: added + ending[0], tag, count=1)
+    ending = "/>" if tag.endswith("/>") else ">"
+    return tag.removesuffix(ending).rstrip() + added + ending

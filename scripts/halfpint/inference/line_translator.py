@@ -10,6 +10,7 @@ Validation uses this code too, so that a checkpoint is selected on the output th
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 from halfpint.formats.model_file import ModelFile
@@ -19,7 +20,7 @@ from halfpint.inference.sentence_translator import SearchOptions, translate_sent
 from halfpint.inference.span_alignment import SpanAligner
 from halfpint.inference.thread_pool import poll
 from halfpint.inference.translation import NBest, Recalled, Translation, join_n_bests
-from halfpint.text.framing import match_ending, unframe
+from halfpint.text.framing import match_ending, pair_marks, unframe
 from halfpint.text.glossary import Glossary
 from halfpint.text.icu import parse_message
 from halfpint.text.masking import MaskedSentence, candidate_maskings
@@ -96,7 +97,7 @@ class LineTranslator:
         text = clean_line(line, vocabulary)
         if recalled := self._recall(text):
             return _Plan([], lambda _: recalled)
-        if "{" in text and (message := parse_message(text)):
+        if "{" in text and (message := parse_message(line)):
             return _join_plans(list(map(self._plan, message.parts)), message.join)
 
         frame = unframe(text, language, vocabulary)
@@ -114,12 +115,14 @@ class LineTranslator:
             joined = join_sentences(sentences, translations)
             for start, end in find_declared_code(line):  # Its spaces are not ours to normalize.
                 joined = joined.replace(clean_line(line[start:end], vocabulary), line[start:end], 1)
-            return frame.restore(joined if text[0] == frame.text[0] else capitalize(joined))
+            joined = joined if text[0] == frame.text[0] else capitalize(joined)
+            return frame.restore(pair_marks(joined, text + "".join(term.target for term in terms)))
 
-        return _join_plans(list(map(self._plan_sentence, sentences)), join)
+        originals = _original_texts(frame.text, sentences)
+        return _join_plans(list(map(self._plan_sentence, sentences, originals)), join)
 
-    def _plan_sentence(self, sentence: Sentence) -> _Plan:
-        known = self._recall(sentence.text) if sentence.text else [Translation("", 0.0)]
+    def _plan_sentence(self, sentence: Sentence, original: str) -> _Plan:
+        known = self._recall(original) if sentence.text else [Translation("", 0.0)]
         if known:
             return _Plan([], lambda _: known)
         return _Plan([sentence], lambda n_bests: self._end_like(sentence.text, next(n_bests)))
@@ -206,6 +209,15 @@ class LineTranslator:
         else:
             n_bests = translate_sentences(engine, texts, self.model, options)
         return dict(zip(texts, n_bests, strict=True))
+
+
+def _original_texts(line: str, sentences: list[Sentence]) -> Iterator[str]:
+    """Yield each sentence as the line has it, before its case or its punctuation was changed."""
+    lengths = [len(s.prefix) + len(s.text) + len(s.suffix) for s in sentences]
+    has_same_offsets = sum(lengths) == len(line)
+    for sentence, end in zip(sentences, accumulate(lengths), strict=True):
+        end -= len(sentence.suffix)
+        yield line[end - len(sentence.text) : end] if has_same_offsets else sentence.text
 
 
 def _strip_markup(n_best: NBest, source: str) -> NBest:

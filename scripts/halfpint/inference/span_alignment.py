@@ -69,7 +69,28 @@ class SpanAligner:
             in_order = sorted(filter(None, (ranges[index] for index in group)))
             for index, offsets in zip(group, in_order, strict=True):
                 ranges[index] = offsets
+        if set(tags).issubset(self._missing):
+            self._widen_empty_pairs(tags)
         return self._aligned._replace(ranges=ranges, spurious=self._spurious)
+
+    def _widen_empty_pairs(self, tags: list[int]) -> None:
+        """Put a word into each pair of tags that has lost its words, or a link would vanish."""
+        source, spans = self._masked.sentence.text, self._spans
+        points = {index: (self._ranges[index] or (0, 0))[0] for index in tags}
+        words = [word for word in self._target_words if not self._claims_on(word)]
+        for opener, closer in sorted(pair_tags(spans).items(), key=max):
+            has_words = _WORD.search(source, spans[opener].end, spans[closer].start)
+            if not (words and has_words) or _WORD.search(
+                self._aligned.text, points[opener], points[closer]
+            ):
+                continue
+            start, end = next((word for word in words if word[0] >= points[opener]), words[-1])
+            for index in tags:  # The other tags give way, and so keep their order.
+                points[index] = (
+                    min(points[index], start) if index < closer else max(points[index], end)
+                )
+        for index, point in points.items():
+            self._ranges[index] = point, point
 
     def _anchor(self, index: int) -> tuple[Range | None, bool]:
         """Return the source word that a span goes beside, and whether it goes before that word.

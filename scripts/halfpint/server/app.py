@@ -1,5 +1,6 @@
 """Define the routes. Each reads its own body, as LibreTranslate takes both JSON and forms."""
 
+import re
 import traceback
 from collections.abc import Awaitable, Callable
 from functools import wraps
@@ -21,6 +22,7 @@ from halfpint.server.catalogue import Catalogue, Direction
 from halfpint.server.downloads import Downloads
 from halfpint.server.errors import RequestError
 from halfpint.server.requests import (
+    MAX_ALTERNATIVES,
     MAX_TEXTS,
     ApiKeys,
     DetectFields,
@@ -34,9 +36,12 @@ from halfpint.utils.logging import info
 
 MAX_CHARACTERS = 500_000
 MAX_SHORT_CHARACTERS = 2_000  # A longer request waits in another lane, and holds up no short one.
+SPAN_CHARACTERS = 30  # A span may take further passes, so it counts as this much text.
 MAX_SHORT_WAITING, MAX_LONG_WAITING = 1_000, 16
 BATCH_SIZE = 32
 FILE_SUFFIXES = [".txt", *(suffix for group in documents.SUFFIXES.values() for suffix in group)]
+
+_SPAN_HINT = re.compile(r"[^A-Za-z\s.,'\"\xc0-\u1fff\u3000-\ud7ff]+")
 
 Handler = Callable[..., Awaitable[Any]]
 
@@ -54,6 +59,13 @@ def _translate(task: _Task, texts: list[str]) -> list[list[str]]:
         return [[text] for text in translator.translate(texts, BATCH_SIZE, 1, to, task.format)]
     n_bests = translator.translate_n_best(texts, BATCH_SIZE, beam, to)
     return [[translation.text for translation in n_best] for n_best in n_bests]
+
+
+def _is_short(task: _Task, texts: list[str]) -> bool:
+    work = sum(map(len, texts)) + len(texts)
+    if work <= MAX_SHORT_CHARACTERS:
+        work += SPAN_CHARACTERS * sum(len(_SPAN_HINT.findall(text)) for text in texts)
+    return work * (task.alternatives + 1) <= MAX_SHORT_CHARACTERS
 
 
 def create_app(catalogue: Catalogue, keys: ApiKeys) -> FastAPI:
@@ -86,17 +98,18 @@ def create_app(catalogue: Catalogue, keys: ApiKeys) -> FastAPI:
         if source == target:
             return [[text] for text in texts], detected
         task = _Task(catalogue.direction(source, target), text_format, alternatives)
-        work = (characters + len(texts)) * (alternatives + 1)
-        lane = short_lane if work <= MAX_SHORT_CHARACTERS else long_lane
-        return await lane.submit(task, texts), detected
+        return await (short_lane if _is_short(task, texts) else long_lane).submit(
+            task, texts
+        ), detected
 
+    @app.post("/translate/", include_in_schema=False)
     @app.post("/translate", openapi_extra=_body(TranslateFields))
     @_answering
     async def translate(request: Request) -> Any:
         """Translate a text or a list of texts, into `translatedText`."""
         fields = validate(TranslateFields, await read(request))
         texts = [fields.q] if isinstance(fields.q, str) else fields.q
-        alternatives = fields.alternatives or 0
+        alternatives = min(fields.alternatives or 0, MAX_ALTERNATIVES)
         n_bests, detected = await translate_texts(
             texts, fields, fields.format or "text", alternatives
         )
@@ -119,7 +132,10 @@ def create_app(catalogue: Catalogue, keys: ApiKeys) -> FastAPI:
         if name.suffix.lower() not in FILE_SUFFIXES:
             raise RequestError(400, f"Invalid request: give one of {', '.join(FILE_SUFFIXES)}")
         decoded = decode(values["file"][1], file_format := documents.format_of(name), name)
-        ((translation,),), _ = await translate_texts([decoded.text], fields, file_format)
+        try:
+            ((translation,),), _ = await translate_texts([decoded.text], fields, file_format)
+        except RequestError as error:
+            raise RequestError(error.status, error.message.replace("lines[0]", str(name))) from None
         new_name = f"{name.stem}.{catalogue.resolve(fields.target)}{name.suffix}"
         token = downloads.add(new_name, decoded.encode(translation))
         return {"translatedFileUrl": f"{request.base_url}download_file/{token}/{quote(new_name)}"}
@@ -133,6 +149,7 @@ def create_app(catalogue: Catalogue, keys: ApiKeys) -> FastAPI:
         headers = {"Content-Disposition": disposition, "X-Content-Type-Options": "nosniff"}
         return Response(download.content, media_type="application/octet-stream", headers=headers)
 
+    @app.post("/detect/", include_in_schema=False)
     @app.post("/detect", openapi_extra=_body(DetectFields))
     @_answering
     async def detect(request: Request) -> Any:

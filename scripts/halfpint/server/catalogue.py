@@ -13,6 +13,7 @@ from halfpint.text.sentences import short_language_code
 from halfpint.utils.errors import HalfpintError
 
 DETECTED_CHARACTERS = 2_000
+SURE = 99  # A text that is this likely to be in the target language already is left as it is.
 
 
 class Direction(NamedTuple):
@@ -90,7 +91,10 @@ class Catalogue:
         sources = [source for source, targets in self._directions.items() if target in targets]
         if not sources:
             raise RequestError(400, f"{target} is not available as a target language")
-        usable = (guess for guess in self.detect(text) if guess["language"] in sources)
+        guesses = self.detect(text)
+        if guesses[0]["language"] == target and guesses[0]["confidence"] >= SURE:
+            return guesses[0]
+        usable = (guess for guess in guesses if guess["language"] in sources)
         return next(usable, {"language": sources[0], "confidence": 0})
 
 

@@ -36,7 +36,7 @@ class FileFields(BaseModel):
 class TranslateFields(FileFields):
     q: str | list[str] = Field(description="A text, or a list of texts.")
     format: Literal["text", "html", "markdown"] | None = "text"
-    alternatives: int | None = Field(0, ge=0, le=MAX_ALTERNATIVES, description="For plain text.")
+    alternatives: int | None = Field(0, ge=0, description="For plain text.")
 
 
 Fields = TypeVar("Fields", bound=BaseModel)
@@ -118,7 +118,7 @@ async def _parse_multipart(request: Request, body: bytes) -> dict[str, Any]:
 
 def validate(fields: type[Fields], values: dict[str, Any]) -> Fields:
     try:
-        return fields.model_validate(values)
+        return fields.model_validate({k: v for k, v in values.items() if v != "" or k == "q"})
     except ValidationError as error:
         problem = error.errors()[0]
         name = problem["loc"][0]

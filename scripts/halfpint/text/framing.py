@@ -1,6 +1,6 @@
 """Take from a line what would mislead a model, and give it back to the translation.
 
-That is a list's marker and a keyboard accelerator. Quotation marks are put in pairs again, too.
+That is a list's marker and a keyboard accelerator. Marks that come in pairs are mended too.
 """
 
 import re
@@ -13,7 +13,10 @@ from halfpint.text.spans import LETTER, UNSPACED, find_spans
 MAX_ACCELERATED_WORDS = 10  # Only labels have accelerators.
 QUOTES = '"“”„«»'
 
-_BULLET = r"[-–—*+•◦▪·>]|#{1,6}|\[[ xX]\]|\(?(?:\d{1,3}|[A-Za-z]|[ivx]{2,4})\)|[a-z]\."
+_BULLET = (
+    r"[-–—*+•◦▪·>]|#{1,6}(?! of )|\[[ xX]\]|\(?(?:\d{1,3}|[A-Za-z]|[ivx]{2,4})\)"
+    r"|[a-z]\.(?! \w{1,3}\.)"  # `z. B.` is an abbreviation.
+)
 _MARKER = re.compile(rf"(?:(?:{_BULLET}) )++")
 _MARKER_OR_NUMBER = re.compile(rf"(?:(?:{_BULLET}|(?:\d{{1,3}}\.)++) )++")
 _ACCELERATED = re.compile(rf"(?<![^\s(\"'])({LETTER}*+)([_&~])({LETTER}++)(?![\w;=(]|[-./]\w)")
@@ -29,8 +32,6 @@ class Frame(NamedTuple):
     accelerator: str = ""  # The sign and its letter, as in `&S`.
 
     def restore(self, translation: str) -> str:
-        if _count_quotes(translation) % 2 and not _count_quotes(self.text) % 2:
-            translation = _pair_quotes(translation, self.text)
         if self.accelerator:
             translation = _add_accelerator(translation, *self.accelerator)
         return self.marker + translation
@@ -55,13 +56,14 @@ def _remove_accelerator(text: str, vocabulary: Vocabulary) -> tuple[str, str]:
     )
     if text.count(sign) > 1 or is_inside_markup or (before[-1:].isupper() and after[0].isupper()):
         return text, ""
-    if before:  # Without the sign there must be a word, and not two that were joined.
-        joined, apart = (
-            len(vocabulary.encode(gap.join((before, after)).lower())) for gap in ("", " ")
-        )
-        is_label = text[0].isupper() and (match.start() == 0 or sign == "&")
-        if not (joined < apart or (is_label and after.islower())):
-            return text, ""
+    tokens = len(vocabulary.encode((before + after).lower()))
+    if before:  # Without the sign there must be one word, and not two that were joined.
+        starts_label = match.start() == 0 and before.istitle() and len(before) <= 2
+        is_word = after.islower() and (tokens == 1 or starts_label)
+    else:
+        is_word = sign != "_" or after[0].isupper() or tokens <= 2
+    if not is_word or (text.endswith(".") and not text.endswith("..") and sign == "_"):
+        return text, ""
     return text[: match.start(2)] + text[match.end(2) :], sign + after[0]
 
 
@@ -79,6 +81,21 @@ def _add_accelerator(text: str, sign: str, key: str) -> str:
         return _ENDING.sub(lambda ending: f"({sign}{key.upper()}){ending[0]}", text, count=1)
     index = min(letters, key=lambda i: (text[i].lower() != key.lower(), text[i - 1 : i].isalpha()))
     return text[:index] + sign + text[index:]
+
+
+def pair_marks(translation: str, source: str) -> str:
+    """Leave no quotation mark or parenthesis without its partner, unless the source does."""
+    if _count_quotes(translation) % 2 and not _count_quotes(source) % 2:
+        translation = _pair_quotes(translation, source)
+    excess = translation.count("(") - translation.count(")")
+    if excess and source.count("(") == source.count(")"):
+        sentence = Sentence(translation, find_spans(translation))
+        if sentence.prose.count(mark := "(" if excess > 0 else ")") == abs(excess):
+            translation = (
+                " ".join(sentence.map_prose(lambda gap: gap.replace(mark, "")).text.split())
+                or translation
+            )
+    return translation
 
 
 def _count_quotes(text: str) -> int:

@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
+from halfpint.text.icu import parse_message
 from halfpint.text.normalize import has_letters
 from halfpint.text.spans import find_declared_code
 
 MIN_WRAPPED_SPACES = 2  # Shorter lines are a list.
+FULL_LINE_CHARACTERS = 50
 MAX_WRAPPED_LINES = 50
 
 _HAS_LAYOUT = re.compile(r"[\t\n\r]|   |\A\s|\s\Z")
 _GAP = re.compile(r"\s++")
 _SPLITS = re.compile(r"[\t\n\r]|   ")
-_ONE_BREAK = re.compile(r"[ \t]*\r?\n[ \t]*")
+_ONE_BREAK = re.compile(r"[ \t]*+\r?\n[ \t]*+")
 
 
 class Block(NamedTuple):
@@ -35,14 +37,18 @@ class Block(NamedTuple):
         spaces = [gap.start() for gap in re.finditer(" ", translation) if not _is_in(gap, code)]
         ends = accumulate(len(line) + 1 for line in self.lines)
         wrapped, start, ratio = "", 0, len(translation) / (len(self.text) or 1)
+        first = 0  # The first space that is still to be had.
         for index, (line_break, end) in enumerate(zip(self.breaks, ends, strict=False)):
-            later_breaks = len(self.breaks) - index - 1
-            choices = [space for space in spaces if space >= start]
-            choices = choices[: max(len(choices) - later_breaks, 1)]
-            cut = min((abs(space - end * ratio), space) for space in choices)[1] if choices else -1
-            if cut < 0:  # There are fewer words than lines.
+            if first == len(spaces):  # There are fewer words than lines.
                 break
-            wrapped, start = wrapped + translation[start:cut] + line_break, cut + 1
+            last = max(
+                len(spaces) - len(self.breaks) + index, first
+            )  # Later breaks need spaces too.
+            after = bisect(spaces, end * ratio, first, last)
+            is_nearer = after > first and spaces[after - 1] + spaces[after] >= 2 * end * ratio
+            cut = spaces[after - is_nearer]
+            wrapped += translation[start:cut] + line_break
+            start, first = cut + 1, after - is_nearer + 1
         return wrapped + translation[start:] + self.suffix
 
 
@@ -60,12 +66,16 @@ def flatten(line: str) -> str:
 
 def split_blocks(text: str) -> Iterator[Block]:
     """Yield the blocks. A single line break within a sentence only wraps it."""
+    message = parse_message(text)  # No gap within code, or within an ICU choice, ends a block.
+    choices = [(start, end) for start, end, _ in message.choices.values()] if message else []
     code, start = find_declared_code(text), 0
     lines: list[str] = []
     breaks: list[str] = []
     for gap in _GAP.finditer(text):
         is_edge = gap.start() == 0 or gap.end() == len(text)
-        if not is_edge and (not _SPLITS.search(gap[0]) or _is_in(gap, code)):
+        if not is_edge and (
+            not _SPLITS.search(gap[0]) or _is_in(gap, code) or _is_in(gap, choices)
+        ):
             continue
         lines.append(text[start : gap.start()])
         start = gap.end()
@@ -80,8 +90,12 @@ def split_blocks(text: str) -> Iterator[Block]:
 
 def _wraps(line: str, gap: re.Match[str]) -> bool:
     """Return whether a gap is a line break after which the same sentence goes on."""
-    goes_on = gap.string[gap.end()].islower() and (line[-1].isalnum() or line[-1] == ",")
-    return goes_on and line.count(" ") >= MIN_WRAPPED_SPACES and bool(_ONE_BREAK.fullmatch(gap[0]))
+    if line.count(" ") < MIN_WRAPPED_SPACES or not _ONE_BREAK.fullmatch(gap[0]):
+        return False
+    following = gap.string[gap.end() : gap.end() + 200].partition("\n")[0].rstrip()
+    is_prose = len(line) >= FULL_LINE_CHARACTERS or following.endswith(tuple(".!?"))
+    goes_on = following[0].islower() or (following[0].isalpha() and is_prose)
+    return goes_on and (line[-1].isalnum() or line[-1] == ",")
 
 
 def _is_in(gap: re.Match[str], ranges: list[tuple[int, int]]) -> bool:

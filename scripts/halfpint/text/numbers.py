@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 NUMBER = r"[1-9]\d{0,2}(?: \d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,:]\d+)*"  # With its separators.
 # The symbols of units, which most languages with Latin letters share.
 UNIT = (
-    r"(?:[kcmnµ]?m|[kmµ]?g|[cdm]l|ms|[kMGT]i?B|[kMG]?Hz|[kMG]?Wh?|mAh?|k?V|dB|km/h|mph|px|°[CF])"
+    r"(?:m/s|lbs?|ft|oz|[kcmnµ]?m|[kmµ]?g|[cdm]?l|ms|[kMGT]i?B|[kMG]?Hz|[kMG]?Wh?|mAh?|k?V|dB|km/h|mph|px|°[CF])"
     r"(?![\w/])"
 )
 MYRIADS = tuple("万萬亿億만억")  # Chinese, Japanese and Korean count in units of 10^4 and 10^8.

@@ -13,7 +13,7 @@ from halfpint.text.truecasing import lowercase_oov_capitals, truecase
 
 MAX_SENTENCE_TOKENS = 200
 MAX_TOKENS_PER_CHARACTER = 5  # Four byte pieces, and the word-boundary piece.
-APOSTROPHE = "’"  # If the vocabulary lacks it, it becomes `'`: as a span it would split its word.
+APOSTROPHES = "‘’"  # If the vocabulary lacks one, they become `'`: a span would split its word.
 CURLY_QUOTES = "“”„«»"  # If it lacks one, all become `"`, so that they stay in pairs.
 # These only say where a line may break. A vocabulary for Khmer may have the second.
 INVISIBLE = SOFT_HYPHEN + "\u200b\u2060"
@@ -78,7 +78,7 @@ def oov_characters(text: str, vocabulary: Vocabulary) -> set[str]:
 
 def _plain_punctuation(unknown: Set[str], vocabulary: Vocabulary) -> dict[str, str]:
     """Return the ASCII marks that replace those which the vocabulary lacks."""
-    plain = {APOSTROPHE: "'"} if APOSTROPHE in unknown else {}
+    plain = dict.fromkeys(APOSTROPHES, "'") if not unknown.isdisjoint(APOSTROPHES) else {}
     if not unknown.isdisjoint(CURLY_QUOTES) and not vocabulary.unknown_characters('"'):
         plain |= dict.fromkeys(CURLY_QUOTES, '"')
     return plain

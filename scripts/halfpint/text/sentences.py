@@ -28,7 +28,7 @@ _BLOCK_TAG = re.compile(r"</?(?:p|br|hr|div|li|[uod]l|d[td]|t[rdh]|h[1-6]|title)
 # sentencex knows these full stops, of Khmer, Burmese and other scripts, only for some languages.
 _OTHER_ENDS = re.compile(r"[។៕။።։۔।॥]++(?![ល”’»)]) ?")
 # Japanese goes on after a quotation, with a particle.
-_CORNER_QUOTATION = re.compile(r"[「『][^「『」』]{0,200}+[」』][ぁ-ゖ、]?")
+_CORNER_QUOTATION = re.compile(r"「[^「」]{0,200}+」[ぁ-ゖ、]?|[。！？][」』”][ぁ-ゖ、]")
 _ENDS_UNSPACED = re.compile(f'[{UNSPACED}\u3000-\u303f\uff00-\uffef][”’"]?$')
 # A sentence that is too long is cut at the first of these that it has.
 _BREAKS = [re.compile(regex) for regex in (r"[.!?] |[。！？]", r"[,;:] |[，；、]", " ", ".")]

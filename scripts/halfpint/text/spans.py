@@ -19,6 +19,7 @@ from halfpint.text.numbers import NUMBER, UNIT
 Kind = Literal["code", "tag", "piece", "link", "placeholder", "term", "name", "number", "symbol"]
 NON_WORD: tuple[Kind, ...] = ("tag", "symbol")  # A sentence is grammatical without these.
 MARKUP: tuple[Kind, ...] = ("code", "tag", "piece", "link", "placeholder")  # An extra one harms.
+COVERED_BY_TERMS: tuple[Kind, ...] = ("link", "name", "number", "symbol")
 
 SOFT_HYPHEN = "\xad"
 # These scripts, such as Thai, kana and Han, put no spaces between words. LETTER excludes them.
@@ -45,16 +46,16 @@ _PATTERNS: dict[Kind, list[str]] = {
         rf"{_LINK_PART}+{_LINK_END}",
         rf"(?<![.+-])(?<!{_ALPHANUMERIC})(?<!\w['%]){_ALPHANUMERIC}(?:{_ALPHANUMERIC}|[.+'%-])*+"
         rf"@(?:(?:{_ALPHANUMERIC}|-)++\.)+{LETTER}{{2,}}",
-        r"(?<![A-Za-z0-9.-])(?:[A-Za-z0-9-]{2,}+\.)+(?:com|org|net|edu|gov|info|[a-z]{2})"
+        r"(?<![A-Za-z0-9.\xc0-\u024f-])(?:[A-Za-z0-9-]{2,}+\.)+(?:com|org|net|edu|gov|info|[a-z]{2})"
         rf"(?!{_ALPHANUMERIC})(?:/{_LINK_PART}*{_LINK_END})?",
     ],
     "placeholder": [
         r"[$#%]?\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\}",
-        r"%[A-Z_]{3,}+%|(?<![\w%])%(?![hl]*[a-z]_|[hlz]+[a-z]%)[A-Za-z][a-z_]{2,}+%(?![A-Za-z])",
-        r"%(?:\d+\$)?#@\w++@|<%.{1,500}?%>|(?<![^\s(\"'>]):[a-z]\w++",  # Apple, ERB and Laravel.
+        r"%[A-Z_]{3,}+%|(?<![\w%])%(?![hl]*[a-z]_|[hlz]+[a-z]%)[A-Za-z][\w.]{1,40}+(?<=[a-z])%(?![A-Za-z])",
+        r"%(?:\d+\$)?#@\w++@|<%.{1,500}?%>|(?<![^\s(\"'>]):[A-Za-z]\w++",  # Apple, ERB and Laravel.
         r"(?<!\d)%(?:\d+\$|\(\w+\)|<\w+>)?[-+#']*+[\d*]*+(?:\.[\d*]+)?(?:hh|ll|[hlLzj])?[A-Za-z@]",
         r"%[sd](?![A-Za-z])",  # These may follow a digit, but not in `50%discount`.
-        r"\$t\([\w.:-]++\)|\$[A-Za-z_]\w*+\$",  # i18next and Chrome.
+        r"\$t?\([\w.:-]++\)|\$[A-Za-z_]\w*+\$",  # i18next, make and Chrome.
         r"%%|%\d+|\$[A-Za-z_][A-Za-z_0-9]*|&#?[A-Za-z0-9]{2,32};",
     ],
     "name": [CODE_WORD, rf"(?<!{_ALPHANUMERIC})[A-Za-z_]++\d[A-Za-z0-9_]*"],
@@ -157,12 +158,15 @@ def find_declared_code(text: str) -> list[tuple[int, int]]:
 
 
 def add_terms(spans: list[Span], terms: list[Span]) -> list[Span]:
-    """Merge terms into the spans. A term may cover names and numbers, but not markup or a part."""
+    """Merge terms into the spans. A term may cover a whole name or link, but no part of one."""
     starts, ends = [span.start for span in spans], [span.end for span in spans]
     dropped, kept = set(), []
     for term in terms:
         covered = spans[bisect_right(ends, term.start) : bisect_left(starts, term.end)]
-        if all(s.kind not in MARKUP and term.start <= s.start < s.end <= term.end for s in covered):
+        if all(
+            s.kind in COVERED_BY_TERMS and term.start <= s.start < s.end <= term.end
+            for s in covered
+        ):
             kept.append(term)
             dropped.update(covered)
     return sorted([*kept, *(span for span in spans if span not in dropped)])

@@ -105,10 +105,11 @@ def test_a_memory_answers_for_lines_sentences_and_labels(tmp_path):
         "Save\tSichern",
     ]
     (tmp_path / "a.tsv").write_text("\n".join(rows))
-    memory = read_memory(tmp_path / "a.tsv", ("en", "de"))
+    memory = read_memory(tmp_path / "a.tsv", ("en", "de")) | {"IT'S “HERE”.": "Hier."}
     for line, expected in {
         "It runs.  It sits.": ("Beides.", []),
         "<p>It runs. It is new.</p>": ("<p>Neu. It is new.</p>", ["It is new."]),
+        "It is new. IT'S “HERE”.": ("It is new. Hier.", ["It is new."]),
         "- _Save": ("- _Sichern", []),
     }.items():
         assert translate_scripted(line, memory=memory) == expected

@@ -24,9 +24,11 @@ HTML = """<!DOCTYPE html>
 <p class=pup>A <b>dog</b> &amp; <a href="/pup?a&amp;b" title="dog">dog <img alt="dog"></a>.<br>
 <p translate=no>pup <b title="pup">pup</b><p>dog <code>pup  pup</code> &lt;0&gt;<!-- pup -->&nbsp;
 <div class="notranslate"><div>pup</div>pup</div><pre>pup</pre><input placeholder="dog">
+<p <%= pup %> title="{{ pup }}">dog <%= pup "a" %> {{ pup && a }} <?php if ($pup->a > 1) { ?>
 """
 MARKDOWN = """---
-title: pup
+# pup
+last-pup: pup
 ---
 # dog #
 
@@ -40,6 +42,13 @@ title: pup
 | dog | dog \\| dog |
 |---|---|
 
+> [!NOTE]
+> A dog at https://a.org/pup_(pup) $pup_i^2$ [[pup]] {{< pup >}} <code class="a">pup</code>
+
+:::pup
+**A dog *dog***
+:::
+
     pup
 
 ```pup
@@ -50,6 +59,7 @@ pup
 [pup]: http://pup
 """
 JSON = """{"pup": {"pup" : ["dog", 1e999, null, "\\"dog\\"\\n"]}, "@pup": {"description": "pup"}}"""
+NOT_CHROME = """{"pup": {"message": "dog", "title": "dog"}}"""
 CHROME = """{"pup": {"message": "dog", "description": "pup"}}"""
 XLIFF_1 = """<?xml version='1.0'?>
 <x:xliff version="1.2" xmlns:x="urn:x"><x:file original="pup"« target-language="de"»><x:body>
@@ -102,7 +112,13 @@ msgid "translator-credits"
 msgstr ""
 """
 SAMPLES = [
-    *[("html", HTML), ("markdown", MARKDOWN), ("json", JSON), ("json", CHROME)],
+    *[
+        ("html", HTML),
+        ("markdown", MARKDOWN),
+        ("json", JSON),
+        ("json", CHROME),
+        ("json", NOT_CHROME),
+    ],
     *[("xliff", XLIFF_1), ("xliff", XLIFF_2), ("po", PO)],
 ]
 IDS = [f"{name}-{index}" for index, (name, _) in enumerate(SAMPLES)]
@@ -204,6 +220,27 @@ def test_a_template_gets_its_language_charset_and_plural_forms():
     assert translate(catalogue, "po", str.upper) == catalogue
 
 
+def test_a_po_file_may_be_laid_out_in_any_valid_way():
+    header = (
+        'domain "a"\nmsgid "" msgstr "Language: de_DE.UTF-8\\nContent-Type: charset=UTF-8\\n"\n'
+    )
+    entry = '#, c-format\n#,{} no-wrap\nmsgid\n"a % d" msgstr "{}" # Note\n'
+    translation = translate(header + entry.format("", ""), "po", lambda text: f"{text} %")
+    assert translation == header + entry.format(" fuzzy,", "a % d ")
+
+
+@pytest.mark.parametrize(
+    ("file_format", "text"),
+    [
+        ("html", "<nav><a>Home</a> |\n<b><a>Our <i>dogs</i></a></b></nav>"),
+        ("markdown", "[![Home](a)](b) [Our *dogs*](c)"),
+    ],
+)
+def test_elements_with_no_words_between_them_are_translated_one_by_one(file_format, text):
+    texts = texts_of(documents.parse(text, file_format, Languages("en", "de"), "FILE"))
+    assert [re.sub(r"</?\d+>", "", text) for text in texts] == ["Home", "Our dogs"]
+
+
 def test_a_link_whose_text_is_its_label_keeps_that_label():
     assert translate("[dog]\n\n[dog]: a", "markdown", str.upper) == "[DOG][dog]\n\n[dog]: a"
 
@@ -213,10 +250,12 @@ def test_a_link_whose_text_is_its_label_keeps_that_label():
     [
         ("po", 'msgid "a"\nmsgstr "b\n', "line 2: not valid PO"),
         ("po", '\nmsgid "a"\n', "line 2: .* lacks its msgid or msgstr"),
-        ("po", 'msgid ""\nmsgstr "Language: fr\\n"\n', "line 1: it is for the language fr"),
+        ("po", 'msgid ""\nmsgstr "Language: fr\\n"\n', "line 1: it has the language fr"),
         ("xliff", "<xliff>\n<file></xliff>", "line 2: not valid XML: mismatched tag"),
         ("xliff", '<!DOCTYPE a [<!ENTITY a "b">]><xliff/>', "line 1: it declares an entity"),
         ("xliff", "<xliff>" + "<g>" * 500, "line 1: elements are nested"),
+        ("xliff", '<xliff version="2" srcLang="fr"/>', "line 1: it has the language fr"),
+        ("html", "\n&#" + "1" * 5_000, "line 2: no character has this number"),
         ("xliff", "<tmx/>", "line 1: its root is <tmx>"),
         ("json", '{\n"a": "b",\n}', r"line \d: not valid JSON"),
         ("json", "[" * 100_000, "line 1: its values are nested"),
@@ -243,9 +282,10 @@ def test_a_damaged_file_gives_an_error_or_a_translation(file_format, sample, dat
     assert outcome
 
 
-@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16", "latin1"])
+@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16", "latin1", "us-ascii"])
 def test_a_file_keeps_its_encoding(codec):
-    text = f'<?xml version="1.0" encoding="{codec.removesuffix("-sig")}"?><a>é</a>'
+    letter = "e" if "ascii" in codec else "é"
+    text = f'<?xml version="1.0" encoding="{codec.removesuffix("-sig")}"?><a>{letter}</a>'
     decoded = decode(text.encode(codec), "xliff", "FILE")
     assert decoded.text == text
-    assert decoded.encode(f"{text}你") == f"{text}你".encode(codec, "xmlcharrefreplace")
+    assert decoded.encode(f"{text}ä„你") == f"{text}ä„你".encode(codec, "xmlcharrefreplace")

@@ -96,3 +96,8 @@ def test_dropped_tags_go_around_the_word_that_depends_most_on_their_content(monk
     monkeypatch.setattr(ScriptedEngine, "log_probabilities", log_probabilities)
     translation, _ = translate_scripted("Press <b>Save</b> now.", lambda _: "Jetzt Speichern tun.")
     assert translation == "Jetzt <b>Speichern</b> tun."
+
+
+def test_a_pair_of_tags_that_held_words_never_comes_out_empty():
+    translation, _ = translate_scripted("A <b>big</b> dog <i>runs</i>.", lambda _: "Er ist da.")
+    assert re.fullmatch(r".*<b>.*\w.*</b>.*<i>.*\w.*</i>.*", translation)

@@ -6,6 +6,8 @@ from halfpint.text.spans import find_spans
 from scripted_engine import translate_scripted
 
 CODE = [
+    *["%firstName%", "%user.name%", "%id%", ":Count", "$(name)", "@:dog", "--output=FILE"],
+    *["IMG_1.PNG", "main.c", r"\\server\share", "HttpClient", "CTRL+S", "Ctrl-C", "Ctrl + S"],
     *["--no-verify", "-v", "--format=json", "max_wal_senders", "__init__", "PG_DATA", "getName"],
     *["photo.jpeg", "a.tar.gz", ".bashrc", "*.po", "os.path.join", "main()", "std::sort"],
     *["/var/lib/data", "~/.config/", "../up", "docs/dog.md", "Ctrl+S", "Ctrl+Shift+F5"],
@@ -29,6 +31,9 @@ def test_code_comes_out_unchanged_and_once(code, output):
         "I said: no. McDonald's isn't it.Then he left... and I didn't",
         "Use `this' or `that' here",
         "彼は走る。",
+        "-Where is it, w/ him? I don`t think it`s here.",
+        "Autoverkauf und -reparatur für MitarbeiterInnen, im Alt-Berliner Stil",
+        "les étudiant.es",
     ],
 )
 def test_prose_has_no_span(prose):

@@ -11,7 +11,10 @@ def test_a_lists_marker_stays_in_front(marker):
     assert result == (f"{marker}Er sieht sie.", ["The dog sees a cat."])
 
 
-@pytest.mark.parametrize(("line", "language"), [("3. Mai ist gut.", "de"), ("A. Lind runs.", "en")])
+@pytest.mark.parametrize(
+    ("line", "language"),
+    [("3. Mai ist gut.", "de"), ("A. Lind runs.", "en"), ("z. B. ein Hund", "de")],
+)
 def test_an_ordinal_or_an_initial_is_no_marker(line, language):
     assert translate_scripted(line, language=language)[1][0][:2] == line[:2]
 
@@ -31,7 +34,19 @@ def test_an_accelerator_comes_back_once(line, output, expected):
     assert not set("_&~") & set("".join(inputs))
 
 
-@pytest.mark.parametrize("line", ["the R&D", "set max_size", "a &amp; b", "{a_b}", "AT&T and Q&A"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "the R&D",
+        "Open user_id",
+        "Max_size is low",
+        "Salt&pepper",
+        "set max_size",
+        "a &amp; b",
+        "{a_b}",
+        "AT&T and Q&A",
+    ],
+)
 def test_other_signs_are_no_accelerators(line):
     assert translate_scripted(line)[0] == line
 
@@ -47,6 +62,7 @@ def test_invisible_characters_neither_join_nor_split_words(line):
         ("It is a “red” ball.", "Es ist ein „roter Ball.", "Es ist ein roter Ball."),
         ('It says "a red ball".', "Da steht „ein roter Ball.", "Da steht „ein roter Ball“."),
         ('It is 5" long.', 'Es ist 5" lang.', 'Es ist 5" lang.'),
+        ("It is a (red) ball.", "Es ist ein) Ball.", "Es ist ein Ball."),
         ("A black dog…", "Ein Hund.", "Ein Hund…"),
         ("A statue of Henry VIII.", "HadySSSSSSSSSSSSSSSS VIII.", "HadySS VIII."),
     ],

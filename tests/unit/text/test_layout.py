@@ -34,5 +34,17 @@ def test_the_api_keeps_edges_tabs_and_line_breaks(models, text):
     assert layout.findall(translation) == layout.findall(text)
 
 
+def test_a_sentence_goes_on_before_a_name_but_a_list_does_not():
+    assert len(list(split_blocks("A man walks with\nJohn in the park."))) == 1
+    assert len(list(split_blocks("Open the big file\nClose the big file"))) == 2
+
+
+def test_an_icu_choice_keeps_its_lines(models):
+    (translation,) = Translator(models["int8"]).translate(
+        ["{n, plural,\n  one {a}\n  other {b}\n}"]
+    )
+    assert re.fullmatch(r"\{n, plural,\n  one \{.+\}\n  other \{.+\}\n\}", translation)
+
+
 def test_flattening_spares_code():
     assert flatten(" Run\t`a   b`   now ") == "Run `a   b` now"
