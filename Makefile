@@ -61,11 +61,11 @@ wasm:
 	cmake --build build/emscripten --parallel $(JOBS)
 
 # A wheel for this machine's C library, and for PYTHON. The GitHub workflow builds portable ones.
+# It needs no patching, as it links no library that would have to be copied in.
 wheel: .venv/installed-dev
 	rm -rf build/wheel
 	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir build/wheel .
-	.ci/need /usr/bin/patchelf patchelf
-	$(BIN)/auditwheel repair --wheel-dir dist build/wheel/*.whl
+	$(BIN)/auditwheel repair --patcher none --wheel-dir dist build/wheel/*.whl
 
 test-wasm: .venv/installed-dev system-packages wasm
 	$(BIN)/pytest -m wasm

@@ -4,7 +4,8 @@ example:
   python benchmarks/speed.py test.en model.int8.safetensors --reference test.de
 
 Each engine that can run the model gets the same weights, one core and its fastest batch size, from
-text to text. They take turns, and a ratio compares figures of the same round. Needs `make peers`.
+text to text. They take turns, and a ratio compares figures of the same round. Needs `make peers`
+and `make library`.
 """
 
 import argparse
@@ -16,7 +17,7 @@ from tempfile import TemporaryDirectory
 import arithmetic
 import numpy as np
 from common import make_parser, median_and_range, print_heading, print_row
-from systems import NATIVE, System, Timing, candidates
+from systems import LIBRARY, NATIVE, System, Timing, candidates
 
 from halfpint.data.input_file import InputFile
 from halfpint.data.plain_text import read_normalized
@@ -66,22 +67,31 @@ def compare(
     words, ours = sum(len(line.split()) for line in lines), timings[NATIVE]
     scorer = references and Scorer(references, model.target_language)
     print_heading(
-        *("engine", "batch", "words/s", "range", "native ×", "p50 ms", "p95 ms", "native's p50 ×"),
+        *("engine", "batch", "words/s", "range", "Python ×", "C ×", "p50 ms", "p95 ms"),
+        *("Python's p50 ×", "C's p50 ×"),
         *("first, s", "peak MB", "output tokens", "BLEU"),
     )
     for system in systems:
         runs = timings[system.name]
-        speeds, rounds = [words / run.seconds for run in runs], list(zip(runs, ours, strict=True))
-        p50_ratios = [median(native.latencies) / median(run.latencies) for run, native in rounds]
+        speeds = [words / run.seconds for run in runs]
+        pairings = [list(zip(runs, timings[name], strict=True)) for name in (NATIVE, LIBRARY)]
         percentiles = np.median([np.percentile(run.latencies, [50, 95]) for run in runs], axis=0)
         print_row(
             system.name,
             system.batch,
             f"{median(speeds):,.0f}",
             f"{min(speeds):,.0f} to {max(speeds):,.0f}",
-            median_and_range([run.seconds / native.seconds for run, native in rounds]),
+            *(
+                median_and_range([run.seconds / own.seconds for run, own in rounds])
+                for rounds in pairings
+            ),
             *(f"{1000 * seconds:.2f}" for seconds in percentiles),
-            median_and_range(p50_ratios),
+            *(
+                median_and_range(
+                    [median(own.latencies) / median(run.latencies) for run, own in rounds]
+                )
+                for rounds in pairings
+            ),
             f"{median(run.first_seconds for run in runs):.2f}",
             f"{max(run.peak_bytes for run in runs) / 1e6:.0f}",
             f"{count_tokens(runs[0].output):,}",

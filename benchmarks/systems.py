@@ -17,6 +17,7 @@ from halfpint.converters.exporting import export_model
 from halfpint.formats.model_file import ModelFile
 
 NATIVE = "halfpint, native int8"
+LIBRARY = "libhalfpint, int8"  # Like the other engines, it protects no spans.
 BATCH_SIZES = (8, 16, 32, 64, 128, 256)
 BERGAMOT_WORDS = (400, 512, 1024, 2048, 4096)  # It needs three times `max-length-break`.
 # CTranslate2 takes MKL only on Intel's CPUs unless it is told to, and packs weights only then.
@@ -49,7 +50,7 @@ class System:
 
     def time(self, lines: list[str], latency_lines: int) -> Timing:
         """Measure throughput, latency and memory in a separate process."""
-        python = sys.executable if self.peer == "halfpint" else peers.python(self.peer)
+        python = sys.executable if self.peer in ("halfpint", "library") else peers.python(self.peer)
         job = {"peer": self.peer, "settings": self.settings, "lines": lines}
         start = perf_counter()
         with subprocess.Popen(
@@ -77,6 +78,9 @@ def candidates(path: Path, calibration: list[str], scratch: Path) -> Iterator[Sy
         for size in BATCH_SIZES if engine == "native" else BATCH_SIZES[3:5]:
             settings = {"model": str(path), "dtype": dtype, "engine": engine, "batch_size": size}
             yield System(name, f"{size} lines", "halfpint", settings)
+
+    for size in BATCH_SIZES[1:4]:
+        yield System(LIBRARY, f"{size} lines", "library", {"model": str(path), "batch_size": size})
 
     shape = ModelFile.load(path).architecture
     if not any(incompatibilities(shape, "bergamot")):

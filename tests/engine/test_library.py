@@ -18,6 +18,7 @@ from sentencepiece import sentencepiece_model_pb2
 
 import builds
 import opus_mt
+from c_interface import Library, LibraryError, shared_library
 from halfpint import Translator
 from halfpint.formats import model_file
 from helpers import (
@@ -33,8 +34,6 @@ from helpers import (
 )
 from library import (
     RELEASED_MODELS,
-    Library,
-    LibraryError,
     bidirectional_model,
     plain_sentences,
     short_name,
@@ -56,12 +55,7 @@ def prefix(tmp_path_factory):
 
 @pytest.fixture
 def library(prefix, capfd):
-    (path,) = (
-        path
-        for path in prefix.glob("lib/libhalfpint.*")
-        if path.suffix in (".so", ".dylib") and len(path.suffixes) == 1
-    )
-    yield Library(path)
+    yield Library(shared_library(prefix / "lib"))
     assert capfd.readouterr() == ("", "")
 
 

@@ -26,7 +26,7 @@ from halfpint.text.icu import parse_message
 from halfpint.text.masking import MaskedSentence, candidate_maskings
 from halfpint.text.preprocessing import clean_line, is_ready, oov_characters, preprocess_line
 from halfpint.text.sentences import Sentence, join_sentences
-from halfpint.text.spans import find_declared_code, is_plain
+from halfpint.text.spans import find_declared_code, lacks_markup
 from halfpint.text.truecasing import capitalize, lowercase_label
 from halfpint.text.unmasking import is_valid, locate_masks, restore_spans, strip_markup
 
@@ -222,6 +222,6 @@ def _original_texts(line: str, sentences: list[Sentence]) -> Iterator[str]:
 
 def _strip_markup(n_best: NBest, source: str) -> NBest:
     """Delete hallucinated markup from the translations of a source that has no spans."""
-    if len(n_best) == 1 and is_plain(n_best[0].text):
+    if len(n_best) == 1 and lacks_markup(n_best[0].text):
         return n_best
     return [Translation(strip_markup(text) or source, score) for text, score in n_best]

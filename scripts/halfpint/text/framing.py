@@ -20,7 +20,7 @@ _BULLET = (
 _MARKER = re.compile(rf"(?:(?:{_BULLET}) )++")
 _MARKER_OR_NUMBER = re.compile(rf"(?:(?:{_BULLET}|(?:\d{{1,3}}\.)++) )++")
 _ACCELERATED = re.compile(rf"(?<![^\s(\"'])({LETTER}*+)([_&~])({LETTER}++)(?![\w;=(]|[-./]\w)")
-_UNSPACED = re.compile(f"[{UNSPACED}가-힣]")
+_UNSPACED = f"[{UNSPACED}가-힣]"
 _ENDING = re.compile(r"[\s.…:!?。：！？]*\Z")
 
 
@@ -74,7 +74,7 @@ def _add_accelerator(text: str, sign: str, key: str) -> str:
     letters = [
         index
         for index, character in enumerate(text)
-        if character.isalpha() and not _UNSPACED.match(character)
+        if character.isalpha() and not re.match(_UNSPACED, character)
         if not any(span.start <= index < span.end for span in sentence.spans)
     ]
     if not letters:  # Such scripts append the key, as in `印刷(&P)...`.

@@ -14,7 +14,6 @@ MIN_WRAPPED_SPACES = 2  # Shorter lines are a list.
 FULL_LINE_CHARACTERS = 50
 MAX_WRAPPED_LINES = 50
 
-_HAS_LAYOUT = re.compile(r"[\t\n\r]|   |\A\s|\s\Z")
 _GAP = re.compile(r"\s++")
 _SPLITS = re.compile(r"[\t\n\r]|   ")
 _ONE_BREAK = re.compile(r"[ \t]*+\r?\n[ \t]*+")
@@ -53,7 +52,7 @@ class Block(NamedTuple):
 
 
 def has_layout(text: str) -> bool:
-    return bool(_HAS_LAYOUT.search(text))
+    return "\n" in text or "\t" in text or "\r" in text or "   " in text or text != text.strip()
 
 
 def flatten(line: str) -> str:

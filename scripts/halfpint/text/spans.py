@@ -9,6 +9,7 @@ out-of-vocabulary character, such as an emoji). A glossary's term is a span that
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Set
+from functools import cache
 from html import unescape
 from typing import Literal, NamedTuple, cast, get_args
 
@@ -63,12 +64,6 @@ _PATTERNS: dict[Kind, list[str]] = {
 }
 
 
-def _compile(patterns: dict[Kind, list[str]]) -> re.Pattern[str]:
-    groups = (f"(?P<{kind}>{'|'.join(forms)})" for kind, forms in patterns.items() if forms)
-    return re.compile("|".join(groups))
-
-
-_SPAN = _compile(_PATTERNS)
 _DECLARED_CODE = re.compile("|".join(DECLARED_CODE), re.DOTALL)
 _CODE_HINT = re.compile(CODE_HINT)
 _UNIT = re.compile(rf" ?({UNIT})")
@@ -77,6 +72,14 @@ _WORD_OR_SYMBOL = re.compile(rf"{_ALPHANUMERIC}+|\S")
 _CONNECTOR = re.compile(r"[-.,:/_=]?")
 _POSITIONAL = re.compile(r"%[^$({<%]*[A-Za-z@]")
 _TAG_NAME = re.compile(r"[<\[]/?([\w:.-]+)")
+
+
+@cache
+def _span_pattern() -> re.Pattern[str]:
+    """Compile the patterns on first use, as that takes longer than loading a model."""
+    groups = (f"(?P<{kind}>{'|'.join(forms)})" for kind, forms in _PATTERNS.items())
+    # No span starts at a space, or within a word in lower case. Trying each there would be slow.
+    return re.compile(f"(?! |(?<=[a-z])[a-gi-z])(?:{'|'.join(groups)})")
 
 
 class Span(NamedTuple):
@@ -120,13 +123,18 @@ class Span(NamedTuple):
 
     def would_absorb(self, following: str) -> bool:
         """Return whether `following`, appended with no space, would be parsed as part of it."""
-        match = _SPAN.match(self.text + following)
+        match = _span_pattern().match(self.text + following)
         return bool(match and match.end() > len(self.text))
 
 
 def is_plain(text: str) -> bool:
     """Return whether the text is clearly one sentence with no span. This is the fast path."""
     return bool(_PLAIN.fullmatch(text)) and not _CODE_HINT.search(text)
+
+
+def lacks_markup(text: str) -> bool:
+    """Return whether the text clearly has no markup. This is faster still."""
+    return bool(_PLAIN.fullmatch(text))
 
 
 def find_spans(text: str, oov: Set[str] = frozenset()) -> list[Span]:
@@ -183,12 +191,12 @@ def unescape_letters(text: str) -> str:
         in_word = character in ("'", "’", SOFT_HYPHEN) and after.isalpha()
         return character if character.isalpha() or in_word else match[0]
 
-    return _SPAN.sub(decode, text) if "&" in text else text
+    return _span_pattern().sub(decode, text) if "&" in text else text
 
 
 def is_placeholder(text: str) -> bool:
     """Return whether the whole text is one placeholder, and neither an entity nor escaped."""
-    match = _SPAN.fullmatch(text)
+    match = _span_pattern().fullmatch(text)
     return bool(match and match.lastgroup == "placeholder" and text[0] != "&" and "\\" not in text)
 
 
@@ -219,7 +227,7 @@ def _unmerged_spans(text: str, oov: Set[str]) -> Iterator[Span]:
                 yield Span(*word.span(), word[0], "name" if word[0].isalnum() else "symbol")
 
     position = 0
-    for match in _SPAN.finditer(text):
+    for match in _span_pattern().finditer(text):
         yield from oov_spans(position, match.start())
         yield Span(*match.span(), match[0], cast(Kind, match.lastgroup))
         position = match.end()
