@@ -2,24 +2,24 @@
 # English to German on Multi30k: a non-autoregressive student, beside an autoregressive one of about
 # its size. Elliott, Frank, Sima'an and Specia (2016), "Multi30K: Multilingual English-German Image
 # Descriptions": for research and education. First train the teacher, from the repository's root:
-#   halfpint run teacher --configfile config/multi30k-best.yaml
+#   halfpint run teacher --configfile config/multi30k-distill.yaml
 name: multi30k-dag
 languages: {source: en, target: de}
 
 vocab: {size: 4000}
 
-teacher: {kind: halfpint, path: ../results/multi30k-best/teacher/model.fp32.safetensors}
-distill: {references: 0, shards: 2}
+teacher: {kind: halfpint, path: ../results/multi30k-distill/teacher/model.fp32.safetensors}
+distill: {shards: 2, closest_to_reference: true, references: 0}
 
 students:
   dag:
-    model: {type: dag, upsample: 2, decoder_layers: 2, feed_forward: 384}
-    train: {updates: 8000, batch_tokens: 1500, dropout: 0, validate_every: 2000}
+    model: {type: dag, upsample: 2, encoder_layers: 4, feed_forward: 384}
+    train: &schedule {updates: 8000, batch_tokens: 1200, dropout: 0, validate_every: 2000}
   ssru:
-    model: {decoder_layers: 2, feed_forward: 448}
-    train: {updates: 8000, batch_tokens: 1500, dropout: 0, validate_every: 2000}
+    model: {encoder_layers: 4, feed_forward: 448}
+    train: *schedule
 
-finetune: {updates: 200, validate_every: 100}
+finetune: {updates: 150, validate_every: 75}
 shortlist: true
 evaluate: {dtypes: [int8]}
 
