@@ -22,6 +22,7 @@ def driver():
         "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
         "-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++",
         "-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc",
+        "-DCMAKE_C_FLAGS=-static",
         "-DCMAKE_CXX_FLAGS=-O2 -static -Werror",
         project=ROOT / "tests/engine/programs",
     ).joinpath("driver")

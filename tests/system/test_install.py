@@ -48,7 +48,7 @@ class Installation:
 
 def path_without_compilers(folder):
     """Return a PATH that has the shell and its basic commands, and nothing else."""
-    for name in ("sh", "bash", "env", "cat", "mkdir", "rm", "tee", "touch"):
+    for name in ("sh", "bash", "env", "cat", "mkdir", "rm", "tee", "touch", "which"):
         (folder / name).symlink_to(shutil.which(name))
     return str(folder)
 
