@@ -119,6 +119,7 @@ benchmark: .venv/installed-dev peers library wasm
 	$(SPEED) $(patsubst %,$(MODEL),student tiny)
 	$(SPEED) $(patsubst %,$(MODEL),attention tiny-attention) --skip Bergamot slimt fxtranslate PyTorch
 	$(BIN)/python benchmarks/running.py $(TEST).source.txt $(subst %,student,$(MODEL))
+	$(BIN)/python benchmarks/packing.py $(TEST).source.txt $(patsubst %,$(MODEL),student tiny)
 	$(BIN)/python benchmarks/library.py "A dog runs." $(patsubst %,$(MODEL),student tiny)
 	node benchmarks/wasm.mjs $(TEST).source.txt $(subst %,student,$(MODEL)) $(dir $(subst %,student,$(MODEL)))export/bergamot
 
