@@ -7,8 +7,9 @@ mkdir unpacked
 
 if [ "$1" = sentencepiece ]; then
     # Its makers' source distribution holds the C++ library. Debian's is older.
-    # Within `pip install`, PYTHONPATH hides pip itself.
-    env -u PYTHONPATH python3 -m pip download --no-deps --no-binary sentencepiece sentencepiece==0.2.1
+    # Within `pip install`, PYTHONPATH hides pip itself, and constraints pin the Python package.
+    unset PYTHONPATH PIP_CONSTRAINT PIP_BUILD_CONSTRAINT
+    python3 -m pip download --no-deps --no-binary sentencepiece sentencepiece==0.2.1
     tar -xf sentencepiece-0.2.1.tar.gz
     mv sentencepiece-0.2.1/sentencepiece unpacked
     exit
