@@ -245,4 +245,4 @@ def test_a_run_pretrains_once_for_both_directions_and_for_any_fine_tune(models, 
     assert "Training curves of teacher.denoising" in (project.results / layout.PAGE).read_text()
     with project.config() as config:
         config["teacher"]["train"]["updates"] = 9
-    assert project.planned("teacher") == {"finetune_teacher"}
+    assert project.planned("teacher") == {"finetune_teacher", "teacher"}
