@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import webencodings
 
+from halfpint.documents.parts import line_at
 from halfpint.text.lines import MARK_ERRORS, UNDECODABLE
 from halfpint.utils.errors import HalfpintError
 
@@ -36,7 +37,7 @@ def decode(content: bytes, file_format: str, origin: object) -> Decoded:
     label = match[1].decode() if match else "utf-8"
     text, encoding = webencodings.decode(content, _find_encoding(label, file_format), MARK_ERRORS)
     if (offset := text.find(UNDECODABLE)) >= 0:
-        line = text.count("\n", 0, offset) + 1
+        line = line_at(text, offset)
         raise HalfpintError(f"{origin}, line {line}: not valid {encoding.name}. Save it as UTF-8.")
     if file_format == "po":  # Its header is changed to say so. gettext refuses a byte-order mark.
         return Decoded(text, codecs.lookup("utf-8"), "")

@@ -74,15 +74,16 @@ class LineTranslator:
 
     def _translate_lines(self, lines: list[str]) -> list[NBest]:
         vocabulary, glossary = self.model.vocabulary, self.glossary
+        distinct_lines = dict.fromkeys(lines)
         plans = {  # A ready line needs none, as it is a sentence and has no spans.
             line: self._plan(line)
-            for line in dict.fromkeys(lines)
+            for line in distinct_lines
             if self.beam > 1
             or not is_ready(line, vocabulary)
             or line in self.memory
             or (glossary and glossary.find_terms(line))
         }
-        ready = [line for line in dict.fromkeys(lines) if line not in plans]
+        ready = [line for line in distinct_lines if line not in plans]
         outputs = self._search(ready) if ready else {}
         by_line = {line: self._end_like(line, _strip_markup(outputs[line], line)) for line in ready}
         if plans:
@@ -101,11 +102,11 @@ class LineTranslator:
             return _join_plans(list(map(self._plan, message.parts)), message.join)
 
         frame = unframe(text, language, vocabulary)
-        terms = self.glossary.find_terms(frame.text) if self.glossary else []
         if recalled := self._recall(frame.text):
             return _Plan(
                 [], lambda _: join_n_bests([recalled], lambda texts: frame.restore(*texts))
             )
+        terms = self.glossary.find_terms(frame.text) if self.glossary else []
         text = frame.text if terms else lowercase_label(frame.text, vocabulary)
         sentences = preprocess_line(text, language, vocabulary, terms)
         if not terms and not any(sentence.text for sentence in sentences):
