@@ -17,9 +17,15 @@ def marian_translate(config: Path, lines: list[str], *options: object) -> list[s
     return marian("decode", "-c", config, "--quiet", *options, lines=lines)
 
 
-def bergamot(folder: Path, lines: list[str], *, avx2: bool = False) -> list[str]:
+def bergamot(
+    folder: Path, lines: list[str], *, avx2: bool = False, html: bool = False
+) -> list[str]:
     """Translate with Bergamot. `avx2` forces the kernels whose sums can saturate."""
-    return _run([*_script("bergamot"), folder], lines, {"INTGEMM_CPUID": "AVX2"} if avx2 else {})
+    return _run(
+        [*_script("bergamot"), folder, *["--html"] * html],
+        lines,
+        {"INTGEMM_CPUID": "AVX2"} if avx2 else {},
+    )
 
 
 def bergamot_wasm(folder: Path, lines: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Translate stdin with Bergamot. The argument is an export's folder."""
+"""Translate stdin with Bergamot. The arguments are an export's folder, and perhaps `--html`."""
 
 import sys
 from importlib.util import find_spec
@@ -9,7 +9,7 @@ sys.path.append(str(Path(find_spec("bergamot").origin).parent))
 import _bergamot as engine
 
 
-def load(config):
+def load(config, html=False):
     service = engine.Service(engine.ServiceConfig(numWorkers=1, logLevel="off"))
     model = service.modelFromConfigPath(config)
 
@@ -18,9 +18,14 @@ def load(config):
         (response,) = service.translate(model, text, engine.ResponseOptions())
         return response.target.text.split("\n")
 
-    return translate
+    def translate_html(lines):
+        options = engine.ResponseOptions(HTML=True, alignment=True)
+        responses = service.translate(model, engine.VectorString(lines), options)
+        return [response.target.text for response in responses]
+
+    return translate_html if html else translate
 
 
 if __name__ == "__main__":
-    translate = load(str(Path(sys.argv[1], "config.yml")))
+    translate = load(str(Path(sys.argv[1], "config.yml")), "--html" in sys.argv)
     print(*translate(sys.stdin.read().splitlines()), sep="\n")

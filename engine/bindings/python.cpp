@@ -112,6 +112,10 @@ auto interruptible(Search search) {
   };
 }
 
+nb::bytes to_bytes(const std::vector<float>& values) {
+  return nb::bytes(values.data(), values.size() * sizeof(float));
+}
+
 #ifdef HALFPINT_TEXT
 void init_translator(SentenceTranslator* self, std::vector<const Model*> models,
                      const nb::bytes& source, const nb::bytes& target) {
@@ -152,10 +156,15 @@ NB_MODULE(_native, module) {
       .def_prop_ro("emulates_bf16", [](const Model& model) {
         return model.backend.dtype == Dtype::bf16 && model.backend.storage != Storage::bf16;
       });
+  nb::class_<Trace>(module, "Trace")
+      .def_ro("log_probs", &Trace::log_probs)
+      .def_prop_ro("alignment", [](const Trace& trace) { return to_bytes(trace.alignment); });
   nb::class_<Ensemble>(module, "Ensemble")
       .def(nb::init<std::vector<const Model*>, size_t>(), nb::keep_alive<1, 2>())
       .def("greedy", interruptible<Ensemble, MaxLengths, bool>(greedy))
       .def("beam_search", interruptible<Ensemble, MaxLengths, size_t>(beam_search))
+      .def("traced_greedy", interruptible<Ensemble, MaxLengths, bool>(traced_greedy))
+      .def("traced_beam_search", interruptible<Ensemble, MaxLengths, size_t>(traced_beam_search))
       .def("log_probabilities", interruptible<Ensemble, std::vector<Ids>>(log_probabilities));
   // Its searches go by the names of those that they stand in for.
   nb::class_<Dag>(module, "Dag")

@@ -90,12 +90,15 @@ void init_backpropagation(Backpropagation* self, ThreadPool& pool, Weights& weig
 void init_micro_batch(MicroBatch* self, Values<uint32_t> source_ids,
                       Values<uint32_t> source_lengths, Values<uint32_t> target_ids,
                       Values<uint32_t> target_lengths, Values<uint32_t> pairs,
+                      Values<uint32_t> source_groups, Values<uint32_t> target_groups,
                       Values<float> teacher_weights, float glancing, uint32_t dropout_seed) {
   new (self)
       MicroBatch{{to_vector(source_ids), to_vector(source_lengths), to_vector(pairs), dropout_seed},
                  {to_vector(target_ids), to_vector(target_lengths), to_vector(pairs), dropout_seed},
                  to_vector(teacher_weights),
                  glancing};
+  self->source.alignment_groups = to_vector(source_groups);
+  self->target.alignment_groups = to_vector(target_groups);
 }
 
 void init_optimizer(Optimizer* self, const std::string& kernel, ThreadPool& pool) {
@@ -136,8 +139,8 @@ void bind(nb::module_ module) {
 
   nb::class_<MicroBatch>(module, "MicroBatch").def("__init__", init_micro_batch);
   nb::class_<LossSettings>(module, "LossSettings")
-      .def(nb::init<float, float, float, float>(), "dropout"_a, "label_smoothing"_a, "r_drop"_a,
-           "scale"_a);
+      .def(nb::init<float, float, float, float, float>(), "dropout"_a, "label_smoothing"_a,
+           "r_drop"_a, "guided_alignment"_a, "scale"_a);
   nb::class_<Backpropagation>(module, "Backpropagation")
       .def("__init__", init_backpropagation, "pool"_a, "weights"_a, "teacher"_a.none(),
            "gradients"_a.noconvert(), nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(),

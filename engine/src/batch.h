@@ -24,6 +24,9 @@ class Batch {
   const OutputLayer& output() const { return passes_.front().output(); }
   Activations& next_logits(const ActiveList& active);
   const Ids& next_tokens(const ActiveList& active) { return passes_.front().next_tokens(active); }
+  void append_alignment(size_t row, std::vector<float>& weights) {
+    passes_.back().append_alignment(row, weights);
+  }
   void copy_state(size_t from, size_t to);
 
  private:
@@ -34,5 +37,11 @@ class Batch {
   std::vector<bool> is_taken_;
   std::deque<ForwardPass> passes_;  // They point into themselves, so they must not move.
 };
+
+inline std::vector<Hypothesis> without_traces(std::vector<TracedHypothesis> traced) {
+  std::vector<Hypothesis> hypotheses;
+  for (TracedHypothesis& entry : traced) hypotheses.push_back(std::move(entry.first));
+  return hypotheses;
+}
 
 }  // namespace halfpint

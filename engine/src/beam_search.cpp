@@ -14,6 +14,7 @@ struct Prefix {
   Ids ids;
   float log_prob = 0;  // Summed over its tokens.
   size_t state = 0;
+  Trace trace = {};
 };
 
 // A prefix extended by one token.
@@ -26,12 +27,13 @@ struct Extension {
 // Holds the beam of one sentence, which uses `beam_size` decoder states.
 class Beam {
  public:
-  Beam(const OutputLayer& output, size_t slot, size_t beam_size, size_t max_length)
+  Beam(const OutputLayer& output, size_t slot, size_t beam_size, size_t max_length, bool traces)
       : output_(output),
         allowed_pieces_(output.allowed_pieces(slot)),
         slot_(slot),
         beam_size_(beam_size),
         max_length_(max_length),
+        traces_(traces),
         prefixes_{{{}, 0, slot * beam_size}} {}
 
   bool has_ended() const { return prefixes_.empty(); }
@@ -49,17 +51,22 @@ class Beam {
       Ids ids = prefixes_[parent].ids;
       const size_t length = ids.size() + 1;
       if (token != kEos) ids.push_back(token);
+      Trace trace = prefixes_[parent].trace;
+      if (traces_ && token != kEos) {
+        trace.log_probs.push_back(log_prob - prefixes_[parent].log_prob);
+        batch.append_alignment(first_row + parent, trace.alignment);
+      }
       if (token == kEos || length >= max_length_)
-        finished.emplace_back(std::move(ids), double(log_prob) / double(length));
+        finished.push_back({{std::move(ids), double(log_prob) / double(length)}, std::move(trace)});
       else
-        survivors.push_back({std::move(ids), log_prob, prefixes_[parent].state});
+        survivors.push_back({std::move(ids), log_prob, prefixes_[parent].state, std::move(trace)});
     }
     prefixes_ = std::move(survivors);
     assign_states(batch);
     return first_row + rows;
   }
 
-  std::vector<Hypothesis> finished;
+  std::vector<TracedHypothesis> finished;
 
  private:
   // Returns the top extensions over all prefixes, best first. The frontier holds each prefix's best
@@ -108,21 +115,21 @@ class Beam {
 
   const OutputLayer& output_;
   size_t allowed_pieces_, slot_, beam_size_, max_length_;
+  bool traces_;
   std::vector<Prefix> prefixes_;
 };
 
-}  // namespace
-
-std::vector<std::vector<Hypothesis>> beam_search(const Ensemble& ensemble,
-                                                 const std::vector<Ids>& sources,
-                                                 const std::vector<size_t>& max_lengths,
-                                                 size_t beam_size, const Poll& poll) {
+std::vector<std::vector<TracedHypothesis>> run_beam_search(const Ensemble& ensemble,
+                                                           const std::vector<Ids>& sources,
+                                                           const std::vector<size_t>& max_lengths,
+                                                           size_t beam_size, bool traces,
+                                                           const Poll& poll) {
   check_ids(*ensemble.models.front(), sources, max_lengths.size());
   if (!beam_size || beam_size > kMaxBeamSize)
     throw std::invalid_argument("the beam is empty, or too wide");
   Batch batch(ensemble, sources, beam_size, poll);
   std::vector<std::optional<Beam>> beams(batch.slots());
-  std::vector<std::vector<Hypothesis>> n_best_lists(sources.size());
+  std::vector<std::vector<TracedHypothesis>> n_best_lists(sources.size());
 
   for (ActiveList active, next; batch.refill(active); active.swap(next)) {
     Activations& logits = batch.next_logits(active);
@@ -131,13 +138,32 @@ std::vector<std::vector<Hypothesis>> beam_search(const Ensemble& ensemble,
       const size_t slot = active[row].slot, sentence = batch.sentence_in(slot);
       std::optional<Beam>& beam = beams[slot];
       if (active[row].position == 0)
-        beam.emplace(batch.output(), slot, beam_size, max_lengths[sentence]);
+        beam.emplace(batch.output(), slot, beam_size, max_lengths[sentence], traces);
       row = beam->advance(batch, logits, row);
       beam->append_active(next);
       if (beam->has_ended()) n_best_lists[sentence] = std::move(beam->finished);
     }
   }
   return n_best_lists;
+}
+
+}  // namespace
+
+std::vector<std::vector<Hypothesis>> beam_search(const Ensemble& ensemble,
+                                                 const std::vector<Ids>& sources,
+                                                 const std::vector<size_t>& max_lengths,
+                                                 size_t beam_size, const Poll& poll) {
+  std::vector<std::vector<Hypothesis>> n_best_lists;
+  for (auto& n_best :
+       run_beam_search(ensemble, sources, max_lengths, beam_size, /*traces=*/false, poll))
+    n_best_lists.push_back(without_traces(std::move(n_best)));
+  return n_best_lists;
+}
+
+std::vector<std::vector<TracedHypothesis>> traced_beam_search(
+    const Ensemble& ensemble, const std::vector<Ids>& sources,
+    const std::vector<size_t>& max_lengths, size_t beam_size, const Poll& poll) {
+  return run_beam_search(ensemble, sources, max_lengths, beam_size, /*traces=*/true, poll);
 }
 
 }  // namespace halfpint

@@ -42,6 +42,13 @@ class ForwardPass {
   Activations& next_logits(const ActiveList& active);
   const Ids& next_tokens(const ActiveList& active);
 
+  // Appends the word alignment of a row of the last step: the weights that the first head of the
+  // last cross-attention gave to each source token.
+  void append_alignment(size_t row, std::vector<float>& weights) {
+    states_.append_first_head_weights(row, layers_.back().sources[slot_of_row_[row]].view(),
+                                      weights);
+  }
+
   // Copies a decoder state, so that a second hypothesis can continue from the same prefix.
   void copy_state(size_t from, size_t to);
 

@@ -20,18 +20,21 @@ void advance(ActiveList& active, Extend extend) {
   active.resize(kept);
 }
 
-}  // namespace
-
-std::vector<Hypothesis> greedy(const Ensemble& ensemble, const std::vector<Ids>& sources,
-                               const std::vector<size_t>& max_lengths, bool scores,
-                               const Poll& poll) {
+std::vector<TracedHypothesis> run_greedy(const Ensemble& ensemble, const std::vector<Ids>& sources,
+                                         const std::vector<size_t>& max_lengths, bool scores,
+                                         bool traces, const Poll& poll) {
   check_ids(*ensemble.models.front(), sources, max_lengths.size());
-  std::vector<Hypothesis> results(sources.size());
+  std::vector<TracedHypothesis> results(sources.size());
   Batch batch(ensemble, sources, /*beam_size=*/1, poll);
 
-  const auto emit = [&](ActiveHypothesis& hyp, int32_t token, float log_prob) {
+  const auto emit = [&](ActiveHypothesis& hyp, size_t row, int32_t token, float log_prob) {
     const size_t sentence = batch.sentence_in(hyp.slot);
-    auto& [ids, score] = results[sentence];
+    auto& [hypothesis, trace] = results[sentence];
+    auto& [ids, score] = hypothesis;
+    if (traces && token != kEos) {
+      trace.log_probs.push_back(log_prob);
+      batch.append_alignment(row, trace.alignment);
+    }
     ids.push_back(hyp.last_token = token);
     score += log_prob;
     if (token != kEos && ids.size() < max_lengths[sentence]) return true;
@@ -43,7 +46,7 @@ std::vector<Hypothesis> greedy(const Ensemble& ensemble, const std::vector<Ids>&
   for (ActiveList active; batch.refill(active);) {
     if (!scores && ensemble.models.size() == 1) {
       const Ids& tokens = batch.next_tokens(active);
-      advance(active, [&](auto& hyp, size_t row) { return emit(hyp, tokens[row], NAN); });
+      advance(active, [&](auto& hyp, size_t row) { return emit(hyp, row, tokens[row], NAN); });
       continue;
     }
     Activations& logits = batch.next_logits(active);
@@ -51,10 +54,25 @@ std::vector<Hypothesis> greedy(const Ensemble& ensemble, const std::vector<Ids>&
       const float log_normalizer = scores ? batch.output().log_sum_exp(hyp.slot, logits[row]) : NAN;
       mask_forbidden_tokens(logits[row], hyp.position == 0);
       const auto best = batch.output().best(hyp.slot, logits[row]);
-      return emit(hyp, best.token, best.logit - log_normalizer);
+      return emit(hyp, row, best.token, best.logit - log_normalizer);
     });
   }
   return results;
+}
+
+}  // namespace
+
+std::vector<Hypothesis> greedy(const Ensemble& ensemble, const std::vector<Ids>& sources,
+                               const std::vector<size_t>& max_lengths, bool scores,
+                               const Poll& poll) {
+  return without_traces(run_greedy(ensemble, sources, max_lengths, scores, /*traces=*/false, poll));
+}
+
+std::vector<TracedHypothesis> traced_greedy(const Ensemble& ensemble,
+                                            const std::vector<Ids>& sources,
+                                            const std::vector<size_t>& max_lengths, bool scores,
+                                            const Poll& poll) {
+  return run_greedy(ensemble, sources, max_lengths, scores, /*traces=*/true, poll);
 }
 
 std::vector<std::vector<float>> log_probabilities(const Ensemble& ensemble,

@@ -52,17 +52,25 @@ class TokenStates {
 
   template <class KVOfRow>
   void attend(const Attention& sublayer, KVOfRow kv_of_row) {
-    sublayer.query.apply(input_, hidden_);
+    sublayer.query.apply(input_, queries_);
     attended_.resize_zeroed(x_.count(), arch_.width);
     for (size_t row = 0; row < x_.count(); ++row) {
       const KVView kv = kv_of_row(row);
       scores_.resize(1, 4 * kv.length);
-      ops_.attend(hidden_[row], kv, arch_.heads, arch_.width / arch_.heads, scores_[0],
+      ops_.attend(queries_[row], kv, arch_.heads, arch_.width / arch_.heads, scores_[0],
                   attended_[row]);
     }
     input_.assign(attended_);
     sublayer.output.apply(input_, sublayer_output_);
     add_and_norm(sublayer.norm);
+  }
+
+  // Appends the weights that a row's first head had in the last call of `attend`.
+  void append_first_head_weights(size_t row, const KVView& kv, std::vector<float>& weights) {
+    scores_.resize(1, 4 * kv.length);
+    weights.resize(weights.size() + kv.length);
+    ops_.first_head_weights(queries_[row], kv, arch_.width / arch_.heads, scores_[0],
+                            &weights[weights.size() - kv.length]);
   }
 
   // Runs one SSRU step. `cell_of_row` returns the recurrent state to update.
@@ -97,7 +105,7 @@ class TokenStates {
 
   const Architecture& arch_;
   const RowOps& ops_;
-  Activations x_, sublayer_output_, hidden_, attended_, scores_;
+  Activations x_, sublayer_output_, hidden_, queries_, attended_, scores_;
   QuantizedInput input_;  // Between sublayers, it holds the quantized `x_`.
 };
 

@@ -17,6 +17,7 @@ struct Sentences {
 
   std::vector<uint32_t> ids, positions, dropout_keys;  // One of each per token.
   std::vector<Range> sentences;
+  std::vector<uint32_t> alignment_groups;  // One per token, under guided alignment. Else empty.
 };
 
 struct MicroBatch {

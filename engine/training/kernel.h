@@ -75,12 +75,20 @@ struct NormArgs {
 // Which keys a query may not attend to.
 enum class Mask { none, later, earlier };
 
+// The word alignment that guides the first head. A query links to the keys of its own group, and
+// group 0 has no links.
+struct AlignmentGuide {
+  const uint32_t *query_groups = nullptr, *key_groups = nullptr;  // Null if nothing guides it.
+  float scale = 0;                                                // Of the loss's gradient.
+};
+
 // One sentence's attention. The backward pass recomputes the weights, which grow with length².
 struct AttentionArgs {
   View queries, keys, values;
   size_t heads;
   Mask mask;
   float* scratch;  // 2 × queries × (keys + head width) floats, each size rounded up to 16.
+  AlignmentGuide guide = {};
 };
 
 // One sentence's links in a DAG. Query i is vertex i, and key k is vertex k + 1.
@@ -122,7 +130,7 @@ struct FusedOps {
   void (*swish)(View x, View derivatives);
   void (*swish_backward)(View gradient, View derivatives);
 
-  void (*attend)(const AttentionArgs&, View attended);
+  float (*attend)(const AttentionArgs&, View attended);  // Returns the guided alignment loss.
   void (*attend_backward)(const AttentionArgs&, View gradient, View query_gradient,
                           View key_gradient, View value_gradient);
 

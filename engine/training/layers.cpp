@@ -103,8 +103,9 @@ void Attention::forward(View x, const Sentences& sentences, Memory memory) {
   value_.forward(memory.states, values_.resize(memory.sentences.tokens(), x.columns));
 
   const View branch = resize_like(workspace_.branch, x);
+  alignment_loss_ = 0;
   for (size_t i = 0; i < sentences.sentences.size(); ++i)
-    workspace_.ops.attend(args_for(i), rows_of(branch, sentences.sentences[i]));
+    alignment_loss_ += workspace_.ops.attend(args_for(i), rows_of(branch, sentences.sentences[i]));
   attended_.assign(workspace_, branch);
   output_.forward(attended_, branch);
   norm_.forward(x, branch, sentences);
@@ -130,9 +131,15 @@ void Attention::backward(View gradient, View memory_gradient) {
 }
 
 AttentionArgs Attention::args_for(size_t sentence) const {
-  const Range keys = key_sentences_->sentences[sentence];
-  return workspace_.attention(rows_of(queries_.view(), query_sentences_->sentences[sentence]),
-                              rows_of(keys_.view(), keys), rows_of(values_.view(), keys), mask_);
+  const Range queries = query_sentences_->sentences[sentence],
+              keys = key_sentences_->sentences[sentence];
+  AttentionArgs args =
+      workspace_.attention(rows_of(queries_.view(), queries), rows_of(keys_.view(), keys),
+                           rows_of(values_.view(), keys), mask_);
+  if (guide_scale_)
+    args.guide = {&query_sentences_->alignment_groups[queries.first],
+                  &key_sentences_->alignment_groups[keys.first], guide_scale_};
+  return args;
 }
 
 Ssru::Ssru(Workspace& workspace, const std::string& name)

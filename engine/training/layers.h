@@ -61,6 +61,10 @@ class Attention {
   void forward(View x, const Sentences& sentences, Memory memory);
   void backward(View gradient, View memory_gradient);  // Adds to `memory_gradient`.
 
+  // Guides the first head by the sentences' alignment groups, unless the gradient's `scale` is 0.
+  void guide(float scale) { guide_scale_ = scale; }
+  double alignment_loss() const { return alignment_loss_; }  // Of the last forward pass.
+
  private:
   AttentionArgs args_for(size_t sentence) const;
 
@@ -72,6 +76,8 @@ class Attention {
   Matrix queries_, keys_, values_;
   const LinearInput* memory_ = nullptr;
   const Sentences *query_sentences_ = nullptr, *key_sentences_ = nullptr;
+  float guide_scale_ = 0;
+  double alignment_loss_ = 0;
 };
 
 class Ssru {

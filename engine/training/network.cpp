@@ -29,21 +29,27 @@ double Network::loss(const MicroBatch& batch, const LossSettings& settings, Netw
   const size_t tokens = batch.target.tokens();
   if (teacher && batch.teacher_weights.size() != tokens)
     throw std::invalid_argument("each target token needs a teacher weight");
+  for (const Sentences* side : {&batch.source, &batch.target})
+    if (settings.guided_alignment && side->alignment_groups.size() != side->tokens())
+      throw std::invalid_argument("each token needs an alignment group");
   const auto passes = twin ? std::vector{this, twin} : std::vector{this};
+  const float pass_weight = 1.0f / float(passes.size()), divergence_weight = settings.r_drop / 4;
+  double loss = 0;
   for (Network* pass : passes) {
     Workspace& workspace = pass->workspace_;
     workspace.dropout = settings.dropout;
     workspace.gradients = gradients;
     workspace.accumulate = accumulate || pass == twin;
+    Attention& guided = pass->decoder_.back().context;
+    guided.guide(pass_weight * settings.guided_alignment * settings.scale);
     pass->forward(batch);
+    loss += pass_weight * settings.guided_alignment * guided.alignment_loss();
     if (gradients) pass->output_layer_.resize_gradient(workspace.output_gradient, tokens);
   }
   if (teacher) teacher->forward(batch);
 
   // The logits are by far the largest activation. Only a panel of them exists at a time, but their
   // gradient is kept whole, packed for the two GEMMs of the backward pass.
-  double loss = 0;
-  const float pass_weight = 1.0f / float(passes.size()), divergence_weight = settings.r_drop / 4;
   for_each_range(tokens, output_layer_.panel_rows(), [&](Range rows) {
     for (Network* pass : passes) pass->logits(rows);
     if (twin)

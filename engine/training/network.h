@@ -10,7 +10,8 @@ namespace halfpint::training {
 struct LossSettings {
   float dropout, label_smoothing;
   float r_drop;  // The weight of the divergence between two passes with different dropout.
-  float scale;   // Of the gradient: one over the update's target tokens.
+  float guided_alignment;  // The weight of the last cross-attention's alignment loss.
+  float scale;             // Of the gradient: one over the update's target tokens.
 };
 
 // A `Network` holds one thread's activations. Several can share their `Weights`.

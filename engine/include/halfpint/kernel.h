@@ -98,6 +98,9 @@ struct RowOps {
   // Computes multi-head attention for one query. `scores` is a row for `4 * kv.length` floats.
   void (*attend)(const float* query, const KVView& kv, size_t heads, size_t head_width,
                  float* scores, float* attended);
+  // Computes the first head's attention weights, one per key. `scores` is as for `attend`.
+  void (*first_head_weights)(const float* query, const KVView& kv, size_t head_width, float* scores,
+                             float* weights);
   // Computes a DAG vertex's transition probabilities: its heads' attention weights over `kv.keys`,
   // mixed by the softmax of `gates`. `scores` is as for `attend`.
   void (*link)(const float* query, const float* gates, const KVView& kv, size_t heads,

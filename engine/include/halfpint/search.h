@@ -23,6 +23,13 @@ using Poll = std::function<void()>;
 // The token ids without EOS, and the mean log-probability per token, EOS included.
 using Hypothesis = std::pair<Ids, double>;
 
+// What the model computed for each of a hypothesis's tokens, without EOS.
+struct Trace {
+  std::vector<float> log_probs;
+  std::vector<float> alignment;  // A row per token, with a weight for each source token.
+};
+using TracedHypothesis = std::pair<Hypothesis, Trace>;
+
 // Returns each sentence's greedy translation, of at most `max_lengths[sentence]` tokens. Unless
 // `scores` is set, every score is NaN.
 std::vector<Hypothesis> greedy(const Ensemble& ensemble, const std::vector<Ids>& sources,
@@ -34,6 +41,15 @@ std::vector<std::vector<Hypothesis>> beam_search(const Ensemble& ensemble,
                                                  const std::vector<Ids>& sources,
                                                  const std::vector<size_t>& max_lengths,
                                                  size_t beam_size, const Poll& poll);
+
+// These two search as those above do, and keep each hypothesis's trace.
+std::vector<TracedHypothesis> traced_greedy(const Ensemble& ensemble,
+                                            const std::vector<Ids>& sources,
+                                            const std::vector<size_t>& max_lengths, bool scores,
+                                            const Poll& poll);
+std::vector<std::vector<TracedHypothesis>> traced_beam_search(
+    const Ensemble& ensemble, const std::vector<Ids>& sources,
+    const std::vector<size_t>& max_lengths, size_t beam_size, const Poll& poll);
 
 // Force-decodes the targets, and returns each token's log-probability, with no shortlist.
 std::vector<std::vector<float>> log_probabilities(const Ensemble& ensemble,

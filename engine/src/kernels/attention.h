@@ -152,6 +152,12 @@ void attend(const float* query, const KVView& kv, size_t heads, size_t head_widt
   implementation(query, kv, heads, head_width, scores, attended);
 }
 
+void first_head_weights(const float* query, const KVView& kv, size_t head_width,
+                        float* __restrict scores, float* __restrict weights) {
+  const float factor = attention_weights(query, kv, 0, 1, head_width, scores)[0];
+  for (size_t t = 0; t < kv.length; ++t) weights[t] = factor * scores[4 * t];
+}
+
 void link(const float* query, const float* gates, const KVView& kv, size_t heads, size_t head_width,
           float* __restrict scores, float* __restrict probabilities) {
   const float gate_normalizer = log_sum_exp(gates, heads);

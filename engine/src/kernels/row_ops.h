@@ -117,9 +117,9 @@ SparseWord* list_nonzero_words(const char* row, size_t words, SparseWord* list) 
   return list;
 }
 
-constexpr RowOps kLocalRowOps = {
-    round_to_bf16, narrow_to_bf16, swish,       add_and_norm,      ssru, attend, link,
-    maximum,       argmax,         log_sum_exp, list_nonzero_words};
+constexpr RowOps kLocalRowOps = {round_to_bf16, narrow_to_bf16,     swish, add_and_norm, ssru,
+                                 attend,        first_head_weights, link,  maximum,      argmax,
+                                 log_sum_exp,   list_nonzero_words};
 
 }  // namespace
 }  // namespace halfpint

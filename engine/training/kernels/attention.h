@@ -114,11 +114,32 @@ struct Head {
   View weights, weight_gradient, transposed_input;
 };
 
-void attend(const AttentionArgs& args, View attended) {
+constexpr float kAlignmentEpsilon = 1e-6f;
+
+// Calls `visit(key, query, share)` for each link. The shares of one query's links sum to 1.
+template <class Visit>
+void for_each_link(const AttentionArgs& args, Visit visit) {
+  const auto [query_groups, key_groups, scale] = args.guide;
+  for (size_t query = 0; query_groups && query < args.queries.rows; ++query) {
+    const uint32_t group = query_groups[query];
+    size_t links = 0;
+    for (size_t key = 0; group && key < args.keys.rows; ++key) links += key_groups[key] == group;
+    for (size_t key = 0; links && key < args.keys.rows; ++key)
+      if (key_groups[key] == group) visit(key, query, 1 / float(links));
+  }
+}
+
+float attend(const AttentionArgs& args, View attended) {
+  float loss = 0;
   for (size_t index = 0; index < args.heads; ++index) {
     const Head head(args, index);
     multiply(transposed(head.weights), head.slice(args.values), 1, head.slice(attended));
+    if (index == 0)
+      for_each_link(args, [&](size_t key, size_t query, float share) {
+        loss -= share * __builtin_logf(head.weights[key][query] + kAlignmentEpsilon);
+      });
   }
+  return loss;
 }
 
 void attend_backward(const AttentionArgs& args, View gradient, View query_gradient,
@@ -128,6 +149,11 @@ void attend_backward(const AttentionArgs& args, View gradient, View query_gradie
     multiply(as_is(head.weights), head.slice(gradient), 1, head.slice(value_gradient));
     transpose_into(head.slice(gradient), head.transposed_input);
     multiply(as_is(head.slice(args.values)), head.transposed_input, 1, head.weight_gradient);
+    if (index == 0)
+      for_each_link(args, [&](size_t key, size_t query, float share) {
+        head.weight_gradient[key][query] -=
+            args.guide.scale * share / (head.weights[key][query] + kAlignmentEpsilon);
+      });
     softmax_backward(head.weights, head.weight_gradient);
     const View scores = head.weight_gradient;
     multiply(transposed(scores), head.slice(args.keys), head.scale, head.slice(query_gradient));

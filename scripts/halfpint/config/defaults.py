@@ -15,6 +15,8 @@ DENOISING_EPOCHS = 2
 MASK_RATIO, SPAN_LENGTH, SHUFFLE_DISTANCE = 0.35, 2.0, 2
 FINAL_GLANCING = 0.1
 DROPOUT = 0.1
+GUIDED_ALIGNMENT = 0.1  # Marian's weight.
+INLINE_TERMS = 0.1
 SMALL_CORPUS_TOKENS = 1_000_000
 ADAPTATION_EPOCHS = 3
 HEALING_EPOCHS = 3
@@ -41,6 +43,7 @@ class Recipe:
     patience: int | None = None
     r_drop: float | None = None
     glancing: float | None = None
+    guided_alignment: float | None = None
     auto_learning_rate: bool = False  # If set, a range test overrides `learning_rate`.
 
     def fingerprint(self) -> dict[str, object]:
@@ -199,6 +202,7 @@ def recipe_for(settings: TrainSettings, architecture: Architecture, target_token
             defaults = {} if name == "finetune" else family.recipe_keys
             sections[name] = type(section)(**{**defaults, **keys})
     recipe = _recipe_for(settings.model_copy(update=sections), architecture.width, target_tokens)
+    recipe = replace(recipe, guided_alignment=settings.guided_alignment or None)
     return recipe if recipe.dropout else replace(recipe, r_drop=None)
 
 

@@ -80,6 +80,7 @@ class Training(Section):
         "lr": "Did you mean learning_rate?",
         "steps": "Did you mean updates?",
         "early_stopping": "Did you mean patience?",
+        "guided_alignment": "It belongs to a student: students.NAME.train.guided_alignment.",
         "fp16": "fp16's narrow range often causes NaN losses. Use precision: bf16 or fp32.",
     }
 
@@ -148,6 +149,13 @@ class Training(Section):
         return self
 
 
+class StudentTraining(Training):
+    """A student's training has one more key."""
+
+    guided_alignment: float | None = Field(default=None, ge=0, le=10)
+    """The loss weight that teaches one attention head to align words. By default 0.1; 0 is off."""
+
+
 class Pretraining(Training):
     """These keys set denoising pre-training, beside those that `train` has too."""
 
@@ -197,7 +205,7 @@ class Student(Section):
     """The student's architecture."""
     pretrain: SwitchOr[Pretraining] = False
     """Whether to pre-train it first, by denoising all the run's text, or with which settings."""
-    train: Training = Training()
+    train: StudentTraining = StudentTraining()
     """The hyperparameters of the student's fp32 training."""
     augment: SwitchOr[Augment] = False
     """Whether to train on augmented copies of the pairs too. It needs no teacher."""
@@ -205,7 +213,7 @@ class Student(Section):
     """The parent to start from: a model file, a Marian or transformers folder, or a hub name."""
     prune: SwitchOr[Prune] = False
     """The shape to cut the parent down to. `true` trims only its vocabulary."""
-    baseline: SwitchOr[Training] = False
+    baseline: SwitchOr[StudentTraining] = False
     """Whether to also train a baseline without distillation, as in `train` or as set here."""
     export: ExportTargets | None = None
     """The engines that this student is exported to, instead of the run's `export`."""
@@ -255,7 +263,7 @@ class Student(Section):
         return Augment() if self.augment is True else self.augment or None
 
     @property
-    def baseline_training(self) -> Training:
+    def baseline_training(self) -> StudentTraining:
         return self.baseline if isinstance(self.baseline, Training) else self.train
 
 
@@ -275,6 +283,10 @@ class TrainSettings(Section):
     adapting: bool = False  # It starts from a trained model: a lower learning rate forgets less.
     healing: bool = False  # It starts from a pruned model, which has much to relearn, but fast.
     word_level: float = 0
+    guided_alignment: float = 0
+    # What augmentation has put in its data. The model file records them, to guide translation.
+    placeholders: bool = False
+    inline_terms: bool = False
     finetune: Training | None = None
     scales: Literal["tensor"] | None = None  # Quantize per tensor. None is per row.
     bits: Literal[8, 4] = 8

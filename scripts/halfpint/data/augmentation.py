@@ -10,7 +10,9 @@ from random import Random
 from halfpint.config.distillation import Augment
 from halfpint.data.alignment import Link, WordAligner
 from halfpint.data.filters import Record
+from halfpint.data.term_annotation import TermAnnotator
 from halfpint.formats.vocabulary import PLACEHOLDERS, Vocabulary
+from halfpint.text.inline_terms import can_annotate
 from halfpint.text.masking import mask_spans
 from halfpint.text.sentences import Sentence
 from halfpint.text.spans import find_markup
@@ -35,6 +37,7 @@ class Augmenter:
         self._random = Random(f"augment {seed}")
         self._recent: deque[Record] = deque(maxlen=RECENT_PAIRS)
         self._ids = {piece: index for index, piece in enumerate(vocabulary.pieces())}
+        self._term_probability = probabilities.terms if can_annotate(vocabulary) else None
 
     def augment_text(self, pair: Record) -> Record:
         """Return the pair after applying each augmentation with its configured probability."""
@@ -52,6 +55,9 @@ class Augmenter:
         ):
             if self._random.random() < probability:
                 pair = augment(pair)
+        # It draws no number while it is off, so that earlier releases' data stays the same.
+        if self._term_probability and self._random.random() < self._term_probability:
+            pair = self._term_annotator.annotate(pair, self._phrase_pairs(pair))
         return pair
 
     def sample_subwords(self, ids: list[int]) -> list[int]:
@@ -64,6 +70,10 @@ class Augmenter:
     def _aligner(self) -> WordAligner:
         return WordAligner(self._sample)
 
+    @cached_property
+    def _term_annotator(self) -> TermAnnotator:
+        return TermAnnotator(self._sample, self._random)
+
     def _split_token(self, token: int) -> list[int]:
         if self._random.random() < SPLIT_PROBABILITY:
             text, ids = self._vocabulary.piece(token), self._ids
@@ -75,12 +85,15 @@ class Augmenter:
     def _append_recent_pair(self, pair: Record) -> Record:
         return tuple(map(" ".join, zip(pair, self._random.choice(self._recent), strict=True)))
 
-    def _extract_phrase_pair(self, pair: Record) -> Record:
-        """Return a random short phrase and its translation, or the whole pair if there is none."""
+    def _phrase_pairs(self, pair: Record) -> list[tuple[Link, Link]]:
+        """Return the first and last link of each short phrase that has a translation."""
         links = self._aligner.links(*pair)
         ends = combinations_with_replacement(links, 2)
-        phrases = [(first, last) for first, last in ends if _is_phrase_pair(first, last, links)]
-        if not phrases:
+        return [(first, last) for first, last in ends if _is_phrase_pair(first, last, links)]
+
+    def _extract_phrase_pair(self, pair: Record) -> Record:
+        """Return a random short phrase and its translation, or the whole pair if there is none."""
+        if not (phrases := self._phrase_pairs(pair)):
             return pair
         sides = zip(pair, *self._random.choice(phrases), strict=True)
         return tuple(text[first.start : last.end] for text, first, last in sides)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from halfpint.formats import layout
 from halfpint.formats.vocabulary import EOS
+from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import atomic_write
 from halfpint.utils.iterables import batched
 
@@ -90,6 +91,13 @@ class EncodedCorpus:
     def open(cls, folder: Path, *, reverse: bool = False) -> Self:
         lengths = np.fromfile(folder / layout.LENGTHS, dtype="<i4")
         return cls(_IdsOnDisk(folder / layout.IDS), lengths, reverse=reverse)
+
+    def alignment(self, folder: Path) -> Self:
+        """Return the same pairs, with each token's alignment group in place of its id."""
+        path = folder / layout.ALIGNMENT
+        if path.stat().st_size != ID_TYPE.itemsize * self._ends[-1]:
+            raise HalfpintError(f"{path} is of other pairs. Run `halfpint align` again.")
+        return type(self)(_IdsOnDisk(path), self._lengths, reverse=bool(self._source_side))
 
     def __len__(self) -> int:
         return len(self.source_lengths)

@@ -5,13 +5,17 @@ linear in the corpus, and memory depends only on the vocabulary.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from halfpint.data.alignment import Indices, cell_positions
 from halfpint.data.dataset import EncodedCorpus
+from halfpint.data.translation_table import (
+    PROBABILITY_FLOOR,
+    TranslationTable,
+    run_starts,
+    sort_keys,
+)
 from halfpint.formats.shortlist import Shortlist
 from halfpint.formats.vocabulary import EOS
 
@@ -20,40 +24,13 @@ PAIRS_PER_PIECE = 100  # A larger corpus is sampled at even intervals.
 MAX_TOKENS = 256  # Longer sentences are truncated.
 CHUNK_CELLS = 2_000_000  # A cell is one source token with one target token of the same pair.
 SPARE_CANDIDATES = 100  # Pruning keeps this many more than `best`, as later chunks reorder them.
-PROBABILITY_FLOOR = 1e-7  # Lets an entry that was pruned from the table come back.
-
-
-class TranslationTable(NamedTuple):
-    """A `TranslationTable` is a sparse matrix, whose sorted keys are `source << 16 | target`."""
-
-    keys: Indices
-    values: NDArray[np.float64]
-
-    def look_up(self, keys: Indices) -> NDArray[np.float64]:
-        """Return the values of `keys`, raised to PROBABILITY_FLOOR if lower or missing."""
-        indices = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        return np.where(self.keys[indices] == keys, self.values[indices], 0).clip(PROBABILITY_FLOOR)
-
-    def plus(self, other: Self) -> Self:
-        """Return the elementwise sum of the two tables."""
-        keys, values = np.append(self.keys, other.keys), np.append(self.values, other.values)
-        order = keys.argsort(kind="stable")  # A stable sort merges two sorted runs in linear time.
-        starts = _run_starts(keys[order])
-        return type(self)(keys[order[starts]], np.add.reduceat(values[order], starts))
-
-    def top_k(self, k: int) -> Self:
-        """Return the table pruned to the `k` highest entries of each source piece."""
-        sources = self.keys >> 16
-        rank = np.arange(len(sources)) - np.searchsorted(sources, sources)
-        kept = np.sort(np.lexsort((-self.values, sources))[rank < k])
-        return type(self)(self.keys[kept], self.values[kept])
 
 
 def build_shortlist(corpus: EncodedCorpus, vocab_size: int, frequent: int, best: int) -> Shortlist:
     """Return each source piece's `best` likeliest targets, plus the `frequent` commonest ones."""
     candidate_count = best + SPARE_CANDIDATES
     sample_size = PAIRS_PER_PIECE * vocab_size
-    probabilities = empty = TranslationTable(np.array([0]), np.array([0.0]))
+    probabilities = empty = TranslationTable.empty()
     for _ in range(EM_ITERATIONS):
         counts, occurrences = empty, np.zeros(vocab_size)
         totals = np.full(vocab_size, PROBABILITY_FLOOR)
@@ -78,17 +55,11 @@ def _expected_counts(
     keys: Indices, positions: Indices, probabilities: TranslationTable
 ) -> TranslationTable:
     """Run the E-step: divide each target token among its cells, by their probabilities."""
-    packed = np.sort(keys << 31 | positions)  # Several times faster than an argsort.
-    keys, positions = packed >> 31, packed & (1 << 31) - 1
-    starts = _run_starts(keys)
+    keys, positions = sort_keys(keys, positions)
+    starts = run_starts(keys)
     scores = probabilities.look_up(keys[starts]).repeat(np.diff(starts, append=len(keys)))
     posteriors = scores / np.bincount(positions, scores)[positions]
     return TranslationTable(keys[starts], np.add.reduceat(posteriors, starts))
-
-
-def _run_starts(keys: Indices) -> Indices:
-    """Return the index at which each run of equal keys starts."""
-    return np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
 
 
 def _chunks(corpus: EncodedCorpus, limit: int) -> Iterator[tuple[Indices, ...]]:

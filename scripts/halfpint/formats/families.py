@@ -10,8 +10,17 @@ from typing import Any, Literal, NamedTuple
 from halfpint.utils.errors import HalfpintError
 
 FamilyName = Literal["transformer", "dag"]
-# The last three are keys of a training's section in the config.
-Feature = Literal["export", "prune", "teach", "word_level", "label_smoothing", "r_drop", "glancing"]
+# The last four are keys of a training's section in the config.
+Feature = Literal[
+    "export",
+    "prune",
+    "teach",
+    "word_level",
+    "label_smoothing",
+    "r_drop",
+    "glancing",
+    "guided_alignment",
+]
 
 
 class Family(NamedTuple):
@@ -70,6 +79,7 @@ FAMILIES: dict[FamilyName, Family] = {
             "word_level": "a DAG has no next-token distribution to compare with another model's",
             "label_smoothing": "a DAG's loss sums over paths, and has no label smoothing",
             "r_drop": "a DAG has no next-token distribution for two passes to agree on",
+            "guided_alignment": "a DAG attends from its vertices, and not from target tokens",
         },
         merges_repeats=True,  # Neighbouring vertices do not know each other's choice.
     ),

@@ -32,6 +32,7 @@ LENGTHS = "lengths.uint32"
 AUGMENTED = "varied.uint8"
 MIX = "mix.json"
 LINE_COUNTS = "lines.json"
+ALIGNMENT = "alignment.uint16"  # Each token's alignment group, in the order of the ids.
 ENCODED_FILES = (IDS, LENGTHS)
 MIXED_FILES = (IDS, LENGTHS, AUGMENTED, MIX)
 TEXT_FILES = (IDS, LENGTHS, LINE_COUNTS)
@@ -55,6 +56,7 @@ CHECKSUM_CACHE = Path(".snakemake/checksums.json")
 RUN_LOCK = Path(".snakemake/run.lock")
 GPU_LOCKS = Path(".snakemake/gpus")
 JOBS = Path("logs/jobs.json")  # Maps the log of each job that the run now has to its rule.
+LEGACY_STUDENTS = Path("records/legacy-students.json")  # They keep an earlier release's defaults.
 _REVERSED = "+to-"
 
 

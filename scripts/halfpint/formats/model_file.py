@@ -23,6 +23,8 @@ FORMAT = TensorFileFormat(
     remedy="Use a whole copy of a model that halfpint wrote, such as model.int8.safetensors.",
 )
 VERSION_4_FIELDS = {"positions", "source_embedding", "start"}
+# A release that does not know these ignores them, so they need no format version.
+TRAINING_FLAGS = ("guided_alignment", "placeholders", "inline_terms")
 
 Kind = Literal["fp32", "qat8", "int8", "qat4", "int4"]
 EMBEDDING, SOURCE_EMBEDDING = "embedding.weight", "source_embedding.weight"
@@ -53,6 +55,10 @@ class ModelFile:
     scales: Scales = "row"  # Whether int8 matrices have one scale per row or per tensor.
     shortlist: Shortlist | None = None
     licence: str | None = None  # That of the published model which it comes from.
+    guided_alignment: bool = False  # Whether one attention head was trained to align words.
+    # What augmentation has taught it to take in a source: placeholder pieces, and inline terms.
+    placeholders: bool = False
+    inline_terms: bool = False
 
     def __post_init__(self) -> None:
         """Raise `ValueError` for an invalid model, so that none can be run or saved."""
@@ -243,6 +249,7 @@ class ModelFile:
             header["scales"] = self.scales
         if self.licence:
             header["licence"] = self.licence
+        header |= {flag: True for flag in TRAINING_FLAGS if getattr(self, flag)}
         if self.shortlist:
             header["shortlist_first"] = self.shortlist.first
             tensors["shortlist.offsets"] = self.shortlist.offsets
@@ -269,6 +276,7 @@ class ModelFile:
                 scales=header.get("scales", "row"),
                 shortlist=shortlist,
                 licence=header.get("licence"),
+                **{flag: header.get(flag) is True for flag in TRAINING_FLAGS},
             )
         except KeyError as missing:
             raise FORMAT.damaged_error(path, f"it lacks {missing}") from None

@@ -127,6 +127,15 @@ class Vocabulary:
         text = "".join(map(self._piece_texts.__getitem__, ids))
         return str(self._processor.decode(list(ids))) if _SPECIAL in text else text.lstrip(" ")
 
+    def encode_offsets(self, text: str) -> list[tuple[int, int]]:
+        """Return the range in `text` of each of its tokens, which includes the space before it."""
+        return list(self._processor.encode(text, return_type="offset_mapping")["offsets"])
+
+    def decode_offsets(self, ids: Sequence[int]) -> tuple[str, list[tuple[int, int]]]:
+        """Return the text of `ids`, and the range in it of each token."""
+        mapping = self._processor.decode(list(ids), return_type="offset_mapping")
+        return mapping["text"], mapping["offsets"]
+
     def piece(self, piece_id: int) -> str:
         return self._processor.id_to_piece(piece_id)
 

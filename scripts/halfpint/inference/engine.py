@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence, Sized
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
+from halfpint.formats.quantize import Floats
+from halfpint.formats.vocabulary import EOS
 from halfpint.utils.iterables import batched
 
 Dtype = Literal["fp32", "bf16", "int8"]
@@ -15,6 +17,17 @@ MAX_BEAM = 64
 class Hypothesis(NamedTuple):
     ids: Ids  # Without EOS.
     score: float  # The mean log-probability per token, EOS included. NaN if not requested.
+
+
+class Trace(NamedTuple):
+    """A `Trace` is what the model computed for each of a hypothesis's tokens, without EOS."""
+
+    log_probs: Sequence[float]  # NaN if scores were not requested.
+    # The attention of the head that guided alignment trains, as (token, source token).
+    alignment: Floats | None = None
+
+
+TracedHypothesis = tuple[Hypothesis, Trace]
 
 
 class Engine(Protocol):
@@ -39,6 +52,11 @@ class Engine(Protocol):
     ) -> list[list[Hypothesis]]:
         """Return each source's `beam` hypotheses from a beam search, best first."""
 
+    def traced_n_best(
+        self, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool
+    ) -> list[list[TracedHypothesis]]:
+        """Search as `n_best` does, or with a `beam` of 1 greedily, and keep each trace."""
+
     def log_probabilities(
         self, sources: Sequence[Ids], targets: Sequence[Ids], *, batch_size: int
     ) -> list[list[float]]:
@@ -55,6 +73,22 @@ class Engine(Protocol):
 
 def best_first(hypotheses: Iterable[Hypothesis]) -> list[Hypothesis]:
     return sorted(hypotheses, key=lambda hypothesis: -hypothesis.score)
+
+
+def trace_by_scoring(
+    engine: Engine, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool
+) -> list[list[TracedHypothesis]]:
+    """Implement `traced_n_best` with a second pass, for a search that has no steps per token."""
+    if beam > 1:
+        n_bests = engine.n_best(sources, batch_size=batch_size, beam=beam)
+    else:
+        n_bests = [
+            [x] for x in engine.translate(sources, batch_size=batch_size, beam=1, scores=scores)
+        ]
+    repeated = [source for source, n_best in zip(sources, n_bests, strict=True) for _ in n_best]
+    targets = [[*ids, EOS] for n_best in n_bests for ids, _ in n_best]
+    log_probs = iter(engine.log_probabilities(repeated, targets, batch_size=batch_size))
+    return [[(x, Trace(next(log_probs)[:-1])) for x in n_best] for n_best in n_bests]
 
 
 def max_output_length(source: Ids, upsample: int = 0) -> int:

@@ -13,10 +13,20 @@ from typing import Any
 import numpy as np
 
 from halfpint.formats.model_file import FORMAT, ModelFile
-from halfpint.inference.engine import Dtype, Hypothesis, Ids, Result, best_first, max_output_length
+from halfpint.inference.engine import (
+    Dtype,
+    Hypothesis,
+    Ids,
+    Result,
+    Trace,
+    TracedHypothesis,
+    best_first,
+    max_output_length,
+    trace_by_scoring,
+)
 from halfpint.inference.sentence_translator import SearchOptions
 from halfpint.inference.thread_pool import is_worker, map_on_threads, poll
-from halfpint.inference.translation import NBest, Translation
+from halfpint.inference.translation import Candidate, NBest
 from halfpint.utils.errors import HalfpintError
 
 EXTENSION = "halfpint.inference._native"
@@ -123,7 +133,7 @@ class NativeEngine:
             options.scores,
             poll,
         )
-        return [list(starmap(Translation, n_best)) for n_best in n_bests]
+        return [list(starmap(Candidate, n_best)) for n_best in n_bests]
 
     def _max_lengths(self, sources: list[Ids]) -> list[int]:
         return [max_output_length(source, self._upsample) for source in sources]
@@ -153,6 +163,27 @@ class NativeEngine:
 
         return self.map_batches(sources, batch_size, search)
 
+    def traced_n_best(
+        self, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool
+    ) -> list[list[TracedHypothesis]]:
+        def search(indices: list[int]) -> list[list[TracedHypothesis]]:
+            batch, decoder = [sources[index] for index in indices], self.decoder(batch_size)
+            lengths = self._max_lengths(batch)
+            if beam > 1:
+                beams = decoder.traced_beam_search(batch, lengths, beam, poll)
+                n_bests = [sorted(traced, key=lambda entry: -entry[0][1]) for traced in beams]
+            else:
+                n_bests = [[best] for best in decoder.traced_greedy(batch, lengths, scores, poll)]
+            return [
+                [
+                    (Hypothesis(*hypothesis), _to_trace(trace, source))
+                    for hypothesis, trace in n_best
+                ]
+                for source, n_best in zip(batch, n_bests, strict=True)
+            ]
+
+        return self.map_batches(sources, batch_size, search)
+
     def log_probabilities(
         self, sources: Sequence[Ids], targets: Sequence[Ids], *, batch_size: int
     ) -> list[list[float]]:
@@ -176,3 +207,11 @@ class NativeDagEngine(NativeEngine):
 
     def decoder(self, batch_size: int) -> Any:
         return self._extension.Dag(self._members[0], self._threads_per_call)
+
+    traced_n_best = trace_by_scoring
+
+
+def _to_trace(trace: Any, source: Ids) -> Trace:
+    return Trace(
+        trace.log_probs, np.frombuffer(trace.alignment, np.float32).reshape(-1, len(source))
+    )

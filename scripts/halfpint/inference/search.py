@@ -1,31 +1,46 @@
 """Run greedy and beam search in PyTorch. Both drop finished sentences from the batch."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from halfpint.formats.quantize import Floats
 from halfpint.formats.vocabulary import EOS, UNKNOWN
-from halfpint.inference.engine import Hypothesis, Ids, best_first
+from halfpint.inference.engine import Hypothesis, Ids
 from halfpint.models.ensemble import Ensemble
 from halfpint.models.transformer import DecoderState
 
 
+class Step(NamedTuple):
+    """A `Step` is what the model computed for one token. A search keeps them only with `traces`."""
+
+    log_prob: float
+    alignment: Floats  # Over the padded source.
+
+
+Result = tuple[Hypothesis, list[Step]]
+
+
 def greedy(
-    model: Ensemble, state: DecoderState, max_lengths: list[int], scores: bool
-) -> list[Hypothesis]:
+    model: Ensemble, state: DecoderState, max_lengths: list[int], scores: bool, traces: bool = False
+) -> list[Result]:
     """Return each sentence's greedy translation. Unless `scores` is set, its score is NaN."""
+    steps: list[list[Step]] = [[] for _ in max_lengths]
     outputs: list[Ids] = [[] for _ in max_lengths]
     log_probs = [0.0 if scores else math.nan for _ in max_lengths]
     active = list(range(len(max_lengths)))
     previous = None
     while active:
         best, previous = _next_token_scores(model, previous, state, normalize=scores).max(dim=1)
-        unfinished = []
+        alignment, unfinished = model.alignment(state).cpu().numpy() if traces else None, []
         for row, (token, score) in enumerate(zip(previous.tolist(), best.tolist(), strict=True)):
             sentence = active[row]
             outputs[sentence].append(token)
             log_probs[sentence] += score
+            if alignment is not None:
+                steps[sentence].append(Step(score if scores else math.nan, alignment[row]))
             if token != EOS and state.position < max_lengths[sentence]:
                 unfinished.append(row)
         if len(unfinished) < len(active):
@@ -33,24 +48,27 @@ def greedy(
             rows = torch.tensor(unfinished, dtype=torch.long, device=previous.device)
             state.select_rows(rows)
             previous = previous[rows]
-    return list(map(_hypothesis, outputs, log_probs))
+    return list(zip(map(_hypothesis, outputs, log_probs), steps, strict=True))
 
 
 def beam_search(
-    model: Ensemble, state: DecoderState, max_lengths: list[int], beam: int
-) -> list[list[Hypothesis]]:
+    model: Ensemble, state: DecoderState, max_lengths: list[int], beam: int, traces: bool = False
+) -> list[list[Result]]:
     """Return each sentence's n-best list. As in Marian, a finished hypothesis shrinks its beam."""
     device = state.source_mask.device
-    finished: list[list[Hypothesis]] = [[] for _ in max_lengths]
+    finished: list[list[Result]] = [[] for _ in max_lengths]
     prefixes: dict[int, list[Ids]] = {sentence: [[]] for sentence in range(len(max_lengths))}
     log_probs = torch.zeros(len(max_lengths), device=device)
+    steps: list[list[Step]] = [[] for _ in max_lengths]  # By row.
     previous = None
     while prefixes:
-        candidates = log_probs[:, None] + _next_token_scores(model, previous, state, normalize=True)
+        token_scores = _next_token_scores(model, previous, state, normalize=True)
+        alignment = model.alignment(state).cpu().numpy() if traces else None
+        candidates = log_probs[:, None] + token_scores
         best = candidates.topk(min(beam, candidates.shape[1] - 2))  # Less <unk> and EOS.
         scores, tokens = best.values.tolist(), best.indices.tolist()
         survivors: dict[int, list[Ids]] = {}
-        parents, new_log_probs, last_tokens = [], [], []
+        parents, new_log_probs, last_tokens, new_steps = [], [], [], []
         first_row = 0
         for sentence, sentence_prefixes in prefixes.items():
             ranked = sorted(
@@ -61,19 +79,23 @@ def beam_search(
             )
             for cost, row, token in ranked[: beam - len(finished[sentence])]:
                 ids = [*sentence_prefixes[row - first_row], token]
+                trace = steps[row]
+                if alignment is not None:
+                    trace = [*trace, Step(token_scores[row, token].item(), alignment[row])]
                 if token == EOS or len(ids) == max_lengths[sentence]:
-                    finished[sentence].append(_hypothesis(ids, -cost))
+                    finished[sentence].append((_hypothesis(ids, -cost), trace))
                 else:
                     survivors.setdefault(sentence, []).append(ids)
                     parents.append(row)
                     new_log_probs.append(-cost)
                     last_tokens.append(token)
+                    new_steps.append(trace)
             first_row += len(sentence_prefixes)
-        prefixes = survivors
+        prefixes, steps = survivors, new_steps
         state.select_rows(torch.tensor(parents, dtype=torch.long, device=device))
         log_probs = torch.tensor(new_log_probs, device=device)
         previous = torch.tensor(last_tokens, device=device)
-    return [best_first(hypotheses) for hypotheses in finished]
+    return [sorted(results, key=lambda result: -result[0].score) for results in finished]
 
 
 def _next_token_scores(

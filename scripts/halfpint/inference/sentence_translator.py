@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.vocabulary import Vocabulary
-from halfpint.inference.engine import Engine, Ids
-from halfpint.inference.translation import NBest, Translation
+from halfpint.inference.decoding import Decoding
+from halfpint.inference.engine import Engine, Hypothesis, Ids, Trace
+from halfpint.inference.translation import Candidate, NBest
 from halfpint.text.normalize import normalize
 from halfpint.text.repetition import has_repeated_tokens, is_very_short, remove_repetitions
 from halfpint.text.sentences import short_language_code
@@ -37,7 +38,25 @@ def translate_sentences(
         hypotheses = engine.translate(sources, batch_size=batch_size, beam=1, scores=scores)
         n_bests = [[hypothesis] for hypothesis in hypotheses]
     return [
-        [Translation(postprocess(ids, text, model), score) for ids, score in n_best]
+        [Candidate(postprocess(ids, text, model), score) for ids, score in n_best]
+        for text, n_best in zip(texts, n_bests, strict=True)
+    ]
+
+
+def trace_sentences(
+    engine: Engine, texts: Sequence[str], model: ModelFile, options: SearchOptions
+) -> list[NBest]:
+    """Do as `translate_sentences` does, and give each candidate its `decoding`."""
+    sources = list(map(model.vocabulary.encode_source, texts))
+    n_bests = engine.traced_n_best(sources, **options._asdict())
+
+    def to_candidate(source: str, hypothesis: Hypothesis, trace: Trace) -> Candidate:
+        text = postprocess(hypothesis.ids, source, model)
+        decoding = Decoding(source, text, hypothesis.ids, trace, model.vocabulary)
+        return Candidate(text, hypothesis.score, decoding=decoding)
+
+    return [
+        [to_candidate(text, *traced) for traced in n_best]
         for text, n_best in zip(texts, n_bests, strict=True)
     ]
 

@@ -1,5 +1,6 @@
 """Reinsert the spans that a model dropped or never saw, using word alignment by occlusion.
 
+This serves models without guided alignment; `span_placement` serves the others.
 A span is text that must be copied unchanged, and its mask is what the model saw in its place.
 A source word aligns to the hypothesis word that loses most log-probability when that source word
 is deleted, which any engine can compute. If `Press <b>Save</b> now.` comes back with no tags, as
@@ -14,9 +15,8 @@ from itertools import accumulate
 from halfpint.formats.vocabulary import EOS, Vocabulary
 from halfpint.inference.engine import Ids
 from halfpint.text.masking import MaskedSentence
-from halfpint.text.preprocessing import oov_characters
-from halfpint.text.spans import NON_WORD, UNSPACED, pair_tags
-from halfpint.text.unmasking import AlignedHypothesis, Range, locate_masks
+from halfpint.text.spans import NON_WORD, UNSPACED, Span, pair_tags
+from halfpint.text.unmasking import AlignedHypothesis, Range
 
 MIN_ALIGNMENT_SCORE = 3  # In nats, for a word to count as the translation of a mask.
 
@@ -26,17 +26,15 @@ _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}]+(?:['’.,:][^\W{UNSPA
 class SpanAligner:
     """A `SpanAligner` places one sentence's missing spans, from the scores of `pairs_to_score`."""
 
-    def __init__(self, masked: MaskedSentence, hypothesis: str, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, masked: MaskedSentence, aligned: AlignedHypothesis, vocabulary: Vocabulary
+    ) -> None:
         self._masked = masked
         self._vocabulary = vocabulary
-        oov = oov_characters(masked.sentence.text, vocabulary)
-        self._aligned = aligned = locate_masks(masked, hypothesis, oov)
+        self._aligned, hypothesis = aligned, aligned.text
         self._spans, self._ranges = masked.sentence.spans, list(aligned.ranges)
-        # An extra number may translate a word, as `12` does `twelve`, unless it repeats a mask.
-        masks, extra = tuple(mask.text for mask in masked.masks if mask.text), aligned.spurious
-        self._spurious = [s for s in extra if s.kind != "number" or s.text.startswith(masks)]
+        self._spurious = surplus_spans(masked, aligned)
         self._target_ids = vocabulary.target.encode(hypothesis)
-        self._source_words = [word.span() for word in _WORD.finditer(masked.text)]
         self._target_words = [word.span() for word in _WORD.finditer(hypothesis)]
         self._mask_ranges = [mask.range if mask.text else None for mask in masked.masks]
         self._missing = [index for index, offsets in enumerate(self._ranges) if not offsets]
@@ -93,24 +91,7 @@ class SpanAligner:
             self._ranges[index] = point, point
 
     def _anchor(self, index: int) -> tuple[Range | None, bool]:
-        """Return the source word that a span goes beside, and whether it goes before that word.
-
-        The word is None for a span that stays at the start (True) or end (False) of the sentence.
-        """
-        span, mask = self._spans[index], self._masked.masks[index]
-        source = self._masked.sentence.text
-        left = max((word for word in self._source_words if word[1] <= mask.start), default=None)
-        right = min((word for word in self._source_words if word[0] >= mask.end), default=None)
-        if (partner := pair_tags(self._spans).get(index)) is not None:
-            goes_before = partner > index
-        elif span.kind in NON_WORD:
-            goes_before = span.neighbours(source)[0] in ("", " ")
-        else:
-            goes_before = bool(_WORD.match(source[span.end :].lstrip()))
-        goes_before = bool(right) and (goes_before or not left)
-        if span.kind not in NON_WORD and not (left and right):
-            return None, goes_before
-        return right if goes_before else left, goes_before
+        return find_anchor(self._masked, range(index, index + 1))
 
     def _link_words(self, baseline: list[float], occluded: list[list[float]]) -> None:
         """Link each occluded word to the target word that loses most log-probability without it."""
@@ -146,6 +127,34 @@ class SpanAligner:
         """Return the ranges of the aligned and spurious spans that overlap a target word."""
         claimed = [*filter(None, self._ranges), *(span.range for span in self._spurious)]
         return [(start, end) for start, end in claimed if start < word[1] and word[0] < end]
+
+
+def surplus_spans(masked: MaskedSentence, aligned: AlignedHypothesis) -> list[Span]:
+    """Return the spurious spans to delete. A number may translate a word, as `12` does `twelve`."""
+    masks = tuple(mask.text for mask in masked.masks if mask.text)
+    return [s for s in aligned.spurious if s.kind != "number" or s.text.startswith(masks)]
+
+
+def find_anchor(masked: MaskedSentence, indices: range) -> tuple[Range | None, bool]:
+    """Return the source word that some adjacent spans go beside, and whether they go before it.
+
+    The word is None for spans that stay at the start (True) or end (False) of the sentence.
+    """
+    source, spans = masked.sentence.text, masked.sentence.spans
+    words = [word.span() for word in _WORD.finditer(masked.text)]
+    left = max((w for w in words if w[1] <= masked.masks[indices[0]].start), default=None)
+    right = min((w for w in words if w[0] >= masked.masks[indices[-1]].end), default=None)
+    is_word = any(spans[index].kind not in NON_WORD for index in indices)
+    if (partner := pair_tags(spans).get(indices[0], indices[0])) not in indices:
+        goes_before = partner > indices[0]
+    elif is_word:
+        goes_before = bool(_WORD.match(source[spans[indices[-1]].end :].lstrip()))
+    else:
+        goes_before = spans[indices[0]].neighbours(source)[0] in ("", " ")
+    goes_before = bool(right) and (goes_before or not left)
+    if is_word and not (left and right):
+        return None, goes_before
+    return right if goes_before else left, goes_before
 
 
 def _best_phrase(drops: dict[Range, float], max_words: int) -> tuple[Range, float]:

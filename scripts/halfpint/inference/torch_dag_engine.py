@@ -10,7 +10,14 @@ from torch import Tensor
 from halfpint.formats.vocabulary import EOS, UNKNOWN
 from halfpint.inference import dag_search
 from halfpint.inference.dag_search import SentenceGraph
-from halfpint.inference.engine import Hypothesis, Ids, Result, map_length_batches, max_output_length
+from halfpint.inference.engine import (
+    Hypothesis,
+    Ids,
+    Result,
+    map_length_batches,
+    max_output_length,
+    trace_by_scoring,
+)
 from halfpint.inference.torch_engine import TorchEngine
 from halfpint.models.dag import DagTransformer, Graph
 from halfpint.utils.iterables import batched
@@ -22,6 +29,7 @@ class TorchDagEngine(TorchEngine):
     """A `TorchDagEngine` builds a batch's graphs at once, and searches each in NumPy."""
 
     model: DagTransformer
+    traced_n_best = trace_by_scoring
 
     def translate(
         self, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool

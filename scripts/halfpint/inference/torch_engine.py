@@ -9,8 +9,16 @@ import torch
 
 from halfpint.formats.model_file import ModelFile
 from halfpint.inference import engine
-from halfpint.inference.engine import Dtype, Hypothesis, Ids, Result, map_length_batches
-from halfpint.inference.search import beam_search, greedy
+from halfpint.inference.engine import (
+    Dtype,
+    Hypothesis,
+    Ids,
+    Result,
+    Trace,
+    TracedHypothesis,
+    map_length_batches,
+)
+from halfpint.inference.search import Step, beam_search, greedy
 from halfpint.models.ensemble import Ensemble
 from halfpint.models.quantization import build_inference_model
 from halfpint.models.transformer import DecoderState, PaddedBatch
@@ -45,12 +53,33 @@ class TorchEngine:
     ) -> list[Hypothesis]:
         if beam > 1:
             return [n_best[0] for n_best in self.n_best(sources, batch_size=batch_size, beam=beam)]
-        return self._search(sources, batch_size, partial(greedy, scores=scores))
+        return [
+            best for best, _ in self._search(sources, batch_size, partial(greedy, scores=scores))
+        ]
 
     def n_best(
         self, sources: Sequence[Ids], *, batch_size: int, beam: int
     ) -> list[list[Hypothesis]]:
-        return self._search(sources, batch_size, partial(beam_search, beam=beam))
+        n_bests = self._search(sources, batch_size, partial(beam_search, beam=beam))
+        return [[hypothesis for hypothesis, _ in n_best] for n_best in n_bests]
+
+    def traced_n_best(
+        self, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool
+    ) -> list[list[TracedHypothesis]]:
+        if beam > 1:
+            n_bests = self._search(
+                sources, batch_size, partial(beam_search, beam=beam, traces=True)
+            )
+        else:
+            search = partial(greedy, scores=scores, traces=True)
+            n_bests = [[best] for best in self._search(sources, batch_size, search)]
+        return [
+            [
+                (hypothesis, _to_trace(steps[: len(hypothesis.ids)], source))
+                for hypothesis, steps in n_best
+            ]
+            for source, n_best in zip(sources, n_bests, strict=True)
+        ]
 
     def log_probabilities(
         self, sources: Sequence[Ids], targets: Sequence[Ids], *, batch_size: int
@@ -107,3 +136,8 @@ class TorchEngine:
                 yield
         finally:
             torch.set_num_threads(previous_threads)
+
+
+def _to_trace(steps: list[Step], source: Ids) -> Trace:
+    alignment = np.array([step.alignment[: len(source)] for step in steps], dtype=np.float32)
+    return Trace([step.log_prob for step in steps], alignment)

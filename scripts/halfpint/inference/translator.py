@@ -16,7 +16,7 @@ from halfpint.inference import native
 from halfpint.inference.engine import MAX_BEAM, Dtype, Engine
 from halfpint.inference.line_translator import LineTranslator
 from halfpint.inference.thread_pool import stopped_at_exit
-from halfpint.inference.translation import NBest, Translation, join_n_bests
+from halfpint.inference.translation import AlignedTranslation, NBest, Translation, join_n_bests
 from halfpint.text.layout import Block, has_layout, split_blocks
 from halfpint.text.lines import MAX_LINE_CHARACTERS
 from halfpint.utils.errors import HalfpintError
@@ -109,13 +109,27 @@ class Translator:
         self, lines: Iterable[str], batch_size: int = 32, beam: int = 1, to: str | None = None
     ) -> list[Translation]:
         """Return one translation per line, with its mean log-probability per token."""
-        return [n_best[0] for n_best in self._n_best(lines, batch_size, beam, to, scores=True)]
+        n_bests = self._n_best(lines, batch_size, beam, to, scores=True)
+        return [n_best[0].to_translation() for n_best in n_bests]
 
     def translate_n_best(
         self, lines: Iterable[str], batch_size: int = 32, beam: int = 4, to: str | None = None
     ) -> list[list[Translation]]:
         """Return up to `beam` distinct translations per line, best first."""
-        return self._n_best(lines, batch_size, beam, to, scores=True)
+        n_bests = self._n_best(lines, batch_size, beam, to, scores=True)
+        return [[candidate.to_translation() for candidate in n_best] for n_best in n_bests]
+
+    def translate_with_alignment(
+        self, lines: Iterable[str], batch_size: int = 32, beam: int = 1, to: str | None = None
+    ) -> list[AlignedTranslation]:
+        """Return one translation per line, with each word's confidence and the word alignment."""
+        texts = _check_texts(lines)
+        n_bests = self._n_best(texts, batch_size, beam, to, scores=True, words=True)
+        has_links = self.model.guided_alignment
+        return [
+            n_best[0].to_aligned(text, has_links=has_links)
+            for text, n_best in zip(texts, n_bests, strict=True)
+        ]
 
     def engine(self, beam: int = 1) -> Engine:
         """Return the engine, or raise `HalfpintError` if it does not support this beam size."""

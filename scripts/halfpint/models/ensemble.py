@@ -31,8 +31,12 @@ class Ensemble:
             )
             logits.append(member.step(previous, member_state))
             state.target_caches[layers] = member_state.target_caches
-        state.position += 1
+        state.position, state.context_input = state.position + 1, member_state.context_input
         return _mean(logits)
+
+    def alignment(self, state: DecoderState) -> Tensor:
+        """Return the last member's attention to each source token, in the last step."""
+        return self._members[-1].alignment(state)[:, 0]
 
     def logits(self, source: PaddedBatch, target: PaddedBatch) -> Tensor:
         """Return the logits of each real target token, teacher-forced."""

@@ -1,5 +1,6 @@
 """Define the Transformer's sublayers and their building blocks."""
 
+import math
 from typing import Any, NamedTuple, cast
 
 import torch
@@ -115,6 +116,12 @@ class Attention(Sublayer):
         )
         attended = heads.transpose(1, 2).flatten(2)
         return self.add_and_norm(x, self.output(packing.pack(attended) if packing else attended))
+
+    def first_head_weights(self, x: Tensor, kv: KVCache, mask: Tensor) -> Tensor:
+        """Return the first head's attention weights, as (batch, query, key), in fp32."""
+        queries, keys = self._split_heads(self.query(x), None)[:, 0], kv[0][:, 0]
+        scores = (queries @ keys.transpose(1, 2)).float() / math.sqrt(keys.shape[2])
+        return scores.masked_fill(~mask[:, 0], -math.inf).softmax(dim=2)
 
     def _split_heads(self, x: Tensor, packing: Packing | None) -> Tensor:
         x = packing.pad(x) if packing else x

@@ -57,6 +57,7 @@ class DecoderState:
     target_caches: list[KVCache]  # Each layer's self-attention cache or SSRU state.
     position: int = 0
     forbidden: Tensor | None = None  # A mask of the pieces that are outside each row's shortlist.
+    context_input: Tensor | None = None  # What the last cross-attention read in the last step.
 
     def select_rows(self, rows: Tensor) -> None:
         """Keep only `rows`, which may drop, repeat or reorder hypotheses."""
@@ -90,9 +91,10 @@ class DecoderLayer(nn.Module):
 
     def forward(
         self, x: Tensor, target_cache: KVCache, source_cache: KVCache, mask: Tensor
-    ) -> tuple[Tensor, KVCache]:
+    ) -> tuple[Tensor, KVCache, Tensor]:
+        """Return the layer's output, its new cache, and the input of its cross-attention."""
         x, target_cache = self.history.advance(x, target_cache)
-        return self.feed_forward(self.context(x, source_cache, mask)), target_cache
+        return self.feed_forward(self.context(x, source_cache, mask)), target_cache, x
 
 
 class Transformer(Network):
@@ -134,9 +136,26 @@ class Transformer(Network):
 
     def forward(self, source: PaddedBatch, target: PaddedBatch) -> Tensor:
         """Return the decoder's output (not logits) for each real target token, teacher-forced."""
-        previous = self.embedding.embed(target.ids[:, :-1])
-        previous = torch.cat([self._first_input(len(previous), previous.device), previous], dim=1)
-        return target.packing.pack(self._decode(previous, self.encode(source)))
+        return self._force_decode(source, target)[0]
+
+    def forward_with_alignment(
+        self, source: PaddedBatch, target: PaddedBatch
+    ) -> tuple[Tensor, Tensor]:
+        """Return what `forward` does, and the `alignment` of all the padded target tokens."""
+        output, state = self._force_decode(source, target)
+        return output, self.alignment(state)
+
+    def alignment(self, state: DecoderState) -> Tensor:
+        """Return the last step's attention in the head that guided alignment trains.
+
+        That is the first head of the last cross-attention, as in Marian and Bergamot. The axes are
+        the hypothesis, the step's target tokens and the source tokens.
+        """
+        assert state.context_input is not None, "a step has run"
+        context = cast(DecoderLayer, self.decoder[-1]).context
+        return context.first_head_weights(
+            state.context_input, state.source_caches[-1], state.source_mask
+        )
 
     def step(self, previous: Tensor | None, state: DecoderState) -> Tensor:
         """Advance `state`, and return next-token logits. `previous` is None at the first step."""
@@ -145,6 +164,14 @@ class Transformer(Network):
         else:
             embedded = self.embedding.embed(previous[:, None])
         return cast(Tensor, self.embedding(self._decode(embedded, state)[:, 0]))
+
+    def _force_decode(
+        self, source: PaddedBatch, target: PaddedBatch
+    ) -> tuple[Tensor, DecoderState]:
+        previous = self.embedding.embed(target.ids[:, :-1])
+        previous = torch.cat([self._first_input(len(previous), previous.device), previous], dim=1)
+        state = self.encode(source)
+        return target.packing.pack(self._decode(previous, state)), state
 
     def _first_input(self, rows: int, device: torch.device) -> Tensor:
         """Return what the decoder's first step reads. It is no BOS token, and mostly all zeros."""
@@ -155,7 +182,7 @@ class Transformer(Network):
     def _decode(self, embedded: Tensor, state: DecoderState) -> Tensor:
         x = self._add_positions(embedded, start=state.position)
         for index, layer in enumerate(self.decoder):
-            x, state.target_caches[index] = layer(
+            x, state.target_caches[index], state.context_input = layer(
                 x, state.target_caches[index], state.source_caches[index], state.source_mask
             )
         state.position += x.shape[1]

@@ -8,14 +8,19 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from halfpint.config import defaults
+from halfpint.config.distillation import Augment
 from halfpint.config.loading import load_config
 from halfpint.config.preflight import Preflight, parent_key
 from halfpint.config.schema import Config
+from halfpint.config.training import StudentTraining
 from halfpint.formats import layout
 from halfpint.formats.architecture import Architecture
+from halfpint.formats.families import FAMILIES, Family
 from halfpint.inference import native
 from halfpint.pipeline import PLAN_VARIABLE, WORKFLOW
 from halfpint.pipeline.corpus_stats import count_shards
+from halfpint.pipeline.legacy import find_legacy_students
 from halfpint.stages import load_stages
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import sorted_json, write_bytes
@@ -32,6 +37,7 @@ class GivenModel(BaseModel):
     path: Path  # Of its halfpint file, which for another program's model is in the cache.
     architecture: Architecture
     is_binarized: bool
+    guided_alignment: bool
     target_tag: str  # The one that a model of several targets gets.
 
 
@@ -48,6 +54,7 @@ class Plan(BaseModel):
     user_files: dict[str, dict[str, str]]  # By that key too: each file's checksum, by its path.
     engine: str  # `evaluate.engine`, with auto resolved.
     shards: int  # How many jobs share the preparation of the corpus.
+    legacy_students: list[str]  # These keep the defaults of the release that began them.
 
     @classmethod
     def make(
@@ -88,6 +95,7 @@ class Plan(BaseModel):
                     path=preflight.model_paths[key],
                     architecture=model.architecture,
                     is_binarized=model.is_binarized,
+                    guided_alignment=model.guided_alignment,
                     target_tag=model.vocabulary.tag,
                 )
                 for key, model in preflight.models.items()
@@ -95,10 +103,36 @@ class Plan(BaseModel):
             user_files=preflight.user_files,
             engine=engine,
             shards=count_shards(config.data),
+            legacy_students=find_legacy_students(folder),
         )
 
     def parent_of(self, student: str) -> GivenModel:
         return self.models[parent_key(student)]
+
+    def family_of(self, student: str) -> Family:
+        if self.config.students[student].init_from:
+            return self.parent_of(student).architecture.family
+        return FAMILIES[self.config.students[student].model.type]
+
+    def guided_alignment(self, student: str, training: StudentTraining) -> float:
+        """Return the alignment loss's weight in a student's training, or in its baseline's."""
+        if training.guided_alignment is not None:
+            return training.guided_alignment
+        if student in self.legacy_students:
+            return 0
+        if self.config.students[student].init_from:  # Adapting is too gentle to retrain a head.
+            is_guided = self.parent_of(student).guided_alignment
+        else:
+            is_guided = "guided_alignment" not in self.family_of(student).unsupported
+        return defaults.GUIDED_ALIGNMENT if is_guided else 0
+
+    def augmentation(self, student: str) -> Augment | None:
+        """Return a student's augmentation. Its `terms` is None only if it gets none."""
+        if not (augment := self.config.students[student].augmentation):
+            return None
+        takes_default = augment.terms is None and student not in self.legacy_students
+        terms = defaults.INLINE_TERMS if takes_default else augment.terms
+        return augment.model_copy(update={"terms": terms or None})
 
     @property
     def teaching_parent(self) -> GivenModel | None:

@@ -11,6 +11,7 @@ from halfpint.formats.model_file import ModelFile
 from halfpint.pipeline import adoption, replaced
 from halfpint.pipeline.freshness import read_records, reasons_to_run
 from halfpint.pipeline.job import Job, planned_jobs
+from halfpint.pipeline.legacy import save_legacy_students
 from halfpint.pipeline.plan import Plan
 from halfpint.pipeline.records import Record
 from halfpint.pipeline.replaced import KeptResult
@@ -39,7 +40,8 @@ class RunFolder:
         return reasons_to_run(self.jobs, self.records, self._checksums, is_forced)
 
     def save_findings(self) -> None:
-        """Write down what reading the folder found: adopted jobs' records, and checksums."""
+        """Write down what reading the folder found: records, checksums and legacy students."""
+        save_legacy_students(self.path, self.plan.legacy_students)
         for name, record in self._adopted.items():
             record.write(self.path / layout.record(name))
         adoption.delete_notes(self.outputs, self.path)

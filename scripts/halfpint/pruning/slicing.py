@@ -65,7 +65,10 @@ def slice_model(
                     prefix = f"{stack}.{index}.{kind}.{module}"
                     tensors |= {f"{prefix}.{key}": tensor for key, tensor in parts.items()}
     tensors = {name: np.ascontiguousarray(tensors[name]) for name in shape.shapes()}
-    return replace(parent, architecture=shape, tensors=tensors, selected_update=0)
+    # The head that aligned words may be gone, or in another place.
+    return replace(
+        parent, architecture=shape, tensors=tensors, selected_update=0, guided_alignment=False
+    )
 
 
 def _top(scores: Floats, count: int) -> Indices:

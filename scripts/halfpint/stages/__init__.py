@@ -25,6 +25,7 @@ STAGES = {
     "merge": "join and filter a teacher's shards",
     "prune": "cut a parent down to a student",
     "mix": "mix, augment and tokenize a student's training data",
+    "align": "align the words of the training pairs, for guided alignment",
     "train": "train a model, or fine-tune it for quantization",
     "shortlist": "build a lexical shortlist, and keep it if it costs no quality",
     "binarize": "quantize an fp32 model to 8 or 4 bits",

@@ -16,6 +16,7 @@ from halfpint.cli.arguments import add_settings, command_parser
 from halfpint.config import defaults
 from halfpint.config.distillation import Augment
 from halfpint.config.section import Section
+from halfpint.config.training import StudentTraining
 from halfpint.data.augmentation import Augmenter
 from halfpint.data.dataset import write_encoded
 from halfpint.data.filters import Record
@@ -59,12 +60,25 @@ class MixCorpus(Job):
 
     @classmethod
     def planned(cls, plan: Plan) -> list[Self]:
-        jobs = (
+        return [job for job in cls.candidates(plan) if job.is_needed]
+
+    @classmethod
+    def candidates(cls, plan: Plan) -> list[Self]:
+        """Return a job for each student and baseline, whether or not it needs a mix."""
+        return [
             cls(plan, name, variant.name)
             for name, student in plan.config.students.items()
             for variant in ([FP32, BASELINE] if student.baseline else [FP32])
-        )
-        return [job for job in jobs if job.is_needed]
+        ]
+
+    @property
+    def training(self) -> StudentTraining:
+        student = self.config.students[self.student]
+        return student.baseline_training if self.stage == BASELINE.name else student.train
+
+    @property
+    def guided_alignment(self) -> float:
+        return self.plan.guided_alignment(self.student, self.training)
 
     @property
     def is_needed(self) -> bool:
@@ -111,7 +125,7 @@ class MixCorpus(Job):
             seed=self.config.seed,
             roles=self.config.distilled_roles if self.has_teachers else [],
             shares=self.config.distill.shares if self.has_teachers else {},
-            augment=self.config.students[self.student].augmentation,
+            augment=self.plan.augmentation(self.student),
             both_directions=self.config.languages.both_directions,
         )
 
@@ -265,6 +279,11 @@ def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, outp
     info(f"encoded {counts.total():,} pairs ({parts}); {augmented}")
 
 
+def load_vocabulary(start: Path | None) -> Vocabulary:
+    """Return the vocabulary of the model that a training starts from, or else the run's."""
+    return ModelFile.load(start).vocabulary if start else Vocabulary(layout.VOCABULARY.read_bytes())
+
+
 def main(argv: list[str]) -> None:
     parser = command_parser(__name__, __doc__)
     add_settings(parser, MixSettings)
@@ -273,11 +292,7 @@ def main(argv: list[str]) -> None:
     )
     parser.add_argument("--output", type=Path, required=True, metavar="DIR")
     args = parser.parse_args(argv)
-    if args.start:
-        vocabulary = ModelFile.load(args.start).vocabulary
-    else:
-        vocabulary = Vocabulary(layout.VOCABULARY.read_bytes())
-    mix_corpus(args.settings, vocabulary, Path(), args.output)
+    mix_corpus(args.settings, load_vocabulary(args.start), Path(), args.output)
 
 
 def _factors(

@@ -17,10 +17,9 @@ from halfpint.config.defaults import Recipe
 from halfpint.config.families import check_families
 from halfpint.config.preflight import Preflight, parent_key
 from halfpint.config.pretraining import pretraining_name, pretrainings
-from halfpint.config.training import Model, TrainSettings
+from halfpint.config.training import Model, Training, TrainSettings
 from halfpint.formats import layout
 from halfpint.formats.architecture import Architecture
-from halfpint.formats.families import FAMILIES, Family
 from halfpint.formats.variants import BASELINE, FP32, QAT4, QAT8, Variant, variants_for
 from halfpint.pipeline.corpus_stats import CorpusStats
 from halfpint.pipeline.job import Job, Stage
@@ -222,6 +221,11 @@ class TrainStudent(TrainingJob):
         return self.mix.output if self.mix.is_needed else layout.ENCODED
 
     @property
+    def data(self) -> list[Path]:
+        alignment = [self.data_folder / layout.ALIGNMENT] if self.mix.guided_alignment else []
+        return super().data + alignment
+
+    @property
     def vocabulary(self) -> Path:
         return self.mix.vocabulary
 
@@ -243,6 +247,7 @@ class TrainStudent(TrainingJob):
     @property
     def settings(self) -> TrainSettings:
         student, is_baseline = self.config.students[self.student], self.variant == BASELINE
+        augment, guided_alignment = self.mix.settings.augment, self.mix.guided_alignment
         return TrainSettings(
             revision=STAGE.revision,
             seed=self.config.seed,
@@ -250,10 +255,14 @@ class TrainStudent(TrainingJob):
             both_directions=self.config.languages.both_directions,
             pretrained=bool(student.pretrain),
             model=student.model,
-            train=student.baseline_training if is_baseline else student.train,
+            train=Training(**self.mix.training.model_dump(exclude={"guided_alignment"})),
             adapting=bool(student.init_from and not student.prune),
             healing=bool(student.prune),
             word_level=0 if is_baseline else self.config.distill.word_level,
+            guided_alignment=guided_alignment,
+            # Only a model with an alignment gets a single masking, and so needs to record this.
+            placeholders=bool(guided_alignment and augment and augment.placeholders),
+            inline_terms=bool(augment and augment.terms),
         )
 
     @property
@@ -285,14 +294,9 @@ class FinetuneStudent(TrainStudent):
         return layout.model(self.student, FP32)
 
     @property
-    def family(self) -> Family:
-        if (student := self.config.students[self.student]).init_from:
-            return self.plan.parent_of(self.student).architecture.family
-        return FAMILIES[student.model.type]
-
-    @property
     def distils_itself(self) -> bool:
-        return self.variant == QAT4 and "word_level" not in self.family.unsupported
+        family = self.plan.family_of(self.student)
+        return self.variant == QAT4 and "word_level" not in family.unsupported
 
     @property
     def teacher(self) -> Path | None:

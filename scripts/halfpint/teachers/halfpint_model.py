@@ -143,7 +143,7 @@ class HalfpintModel(Teacher):
     def n_best(self, lines: Sequence[str], beam: int) -> list[list[str]]:
         def translate(batch: Sequence[str], batch_size: int) -> list[list[str]]:
             translator = LineTranslator(self._engine, self._model, batch_size, beam)
-            return [[text for text, _ in n_best] for n_best in translator.n_best(batch)]
+            return [[entry.text for entry in n_best] for n_best in translator.n_best(batch)]
 
         if not self._batcher:
             return translate(lines, CPU_BATCH_SENTENCES)

@@ -8,18 +8,24 @@ A masking chooses a mask for each span. `Send <b>%s</b> 2 of 417 files.` is trie
     Send ⟦0⟧⟦1⟧⟦2⟧ 2 of ⟦3⟧ files.    with placeholder pieces for long numbers too
     Send 2 of files.                  with empty masks: `span_alignment` reinserts the spans
 
-A model file does not record which of these its model has learned, so `unmasking` checks each.
+`unmasking` checks each. A model with guided alignment gets a single masking instead, as its
+attention shows where any span belongs.
 """
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from halfpint.formats.model_file import ModelFile
 from halfpint.formats.vocabulary import PLACEHOLDERS, Vocabulary
+from halfpint.text.inline_terms import annotate
 from halfpint.text.sentences import Sentence
 from halfpint.text.spans import NON_WORD, UNSPACED, Span
 
 MAX_MASK_CHARACTERS = 300  # For all of a sentence's masks together. No model copies more.
+# A span of few tokens is common in the corpus, and one of many is beyond a small model's copying.
+MAX_COMMON_TOKENS, MAX_COPIED_TOKENS = 3, 12
 BRACKET_PAIRS = ('""', "''", "`'", "``", "“”", "‘’", "„“", "«»", "»«", "()", "[]", "<>")
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")
@@ -44,7 +50,9 @@ def mask_spans(sentence: Sentence, mask_texts: Sequence[str]) -> MaskedSentence:
     return MaskedSentence(sentence, text.rstrip(), masks)
 
 
-def candidate_maskings(sentence: Sentence, vocabulary: Vocabulary) -> list[MaskedSentence]:
+def candidate_maskings(
+    sentence: Sentence, vocabulary: Vocabulary, *, inline_terms: bool = False
+) -> list[MaskedSentence]:
     """Return the distinct maskings to try, in order. The last one works with any model."""
 
     def with_placeholders(keep: Callable[[Span], bool]) -> tuple[str, ...]:
@@ -52,6 +60,10 @@ def candidate_maskings(sentence: Sentence, vocabulary: Vocabulary) -> list[Maske
         return tuple(span.text if keep(span) else next(pieces, "") for span in sentence.spans)
 
     candidates = [tuple(span.text for span in sentence.spans)]
+    if inline_terms:
+        candidates.insert(
+            0, tuple(annotate(s.text, s.target) if s.target else s.text for s in sentence.spans)
+        )
     if vocabulary.has_placeholders:
         candidates.append(with_placeholders(keep=lambda span: span.kind == "number"))
         candidates.append(with_placeholders(keep=_is_small_number))
@@ -70,6 +82,31 @@ def candidate_maskings(sentence: Sentence, vocabulary: Vocabulary) -> list[Maske
         and sum(map(len, masks)) <= MAX_MASK_CHARACTERS
     ]
     return [*maskings, mask_spans(widened, fallback)]
+
+
+def single_masking(sentence: Sentence, model: ModelFile) -> MaskedSentence:
+    """Return the masking that is likeliest to suit a model, going by what it was trained on."""
+    vocabulary, pieces = model.vocabulary, iter(PLACEHOLDERS if model.placeholders else ())
+
+    def choose_mask(span: Span) -> str:
+        if span.target:
+            return annotate(span.text, span.target) if model.inline_terms else span.text
+        if span.kind in NON_WORD:
+            return ""
+        ids = vocabulary.encode(span.text)
+        tokens = len(ids) if vocabulary.all_known(ids) else math.inf
+        if tokens <= MAX_COPIED_TOKENS and span.kind == "number":  # The model may reformat it.
+            return span.text
+        if tokens <= MAX_COMMON_TOKENS and span.kind != "piece":
+            return span.text
+        return next(pieces, span.text if tokens <= MAX_COPIED_TOKENS else "")
+
+    masks = list(map(choose_mask, sentence.spans))
+    if all(mask or span.kind in NON_WORD for span, mask in zip(sentence.spans, masks, strict=True)):
+        return mask_spans(sentence, masks)
+    widened = _widen_spans_to_brackets(sentence).spans
+    spans = [a if mask else b for a, b, mask in zip(sentence.spans, widened, masks, strict=True)]
+    return mask_spans(sentence._replace(spans=spans), masks)
 
 
 def _is_small_number(span: Span) -> bool:

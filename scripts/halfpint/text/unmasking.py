@@ -8,10 +8,12 @@ order, and `restore_spans` returns `%s an <b>Ann</b> senden.`, with the spaces f
 
 import re
 import unicodedata
-from collections.abc import Set
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
+from halfpint.text.inline_terms import TERM_START, inflected_pattern
 from halfpint.text.masking import MaskedSentence
+from halfpint.text.normalize import normalize
 from halfpint.text.numbers import find_numbers, is_garbled, is_reformatted
 from halfpint.text.sentences import Sentence
 from halfpint.text.spans import MARKUP, NON_WORD, UNSPACED, Span, find_markup, find_spans, pair_tags
@@ -31,25 +33,30 @@ class AlignedHypothesis(NamedTuple):
     text: str
     ranges: list[Range | None]  # One per source span. It is None if the mask is missing.
     spurious: list[Span]  # Markup and numbers in `text` that match no source span.
-    reformatted: Set[int] = frozenset()  # Indices of the numbers that stay as the model wrote them.
+    reformatted: Set[int] = frozenset()  # The numbers and terms that stay as the model wrote them.
+    ranks: Sequence[int] = ()  # Orders the spans that have one range. By default their index does.
 
 
-def locate_masks(masked: MaskedSentence, hypothesis: str, oov: Set[str]) -> AlignedHypothesis:
+def locate_masks(
+    masked: MaskedSentence, hypothesis: str, oov: Set[str], language: str = ""
+) -> AlignedHypothesis:
     """Match each mask to its exact copy, or a number to a reformatted or garbled copy.
 
     `oov` holds the out-of-vocabulary characters by which the sentence's spans were found.
+    `language` is the hypothesis's, in which an inline term may be inflected.
     """
     unmatched = find_spans(hypothesis, oov)
-    term_ranges = _locate_terms(masked, hypothesis, unmatched)
+    term_ranges = _locate_terms(masked, hypothesis, unmatched, language)
     ranges = [
         term_ranges[index] if index in term_ranges else _pop_exact_copy(mask, unmatched)
         for index, mask in enumerate(masked.masks)
     ]
+    reformatted = {index for index, offsets in term_ranges.items() if offsets}
     if not unmatched:
-        return AlignedHypothesis(hypothesis, ranges, [])
+        return AlignedHypothesis(hypothesis, ranges, [], reformatted)
     markup, numbers = _split_markup_and_numbers(unmatched, masked.sentence)
 
-    reformatted, missing = set(), []
+    missing = []
     for index, (span, mask) in enumerate(zip(masked.sentence.spans, masked.masks, strict=True)):
         if span.kind == "number" and mask.text == span.text and not ranges[index]:
             ranges[index] = _pop_reformatted_copy(span.text, numbers, hypothesis)
@@ -91,7 +98,8 @@ def restore_spans(sentence: Sentence, aligned: AlignedHypothesis) -> str:
     """Write each source span over its range, and delete spurious spans. No ranges may overlap."""
     edits = [(span.range, _DELETE) for span in aligned.spurious]
     edits += [(offsets, index) for index, offsets in enumerate(aligned.ranges) if offsets]
-    edits.sort()
+    ranks = aligned.ranks or range(len(aligned.ranges))
+    edits.sort(key=lambda edit: (edit[0], _DELETE if edit[1] == _DELETE else ranks[edit[1]]))
     starts = [*(start for (start, _), _ in edits), len(aligned.text)]
     text = aligned.text[: starts[0]]
     for ((start, end), index), next_start in zip(edits, starts[1:], strict=True):
@@ -104,27 +112,21 @@ def restore_spans(sentence: Sentence, aligned: AlignedHypothesis) -> str:
             text = _join_non_word(text, span, after, sentence.text)
         else:
             text = _join_word(text, span, after, sentence.text, is_inserted=start == end)
-    return " ".join(text.split())
-
-
-def strip_markup(hypothesis: str) -> str:
-    """Delete all markup. A model that was trained on markup can hallucinate some."""
-    if not (markup := find_markup(hypothesis)):
-        return hypothesis
-    return restore_spans(Sentence("", []), AlignedHypothesis(hypothesis, [], markup))
+    return normalize(text)  # A model that writes nothing returns its input, with any marks.
 
 
 def _locate_terms(
-    masked: MaskedSentence, hypothesis: str, candidates: list[Span]
+    masked: MaskedSentence, hypothesis: str, candidates: list[Span], language: str
 ) -> dict[int, Range | None]:
     """Find the target of each term that the model saw, and remove the candidates that it covers."""
     ranges: dict[int, Range | None] = {}
     for index, (span, mask) in enumerate(zip(masked.sentence.spans, masked.masks, strict=True)):
-        if not span.target or mask.text != span.text:
+        is_inline = mask.text.startswith(TERM_START)
+        if not (span.target and (is_inline or mask.text == span.text)):
             continue
-        ranges[index], start = None, -1
-        while not ranges[index] and (start := hypothesis.find(span.target, start + 1)) >= 0:
-            end = start + len(span.target)
+        ranges[index] = None
+        may_inflect = is_inline and span.target.lower() != span.text.lower()
+        for start, end in _occurrences(span.target, hypothesis, language if may_inflect else None):
             edges = hypothesis[start - 1 : start], hypothesis[end : end + 1]
             covered = [other for other in candidates if other.start < end and start < other.end]
             is_free = all(
@@ -134,7 +136,20 @@ def _locate_terms(
             if is_free and is_whole and not any(map(_is_word_character, edges)):
                 ranges[index] = start, end
                 candidates[:] = [other for other in candidates if other not in covered]
+                break
     return ranges
+
+
+def _occurrences(term: str, text: str, language: str | None) -> Iterator[Range]:
+    """Yield the ranges of a term's exact copies, and then of those that a language inflects."""
+    start = -1
+    while (start := text.find(term, start + 1)) >= 0:
+        yield start, start + len(term)
+    if language is not None:
+        pattern = inflected_pattern(term, language)
+        yield from (match.span() for match in pattern.finditer(text))
+        if match := pattern.match(text[:1].lower()[:1] + text[1:]):  # It starts the sentence.
+            yield match.span()
 
 
 def _pop_exact_copy(mask: Span, candidates: list[Span]) -> Range | None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halfpint.config.defaults import Recipe
-from halfpint.data.dataset import Corpus, Sentences
+from halfpint.data.dataset import Corpus, Ids, Sentences
 from halfpint.formats.quantize import Floats
 from halfpint.training.schedule import scheduled_glancing
 from halfpint.utils.errors import HalfpintError
@@ -18,6 +18,7 @@ MAX_BUCKET_TOKENS = 8_192
 SOURCE_LENGTH_JITTER = 4.0
 
 Indices = NDArray[np.int64]  # Of pairs in the corpus.
+NO_GROUPS = np.empty(0, dtype=np.uint16)
 
 
 class MicroBatch(NamedTuple):
@@ -28,6 +29,9 @@ class MicroBatch(NamedTuple):
     pairs: Indices
     teacher_weights: Floats  # For each target token, under word-level distillation. Else empty.
     glancing: float = 0  # For a DAG: how many pieces are revealed for each that it gets wrong.
+    # Each token's alignment group, under guided alignment. Else they are empty.
+    source_groups: Ids = NO_GROUPS
+    target_groups: Ids = NO_GROUPS
 
 
 class BatchSampler:
@@ -44,7 +48,9 @@ class BatchSampler:
         seed: int,
         teacher_weights: Floats | None = None,
         upsample: int = 0,
+        alignment: Corpus | None = None,
     ) -> None:
+        self._alignment = alignment
         self._corpus, self.seed, self._teacher_weights = corpus, seed, teacher_weights
         self.micro_batch_tokens = recipe.micro_batch_tokens
         self._pair_lengths = np.maximum(corpus.source_lengths, corpus.target_lengths)
@@ -102,9 +108,9 @@ class BatchSampler:
         teacher_weights = np.empty(0, dtype=np.float32)
         if self._teacher_weights is not None:
             teacher_weights = self._teacher_weights[pairs].repeat(target.lengths)
-        return MicroBatch(
-            source, target, pairs, teacher_weights, scheduled_glancing(self._recipe, update)
-        )
+        glancing = scheduled_glancing(self._recipe, update)
+        groups = [side.ids for side in self._alignment.read(pairs)] if self._alignment else []
+        return MicroBatch(source, target, pairs, teacher_weights, glancing, *groups)
 
     def target_tokens(self, buckets: Sequence[Indices]) -> int:
         return int(self._corpus.target_lengths[np.concatenate(buckets)].sum())

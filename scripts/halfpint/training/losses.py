@@ -1,4 +1,4 @@
-"""Compute the training loss: label-smoothed cross-entropy, word-level distillation, R-Drop."""
+"""Compute the training loss: cross-entropy, word-level distillation, R-Drop, guided alignment."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from halfpint.models.transformer import PaddedBatch, Transformer
 
 CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS = 256, 4_096
 MIN_PROBABILITY = torch.finfo(torch.float32).tiny
+ALIGNMENT_EPSILON = 1e-6
 
 
 class Batch(NamedTuple):
@@ -22,10 +23,13 @@ class Batch(NamedTuple):
     target: PaddedBatch
     teacher_weights: Tensor = torch.empty(0)
     glancing: float = 0
+    source_groups: Tensor = torch.empty(0)
+    target_groups: Tensor = torch.empty(0)
 
     def map_tensors(self, function: Callable[[Tensor], Tensor]) -> "Batch":
         source, target = (PaddedBatch(*map(function, side)) for side in (self.source, self.target))
-        return Batch(source, target, function(self.teacher_weights), self.glancing)
+        groups = map(function, (self.source_groups, self.target_groups))
+        return Batch(source, target, function(self.teacher_weights), self.glancing, *groups)
 
 
 LossFunction = Callable[[Batch], Tensor]  # It returns the loss summed over the target tokens.
@@ -41,24 +45,34 @@ class CrossEntropy:
     label_smoothing: float
     teacher: Transformer | None = None  # Frozen, and with the student's vocabulary.
     r_drop: float = 0.0
+    guided_alignment: float = 0.0
 
     @classmethod
     def for_recipe(cls, model: Transformer, recipe: Recipe, teacher: Transformer | None) -> Self:
-        return cls(model, recipe.label_smoothing, teacher, recipe.r_drop or 0)
+        return cls(
+            model, recipe.label_smoothing, teacher, recipe.r_drop or 0, recipe.guided_alignment or 0
+        )
 
     def __call__(self, batch: Batch) -> Tensor:
         """Return the loss. With R-Drop it is half of the paper's, to stay comparable per token."""
-        states = self.model(batch.source, batch.target)
-        loss = self._cross_entropy(states, batch)
+        states, loss = self._run_pass(batch)
         if not (self.r_drop and self.model.training):
             return loss
-        twin_states = self.model(batch.source, batch.target)
+        twin_states, twin_loss = self._run_pass(batch)
         divergences = (
             checkpoint(self._symmetric_kl, *chunks, use_reentrant=False, preserve_rng_state=False)
             for chunks in zip(_chunks(states), _chunks(twin_states), strict=True)
         )
-        loss = (loss + self._cross_entropy(twin_states, batch)) / 2
-        return loss + self.r_drop / 4 * torch.stack(list(divergences)).sum()
+        return (loss + twin_loss) / 2 + self.r_drop / 4 * torch.stack(list(divergences)).sum()
+
+    def _run_pass(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Return the decoder's states, and the loss of one forward pass."""
+        if not (self.guided_alignment and self.model.training):
+            states = self.model(batch.source, batch.target)
+            return states, self._cross_entropy(states, batch)
+        states, alignment = self.model.forward_with_alignment(batch.source, batch.target)
+        alignment_loss = self.guided_alignment * _alignment_loss(alignment, batch)
+        return states, self._cross_entropy(states, batch) + alignment_loss
 
     def _cross_entropy(self, states: Tensor, batch: Batch) -> Tensor:
         output_layer, labels = self.model.embedding, batch.target.flat_ids
@@ -75,6 +89,14 @@ class CrossEntropy:
         return torch.sum(
             (p_logits.softmax(dim=1) - q_logits.softmax(dim=1)) * (p_logits - q_logits)
         )
+
+
+def _alignment_loss(alignment: Tensor, batch: Batch) -> Tensor:
+    """Return Marian's cross-entropy between each target token's links and its attention."""
+    groups = batch.target_groups[:, :, None]
+    links = (groups == batch.source_groups[:, None, :]) & (groups > 0)
+    shares = links / links.sum(dim=2, keepdim=True).clamp(min=1)
+    return -torch.sum(shares * (alignment + ALIGNMENT_EPSILON).log())
 
 
 def _chunks(tokens: Tensor) -> list[Tensor]:

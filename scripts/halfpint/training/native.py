@@ -73,9 +73,8 @@ class NativeBackend:
             add(_array(parameter), _array(parameter.grad), **moments, weight_decay=weight_decay)
 
     def collate(self, batch: MicroBatch, dropout_seed: int) -> Any:
-        integers = (
-            array.astype(np.uint32) for array in (*batch.source, *batch.target, batch.pairs)
-        )
+        arrays = *batch.source, *batch.target, batch.pairs, batch.source_groups, batch.target_groups
+        integers = (array.astype(np.uint32) for array in arrays)
         return self._engine.MicroBatch(
             *integers, batch.teacher_weights, batch.glancing, dropout_seed
         )
@@ -85,12 +84,16 @@ class NativeBackend:
     ) -> Tensor:
         recipe = self._recipe
         settings = self._engine.LossSettings(
-            recipe.dropout, recipe.label_smoothing, recipe.r_drop or 0, 1 / tokens
+            recipe.dropout,
+            recipe.label_smoothing,
+            recipe.r_drop or 0,
+            recipe.guided_alignment or 0,
+            1 / tokens,
         )
         return torch.tensor(self._backpropagation.forward_backward(replicas, settings) / tokens)
 
     def summed_loss(self, batches: Sequence[Any]) -> Tensor:
-        settings = self._engine.LossSettings(0, self._recipe.label_smoothing, 0, 1)
+        settings = self._engine.LossSettings(0, self._recipe.label_smoothing, 0, 0, 1)
         return torch.tensor(self._backpropagation.evaluate([[b] for b in batches], settings))
 
     def gradient_norm(self) -> Tensor:

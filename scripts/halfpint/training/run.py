@@ -16,6 +16,7 @@ from halfpint.formats.model_file import MULTIPLE, UNDETERMINED, ModelFile
 from halfpint.formats.vocabulary import Vocabulary
 from halfpint.models.quantization import build_inference_model, make_quantization_aware
 from halfpint.models.transformer import Transformer, build_model
+from halfpint.text.inline_terms import can_annotate
 from halfpint.training import devices
 from halfpint.training.backend import Backend
 from halfpint.training.batching import BatchSampler
@@ -66,7 +67,8 @@ def train(
             ranks=ranks,
         )
         best = trainer.run(validate_start=start is not None and settings.start_translates)
-        kept = replace(initial, tensors=initial.tensors | best.tensors, selected_update=best.update)
+        kept = _with_training_flags(initial, settings) if best.update else initial
+        kept = replace(kept, tensors=kept.tensors | best.tensors, selected_update=best.update)
         ranks.run_on_main(lambda: kept.save(output))
         info(f"kept update {best.update} (validation {best.score}) as {output}")
 
@@ -87,7 +89,11 @@ def build_trainer(
     torch.manual_seed(settings.seed)
     data, make_task = folder / data, denoising_task if settings.pretrain else translation_task
     initial = _load_start(settings, start) if start else _random_model(settings, folder)
-    task = make_task(settings, initial, folder, data, device, threads)
+    if settings.guided_alignment:
+        initial.architecture.family.require("guided_alignment", "guided_alignment", "Set it to 0")
+    task = make_task(
+        settings, _with_training_flags(initial, settings), folder, data, device, threads
+    )
     recipe = defaults.recipe_for(settings, initial.architecture, task.epoch_tokens)
     info(", ".join(f"{key} {value}" for key, value in initial.architecture.to_header().items()))
 
@@ -123,12 +129,27 @@ def build_trainer(
         "the teacher": teacher and sha256_of(teacher),
     }
     state = TrainingState(model, Optimizers.for_transformer(model, recipe), fingerprint)
+    upsample = initial.architecture.upsample
     sampler = BatchSampler(
-        task.corpus, recipe, settings.seed, teacher_weights, initial.architecture.upsample
+        task.corpus, recipe, settings.seed, teacher_weights, upsample, task.alignment
     )
     backend = _backend(model, initial, teacher_file, state.optimizers, recipe, threads)
     step = TrainStep(state, sampler, backend, ranks)
     return initial, Trainer(step, task.validator, recipe, checkpoint)
+
+
+def _with_training_flags(start: ModelFile, settings: TrainSettings) -> ModelFile:
+    """Return the model marked with what this training teaches. A fine-tune is too short to."""
+    taught = {
+        "guided_alignment": settings.guided_alignment > 0,
+        "placeholders": settings.placeholders and start.vocabulary.has_placeholders,
+        "inline_terms": settings.inline_terms and can_annotate(start.vocabulary),
+    }
+    flags: dict[str, Any] = {
+        flag: is_taught and (getattr(start, flag) or not settings.finetune)
+        for flag, is_taught in taught.items()
+    }
+    return replace(start, **flags)
 
 
 def _backend(

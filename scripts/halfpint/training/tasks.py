@@ -20,7 +20,7 @@ from halfpint.inference.engine import Dtype, Ids
 from halfpint.text.preprocessing import MAX_SENTENCE_TOKENS
 from halfpint.training.state import ValidationScore
 from halfpint.training.validation import validate, validate_denoising
-from halfpint.utils.files import read_json, read_tsv
+from halfpint.utils.files import read_json, read_tsv, sha256_of
 from halfpint.utils.logging import warn
 
 # With byte fallback no text is <unk>, so it is a spare piece that every vocabulary has.
@@ -32,6 +32,7 @@ class Task(NamedTuple):
     epoch_tokens: int  # The target tokens in one copy of the data.
     validator: Callable[[Tensors], ValidationScore]
     fingerprint: dict[str, object]  # What else decides the result, besides the data's files.
+    alignment: Corpus | None = None  # The corpus's alignment groups, under guided alignment.
 
 
 def translation_task(
@@ -49,7 +50,11 @@ def translation_task(
     pairs = list(read_tsv(folder / layout.VALID_PAIRS, reverse=reverse))
     dtype: Dtype = "int8" if settings.finetune else "fp32"
     validator = partial(validate, pairs, model, dtype, device, threads)
-    return Task(corpus, corpus.target_tokens // mix.get("copies", 1), validator, {})
+    task = Task(corpus, corpus.target_tokens // mix.get("copies", 1), validator, {})
+    if not settings.guided_alignment:
+        return task
+    alignment, checksum = corpus.alignment(data), sha256_of(data / layout.ALIGNMENT)
+    return task._replace(alignment=alignment, fingerprint={"the word alignment": checksum})
 
 
 def denoising_task(

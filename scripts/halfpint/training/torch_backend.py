@@ -31,6 +31,11 @@ class TorchBackend:
     def collate(self, batch: MicroBatch, dropout_seed: int) -> Batch:
         source, target = (PaddedBatch.from_flat(*side) for side in (batch.source, batch.target))
         padded = Batch(source, target, torch.from_numpy(batch.teacher_weights), batch.glancing)
+        if batch.source_groups.size:
+            padded = padded._replace(
+                source_groups=PaddedBatch.from_flat(batch.source_groups, batch.source.lengths).ids,
+                target_groups=PaddedBatch.from_flat(batch.target_groups, batch.target.lengths).ids,
+            )
         if self.device.type != "cuda":
             return padded
         with torch.cuda.device(self.device):  # A new thread would pin through the first GPU.

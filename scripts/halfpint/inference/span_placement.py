@@ -1,0 +1,174 @@
+"""Place a sentence's spans in its translation, by the attention that guided alignment trained.
+
+A span is text that must be copied unchanged, and its mask is what the model saw in its place. Tags
+have no mask. A pair of them goes around the run of target words that attends most to the words
+between them. A span whose mask the model did not copy replaces the words that attend to that mask.
+"""
+
+from collections.abc import Sequence
+
+from halfpint.inference.decoding import Decoding
+from halfpint.inference.span_alignment import find_anchor, surplus_spans
+from halfpint.text.masking import MaskedSentence
+from halfpint.text.spans import pair_tags
+from halfpint.text.unmasking import AlignedHypothesis, Range
+from halfpint.text.words import find_words
+
+MIN_ATTENTION = 0.5  # A word that gives a source range more than this belongs with it.
+MIN_ATTENTION_TO_REPLACE = 0.3  # Below this the model has dropped a mask, and no word gives way.
+KNOWN = 100  # This outweighs any attention, for a word that is known to be inside or outside.
+
+
+def place_spans(
+    masked: MaskedSentence, located: AlignedHypothesis, decoding: Decoding
+) -> AlignedHypothesis:
+    """Give a range to each span that `located` lacks. Tags nest, and `%s` and `%d` keep order."""
+    return _Placement(masked, located, decoding).place()
+
+
+class _Placement:
+    def __init__(
+        self, masked: MaskedSentence, located: AlignedHypothesis, decoding: Decoding
+    ) -> None:
+        self._masked, self._located, self._decoding = masked, located, decoding
+        self._spans, self._partners = masked.sentence.spans, pair_tags(masked.sentence.spans)
+        self._ranges = {index: offsets for index, offsets in enumerate(located.ranges) if offsets}
+        self._spurious = surplus_spans(masked, located)
+        self._words = find_words(located.text)
+        for offsets in [*self._ranges.values(), *(span.range for span in self._spurious)]:
+            self._merge_words(offsets)
+
+    def place(self) -> AlignedHypothesis:
+        spans = self._spans
+        for index, mask in enumerate(self._masked.masks):
+            if mask.text and index not in self._ranges:
+                self._replace_translation(index)
+        order = self._place_between(0, len(spans), range(len(self._words)))
+        order.sort(key=self._ranges.__getitem__)
+        places = [self._ranges[index] for index in order]
+        _restore_order(order, [index for index in order if spans[index].is_positional])
+        ranks = sorted(range(len(order)), key=order.__getitem__)
+        return self._located._replace(
+            ranges=[places[rank] for rank in ranks], spurious=self._spurious, ranks=ranks
+        )
+
+    def _merge_words(self, offsets: Range) -> None:
+        """Make one word of a range, so that nothing is put inside it."""
+        start, end = offsets
+        before = [(a, min(b, start)) for a, b in self._words if a < start]
+        after = [(max(a, end), b) for a, b in self._words if b > end]
+        self._words = [*before, offsets, *after]
+
+    def _attention(self, source: Range) -> list[float]:
+        return list(self._decoding.attention(self._words, [source])[:, 0].tolist())
+
+    def _replace_translation(self, index: int) -> None:
+        """Give a span the words that the model wrote for its mask, as `zwei` for `2`, if any."""
+        span, text, taken = self._spans[index], self._located.text, self._ranges.values()
+        attention = [
+            -KNOWN if word in taken or not _has_word(text[slice(*word)]) else share
+            for word, share in zip(
+                self._words, self._attention(self._masked.masks[index].range), strict=True
+            )
+        ]
+        if max(attention, default=0) < MIN_ATTENTION_TO_REPLACE:
+            return
+        first, last = _best_run(attention)
+        # A term's neighbours attend to it too, as an article does. They stay.
+        max_words = (
+            max(span.text.count(" "), span.target.count(" ")) + 1 if span.target else last + 1
+        )
+        while text.count(" ", self._words[first][0], self._words[last][1]) >= max_words:
+            first, last = (
+                (first + 1, last) if attention[first] <= attention[last] else (first, last - 1)
+            )
+        start, end = self._ranges[index] = self._words[first][0], self._words[last][1]
+        self._spurious = [s for s in self._spurious if s.end <= start or end <= s.start]
+        self._merge_words((start, end))
+
+    def _place_between(self, first: int, end: int, words: range) -> list[int]:
+        """Place the spans from `first` to `end` among these words, and return them in order."""
+        groups = []  # Each is a span, or a pair of tags with the spans between them.
+        while first < end:
+            partner = self._partners.get(first, first)
+            groups.append(range(first, (partner if first < partner < end else first) + 1))
+            first = groups[-1].stop
+        attention = {
+            group: self._group_attention(group) for group in groups if self._encloses_text(group)
+        }
+
+        orders, runs = {}, list[Range]()
+        for group in sorted(attention, key=lambda group: -max(attention[group], default=0)):
+            free = [i for i in words if not any(a <= self._words[i][0] < b for a, b in runs)]
+            if not free:
+                break
+            shares = [attention[group][i] if i in free else -(KNOWN**2) for i in words]
+            low, high = _best_run(shares)
+            run = words[low : high + 1]
+            start, stop = self._words[run[0]][0], self._words[run[-1]][1]
+            self._ranges[group[0]], self._ranges[group[-1]] = (start, start), (stop, stop)
+            orders[group] = [group[0], *self._place_between(group[1], group[-1], run), group[-1]]
+            runs.append((start, stop))
+
+        lone_tags = [g[0] for g in groups if len(g) == 1 and self._spans[g[0]].kind == "tag"]
+        for group in groups:
+            if group not in orders:
+                point = self._insertion_point(group, words, runs)
+                self._ranges |= {i: (point, point) for i in group if i not in self._ranges}
+                orders[group] = list(group)
+        # A lone tag's partner may be in another sentence, so these keep their order.
+        self._ranges |= zip(lone_tags, sorted(self._ranges[i] for i in lone_tags), strict=True)
+        groups.sort(key=lambda group: (self._ranges[group[0]], self._ranges[group[-1]]))
+        return [index for group in groups for index in orders[group]]
+
+    def _source_range(self, group: range) -> Range:
+        return self._masked.masks[group[0]].start, self._masked.masks[group[-1]].end
+
+    def _encloses_text(self, group: range) -> bool:
+        """Return whether it is a pair of tags, of whose content the model saw something."""
+        return len(group) > 1 and bool(self._masked.text[slice(*self._source_range(group))].strip())
+
+    def _group_attention(self, group: range) -> list[float]:
+        known = {
+            offsets: KNOWN if index in group else -KNOWN for index, offsets in self._ranges.items()
+        }
+        attention = self._attention(self._source_range(group))
+        return [known.get(word, share) for word, share in zip(self._words, attention, strict=True)]
+
+    def _insertion_point(self, group: range, words: range, runs: list[Range]) -> int:
+        """Return the offset beside the translation of a group's anchor, outside pairs of tags."""
+        if not words or group[0] in self._ranges:
+            return 0
+        anchor, goes_before = find_anchor(self._masked, group)
+        word = words[0 if goes_before else -1]
+        if anchor:
+            word = max(words, key=self._attention(anchor).__getitem__)
+        elif not goes_before:  # It ends the sentence, before the final punctuation.
+            text = self._located.text
+            word = next((i for i in words[::-1] if _has_word(text[slice(*self._words[i])])), word)
+        start, end = self._words[word]
+        start, end = next((run for run in runs if run[0] <= start < run[1]), (start, end))
+        return start if goes_before else end
+
+
+def _has_word(text: str) -> bool:
+    return any(map(str.isalnum, text))
+
+
+def _best_run(attention: Sequence[float]) -> tuple[int, int]:
+    """Return the first and last of the adjacent words whose surplus of attention is largest."""
+    best, best_total = (0, 0), -float("inf")
+    first, total = 0, 0.0
+    for index, share in enumerate(attention):
+        if total <= 0:
+            first, total = index, 0.0
+        total += share - MIN_ATTENTION
+        if total > best_total:
+            best, best_total = (first, index), total
+    return best
+
+
+def _restore_order(order: list[int], indices: list[int]) -> None:
+    """Sort these spans among the places that they have in `order`."""
+    in_order = iter(sorted(indices))
+    order[:] = [next(in_order) if index in indices else index for index in order]
