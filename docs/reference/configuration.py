@@ -90,10 +90,14 @@ def page_lines() -> Iterator[str]:
         supersets = [
             name for name, keys in documented.items() if properties.items() <= keys.items()
         ]
-        if supersets:
+        if supersets and section != "Training":
             yield f"It has the keys of {allowed_values({'$ref': supersets[0]})}, except `weight`."
             continue
         documented[section] = properties
+        if section in ("StudentTraining", "Pretraining"):
+            yield f"It has the keys of {allowed_values({'$ref': 'Training'})}, and these:\n"
+            shared = SECTIONS["Training"]["properties"]
+            properties = {key: field for key, field in properties.items() if key not in shared}
         yield "| Key | Values | Default | Meaning |\n|---|---|---|---|"
         yield from (
             row(key, field, key in schema.get("required", [])) for key, field in properties.items()

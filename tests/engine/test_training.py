@@ -117,6 +117,23 @@ def test_word_level_distillation_matches(kernel):
     assert_matches_pytorch(kernel, model_file, [batch], teacher=teacher)
 
 
+def with_random_links(batch):
+    """Return the batch with groups of several tokens, of none in the source, and with no group."""
+    random = np.random.default_rng(0)
+    source_groups, target_groups = (random.integers(6, size=len(side.ids)) for side in batch[:2])
+    return batch._replace(source_groups=source_groups, target_groups=target_groups)
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+@pytest.mark.parametrize("shape", ["even", "odd"])
+def test_guided_alignment_matches(kernel, shape, decoder):
+    model_file = random_model(decoder, activation="swish", **SHAPES[shape])
+    batch = with_random_links(random_batch(model_file))
+    assert_matches_pytorch(kernel, model_file, [batch], guided_alignment=2)
+    guided, plain = (Trainee(model_file, kernel, guided_alignment=weight) for weight in (2, None))
+    assert guided.loss([batch]) > 1.2 * plain.loss([batch])
+
+
 def quantization_aware(model_file, scales):
     if scales == "int4":
         return model_file.with_int4_grids()
@@ -156,7 +173,7 @@ def test_dropout_and_r_drop_match_given_the_same_masks(
     kernel, decoder, r_drop, teacher_weight, monkeypatch
 ):
     model_file, teacher = random_model(decoder, **SHAPES["odd"]), teacher_weight and random_model()
-    batch = random_batch(model_file, 11, teacher_weight=teacher_weight)
+    batch = with_random_links(random_batch(model_file, 11, teacher_weight=teacher_weight))
     arch, calls, masks = model_file.architecture, count(), []
 
     def engines_dropout(dropout, x):
@@ -179,7 +196,8 @@ def test_dropout_and_r_drop_match_given_the_same_masks(
         return x * torch.from_numpy(kept) / (1 - dropout.p)
 
     monkeypatch.setattr(Dropout, "forward", engines_dropout)
-    assert_matches_pytorch(kernel, model_file, [batch], teacher=teacher, dropout=0.3, r_drop=r_drop)
+    keys = {"dropout": 0.3, "r_drop": r_drop, "guided_alignment": 0.5}
+    assert_matches_pytorch(kernel, model_file, [batch], teacher=teacher, **keys)
     assert masks == pytest.approx([0.7] * len(masks), abs=0.02)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import torch
 
@@ -10,9 +11,12 @@ from halfpint.config.data import Data, Vocab
 from halfpint.config.training import Training, TrainSettings
 from halfpint.data.cleaning import prepare_corpus
 from halfpint.data.vocabulary import build_vocabulary
+from halfpint.formats import layout
 from halfpint.formats.curves import read_points
 from halfpint.formats.model_file import ModelFile
+from halfpint.formats.vocabulary import Vocabulary
 from halfpint.models.transformer import PaddedBatch, Transformer
+from halfpint.stages.align import align_corpus
 from halfpint.stages.encode import encode_corpus
 from halfpint.training.losses import Batch
 from halfpint.training.run import train
@@ -35,10 +39,13 @@ def prepare(folder):
     prepare_corpus(data, folder)
     build_vocabulary(Vocab(size=8000), 1, folder)  # More than this corpus can fill.
     encode_corpus(folder)
+    align_corpus(folder / layout.ENCODED, Vocabulary((folder / layout.VOCABULARY).read_bytes()))
     return folder
 
 
-def train_settings(*, decoder="ssru", finetune=None, seed=1, model=SHAPE, **keys):
+def train_settings(
+    *, decoder="ssru", finetune=None, seed=1, model=SHAPE, guided_alignment=0, **keys
+):
     """Return the fields of a `TrainSettings`. `keys` go into its `train` section."""
     length = {} if "epochs" in keys else {"updates": 5}
     return {
@@ -47,6 +54,7 @@ def train_settings(*, decoder="ssru", finetune=None, seed=1, model=SHAPE, **keys
         "model": model | {"decoder": decoder},
         "train": length | {"batch_tokens": 300, "precision": "fp32"} | keys,
         "finetune": finetune,
+        "guided_alignment": guided_alignment,
     }
 
 
@@ -97,8 +105,9 @@ def inject_overflow(monkeypatch, *, at, above):
     monkeypatch.setattr(TrainStep, "apply", unstable)
 
 
-def make_recipe(**keys):
-    return defaults.training_recipe(Training(**keys), 128, 10_000)
+def make_recipe(guided_alignment=None, **keys):
+    recipe = defaults.training_recipe(Training(**keys), 128, 10_000)
+    return replace(recipe, guided_alignment=guided_alignment)
 
 
 def model_and_batch(decoder):

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from itertools import pairwise
+from statistics import fmean
 
 import pytest
 
@@ -85,6 +86,29 @@ def test_a_trained_model_copes_with_real_text(demo, engine):
         for word in filter(re.compile(r"[^\W\d_]{4,}").fullmatch, words):
             assert words.count(word) <= 2, translation
             assert (word, word) not in pairwise(words), translation
+
+
+@pytest.mark.parametrize("engine", ["native", "torch"])
+def test_the_student_aligns_words_and_puts_tags_on_them(demo, engine):
+    results, _ = demo
+    model = results / "students/student/model.int8.safetensors"
+    lines = [
+        x for x in read_lines(results / "data/test/heldout.source.txt") if x.count(" dog ") == 1
+    ]
+    text = "".join(f"  {line.replace(' dog ', ' <b>dog</b> ')}\n" for line in lines)
+    options = "--model", model, "--engine", engine, "--output-type", "json"
+    records = list(map(json.loads, halfpint("translate", *options, stdin=text).stdout.splitlines()))
+    assert len(records) > 30
+
+    def is_right(line, record):
+        output = record["translation"]
+        links = [
+            (line[slice(*x["source"])], output[slice(*x["target"])]) for x in record["alignment"]
+        ]
+        return ("dog", "Hund") in links and "<b>Hund</b>" in output
+
+    assert fmean(map(is_right, text.splitlines(), records)) > 0.9
+    assert fmean(word["confidence"] for record in records for word in record["words"]) > 0.7
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -97,7 +97,9 @@ def test_training_and_validation_match_the_cpu_which_resumes_them(
     assert re.findall(r"resumed from update (\d+)", capsys.readouterr().err) == ["2", "3"]
 
 
-@pytest.mark.parametrize("changes", [{}, {"scales": "tensor"}, {"bits": 4, "word_level": 0.5}])
+@pytest.mark.parametrize(
+    "changes", [{"guided_alignment": 0.1}, {"scales": "tensor"}, {"bits": 4, "word_level": 0.5}]
+)
 def test_the_finetunes_and_word_level_distillation_match_the_cpu(folder, gpu, changes):
     run_training(folder)
     teacher = folder / "model" if "word_level" in changes else None
@@ -169,7 +171,7 @@ def test_a_huggingface_teacher_is_finetuned_and_translates(tmp_path, folder, gpu
     assert len(n_best) == 2
 
 
-@pytest.mark.parametrize("changes", [{}, {"bits": 4, "word_level": 0.5}])
+@pytest.mark.parametrize("changes", [{"guided_alignment": 0.1}, {"bits": 4, "word_level": 0.5}])
 def test_an_update_waits_for_the_gpu_once(folder, monkeypatch, changes):
     run_training(folder)
     run_update, syncs = Trainer._run_update, []

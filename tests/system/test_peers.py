@@ -79,6 +79,13 @@ def test_bergamot_loses_at_most_0_3_bleu(students, decoder, build):
     assert bleu(hypotheses) >= bleu(translate_with_halfpint(students, decoder, "int8")) - 0.3 > 80
 
 
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_bergamot_places_tags_by_the_guided_alignment(students, decoder):
+    lines = [line.replace(" dog ", " <b>dog</b> ") for line in SOURCES if line.count(" dog ") == 1]
+    outputs = peers.bergamot(students / decoder / "export/bergamot", lines, html=True)
+    assert fmean("<b>Hund</b>" in output for output in outputs) > 0.9
+
+
 @pytest.mark.parametrize("build", BERGAMOTS)
 def test_bergamot_runs_a_per_row_model_with_no_shortlist_or_calibration_data(
     students, tmp_path, build

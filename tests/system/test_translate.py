@@ -167,6 +167,17 @@ def test_json_output_has_a_translation_and_a_score(models):
     assert blank == {"translation": "", "score": 0}
 
 
+def test_a_model_without_guided_alignment_gives_confidences_on_request_and_no_links(models):
+    options = "--model", models["int8"], "--words", "--n-best", "--beam", 2
+    record = json.loads(halfpint("translate", *options, stdin="A dog.\n").stdout)
+    expected = Translator(models["int8"]).translate_with_alignment(["A dog."], beam=2)[0]
+    assert (record["translation"], record["alignment"]) == (expected.text, None)
+    assert (
+        [word["text"] for word in record["words"]] == [word.text for word in expected.words] != []
+    )
+    assert record["n_best"][0]["words"] == record["words"]
+
+
 @pytest.mark.parametrize("dtype", ["float16", "fp16"])
 def test_float16_is_refused_in_one_line(models, dtype):
     assert_one_clear_line(

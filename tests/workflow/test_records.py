@@ -8,8 +8,10 @@ import tarfile
 
 import psutil
 import pytest
+from ruamel.yaml import YAML
 
 from halfpint.formats import layout
+from halfpint.formats.model_file import ModelFile
 from halfpint.utils.files import read_json, sha256_of
 from halfpint.utils.locks import acquire_lock
 from helpers import BIN, FIXTURES, assert_one_clear_line, halfpint, pairs, write_corpus
@@ -269,6 +271,22 @@ def test_a_run_from_before_records_is_adopted_whole(released):
     shutil.rmtree(released.results / ".snakemake")
     (released.results / "report/index.html").unlink()
     assert rules_in(released.run("all")) == {"write_page", "check_gates"}
+
+
+def test_in_an_older_run_only_a_new_student_gets_the_new_defaults(released):
+    config = YAML().load(released.config_file)
+    config["students"]["newer"] = config["students"]["student"]
+    YAML().dump(config, released.config_file)
+    assert rules_in(released.run("student")) == {"mix_corpus", "align_mix", "train_student"}
+    assert released.planned("student") == set()
+    for student, is_guided in [("student", False), ("newer", True)]:
+        model = ModelFile.load(released.results / layout.model(student, "fp32"))
+        assert model.guided_alignment == is_guided
+
+
+def test_a_new_run_that_lost_its_list_of_legacy_students_has_none(copy):
+    (copy.results / layout.LEGACY_STUDENTS).unlink()
+    assert stale(copy) == {}
 
 
 @pytest.mark.slow

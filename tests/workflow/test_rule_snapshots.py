@@ -12,6 +12,7 @@ import subprocess
 import pytest
 from ruamel.yaml import YAML
 
+from halfpint.config.loading import load_config
 from halfpint.pipeline.job import planned_jobs
 from halfpint.pipeline.plan import Plan
 from halfpint.utils.files import sorted_json
@@ -21,7 +22,16 @@ SNAPSHOTS = FIXTURES / "rules"
 
 
 @pytest.fixture(
-    params=["plain", "trained", "pretrained", "given", "pruned", "adapted", "bidirectional"]
+    params=[
+        "plain",
+        "trained",
+        "pretrained",
+        "given",
+        "pruned",
+        "adapted",
+        "bidirectional",
+        "guided",
+    ]
 )
 def name(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -30,6 +40,10 @@ def name(request, tmp_path, monkeypatch):
     for file in ("pretrained/config.json", "a.en", "a.de", "memory.tmx"):
         (tmp_path / file).write_text(file)
     shutil.copy(SNAPSHOTS / f"{request.param}.config.yaml", "config.yaml")
+    if request.param != "guided":  # The others are runs that an earlier release began.
+        config = load_config([tmp_path / "config.yaml"])
+        for student in config.students:
+            (tmp_path / "results" / config.name / "checkpoints" / student).mkdir(parents=True)
     return request.param
 
 

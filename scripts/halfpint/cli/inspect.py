@@ -9,7 +9,7 @@ import shlex
 from pathlib import Path
 
 from halfpint.cli.arguments import command_parser
-from halfpint.formats.model_file import MULTIPLE, ModelFile
+from halfpint.formats.model_file import MULTIPLE, TRAINING_FLAGS, ModelFile
 
 
 def main(argv: list[str]) -> None:
@@ -35,6 +35,8 @@ def main(argv: list[str]) -> None:
         metadata["targets"] = sorted(model.vocabulary.target_tags())
     if model.licence:
         metadata["licence"] = model.licence
+    if flags := [flag for flag in TRAINING_FLAGS if getattr(model, flag)]:
+        metadata["trained_with"] = flags
     explanation = _explain_size(model, args.file)
     if args.json:
         print(json.dumps(metadata | {"explanation": explanation}, indent=2, ensure_ascii=False))

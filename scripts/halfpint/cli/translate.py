@@ -8,7 +8,7 @@ examples:
 import argparse
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from time import monotonic
@@ -22,7 +22,7 @@ from halfpint.cli.arguments import (
     protect_model,
 )
 from halfpint.inference import native
-from halfpint.inference.translation import Translation
+from halfpint.inference.translation import AlignedTranslation, Translation
 from halfpint.inference.translator import Translator
 from halfpint.text.layout import flatten
 from halfpint.text.lines import CHUNK_BYTES, COMPRESSED_SUFFIXES, stream_lines
@@ -67,17 +67,20 @@ def _parse_arguments(argv: list[str]) -> argparse.Namespace:
     add_terminology_options(parser)
     formats, format_help = ["auto", *documents.FORMATS], "auto goes by the suffix of --input"
     parser.add_argument("--format", choices=formats, default="auto", help=format_help)
-    type_help = 'json writes {"translation", "score"} per line'
+    type_help = "json adds the score and, with guided alignment, the words and their links"
     parser.add_argument("--output-type", choices=["text", "json"], default="text", help=type_help)
     parser.add_argument(
         "--n-best", action="store_true", help='write json, with the whole beam under "n_best"'
     )
+    words_help = "write json, with each word's confidence, for any model"
+    parser.add_argument("--words", action="store_true", help=words_help)
     parser.add_argument("--no-shortlist", action="store_true", help="search the whole vocabulary")
     parser.add_argument("--input", type=Path, metavar="FILE", help="default: stdin")
     parser.add_argument("--output", type=Path, metavar="FILE", help="default: stdout")
     args = parser.parse_args(argv)
 
-    wants_records = args.n_best or args.output_type == "json"
+    if wants_records := args.n_best or args.words or args.output_type == "json":
+        args.output_type = "json"
     if args.format == "auto":
         name = args.input.with_suffix("") if _is_compressed(args.input) else args.input
         args.format = documents.format_of(name) if name and not wants_records else "text"
@@ -89,20 +92,18 @@ def _parse_arguments(argv: list[str]) -> argparse.Namespace:
 def _translate_lines(translator: Translator, args: argparse.Namespace) -> None:
     """Translate lines as they arrive. If the input turns out bad, what came before is kept."""
 
-    def to_json(translation: Translation) -> dict[str, object]:
-        record = {"translation": translation.text, "score": round(translation.score, 6)}
-        return record | ({"origin": translation.origin} if args.memory else {})
-
     def output_lines(lines: list[str]) -> Iterable[str]:
-        request = (list(map(flatten, lines)), args.batch_size, args.beam, args.to)
-        if args.n_best:
-            n_bests = (map(to_json, n_best) for n_best in translator.translate_n_best(*request))
-            records = (best | {"n_best": [best, *others]} for best, *others in n_bests)
-        elif args.output_type == "json":
-            records = (to_json(best) for best in translator.translate_with_scores(*request))
-        else:
-            return translator.translate(*request)
-        return (json.dumps(record, ensure_ascii=False) for record in records)
+        options = args.batch_size, args.beam, args.to
+        if args.output_type == "text":
+            return translator.translate(map(flatten, lines), *options)
+        if args.words or translator.model.guided_alignment:
+            return map(to_json, translator.aligned_n_best(lines, *options, prepare=flatten))
+        return map(to_json, translator.translate_n_best(map(flatten, lines), *options))
+
+    def to_json(n_best: Sequence[Translation | AlignedTranslation]) -> str:
+        records = [_to_record(entry, has_memory=bool(args.memory)) for entry in n_best]
+        record = records[0] | ({"n_best": records} if args.n_best else {})
+        return json.dumps(record, ensure_ascii=False)
 
     count, last_report = 0, monotonic()
     unfinished = args.output and args.output.with_name(f"unfinished.{args.output.name}")
@@ -119,6 +120,18 @@ def _translate_lines(translator: Translator, args: argparse.Namespace) -> None:
         if count and unfinished and unfinished.exists():
             raise HalfpintError(f"{error} The first {count:,} lines are in {unfinished}.") from None
         raise
+
+
+def _to_record(entry: Translation | AlignedTranslation, *, has_memory: bool) -> dict[str, object]:
+    record: dict[str, object] = {"translation": entry.text, "score": round(entry.score, 6)}
+    if has_memory:
+        record["origin"] = entry.origin
+    if isinstance(entry, AlignedTranslation):
+        record["words"] = [
+            w._asdict() | {"confidence": round(w.confidence, 4)} for w in entry.words
+        ]
+        record["alignment"] = entry.alignment and [link._asdict() for link in entry.alignment]
+    return record
 
 
 def _translate_document(translator: Translator, args: argparse.Namespace) -> None:

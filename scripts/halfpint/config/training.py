@@ -150,7 +150,7 @@ class Training(Section):
 
 
 class StudentTraining(Training):
-    """A student's training has one more key."""
+    """This is a student's fp32 training, or its baseline's."""
 
     guided_alignment: float | None = Field(default=None, ge=0, le=10)
     """The loss weight that teaches one attention head to align words. By default 0.1; 0 is off."""

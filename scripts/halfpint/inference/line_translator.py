@@ -21,7 +21,7 @@ from halfpint.text.icu import parse_message
 from halfpint.text.preprocessing import clean_line, is_ready, preprocess_line
 from halfpint.text.sentences import Sentence, join_sentences
 from halfpint.text.spans import find_declared_code
-from halfpint.text.truecasing import capitalize, lowercase_label
+from halfpint.text.truecasing import lowercase_label, restore_capital
 
 
 class _Plan(NamedTuple):
@@ -109,7 +109,7 @@ class LineTranslator:
             joined = join_sentences(sentences, translations)
             for start, end in find_declared_code(line):  # Its spaces are not ours to normalize.
                 joined = joined.replace(clean_line(line[start:end], vocabulary), line[start:end], 1)
-            joined = joined if text[0] == frame.text[0] else capitalize(joined)
+            joined = restore_capital(joined, frame.text, text)
             return frame.restore(pair_marks(joined, text + "".join(term.target for term in terms)))
 
         originals = _original_texts(frame.text, sentences)

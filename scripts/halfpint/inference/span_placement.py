@@ -14,7 +14,8 @@ from halfpint.text.spans import pair_tags
 from halfpint.text.unmasking import AlignedHypothesis, Range
 from halfpint.text.words import find_words
 
-MIN_ATTENTION = 0.5  # A word that gives a source range more than this belongs with it.
+# A word that gives a source range more than this belongs with it. One word seldom becomes two.
+MIN_ATTENTION_TO_WORD, MIN_ATTENTION_TO_PHRASE = 0.7, 0.35
 MIN_ATTENTION_TO_REPLACE = 0.3  # Below this the model has dropped a mask, and no word gives way.
 KNOWN = 100  # This outweighs any attention, for a word that is known to be inside or outside.
 
@@ -73,7 +74,7 @@ class _Placement:
         ]
         if max(attention, default=0) < MIN_ATTENTION_TO_REPLACE:
             return
-        first, last = _best_run(attention)
+        first, last = _best_run(attention, MIN_ATTENTION_TO_PHRASE)
         # A term's neighbours attend to it too, as an article does. They stay.
         max_words = (
             max(span.text.count(" "), span.target.count(" ")) + 1 if span.target else last + 1
@@ -103,23 +104,35 @@ class _Placement:
             if not free:
                 break
             shares = [attention[group][i] if i in free else -(KNOWN**2) for i in words]
-            low, high = _best_run(shares)
+            is_word = len(find_words(self._masked.text, *self._source_range(group))) == 1
+            low, high = _best_run(
+                shares, MIN_ATTENTION_TO_WORD if is_word else MIN_ATTENTION_TO_PHRASE
+            )
             run = words[low : high + 1]
             start, stop = self._words[run[0]][0], self._words[run[-1]][1]
             self._ranges[group[0]], self._ranges[group[-1]] = (start, start), (stop, stop)
             orders[group] = [group[0], *self._place_between(group[1], group[-1], run), group[-1]]
             runs.append((start, stop))
 
-        lone_tags = [g[0] for g in groups if len(g) == 1 and self._spans[g[0]].kind == "tag"]
         for group in groups:
             if group not in orders:
                 point = self._insertion_point(group, words, runs)
                 self._ranges |= {i: (point, point) for i in group if i not in self._ranges}
                 orders[group] = list(group)
-        # A lone tag's partner may be in another sentence, so these keep their order.
-        self._ranges |= zip(lone_tags, sorted(self._ranges[i] for i in lone_tags), strict=True)
+        self._confine_lone_tags(groups)
         groups.sort(key=lambda group: (self._ranges[group[0]], self._ranges[group[-1]]))
         return [index for group in groups for index in orders[group]]
+
+    def _confine_lone_tags(self, groups: list[range]) -> None:
+        """Keep in order the tags whose partner is in another sentence, with no new pair inside."""
+        ranges, pairs = self._ranges, [group for group in groups if len(group) > 1]
+        tags = [g[0] for g in groups if len(g) == 1 and self._spans[g[0]].kind == "tag"]
+        for tag in tags:
+            if self._spans[tag].is_closing:
+                ranges[tag] = min([ranges[tag], *(ranges[p[0]] for p in pairs if p[0] > tag)])
+            elif not self._spans[tag].text.endswith("/>"):
+                ranges[tag] = max([ranges[tag], *(ranges[p[-1]] for p in pairs if p[0] < tag)])
+        ranges |= zip(tags, sorted(ranges[tag] for tag in tags), strict=True)
 
     def _source_range(self, group: range) -> Range:
         return self._masked.masks[group[0]].start, self._masked.masks[group[-1]].end
@@ -132,7 +145,13 @@ class _Placement:
         known = {
             offsets: KNOWN if index in group else -KNOWN for index, offsets in self._ranges.items()
         }
-        attention = self._attention(self._source_range(group))
+        start, end = self._source_range(group)
+        attention, text = self._attention((start, end)), self._located.text
+        if self._masked.text[start:end].replace(" ", "").isalnum():  # Punctuation then stays out.
+            attention = [
+                share * _has_word(text[slice(*word)])
+                for word, share in zip(self._words, attention, strict=True)
+            ]
         return [known.get(word, share) for word, share in zip(self._words, attention, strict=True)]
 
     def _insertion_point(self, group: range, words: range, runs: list[Range]) -> int:
@@ -143,26 +162,29 @@ class _Placement:
         word = words[0 if goes_before else -1]
         if anchor:
             word = max(words, key=self._attention(anchor).__getitem__)
-        elif not goes_before:  # It ends the sentence, before the final punctuation.
+        elif not goes_before and not self._follows_full_stop(group):  # It goes before that.
             text = self._located.text
             word = next((i for i in words[::-1] if _has_word(text[slice(*self._words[i])])), word)
         start, end = self._words[word]
         start, end = next((run for run in runs if run[0] <= start < run[1]), (start, end))
         return start if goes_before else end
 
+    def _follows_full_stop(self, group: range) -> bool:
+        return self._masked.text[: self._source_range(group)[0]].rstrip().endswith(tuple(".!?"))
+
 
 def _has_word(text: str) -> bool:
     return any(map(str.isalnum, text))
 
 
-def _best_run(attention: Sequence[float]) -> tuple[int, int]:
-    """Return the first and last of the adjacent words whose surplus of attention is largest."""
+def _best_run(attention: Sequence[float], threshold: float) -> tuple[int, int]:
+    """Return the first and last of the adjacent words that exceed the threshold by most."""
     best, best_total = (0, 0), -float("inf")
     first, total = 0, 0.0
     for index, share in enumerate(attention):
         if total <= 0:
             first, total = index, 0.0
-        total += share - MIN_ATTENTION
+        total += share - threshold
         if total > best_total:
             best, best_total = (first, index), total
     return best

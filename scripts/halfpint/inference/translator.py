@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -123,11 +123,21 @@ class Translator:
         self, lines: Iterable[str], batch_size: int = 32, beam: int = 1, to: str | None = None
     ) -> list[AlignedTranslation]:
         """Return one translation per line, with each word's confidence and the word alignment."""
-        texts = _check_texts(lines)
-        n_bests = self._n_best(texts, batch_size, beam, to, scores=True, words=True)
-        has_links = self.model.guided_alignment
+        return [n_best[0] for n_best in self.aligned_n_best(lines, batch_size, beam, to)]
+
+    def aligned_n_best(
+        self,
+        lines: Iterable[str],
+        batch_size: int,
+        beam: int,
+        to: str | None,
+        prepare: Callable[[str], str] = str,
+    ) -> list[list[AlignedTranslation]]:
+        """Translate each line as `prepare` returns it, and align its n-best list to the line."""
+        texts, has_links = _check_texts(lines), self.model.guided_alignment
+        n_bests = self._n_best(map(prepare, texts), batch_size, beam, to, scores=True, words=True)
         return [
-            n_best[0].to_aligned(text, has_links=has_links)
+            [candidate.to_aligned(text, has_links=has_links) for candidate in n_best]
             for text, n_best in zip(texts, n_bests, strict=True)
         ]
 

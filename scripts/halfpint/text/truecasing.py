@@ -61,10 +61,26 @@ def lowercase_label(text: str, vocabulary: Vocabulary) -> str:
     return Sentence(text, find_spans(text)).map_prose(lambda gap: _WORD.sub(recase, gap)).text
 
 
-def capitalize(text: str) -> str:
-    """Give a label's translation its capital back, unless it starts with a span."""
-    starts_with_span = any(span.start == 0 for span in find_spans(text))
-    return text if starts_with_span else text[:1].upper() + text[1:]
+def restore_capital(translation: str, label: str, lowercased: str) -> str:
+    """Give a translation the capital that `lowercase_label` took from its label's start."""
+    if label == lowercased or (first := _first_prose_offset(label)) is None:
+        return translation
+    if label[first] == lowercased[first] or (at := _first_prose_offset(translation)) is None:
+        return translation
+    return translation[:at] + translation[at].upper() + translation[at + 1 :]
+
+
+def _first_prose_offset(text: str) -> int | None:
+    """Return where the text starts after any tags, or None if another span or nothing follows."""
+    offset = 0
+    for span in find_spans(text):
+        if text[offset : span.start].strip():
+            break
+        if span.kind != "tag":
+            return None
+        offset = span.end
+    rest = text[offset:].lstrip()
+    return len(text) - len(rest) if rest else None
 
 
 def lowercase_oov_capitals(line: str, vocabulary: Vocabulary) -> str:

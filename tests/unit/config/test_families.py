@@ -52,6 +52,8 @@ def test_naming_the_default_type_changes_nothing():
         ({"train": {"glancing": 0.5}}, {}, "nar.train.glancing: only a model of type dag"),
         ({"model": DAG, "train": {"r_drop": 5}}, {}, "students.nar.train.r_drop: a DAG"),
         ({"model": DAG, "pretrain": {"label_smoothing": 0.1}}, {}, "pretrain.label_smoothing"),
+        ({"model": DAG, "train": {"guided_alignment": 0.1}}, {}, "train.guided_alignment: a DAG"),
+        (None, {"finetune": {"guided_alignment": 0.1}}, "It belongs to a student"),
         (None, {"finetune": {"label_smoothing": 0.1}}, "^finetune.label_smoothing: a DAG"),
         (None, {"teacher": {"kind": "train", "model": DAG}}, "teacher.model.type: a DAG"),
         (None, {"teacher": {"kind": "train"}, "distill": {"word_level": 0.5}}, "word_level: a DAG"),

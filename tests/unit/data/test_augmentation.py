@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from random import Random
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from halfpint.config.distillation import Augment
 from halfpint.data.alignment import WordAligner
 from halfpint.data.augmentation import Augmenter
+from halfpint.text.inline_terms import inflected_pattern
 from halfpint.text.normalize import normalize
 from helpers import pairs, vocabulary
 
@@ -66,6 +68,32 @@ def test_numbers_and_placeholders_are_the_same_on_both_sides(kind, pattern):
         assert source == target != Counter()
         seen |= source.keys()
     assert len(seen) >= 8
+
+
+INLINE_TERM = re.compile("\x01 (.+?)\x02 (.+?)\x03")
+
+
+def test_an_inline_term_is_in_the_target_as_it_is_or_inflected():
+    counts = Counter()
+    for old, (source, target) in varied("terms"):
+        terms = INLINE_TERM.findall(source)
+        assert len(INLINE_TERM.sub(r"\1", source).split()) == len(old[0].split())
+        assert len(target.split()) == len(old[1].split())
+        for _, term in terms:
+            assert inflected_pattern(term, "any").search(target)
+            counts["exact" if re.search(rf"\b{term}\b", target) else "inflected"] += 1
+        counts["swapped"] += target != old[1]
+        counts["several"] += len(terms) > 1
+    assert counts["exact"] > 500
+    assert min(counts["inflected"], counts["swapped"], counts["several"]) > 50
+
+
+def test_terms_that_are_off_leave_the_other_augmentations_as_they_were():
+    """An earlier release drew this many random numbers, and its runs must not be mixed anew."""
+    unset = Augmenter(Augment(**dict.fromkeys(set(KINDS) - {"terms"}, 0)), vocabulary(), CORPUS, 1)
+    assert unset.augment_text(CORPUS[0]) == CORPUS[0]
+    reference = Random("augment 1")
+    assert unset._random.random() == [reference.random() for _ in range(7)][-1]
 
 
 def test_sampled_pieces_spell_the_same_text():

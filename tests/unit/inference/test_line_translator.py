@@ -12,11 +12,17 @@ SPANS = ["<b>", "</b>", "<br/>", "%s", "%d", "{a}", "http://a.b/c", "3.5", "12",
 PARTS = st.lists(st.sampled_from([*SPANS, *["dog", "The", "cat.", ",", "⟦1⟧"] * 2]), max_size=9)
 
 
+MODELS = pytest.mark.parametrize(
+    "flags", [{}, {"guided_alignment": True}, {"guided_alignment": True, "placeholders": True}]
+)
+
+
+@MODELS
 @given(source=PARTS, output=PARTS, separator=st.sampled_from(["", " "]))
-def test_whatever_a_model_writes_each_span_comes_out_once(source, output, separator):
+def test_whatever_a_model_writes_each_span_comes_out_once(flags, source, output, separator):
     line = " ".join(source)
     assume(not re.search(r"\d%[sd]\w", separator.join(output)))  # As in `50%discount`.
-    translation, _ = translate_scripted(line, lambda _: separator.join(output))
+    translation, _ = translate_scripted(line, lambda _: separator.join(output), **flags)
     for text in ("<b>", "</b>", "<br/>", "%s", "%d", "{a}", "$user", "⟦1⟧", "http://a.b/c"):
         assert translation.count(text) == source.count(text)
     for text in ("🐕", "3.5", "12"):
@@ -24,10 +30,20 @@ def test_whatever_a_model_writes_each_span_comes_out_once(source, output, separa
     assert re.findall("%[sd]", translation) == re.findall("%[sd]", line)
 
 
-@given(st.lists(st.sampled_from([*SPANS, "dog", "Cat. ", " ", "!", "(", "é", "-"]), max_size=12))
-def test_a_model_that_copies_gives_the_line_back(parts):
+@MODELS
+@given(
+    parts=st.lists(st.sampled_from([*SPANS, "dog", "Cat. ", " ", "!", "(", "é", "-"]), max_size=12)
+)
+def test_a_model_that_copies_gives_the_line_back(flags, parts):
     line = " ".join("".join(parts).split())
-    assert translate_scripted(line)[0].replace(" ", "") == line.replace(" ", "")
+    translation, _ = translate_scripted(line, **flags)  # A label's later words are lowercased.
+    arrange = sorted if flags else str  # A span with no mask goes to the edge of a word.
+    assert arrange(translation.replace(" ", "").lower()) == arrange(line.replace(" ", "").lower())
+    assert re.findall("<.*?>", translation) == re.findall("<.*?>", line)
+
+
+def test_a_label_in_tags_keeps_its_capital():
+    assert translate_scripted("<b>Cat</b>") == ("<b>Cat</b>", ["cat"])
 
 
 def test_a_model_that_knows_placeholder_pieces_gets_the_whole_sentence_and_may_reorder():
@@ -69,8 +85,9 @@ def test_a_model_that_knows_placeholder_pieces_gets_the_whole_sentence_and_may_r
         ),
     ],
 )
-def test_postprocessing_fixes_numbers_markup_and_repetitions(line, output, expected):
-    assert translate_scripted(line, lambda _: output)[0] == expected
+@pytest.mark.parametrize("guided", [False, True])
+def test_postprocessing_fixes_numbers_markup_and_repetitions(line, output, expected, guided):
+    assert translate_scripted(line, lambda _: output, guided_alignment=guided)[0] == expected
 
 
 def test_a_reduplicating_language_keeps_its_doubled_words():

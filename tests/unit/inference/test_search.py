@@ -40,7 +40,7 @@ def test_a_beam_of_one_is_greedy(decoder):
     )
     expected = greedy(model, model.encode(source), max_lengths, scores=True)
     hypotheses = beam_search(model, model.encode(source), max_lengths, beam=1)
-    assert [ids for ((ids, _),) in hypotheses] == [ids for ids, _ in expected]
+    assert [best.ids for ((best, _),) in hypotheses] == [best.ids for best, _ in expected]
 
 
 def test_a_beam_that_holds_every_candidate_finds_the_best():
@@ -54,4 +54,4 @@ def test_a_beam_that_holds_every_candidate_finds_the_best():
         state = model.encode(PaddedBatch.from_ids([source], torch.device("cpu")))
         (hypotheses,) = beam_search(model, state, [3], beam=27)
         expected = sorted(np.mean(scores, axis=1), reverse=True)
-        assert [score for _, score in hypotheses] == pytest.approx(expected, abs=1e-4)
+        assert [entry.score for entry, _ in hypotheses] == pytest.approx(expected, abs=1e-4)
