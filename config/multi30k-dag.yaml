@@ -17,7 +17,7 @@ students:
     train: &schedule {updates: 8000, batch_tokens: 1200, dropout: 0, validate_every: 2000}
   ssru:
     model: {encoder_layers: 4, feed_forward: 448}
-    train: *schedule
+    train: {<<: *schedule, guided_alignment: 0}  # A DAG cannot have it.
 
 finetune: {updates: 150, validate_every: 75}
 shortlist: true

@@ -19,7 +19,7 @@ def load(config, html=False):
         return response.target.text.split("\n")
 
     def translate_html(lines):
-        options = engine.ResponseOptions(HTML=True, alignment=True)
+        options = engine.ResponseOptions(HTML=True, alignment=True, qualityScores=False)
         responses = service.translate(model, engine.VectorString(lines), options)
         return [response.target.text for response in responses]
 

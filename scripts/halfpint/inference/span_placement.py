@@ -16,7 +16,7 @@ from halfpint.text.words import find_words
 
 # A word that gives a source range more than this belongs with it. One word seldom becomes two.
 MIN_ATTENTION_TO_WORD, MIN_ATTENTION_TO_PHRASE = 0.7, 0.35
-MIN_ATTENTION_TO_REPLACE = 0.3  # Below this the model has dropped a mask, and no word gives way.
+MIN_ATTENTION_TO_REPLACE = 0.5  # Below this the model has dropped a mask, and no word gives way.
 KNOWN = 100  # This outweighs any attention, for a word that is known to be inside or outside.
 
 
