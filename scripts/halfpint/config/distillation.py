@@ -61,7 +61,7 @@ class Augment(Section):
     placeholders: Proportion = 0.04
     """The probability of placeholders ⟦0⟧ to ⟦7⟧ for, before or around words, on both sides."""
     terms: Proportion | None = None
-    """The probability of giving target terms inline, as a glossary does. By default 0.1."""
+    """The probability of giving target terms inline, as a glossary does. By default 0.3."""
     subwords: Proportion = 0.05
     """The probability of subword regularization: the source in smaller, random tokens."""
     copies: int | None = Field(default=None, ge=1, le=100)
