@@ -19,7 +19,7 @@ import peers
 from common import make_parser, print_heading, print_row
 
 from halfpint import Translator
-from halfpint.data.alignment import WordAligner, find_words
+from halfpint.data.alignment import WordAligner, lowercase_words
 from halfpint.data.input_file import InputFile
 from halfpint.data.plain_text import read_normalized
 
@@ -31,7 +31,7 @@ BOLD = re.compile(r"<b>(.*?)</b>")
 
 def clear_translations(pairs: list[tuple[str, str]]) -> dict[str, str]:
     aligner = WordAligner(pairs)
-    counts = Counter(word.text for source, _ in pairs for word in find_words(source))
+    counts = Counter(word.text for source, _ in pairs for word in lowercase_words(source))
     links = Counter((a.text, b.text) for pair in pairs for a, b in aligner.links(*pair))
     return {
         source: target
@@ -44,7 +44,7 @@ def tag_one_word(lines: list[str], translations: dict[str, str]) -> dict[str, st
     """Return each line with a random such word in bold, and that word's translation."""
     random, tagged = Random(0), {}
     for line in lines:
-        words = find_words(line)
+        words = lowercase_words(line)
         counts = Counter(word.text for word in words)
         if words := [w for w in words if w.text in translations and counts[w.text] == 1]:
             text, _, start, end = random.choice(words)
@@ -55,8 +55,8 @@ def tag_one_word(lines: list[str], translations: dict[str, str]) -> dict[str, st
 def score(translate: Callable[[list[str]], list[str]], tagged: dict[str, str]) -> list[object]:
     counted = right = inside = 0
     for output, wanted in zip(translate(list(tagged)), tagged.values(), strict=True):
-        if [word.text for word in find_words(re.sub("</?b>", "", output))].count(wanted) == 1:
-            bold = [word.text for word in find_words(" ".join(BOLD.findall(output)))]
+        if [word.text for word in lowercase_words(re.sub("</?b>", "", output))].count(wanted) == 1:
+            bold = [word.text for word in lowercase_words(" ".join(BOLD.findall(output)))]
             counted, right, inside = (
                 counted + 1,
                 right + (bold == [wanted]),

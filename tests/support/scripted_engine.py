@@ -79,6 +79,7 @@ def scripted_translator(
     model = SimpleNamespace(
         vocabulary=vocabulary, source_language=language, target_language=target, **flags
     )
+    model.term_endings = (("", "en"), ("", "er"), ("", "s"), ("y", "ego"), ("l", "n"))
     model.architecture = SimpleNamespace(family=FAMILIES[family], upsample=3 * (family == "dag"))
     return LineTranslator(ScriptedEngine(respond, vocabulary, lexicon), model, 32, **options)
 

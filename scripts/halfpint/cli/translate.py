@@ -97,7 +97,7 @@ def _translate_lines(translator: Translator, args: argparse.Namespace) -> None:
         if args.output_type == "text":
             return translator.translate(map(flatten, lines), *options)
         if args.words or translator.model.guided_alignment:
-            return map(to_json, translator.aligned_n_best(lines, *options, prepare=flatten))
+            return map(to_json, translator.align_n_best(lines, *options, prepare=flatten))
         return map(to_json, translator.translate_n_best(map(flatten, lines), *options))
 
     def to_json(n_best: Sequence[Translation | AlignedTranslation]) -> str:

@@ -284,9 +284,7 @@ class TrainSettings(Section):
     healing: bool = False  # It starts from a pruned model, which has much to relearn, but fast.
     word_level: float = 0
     guided_alignment: float = 0
-    # What augmentation has put in its data. The model file records them, to guide translation.
-    placeholders: bool = False
-    inline_terms: bool = False
+    placeholders: bool = False  # Augmentation has put them in its data. The model records that.
     finetune: Training | None = None
     scales: Literal["tensor"] | None = None  # Quantize per tensor. None is per row.
     bits: Literal[8, 4] = 8

@@ -49,10 +49,10 @@ class WordAligner:
 
     def links(self, source: str, target: str) -> list[Link]:
         """Return the one-to-one links, in source order. An ambiguous word stays unaligned."""
-        target_words = find_words(target)
+        target_words = lowercase_words(target)
         links = [
             Link(source_word, target_word)
-            for source_word in find_words(source)
+            for source_word in lowercase_words(source)
             for translations in [self._translations.get(source_word.text, ())]
             for target_word in target_words
             if target_word.text == source_word.text or target_word.text in translations
@@ -61,7 +61,7 @@ class WordAligner:
         return [link for link in links if counts[0, link.source] == counts[1, link.target] == 1]
 
 
-def find_words(text: str) -> list[Word]:
+def lowercase_words(text: str) -> list[Word]:
     matches = enumerate(_WORD.finditer(text))
     return [Word(match[0].lower(), position, *match.span()) for position, match in matches]
 

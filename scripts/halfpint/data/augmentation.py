@@ -60,6 +60,11 @@ class Augmenter:
             pair = self._term_annotator.annotate(pair, self._phrase_pairs(pair))
         return pair
 
+    @property
+    def term_endings(self) -> list[tuple[str, str]] | None:
+        """Return the endings that inline terms have taught so far, or None if they are too few."""
+        return self._term_annotator.taught_endings if self._term_probability else None
+
     def sample_subwords(self, ids: list[int]) -> list[int]:
         """Split tokens at random. SentencePiece's sampler differs per process, despite its seed."""
         if self._random.random() >= self._probabilities.subwords:

@@ -10,21 +10,20 @@ from functools import cached_property
 from itertools import permutations
 from random import Random
 
-from halfpint.data.alignment import Link, Word, find_words
+from halfpint.data.alignment import Link, Word, lowercase_words
 from halfpint.data.filters import Record
-from halfpint.text.inline_terms import (
-    MAX_ENDING_LETTERS,
-    MAX_REPLACED_LETTERS,
-    MIN_STEM_LETTERS,
-    annotate,
-)
+from halfpint.text.inline_terms import MIN_STEM_LETTERS, annotate, can_inline, is_ordinary_word
 
 MIN_TERM_LETTERS = 3
 SWAP_PROBABILITY = 0.5  # Without it, a model that knows the word could ignore the annotation.
 BASE_FORM_PROBABILITY = 0.7
 FURTHER_TERM_PROBABILITY = 0.4
 ENDING_LETTERS = 3  # A word is swapped for one that ends in as many of its letters.
-ENDING_CHANGES = 30  # Rarer ones are mostly chance, as `Kind` and `Kinn` are.
+MAX_ENDING_LETTERS, MAX_REPLACED_LETTERS = 3, 2
+# A change of ending that is far rarer than the commonest is mostly chance, as `Kind` to `Kinn` is.
+MAX_ENDINGS, MIN_ENDING_SHARE = 100, 0.04
+# With fewer examples a model does not learn to take terms, as where no spaces show the words.
+MIN_ANNOTATED_PAIRS, MIN_ANNOTATED_SHARE = 1_000, 0.25
 MAX_ENDINGS_PER_STEM = 20
 
 
@@ -33,8 +32,8 @@ class _Lexicon:
 
     def __init__(self, sentences: Iterable[str]) -> None:
         # A sentence's first word may owe its capital to its place.
-        words = {text[w.start : w.end] for text in sentences for w in find_words(text)[1:]}
-        self._words = sorted(filter(_can_be_term, words))
+        words = {text[w.start : w.end] for text in sentences for w in lowercase_words(text)[1:]}
+        self._words = sorted(word for word in words if _can_be_term(word) and can_inline("", word))
         self._by_ending: dict[tuple[bool, str], list[str]] = defaultdict(list)
         for word in self._words:
             self._by_ending[_ending(word)].append(word)
@@ -50,22 +49,30 @@ class _Lexicon:
         return [base for base in bases if len(base) <= shortest + 1]
 
     @cached_property
-    def _bases(self) -> dict[str, list[str]]:
-        """Relate words by the commonest changes of ending, as `Hund` and `Hunde` by adding `e`."""
+    def endings(self) -> list[tuple[str, str]]:
+        """Return the common changes of ending, such as adding `e`, as in `Hund` and `Hunde`."""
+        counts = Counter((old, new) for _, old, new in self._changes).most_common(MAX_ENDINGS)
+        return [change for change, count in counts if count >= MIN_ENDING_SHARE * counts[0][1]]
+
+    @cached_property
+    def _changes(self) -> list[tuple[str, str, str]]:
+        """Return the stem and both endings of any two words that differ only in their ending."""
         by_stem: dict[str, list[str]] = defaultdict(list)
         for word in self._words:
             for end in range(max(MIN_STEM_LETTERS, len(word) - MAX_ENDING_LETTERS), len(word) + 1):
                 by_stem[word[:end]].append(word[end:])
-        changes = [
+        return [
             (stem, old, new)
             for stem, endings in by_stem.items()
             for old, new in permutations(endings[:MAX_ENDINGS_PER_STEM], 2)
             if len(old) <= min(len(new), MAX_REPLACED_LETTERS) and old[:1] != new[:1]
         ]
-        common = dict(Counter((old, new) for _, old, new in changes).most_common(ENDING_CHANGES))
-        bases = defaultdict(list)
-        for stem, old, new in changes:
-            if (old, new) in common:
+
+    @cached_property
+    def _bases(self) -> dict[str, list[str]]:
+        bases, endings = defaultdict(list), set(self.endings)
+        for stem, old, new in self._changes:
+            if (old, new) in endings:
                 bases[stem + new].append(stem + old)
         return bases
 
@@ -76,6 +83,13 @@ class TermAnnotator:
     def __init__(self, sample: list[Record], random: Random) -> None:
         self._source_words, self._target_words = map(_Lexicon, zip(*sample, strict=True))
         self._random = random
+        self._attempts = self._annotated_pairs = 0
+
+    @property
+    def taught_endings(self) -> list[tuple[str, str]] | None:
+        """Return the endings that the examples so far teach, or None if they are too few."""
+        enough = max(MIN_ANNOTATED_PAIRS, MIN_ANNOTATED_SHARE * self._attempts)
+        return self._target_words.endings if self._annotated_pairs >= enough else None
 
     def annotate(self, pair: Record, phrases: list[tuple[Link, Link]]) -> Record:
         """Annotate one or more phrase pairs, each given by its first and last link."""
@@ -83,12 +97,16 @@ class TermAnnotator:
         phrases = [
             phrase
             for phrase in phrases
+            if can_inline(*_terms(pair, phrase))
             if all(_can_be_term(word) for term in _terms(pair, phrase) for word in term.split(" "))
         ]
         while phrases and (not chosen or random.random() < FURTHER_TERM_PROBABILITY):
             weights = [_weight(first.source, last.source) for first, last in phrases]
             chosen += random.choices(phrases, weights)
             phrases = [phrase for phrase in phrases if _are_apart(phrase, chosen[-1])]
+
+        self._attempts += 1
+        self._annotated_pairs += bool(chosen)
 
         edits: tuple[list[tuple[int, int, str]], ...] = [], []
         for first, last in chosen:
@@ -114,7 +132,7 @@ def _terms(pair: Record, phrase: tuple[Link, Link]) -> list[str]:
 
 
 def _can_be_term(word: str) -> bool:
-    return len(word) >= MIN_TERM_LETTERS and word.replace("-", "").isalpha()
+    return len(word) >= MIN_TERM_LETTERS and all(map(is_ordinary_word, word.lower().split("-")))
 
 
 def _ending(word: str) -> tuple[bool, str]:

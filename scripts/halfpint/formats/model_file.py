@@ -59,6 +59,7 @@ class ModelFile:
     # What augmentation has taught it to take in a source: placeholder pieces, and inline terms.
     placeholders: bool = False
     inline_terms: bool = False
+    term_endings: tuple[tuple[str, str], ...] = ()  # How it has learned to inflect those terms.
 
     def __post_init__(self) -> None:
         """Raise `ValueError` for an invalid model, so that none can be run or saved."""
@@ -68,6 +69,8 @@ class ModelFile:
             raise ValueError("its languages are not text")
         if not isinstance(self.licence, str | None):
             raise ValueError("its licence is not text")
+        if not all(isinstance(ending, str) for change in self.term_endings for ending in change):
+            raise ValueError("its term endings are not text")
         if len(self.vocabulary) != self.architecture.vocab_size:
             raise ValueError("the vocabulary does not fit the architecture")
         if self.scales not in get_args(Scales):
@@ -250,6 +253,8 @@ class ModelFile:
         if self.licence:
             header["licence"] = self.licence
         header |= {flag: True for flag in TRAINING_FLAGS if getattr(self, flag)}
+        if self.term_endings:
+            header["term_endings"] = self.term_endings
         if self.shortlist:
             header["shortlist_first"] = self.shortlist.first
             tensors["shortlist.offsets"] = self.shortlist.offsets
@@ -276,6 +281,7 @@ class ModelFile:
                 scales=header.get("scales", "row"),
                 shortlist=shortlist,
                 licence=header.get("licence"),
+                term_endings=tuple((old, new) for old, new in header.get("term_endings", ())),
                 **{flag: header.get(flag) is True for flag in TRAINING_FLAGS},
             )
         except KeyError as missing:

@@ -3,6 +3,7 @@
 Validation uses this code too, so that a checkpoint is selected on the output that users get.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -14,10 +15,10 @@ from halfpint.inference.protected_search import ProtectedSearch
 from halfpint.inference.sentence_translator import SearchOptions
 from halfpint.inference.thread_pool import poll
 from halfpint.inference.translation import Candidate, NBest, join_n_bests
-from halfpint.inference.word_alignment import unaligned_sentence
+from halfpint.inference.word_alignment import SentenceWords, unaligned_sentence
 from halfpint.text.framing import match_ending, pair_marks, unframe
 from halfpint.text.glossary import Glossary
-from halfpint.text.icu import parse_message
+from halfpint.text.icu import Message, parse_message
 from halfpint.text.preprocessing import clean_line, is_ready, preprocess_line
 from halfpint.text.sentences import Sentence, join_sentences
 from halfpint.text.spans import find_declared_code
@@ -92,7 +93,7 @@ class LineTranslator:
         if recalled := self._recall(text):
             return _Plan([], lambda _: recalled)
         if "{" in text and (message := parse_message(line)):
-            return _join_plans(list(map(self._plan, message.parts)), message.join)
+            return self._plan_message(message)
 
         frame = unframe(text, language, vocabulary)
         if recalled := self._recall(frame.text):
@@ -103,7 +104,8 @@ class LineTranslator:
         text = frame.text if terms else lowercase_label(frame.text, vocabulary)
         sentences = preprocess_line(text, language, vocabulary, terms)
         if not terms and not any(sentence.text for sentence in sentences):
-            return _Plan([], lambda _: [Candidate(" ".join(line.splitlines()), 0.0)])
+            copy = Candidate(" ".join(line.splitlines()), 0.0, sentences=self._copied_words(line))
+            return _Plan([], lambda _: [copy])
 
         def join(translations: list[str]) -> str:
             joined = join_sentences(sentences, translations)
@@ -117,9 +119,30 @@ class LineTranslator:
 
     def _plan_sentence(self, sentence: Sentence, original: str) -> _Plan:
         known = self._recall(original) if sentence.text else [Candidate("", 0.0)]
-        if known:
-            return _Plan([], lambda _: known)
-        return _Plan([sentence], lambda n_bests: self._end_like(sentence.text, next(n_bests)))
+
+        def finish(n_bests: Iterator[NBest]) -> NBest:
+            n_best = known or self._end_like(sentence.text, next(n_bests))
+            if not self.words:
+                return n_best
+            before, after = map(self._copied_words, (sentence.prefix, sentence.suffix))
+            return [x._replace(sentences=[*before, *x.sentences, *after]) for x in n_best]
+
+        return _Plan([] if known else [sentence], finish)
+
+    def _plan_message(self, message: Message) -> _Plan:
+        """Plan an ICU message. Its choices are single words, so it gets no links."""
+        plan = _join_plans(list(map(self._plan, message.parts)), message.join)
+
+        def without_links(entry: Candidate) -> Candidate:
+            words = unaligned_sentence(message.line, entry.text, math.exp(entry.score))
+            return entry._replace(sentences=[words])
+
+        if not self.words:
+            return plan
+        return plan._replace(finish=lambda n_bests: list(map(without_links, plan.finish(n_bests))))
+
+    def _copied_words(self, text: str) -> list[SentenceWords]:
+        return [unaligned_sentence(text, text)] if self.words and text.strip() else []
 
     def _end_like(self, source: str, n_best: NBest) -> NBest:
         """Drop the full stop that a model adds to a document's heading or label."""

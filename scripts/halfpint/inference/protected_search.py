@@ -23,11 +23,12 @@ from halfpint.inference.span_alignment import SpanAligner
 from halfpint.inference.span_placement import place_spans
 from halfpint.inference.translation import Candidate, NBest
 from halfpint.inference.word_alignment import align_sentence
+from halfpint.text.inline_terms import endings_to_accept
 from halfpint.text.masking import MaskedSentence, candidate_maskings, single_masking
 from halfpint.text.preprocessing import oov_characters
 from halfpint.text.sentences import Sentence, short_language_code
 from halfpint.text.spans import find_markup, lacks_markup
-from halfpint.text.unmasking import AlignedHypothesis, is_valid, locate_masks, restore_spans
+from halfpint.text.unmasking import LocatedHypothesis, is_valid, locate_masks, restore_spans
 
 MAX_DAG_TOKENS = 300  # Masks that are spelled in bytes can make a sentence several times as long.
 _MARKER = re.compile(r"</?\d+/?>")  # It stands for a document's inline code.
@@ -69,10 +70,10 @@ class ProtectedSearch:
         """Unmask every hypothesis, and place the spans that it lacks by its own alignment."""
         unmasked = []
         for candidate in n_best:
-            aligned = self._locate(masked, candidate)
-            if candidate.decoding and not is_valid(masked.sentence, aligned):
-                aligned = place_spans(masked, aligned, candidate.decoding)
-            unmasked.append(self._restore(masked, aligned, candidate))
+            located = self._locate(masked, candidate)
+            if candidate.decoding and not is_valid(masked.sentence, located):
+                located = place_spans(masked, located, candidate.decoding)
+            unmasked.append(self._restore(masked, located, candidate))
         return unmasked
 
     def _try_maskings(
@@ -122,9 +123,9 @@ class ProtectedSearch:
         """Unmask an n-best list, discarding hypotheses that lost, added or misordered a mask."""
         located = ((self._locate(masked, candidate), candidate) for candidate in n_best)
         return [
-            self._restore(masked, aligned, candidate)
-            for aligned, candidate in located
-            if is_valid(masked.sentence, aligned)
+            self._restore(masked, located, candidate)
+            for located, candidate in located
+            if is_valid(masked.sentence, located)
         ]
 
     def _reinsert_missing_spans(
@@ -139,19 +140,23 @@ class ProtectedSearch:
         for (masked, best), aligner in zip(failures, aligners, strict=True):
             yield self._restore(masked, aligner.align(scores), best)
 
-    def _locate(self, masked: MaskedSentence, candidate: Candidate) -> AlignedHypothesis:
+    def _locate(self, masked: MaskedSentence, candidate: Candidate) -> LocatedHypothesis:
         oov = oov_characters(masked.sentence.text, self.model.vocabulary)
-        language = short_language_code(self.model.target_language)
-        return locate_masks(masked, candidate.text, oov, language)
+        endings = self.model.term_endings
+        if endings and any(span.target for span in masked.sentence.spans):
+            endings = tuple(
+                endings_to_accept(endings, short_language_code(self.model.target_language))
+            )
+        return locate_masks(masked, candidate.text, oov, endings)
 
     def _restore(
-        self, masked: MaskedSentence, aligned: AlignedHypothesis, candidate: Candidate
+        self, masked: MaskedSentence, located: LocatedHypothesis, candidate: Candidate
     ) -> Candidate:
-        restored = Candidate(restore_spans(masked.sentence, aligned), candidate.score)
+        restored = Candidate(restore_spans(masked.sentence, located), candidate.score)
         if not (self.words and candidate.decoding):
             return restored
         has_links = self.model.guided_alignment
-        words = align_sentence(masked, aligned, candidate.decoding, has_links=has_links)
+        words = align_sentence(masked, located, candidate.decoding, has_links=has_links)
         return restored._replace(sentences=[words])
 
     def _strip_markup(self, n_best: NBest, source: str) -> NBest:
@@ -160,9 +165,9 @@ class ProtectedSearch:
             return n_best
         masked, stripped = MaskedSentence(Sentence(source, []), source, []), []
         for candidate in n_best:
-            aligned = AlignedHypothesis(candidate.text, [], find_markup(candidate.text))
-            if aligned.spurious or self.words:
-                candidate = self._restore(masked, aligned, candidate)
+            located = LocatedHypothesis(candidate.text, [], find_markup(candidate.text))
+            if located.spurious or self.words:
+                candidate = self._restore(masked, located, candidate)
             stripped.append(candidate if candidate.text else candidate._replace(text=source))
         return stripped
 

@@ -16,7 +16,7 @@ from halfpint.formats.vocabulary import EOS, Vocabulary
 from halfpint.inference.engine import Ids
 from halfpint.text.masking import MaskedSentence
 from halfpint.text.spans import NON_WORD, UNSPACED, Span, pair_tags
-from halfpint.text.unmasking import AlignedHypothesis, Range
+from halfpint.text.unmasking import LocatedHypothesis, Range
 
 MIN_ALIGNMENT_SCORE = 3  # In nats, for a word to count as the translation of a mask.
 
@@ -27,13 +27,13 @@ class SpanAligner:
     """A `SpanAligner` places one sentence's missing spans, from the scores of `pairs_to_score`."""
 
     def __init__(
-        self, masked: MaskedSentence, aligned: AlignedHypothesis, vocabulary: Vocabulary
+        self, masked: MaskedSentence, located: LocatedHypothesis, vocabulary: Vocabulary
     ) -> None:
         self._masked = masked
         self._vocabulary = vocabulary
-        self._aligned, hypothesis = aligned, aligned.text
-        self._spans, self._ranges = masked.sentence.spans, list(aligned.ranges)
-        self._spurious = surplus_spans(masked, aligned)
+        self._located, hypothesis = located, located.text
+        self._spans, self._ranges = masked.sentence.spans, list(located.ranges)
+        self._spurious = surplus_spans(masked, located)
         self._target_ids = vocabulary.target.encode(hypothesis)
         self._target_words = [word.span() for word in _WORD.finditer(hypothesis)]
         self._mask_ranges = [mask.range if mask.text else None for mask in masked.masks]
@@ -50,7 +50,7 @@ class SpanAligner:
             source = " ".join(f"{text[:start]} {text[end:]}".split())
             yield self._vocabulary.encode_source(source), [*self._target_ids, EOS]
 
-    def align(self, log_probs: Iterator[list[float]]) -> AlignedHypothesis:
+    def align(self, log_probs: Iterator[list[float]]) -> LocatedHypothesis:
         """Give every span a range. This consumes one item of `log_probs` per pair to score."""
         if self._occluded:
             self._link_words(next(log_probs), [next(log_probs) for _ in self._occluded])
@@ -69,7 +69,7 @@ class SpanAligner:
                 ranges[index] = offsets
         if set(tags).issubset(self._missing):
             self._widen_empty_pairs(tags)
-        return self._aligned._replace(ranges=ranges, spurious=self._spurious)
+        return self._located._replace(ranges=ranges, spurious=self._spurious)
 
     def _widen_empty_pairs(self, tags: list[int]) -> None:
         """Put a word into each pair of tags that has lost its words, or a link would vanish."""
@@ -79,7 +79,7 @@ class SpanAligner:
         for opener, closer in sorted(pair_tags(spans).items(), key=max):
             has_words = _WORD.search(source, spans[opener].end, spans[closer].start)
             if not (words and has_words) or _WORD.search(
-                self._aligned.text, points[opener], points[closer]
+                self._located.text, points[opener], points[closer]
             ):
                 continue
             start, end = next((word for word in words if word[0] >= points[opener]), words[-1])
@@ -129,10 +129,10 @@ class SpanAligner:
         return [(start, end) for start, end in claimed if start < word[1] and word[0] < end]
 
 
-def surplus_spans(masked: MaskedSentence, aligned: AlignedHypothesis) -> list[Span]:
+def surplus_spans(masked: MaskedSentence, located: LocatedHypothesis) -> list[Span]:
     """Return the spurious spans to delete. A number may translate a word, as `12` does `twelve`."""
     masks = tuple(mask.text for mask in masked.masks if mask.text)
-    return [s for s in aligned.spurious if s.kind != "number" or s.text.startswith(masks)]
+    return [s for s in located.spurious if s.kind != "number" or s.text.startswith(masks)]
 
 
 def find_anchor(masked: MaskedSentence, indices: range) -> tuple[Range | None, bool]:

@@ -11,7 +11,7 @@ from halfpint.inference.decoding import Decoding
 from halfpint.inference.span_alignment import find_anchor, surplus_spans
 from halfpint.text.masking import MaskedSentence
 from halfpint.text.spans import pair_tags
-from halfpint.text.unmasking import AlignedHypothesis, Range
+from halfpint.text.unmasking import LocatedHypothesis, Range
 from halfpint.text.words import find_words
 
 # A word that gives a source range more than this belongs with it. One word seldom becomes two.
@@ -21,15 +21,15 @@ KNOWN = 100  # This outweighs any attention, for a word that is known to be insi
 
 
 def place_spans(
-    masked: MaskedSentence, located: AlignedHypothesis, decoding: Decoding
-) -> AlignedHypothesis:
+    masked: MaskedSentence, located: LocatedHypothesis, decoding: Decoding
+) -> LocatedHypothesis:
     """Give a range to each span that `located` lacks. Tags nest, and `%s` and `%d` keep order."""
     return _Placement(masked, located, decoding).place()
 
 
 class _Placement:
     def __init__(
-        self, masked: MaskedSentence, located: AlignedHypothesis, decoding: Decoding
+        self, masked: MaskedSentence, located: LocatedHypothesis, decoding: Decoding
     ) -> None:
         self._masked, self._located, self._decoding = masked, located, decoding
         self._spans, self._partners = masked.sentence.spans, pair_tags(masked.sentence.spans)
@@ -39,7 +39,7 @@ class _Placement:
         for offsets in [*self._ranges.values(), *(span.range for span in self._spurious)]:
             self._merge_words(offsets)
 
-    def place(self) -> AlignedHypothesis:
+    def place(self) -> LocatedHypothesis:
         spans = self._spans
         for index, mask in enumerate(self._masked.masks):
             if mask.text and index not in self._ranges:

@@ -123,9 +123,9 @@ class Translator:
         self, lines: Iterable[str], batch_size: int = 32, beam: int = 1, to: str | None = None
     ) -> list[AlignedTranslation]:
         """Return one translation per line, with each word's confidence and the word alignment."""
-        return [n_best[0] for n_best in self.aligned_n_best(lines, batch_size, beam, to)]
+        return [n_best[0] for n_best in self.align_n_best(lines, batch_size, beam, to)]
 
-    def aligned_n_best(
+    def align_n_best(
         self,
         lines: Iterable[str],
         batch_size: int,

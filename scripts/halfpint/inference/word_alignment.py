@@ -14,11 +14,11 @@ import numpy as np
 from halfpint.inference.decoding import Decoding
 from halfpint.text.masking import MaskedSentence
 from halfpint.text.spans import find_markup
-from halfpint.text.unmasking import AlignedHypothesis, Range
+from halfpint.text.unmasking import LocatedHypothesis, Range
 from halfpint.text.words import find_words
 
 MIN_ATTENTION = 0.3  # So a word has at most three links.
-SEARCH_SLACK = 50  # Words. A sentence may start this long after the last one has ended.
+SEARCH_SLACK = 20  # Words. A list's marker and the like may stand before a sentence.
 
 
 class Word(NamedTuple):
@@ -53,19 +53,19 @@ class _Word(NamedTuple):
 
 
 def align_sentence(
-    masked: MaskedSentence, aligned: AlignedHypothesis, decoding: Decoding, *, has_links: bool
+    masked: MaskedSentence, located: LocatedHypothesis, decoding: Decoding, *, has_links: bool
 ) -> SentenceWords:
     """Align a sentence's words, with its spans in place of their masks."""
     spans = masked.sentence.spans
     masks = [(mask.range, i, spans[i].text) for i, mask in enumerate(masked.masks)]
     copies = [
-        (offsets, i, aligned.text[slice(*offsets)] if i in aligned.reformatted else spans[i].output)
-        for i, offsets in enumerate(aligned.ranges)
+        (offsets, i, located.text[slice(*offsets)] if i in located.reformatted else spans[i].output)
+        for i, offsets in enumerate(located.ranges)
         if offsets
     ]
-    deleted = [(span.range, -1, "") for span in aligned.spurious]
+    deleted = [(span.range, -1, "") for span in located.spurious]
     source = list(_with_spans(masked.text, masks))
-    target = list(_with_spans(aligned.text, sorted(copies + deleted)))
+    target = list(_with_spans(located.text, sorted(copies + deleted)))
 
     target_ranges = [word.range for word in target]
     confidences = [
@@ -80,10 +80,10 @@ def align_sentence(
     return SentenceWords([w.text for w in source], [w.text for w in target], confidences, links)
 
 
-def unaligned_sentence(source: str, target: str) -> SentenceWords:
-    """Return the words of a sentence that no model translated."""
+def unaligned_sentence(source: str, target: str, confidence: float = 1.0) -> SentenceWords:
+    """Return the words of a text that has no links, such as one that no model translated."""
     target_words = _texts(target)
-    return SentenceWords(_texts(source), target_words, [1.0] * len(target_words), [])
+    return SentenceWords(_texts(source), target_words, [confidence] * len(target_words), [])
 
 
 def align_line(
@@ -152,7 +152,7 @@ def _match(line: list[str], sentences: list[list[str]]) -> Iterator[dict[int, in
         if words == line[position : position + len(words)]:
             places = {index: position + index for index in range(len(words))}
         else:
-            window = line[position : position + 2 * len(words) + SEARCH_SLACK]
+            window = line[position : position + len(words) * 5 // 4 + SEARCH_SLACK]
             places = {index: position + place for index, place in _diff(words, window)}
         position = max(places.values(), default=position - 1) + 1
         yield places
@@ -160,7 +160,7 @@ def _match(line: list[str], sentences: list[list[str]]) -> Iterator[dict[int, in
 
 def _diff(words: list[str], window: list[str]) -> Iterator[tuple[int, int]]:
     """Yield the indices of equal words, and of those that differ only in their marks or accents."""
-    matcher = SequenceMatcher(None, [*map(_letters, words)], [*map(_letters, window)], False)
+    matcher = SequenceMatcher(None, [*map(_letters, words)], [*map(_letters, window)])
     for first, place, size in matcher.get_matching_blocks():
         yield from ((first + offset, place + offset) for offset in range(size))
 

@@ -242,6 +242,7 @@ def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, outp
     sizes = {part: weighted_size(runs) for part, runs in weight_runs.items()}
     _, copies = _pairs_and_copies(sizes, settings)
     random = Random(f"mix {settings.seed}")
+    term_endings: list[list[tuple[str, str]] | None] = []  # For each direction.
     counts, is_augmented = Counter(dict.fromkeys(files, 0)), bytearray()
 
     def one_copy(reverse: bool) -> Iterator[tuple[str, Record]]:
@@ -266,6 +267,7 @@ def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, outp
             counts[part] += 1
             is_augmented.append(text != pair or resegmented != source)
             yield vocabulary.source_prefix + resegmented, target
+        term_endings.append(augmenter.term_endings if augmenter else None)
 
     directions = [(vocabulary, False)]
     if settings.both_directions:
@@ -273,7 +275,12 @@ def mix_corpus(settings: MixSettings, vocabulary: Vocabulary, folder: Path, outp
         directions = [(to_target, False), (to_source, True)]
     write_encoded(output, chain.from_iterable(starmap(encoded_pairs, directions)))
     write_bytes(output / layout.AUGMENTED, bytes(is_augmented))
-    write_json(output / layout.MIX, {"copies": copies, "pairs": counts})
+    facts: dict[str, object] = {"copies": copies, "pairs": counts}
+    if None not in term_endings:
+        facts["term_endings"] = sorted(set(chain.from_iterable(filter(None, term_endings))))
+    elif settings.augment and settings.augment.terms:
+        info("too few pairs got an inline term, so the student will not inflect a glossary's terms")
+    write_json(output / layout.MIX, facts)
     parts = ", ".join(f"{part} {count:,}" for part, count in counts.items())
     augmented = f"copies: {copies}; augmented: {sum(is_augmented):,}"
     info(f"encoded {counts.total():,} pairs ({parts}); {augmented}")

@@ -262,7 +262,6 @@ class TrainStudent(TrainingJob):
             guided_alignment=guided_alignment,
             # Only a model with an alignment gets a single masking, and so needs to record this.
             placeholders=bool(guided_alignment and augment and augment.placeholders),
-            inline_terms=bool(augment and augment.terms),
         )
 
     @property

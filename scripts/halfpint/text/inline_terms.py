@@ -5,17 +5,17 @@ control characters, which normalized text never has, and which byte pieces can s
 """
 
 import re
+import unicodedata
+from collections.abc import Sequence
 
 from halfpint.formats.vocabulary import Vocabulary
 
-TERM_START, TERM_END, TRANSLATION_END = "\x01", "\x02", "\x03"
+TERM_START, TERM_END, TRANSLATION_END = MARKS = "\x01", "\x02", "\x03"
 MIN_STEM_LETTERS = 3
-MAX_ENDING_LETTERS = 3
-MAX_REPLACED_LETTERS = 2
 # In these languages a noun or adjective takes endings without losing a letter, as `rot` → `roten`.
 ADDS_ENDINGS = frozenset("af az da de en hu ko nb nl nn no sv tr".split())  # noqa: SIM905
 
-_LONG_WORD = re.compile(rf"([^\W\d_]{{{MIN_STEM_LETTERS},}})")
+Endings = Sequence[tuple[str, str]]  # Each is a base form's last letters, and what replaces them.
 
 
 def annotate(source_term: str, target_term: str) -> str:
@@ -23,20 +23,38 @@ def annotate(source_term: str, target_term: str) -> str:
     return f"{TERM_START} {source_term}{TERM_END} {target_term}{TRANSLATION_END}"
 
 
+def remove_marks(text: str) -> str:
+    return text if text.isprintable() else text.translate(dict.fromkeys(map(ord, MARKS)))
+
+
 def can_annotate(vocabulary: Vocabulary) -> bool:
     """Return whether the vocabulary keeps the marks. An imported one may delete them."""
     return vocabulary.decode(vocabulary.encode(annotate("a", "a"))) == annotate("a", "a")
 
 
-def inflected_pattern(term: str, language: str) -> re.Pattern[str]:
-    """Return a pattern for the term in which each word may have another ending."""
-    max_replaced = 0 if language in ADDS_ENDINGS else MAX_REPLACED_LETTERS
+def can_inline(source_term: str, target_term: str) -> bool:
+    """Return whether a term is of ordinary words. A name, such as `iPad`, derails a small model."""
+    words = re.split("[ -]", target_term)
+    return source_term.lower() != target_term.lower() and all(map(is_ordinary_word, words))
 
-    def inflected(word: str) -> str:
-        stem = word[: max(MIN_STEM_LETTERS, len(word) - max_replaced)]
-        # A shorter word would be a truncated copy, unless just one letter is missing.
-        least, most = max(0, len(word) - len(stem) - 1), len(word) - len(stem) + MAX_ENDING_LETTERS
-        return rf"{stem}[^\W\d_]{{{least},{most}}}"
 
-    parts = _LONG_WORD.split(term)
-    return re.compile("".join(inflected(x) if i % 2 else re.escape(x) for i, x in enumerate(parts)))
+def is_ordinary_word(word: str) -> bool:
+    """Return whether it has only letters and combining marks, and no capital after the first."""
+    has_only_letters = word.isalpha() or all(unicodedata.category(c)[0] in "LM" for c in word)
+    return bool(word) and has_only_letters and word[1:] == word[1:].lower()
+
+
+def endings_to_accept(endings: Endings, language: str) -> Endings:
+    """Return those of the endings that a model was taught which it may give a glossary's term."""
+    return [(old, new) for old, new in endings if not old] if language in ADDS_ENDINGS else endings
+
+
+def inflected_pattern(term: str, endings: Endings) -> re.Pattern[str]:
+    """Return a pattern for the term in which each word may have another of the endings."""
+
+    def forms(word: str) -> str:
+        stems = [(word.removesuffix(old), new) for old, new in endings if word.endswith(old)]
+        inflected = [stem + new for stem, new in stems if len(stem) >= MIN_STEM_LETTERS]
+        return "|".join(map(re.escape, sorted([word, *inflected], key=len, reverse=True)))
+
+    return re.compile(" ".join(f"(?:{forms(word)})" for word in term.split(" ")))

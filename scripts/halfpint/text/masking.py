@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.vocabulary import PLACEHOLDERS, Vocabulary
-from halfpint.text.inline_terms import annotate
+from halfpint.text.inline_terms import annotate, can_inline
 from halfpint.text.sentences import Sentence
 from halfpint.text.spans import NON_WORD, UNSPACED, Span
 
@@ -61,9 +61,7 @@ def candidate_maskings(
 
     candidates = [tuple(span.text for span in sentence.spans)]
     if inline_terms:
-        candidates.insert(
-            0, tuple(annotate(s.text, s.target) if s.target else s.text for s in sentence.spans)
-        )
+        candidates.insert(0, tuple(_inline(span) or span.text for span in sentence.spans))
     if vocabulary.has_placeholders:
         candidates.append(with_placeholders(keep=lambda span: span.kind == "number"))
         candidates.append(with_placeholders(keep=_is_small_number))
@@ -89,8 +87,10 @@ def single_masking(sentence: Sentence, model: ModelFile) -> MaskedSentence:
     vocabulary, pieces = model.vocabulary, iter(PLACEHOLDERS if model.placeholders else ())
 
     def choose_mask(span: Span) -> str:
+        if span.target == span.text:  # It is a name.
+            return next(pieces, span.text)
         if span.target:
-            return annotate(span.text, span.target) if model.inline_terms else span.text
+            return (model.inline_terms and _inline(span)) or span.text
         if span.kind in NON_WORD:
             return ""
         ids = vocabulary.encode(span.text)
@@ -107,6 +107,11 @@ def single_masking(sentence: Sentence, model: ModelFile) -> MaskedSentence:
     widened = _widen_spans_to_brackets(sentence).spans
     spans = [a if mask else b for a, b, mask in zip(sentence.spans, widened, masks, strict=True)]
     return mask_spans(sentence._replace(spans=spans), masks)
+
+
+def _inline(span: Span) -> str:
+    """Return a term with its translation inline, or nothing for any other span, and for a name."""
+    return annotate(span.text, span.target) if can_inline(span.text, span.target) else ""
 
 
 def _is_small_number(span: Span) -> bool:

@@ -11,9 +11,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
-from halfpint.text.inline_terms import TERM_START, inflected_pattern
+from halfpint.text.inline_terms import TERM_START, Endings, inflected_pattern, remove_marks
 from halfpint.text.masking import MaskedSentence
-from halfpint.text.normalize import normalize
 from halfpint.text.numbers import find_numbers, is_garbled, is_reformatted
 from halfpint.text.sentences import Sentence
 from halfpint.text.spans import MARKUP, NON_WORD, UNSPACED, Span, find_markup, find_spans, pair_tags
@@ -24,36 +23,39 @@ MAX_NUMBER_GAP = 8  # Characters between the two numbers of `3 to 4`.
 _LOOKAHEAD_CHARACTERS = 8  # Enough to tell whether the text after a span would extend it.
 _DELETE = -1  # In an edit, this replaces the index of a span.
 _UNSPACED = re.compile(f"[{UNSPACED}]")
+_CLOSING_TAGS = re.compile(r"(?:</[\w:.-]++>)++\Z")
 _HANGUL = re.compile("[가-힣]")  # Korean attaches its particles to any word.
 
 
-class AlignedHypothesis(NamedTuple):
-    """An `AlignedHypothesis` is a hypothesis with the place of each source span in it."""
+class LocatedHypothesis(NamedTuple):
+    """A `LocatedHypothesis` is a hypothesis with the place of each source span in it."""
 
     text: str
     ranges: list[Range | None]  # One per source span. It is None if the mask is missing.
     spurious: list[Span]  # Markup and numbers in `text` that match no source span.
     reformatted: Set[int] = frozenset()  # The numbers and terms that stay as the model wrote them.
+    inline: Set[int] = frozenset()  # The terms that it was given inline.
     ranks: Sequence[int] = ()  # Orders the spans that have one range. By default their index does.
 
 
 def locate_masks(
-    masked: MaskedSentence, hypothesis: str, oov: Set[str], language: str = ""
-) -> AlignedHypothesis:
+    masked: MaskedSentence, hypothesis: str, oov: Set[str], endings: Endings = ()
+) -> LocatedHypothesis:
     """Match each mask to its exact copy, or a number to a reformatted or garbled copy.
 
     `oov` holds the out-of-vocabulary characters by which the sentence's spans were found.
-    `language` is the hypothesis's, in which an inline term may be inflected.
+    `endings` are those that an inline term may take.
     """
     unmatched = find_spans(hypothesis, oov)
-    term_ranges = _locate_terms(masked, hypothesis, unmatched, language)
+    term_ranges = _locate_terms(masked, hypothesis, unmatched, endings)
     ranges = [
         term_ranges[index] if index in term_ranges else _pop_exact_copy(mask, unmatched)
         for index, mask in enumerate(masked.masks)
     ]
     reformatted = {index for index, offsets in term_ranges.items() if offsets}
+    inline = {i for i in reformatted if masked.masks[i].text.startswith(TERM_START)}
     if not unmatched:
-        return AlignedHypothesis(hypothesis, ranges, [], reformatted)
+        return LocatedHypothesis(hypothesis, ranges, [], reformatted, inline)
     markup, numbers = _split_markup_and_numbers(unmatched, masked.sentence)
 
     missing = []
@@ -75,16 +77,16 @@ def locate_masks(
             # If the copy is all of its span's digits, a minus sign or a unit is replaced with it.
             ranges[index] = outer.range if len(find_numbers(outer.text)) == 1 else copy.range
             numbers = []
-    return AlignedHypothesis(hypothesis, ranges, markup + numbers, reformatted)
+    return LocatedHypothesis(hypothesis, ranges, markup + numbers, reformatted, inline)
 
 
-def is_valid(sentence: Sentence, aligned: AlignedHypothesis) -> bool:
+def is_valid(sentence: Sentence, located: LocatedHypothesis) -> bool:
     """Return whether each span occurs once, tags nest, and `%s` and `%d` keep their order."""
-    if aligned.spurious or None in aligned.ranges:
+    if located.spurious or None in located.ranges:
         return False
     partners = pair_tags(sentence.spans)
     open_tags: list[int] = []
-    order = sorted(range(len(sentence.spans)), key=lambda index: aligned.ranges[index] or ())
+    order = sorted(range(len(sentence.spans)), key=lambda index: located.ranges[index] or ())
     for index in filter(partners.__contains__, order):
         if partners[index] > index:
             open_tags.append(index)
@@ -94,29 +96,33 @@ def is_valid(sentence: Sentence, aligned: AlignedHypothesis) -> bool:
     return positional == sorted(positional)
 
 
-def restore_spans(sentence: Sentence, aligned: AlignedHypothesis) -> str:
+def restore_spans(sentence: Sentence, located: LocatedHypothesis) -> str:
     """Write each source span over its range, and delete spurious spans. No ranges may overlap."""
-    edits = [(span.range, _DELETE) for span in aligned.spurious]
-    edits += [(offsets, index) for index, offsets in enumerate(aligned.ranges) if offsets]
-    ranks = aligned.ranks or range(len(aligned.ranges))
+    edits = [(span.range, _DELETE) for span in located.spurious]
+    edits += [(offsets, index) for index, offsets in enumerate(located.ranges) if offsets]
+    ranks = located.ranks or range(len(located.ranges))
     edits.sort(key=lambda edit: (edit[0], _DELETE if edit[1] == _DELETE else ranks[edit[1]]))
-    starts = [*(start for (start, _), _ in edits), len(aligned.text)]
-    text = aligned.text[: starts[0]]
+    starts = [*(start for (start, _), _ in edits), len(located.text)]
+    text = located.text[: starts[0]]
     for ((start, end), index), next_start in zip(edits, starts[1:], strict=True):
-        after = aligned.text[end:next_start]
+        after = located.text[end:next_start]
         if index == _DELETE:
             text = (text.rstrip() if after.startswith(tuple(".,;:!?")) else text) + after
-        elif index in aligned.reformatted:
-            text += aligned.text[start:next_start]
+        elif index in located.reformatted:
+            copy, span = located.text[start:end], sentence.spans[index]
+            opens_sentence = start == span.start == 0 and span.text[0].isupper()
+            text += (
+                copy[0].upper() + copy[1:] if opens_sentence and index in located.inline else copy
+            ) + after
         elif (span := sentence.spans[index]).kind in NON_WORD:
             text = _join_non_word(text, span, after, sentence.text)
         else:
             text = _join_word(text, span, after, sentence.text, is_inserted=start == end)
-    return normalize(text)  # A model that writes nothing returns its input, with any marks.
+    return " ".join(remove_marks(text).split())  # A model that writes nothing returns its input.
 
 
 def _locate_terms(
-    masked: MaskedSentence, hypothesis: str, candidates: list[Span], language: str
+    masked: MaskedSentence, hypothesis: str, candidates: list[Span], endings: Endings
 ) -> dict[int, Range | None]:
     """Find the target of each term that the model saw, and remove the candidates that it covers."""
     ranges: dict[int, Range | None] = {}
@@ -125,8 +131,7 @@ def _locate_terms(
         if not (span.target and (is_inline or mask.text == span.text)):
             continue
         ranges[index] = None
-        may_inflect = is_inline and span.target.lower() != span.text.lower()
-        for start, end in _occurrences(span.target, hypothesis, language if may_inflect else None):
+        for start, end in _occurrences(span.target, hypothesis, endings if is_inline else None):
             edges = hypothesis[start - 1 : start], hypothesis[end : end + 1]
             covered = [other for other in candidates if other.start < end and start < other.end]
             is_free = all(
@@ -140,13 +145,13 @@ def _locate_terms(
     return ranges
 
 
-def _occurrences(term: str, text: str, language: str | None) -> Iterator[Range]:
-    """Yield the ranges of a term's exact copies, and then of those that a language inflects."""
+def _occurrences(term: str, text: str, endings: Endings | None) -> Iterator[Range]:
+    """Yield the ranges of a term's exact copies, and then of those with one of the endings."""
     start = -1
     while (start := text.find(term, start + 1)) >= 0:
         yield start, start + len(term)
-    if language is not None:
-        pattern = inflected_pattern(term, language)
+    if endings is not None:
+        pattern = inflected_pattern(term, endings)
         yield from (match.span() for match in pattern.finditer(text))
         if match := pattern.match(text[:1].lower()[:1] + text[1:]):  # It starts the sentence.
             yield match.span()
@@ -197,7 +202,7 @@ def _join_non_word(before: str, span: Span, after: str, source: str) -> str:
         if after.startswith(" "):
             before += " "
         after = after.lstrip()
-    if left == " " and _is_word_character(before[-1:]):
+    if left == " " and _is_word_character(_CLOSING_TAGS.sub("", before[-200:])[-1:]):
         before += " "
     if right == " " and _starts_new_word(after):
         after = f" {after}"

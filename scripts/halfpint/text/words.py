@@ -14,7 +14,7 @@ _SPACED_LETTER = re.compile(_PART)
 def find_words(text: str, start: int = 0, end: int = sys.maxsize) -> list[tuple[int, int]]:
     """Return the range of each word, punctuation mark, and letter of a script with no spaces."""
     ranges = [word.span() for word in _WORD.finditer(text, start, end)]
-    if text.isascii() or max(text) < "\u0300":
+    if text.isascii() or max(text[start:end], default="") < "\u0300":
         return ranges
     # `re` takes no combining mark for a letter, so it cuts words at Devanagari's vowel signs.
     words: list[tuple[int, int]] = []

@@ -16,7 +16,6 @@ from halfpint.formats.model_file import MULTIPLE, UNDETERMINED, ModelFile
 from halfpint.formats.vocabulary import Vocabulary
 from halfpint.models.quantization import build_inference_model, make_quantization_aware
 from halfpint.models.transformer import Transformer, build_model
-from halfpint.text.inline_terms import can_annotate
 from halfpint.training import devices
 from halfpint.training.backend import Backend
 from halfpint.training.batching import BatchSampler
@@ -67,7 +66,7 @@ def train(
             ranks=ranks,
         )
         best = trainer.run(validate_start=start is not None and settings.start_translates)
-        kept = _with_training_flags(initial, settings) if best.update else initial
+        kept = _with_training_flags(initial, settings, folder / data) if best.update else initial
         kept = replace(kept, tensors=kept.tensors | best.tensors, selected_update=best.update)
         ranks.run_on_main(lambda: kept.save(output))
         info(f"kept update {best.update} (validation {best.score}) as {output}")
@@ -92,7 +91,7 @@ def build_trainer(
     if settings.guided_alignment:
         initial.architecture.family.require("guided_alignment", "guided_alignment", "Set it to 0")
     task = make_task(
-        settings, _with_training_flags(initial, settings), folder, data, device, threads
+        settings, _with_training_flags(initial, settings, data), folder, data, device, threads
     )
     recipe = defaults.recipe_for(settings, initial.architecture, task.epoch_tokens)
     info(", ".join(f"{key} {value}" for key, value in initial.architecture.to_header().items()))
@@ -138,18 +137,20 @@ def build_trainer(
     return initial, Trainer(step, task.validator, recipe, checkpoint)
 
 
-def _with_training_flags(start: ModelFile, settings: TrainSettings) -> ModelFile:
-    """Return the model marked with what this training teaches. A fine-tune is too short to."""
+def _with_training_flags(start: ModelFile, settings: TrainSettings, data: Path) -> ModelFile:
+    """Return the model marked with what this training teaches. A fine-tune only keeps that."""
+    mix = read_json(data / layout.MIX) if (data / layout.MIX).exists() else {}
     taught = {
         "guided_alignment": settings.guided_alignment > 0,
         "placeholders": settings.placeholders and start.vocabulary.has_placeholders,
-        "inline_terms": settings.inline_terms and can_annotate(start.vocabulary),
+        "inline_terms": "term_endings" in mix,
     }
     flags: dict[str, Any] = {
         flag: is_taught and (getattr(start, flag) or not settings.finetune)
         for flag, is_taught in taught.items()
     }
-    return replace(start, **flags)
+    endings = tuple(map(tuple, mix["term_endings"])) if flags["inline_terms"] else ()
+    return replace(start, **flags, term_endings=endings)
 
 
 def _backend(

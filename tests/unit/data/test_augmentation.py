@@ -74,18 +74,28 @@ INLINE_TERM = re.compile("\x01 (.+?)\x02 (.+?)\x03")
 
 
 def test_an_inline_term_is_in_the_target_as_it_is_or_inflected():
-    counts = Counter()
-    for old, (source, target) in varied("terms"):
+    counts, annotator = Counter(), augmenter("terms")
+    annotated = list(map(annotator.augment_text, CORPUS[:500]))
+    assert annotator.term_endings is None  # These are too few to teach anything.
+    annotated += map(annotator.augment_text, [*CORPUS[500:], *CORPUS])
+    for old, (source, target) in zip(2 * CORPUS, annotated, strict=True):
         terms = INLINE_TERM.findall(source)
         assert len(INLINE_TERM.sub(r"\1", source).split()) == len(old[0].split())
         assert len(target.split()) == len(old[1].split())
         for _, term in terms:
-            assert inflected_pattern(term, "any").search(target)
+            assert inflected_pattern(term, annotator.term_endings).search(target)
             counts["exact" if re.search(rf"\b{term}\b", target) else "inflected"] += 1
         counts["swapped"] += target != old[1]
         counts["several"] += len(terms) > 1
     assert counts["exact"] > 500
     assert min(counts["inflected"], counts["swapped"], counts["several"]) > 50
+
+
+def test_a_script_without_spaces_teaches_no_terms():
+    corpus = [(source, f"你好{index}。") for index, (source, _) in enumerate(2 * CORPUS)]
+    annotator = augmenter("terms", corpus=corpus)
+    assert list(map(annotator.augment_text, corpus)) == corpus
+    assert annotator.term_endings is None
 
 
 def test_terms_that_are_off_leave_the_other_augmentations_as_they_were():

@@ -130,7 +130,14 @@ def test_an_inline_term_may_be_inflected(guided, target, term, output, expected)
 @pytest.mark.parametrize("inline", [False, True])
 @pytest.mark.parametrize(
     ("term", "written"),
-    [("Kugel", "Bal"), ("Kugel", "Kuge"), ("Kugel", "Kugelschreiber"), ("ball", "balls")],
+    [
+        ("Kugel", "Bal"),
+        ("Kugel", "Kuge"),
+        ("Kugel", "Kugen"),
+        ("Kugel", "Kugelo"),
+        ("Kugel", "Kugelschreiber"),
+        ("ball", "balls"),
+    ],
 )
 def test_a_term_replaces_what_is_no_inflection_of_it(inline, term, written):
     options = {"glossary": Glossary([("ball", term)]), "inline_terms": inline}
@@ -139,6 +146,28 @@ def test_a_term_replaces_what_is_no_inflection_of_it(inline, term, written):
         "He has the ball.", f"er hat Den {written}.", lexicon=lexicon, **options
     )
     assert translation == f"er hat Den {term}."
+
+
+@pytest.mark.parametrize(
+    ("term", "seen"),
+    [("iPad Pro", "ball"), ("Node.js", "ball"), ("R2-D2", "ball"), ("ball", "⟦0⟧")],
+)
+def test_a_name_is_not_given_inline(term, seen):
+    flags = dict.fromkeys(("guided_alignment", "placeholders", "inline_terms"), True)
+    result = translate_scripted(
+        "He has the ball now.", glossary=Glossary([("ball", term)]), **flags
+    )
+    assert result == (f"He has the {term} now.", [f"He has the {seen} now."])
+
+
+def test_an_inline_term_that_opens_the_sentence_gets_a_capital():
+    options = {"glossary": Glossary([("red", "rot")]), "inline_terms": True}
+    assert translate("Red balls are here.", "roten Ball", **options) == "Roten Ball"
+
+
+def test_adjacent_pairs_of_tags_keep_the_space_between_them():
+    line = "He has <b>seen</b> <i>https://example.org/a/long/path</i>"
+    assert "</b> <i>" in translate(line, "er hat gesehen")
 
 
 def test_the_marks_of_an_inline_term_never_come_out():

@@ -1,5 +1,7 @@
 """Test that confidences and links reach the user's own text, through all that edits it."""
 
+import math
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -45,6 +47,17 @@ def test_a_recalled_sentence_is_trusted_and_has_no_links():
     assert [word.confidence for word in aligned.words[:6]] == [1] * 6
     assert aligned.alignment[1] == ((28, 31), (28, 32))
     assert aligned.origin == "mixed"
+
+
+def test_a_long_run_of_copied_text_hides_no_later_sentence():
+    line = f"The dog runs. {'- 1 ' * 90}. The dog runs. {'🐕 ' * 90}The dog runs."
+    assert linked_words(line, align(line)).count("dog-Hund") == 3
+
+
+def test_an_icu_message_has_the_models_confidence_and_no_links():
+    aligned = align("{n, select, a {The dog runs.} other {The dog runs.}}")
+    assert [word.confidence for word in aligned.words] == [pytest.approx(math.exp(-1))]
+    assert aligned.alignment == []
 
 
 def test_a_term_is_linked_and_trusted():

@@ -151,7 +151,7 @@ def training_lines(languages: Languages, texts: Texts, sizing: Sizing) -> Iterat
     # Upsampled references are seen very often, so they need more regularization.
     regularization = ", dropout: 0.15, weight_decay: 0.1" * texts.relies_on_references
     yield f"    train: {{updates: {sizing.updates}{regularization}}}"
-    yield "    augment: true  # Also teaches it glossary terms, placeholders, numbers and single words."
+    yield "    augment: true  # Also teaches it terms, placeholders, numbers and single words."
     if texts.is_small and not texts.pretrains:
         yield "    # init_from: general.safetensors  # A trained model, in place of `model`."
     yield ""
