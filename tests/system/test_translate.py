@@ -239,6 +239,15 @@ def test_a_document_is_known_by_its_suffix_and_a_malformed_one_writes_nothing(mo
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.html", "good.html"]
 
 
+def test_a_memory_answers_for_a_whole_message_in_its_own_layout(models, tmp_path):
+    header = 'msgid ""\nmsgstr "Language: de\\nContent-Type: text/plain; charset=UTF-8\\n"\n\n'
+    entry = 'msgid "  --all     see the dog\\n"\nmsgstr "  --all   den Hund\\n     sehen\\n"\n'
+    (tmp_path / "de.po").write_text(header + entry)
+    translate = Translator(models["int8"], memory=tmp_path / "de.po").translate
+    messages = [" --all     see the dog\n\n", "--all see the dog"]
+    assert translate(messages) == [" --all   den Hund\n     sehen\n\n", "--all den Hund sehen"]
+
+
 def test_json_output_says_what_came_from_the_memory(models, tmp_path):
     (tmp_path / "memory.tsv").write_text("en\tde\nThe dog runs.\tDer Hund eilt.\n")
     (tmp_path / "terms.csv").write_text("en,de\ndog,Köter\n", encoding="utf-8")

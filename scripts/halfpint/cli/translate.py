@@ -28,7 +28,7 @@ from halfpint.text.layout import flatten
 from halfpint.text.lines import CHUNK_BYTES, COMPRESSED_SUFFIXES, stream_lines
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.files import atomic_write
-from halfpint.utils.logging import info
+from halfpint.utils.logging import info, warn
 
 MAX_DOCUMENT_BYTES = 100_000_000
 PROGRESS_SECONDS = 5
@@ -83,7 +83,10 @@ def _parse_arguments(argv: list[str]) -> argparse.Namespace:
         args.output_type = "json"
     if args.format == "auto":
         name = args.input.with_suffix("") if _is_compressed(args.input) else args.input
-        args.format = documents.format_of(name) if name and not wants_records else "text"
+        args.format = documents.format_of(name) if name else "text"
+        if wants_records and args.format != "text":
+            warn(f"with JSON output, {args.input} is read line by line, and not as {args.format}.")
+            args.format = "text"
     if wants_records and args.format != "text":
         raise HalfpintError(f"--format {args.format} has no JSON output. Leave out one of the two.")
     return args

@@ -30,7 +30,7 @@ from halfpint.data.readers.path_languages import check_path_languages, locale_in
 from halfpint.data.readers.tables import Table
 from halfpint.data.readers.units import pairs_from_units, warn_of_mixed_scripts
 from halfpint.text.lines import MAX_LINE_CHARACTERS, UNDECODABLE
-from halfpint.text.normalize import normalize
+from halfpint.text.normalize import normalize, normalize_within_layout
 from halfpint.utils.errors import HalfpintError
 from halfpint.utils.languages import base_language, fitting_code
 
@@ -67,7 +67,9 @@ def read_bilingual(context: ReadContext) -> Iterator[Pair]:
     files = _without_source_catalogues(files, context.languages)
     for file in files:
         try:
-            pairs: Iterator[Pair] = (_normalize_pair(p, file) for p in _raw_pairs(file, context))
+            pairs: Iterator[Pair] = (
+                _normalize_pair(p, file, context) for p in _raw_pairs(file, context)
+            )
             if not context.holds_terms:
                 or_labels = not context.settings.columns
                 pairs = refuse_metadata(pairs, file, _OTHER_COLUMNS, or_labels=or_labels)
@@ -224,11 +226,12 @@ def _names_other_language(name: str, context: ReadContext) -> bool:
     return bool(code) and not any(fitting_code(side, [str(code)]) for side in context.languages)
 
 
-def _normalize_pair(pair: Pair, file: InputFile) -> Pair:
+def _normalize_pair(pair: Pair, file: InputFile, context: ReadContext) -> Pair:
     if max(map(len, pair)) > MAX_LINE_CHARACTERS:
         raise HalfpintError(
             f"{file}: the text that begins {max(pair, key=len)[:40]!r} is longer than "
             f"{MAX_LINE_CHARACTERS:,} characters. Remove it."
         )
     source, target = (UNDECODABLE if UNDECODABLE in side else normalize(side) for side in pair)
-    return source, target
+    keeps_layout = context.keeps_layout and target not in ("", UNDECODABLE)
+    return source, normalize_within_layout(pair[1]) if keeps_layout else target

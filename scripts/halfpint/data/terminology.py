@@ -37,7 +37,7 @@ def read_glossary(path: Path, languages: Pair) -> Glossary:
 
 
 def read_memory(path: Path, languages: Pair) -> dict[str, str]:
-    """Return each source's approved translation. Of several, the last in the file wins."""
+    """Return each source's approved translation, in its layout. Of several, the last wins."""
     return dict(_read_pairs(path, languages, holds_terms=False))
 
 
@@ -51,7 +51,13 @@ def _read_pairs(path: Path, languages: Pair, *, holds_terms: bool) -> Iterator[P
     else:
         settings = BilingualFile.model_validate({"file": str(path.absolute())})
         pairs = read_bilingual(
-            ReadContext(settings, languages, strict=True, holds_terms=holds_terms)
+            ReadContext(
+                settings,
+                languages,
+                strict=True,
+                holds_terms=holds_terms,
+                keeps_layout=not holds_terms,
+            )
         )
     for source, target in pairs:
         if UNDECODABLE in (source, target):

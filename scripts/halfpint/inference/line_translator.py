@@ -19,6 +19,8 @@ from halfpint.inference.word_alignment import SentenceWords, unaligned_sentence
 from halfpint.text.framing import match_ending, pair_marks, unframe
 from halfpint.text.glossary import Glossary
 from halfpint.text.icu import Message, parse_message
+from halfpint.text.layout import has_layout
+from halfpint.text.normalize import normalize
 from halfpint.text.preprocessing import clean_line, is_ready, preprocess_line
 from halfpint.text.sentences import Sentence, join_sentences
 from halfpint.text.spans import find_declared_code
@@ -150,9 +152,19 @@ class LineTranslator:
             return n_best
         return [entry._replace(text=match_ending(entry.text, source)) for entry in n_best]
 
-    def _recall(self, source: str) -> NBest:
+    def recall_with_layout(self, text: str) -> NBest:
+        """Return the memory's translation of a whole string with lines or columns, or nothing."""
+        inner = text.strip()
+        if not (self.memory and has_layout(inner)):
+            return []
+        before, _, after = text.partition(inner)
+        recalled = self._recall(clean_line(inner, self.model.vocabulary), keeps_layout=True)
+        return [entry._replace(text=before + entry.text + after) for entry in recalled]
+
+    def _recall(self, source: str, *, keeps_layout: bool = False) -> NBest:
         if (approved := self.memory.get(source)) is None:
             return []
+        approved = approved if keeps_layout else normalize(approved)
         words = [unaligned_sentence(source, approved)] if self.words else []
         return [Candidate(approved, 0.0, "memory", sentences=words)]
 

@@ -23,12 +23,18 @@ from halfpint.inference.span_alignment import SpanAligner
 from halfpint.inference.span_placement import place_spans
 from halfpint.inference.translation import Candidate, NBest
 from halfpint.inference.word_alignment import align_sentence
-from halfpint.text.inline_terms import endings_to_accept
+from halfpint.text.inline_terms import MIN_STEM_LETTERS, TERM_START, endings_to_accept
 from halfpint.text.masking import MaskedSentence, candidate_maskings, single_masking
 from halfpint.text.preprocessing import oov_characters
 from halfpint.text.sentences import Sentence, short_language_code
 from halfpint.text.spans import find_markup, lacks_markup
-from halfpint.text.unmasking import LocatedHypothesis, is_valid, locate_masks, restore_spans
+from halfpint.text.unmasking import (
+    LocatedHypothesis,
+    is_valid,
+    locate_masks,
+    restore_spans,
+    with_surplus_names,
+)
 
 MAX_DAG_TOKENS = 300  # Masks that are spelled in bytes can make a sentence several times as long.
 _MARKER = re.compile(r"</?\d+/?>")  # It stands for a document's inline code.
@@ -70,7 +76,7 @@ class ProtectedSearch:
         """Unmask every hypothesis, and place the spans that it lacks by its own alignment."""
         unmasked = []
         for candidate in n_best:
-            located = self._locate(masked, candidate)
+            located = with_surplus_names(masked, self._locate(masked, candidate))
             if candidate.decoding and not is_valid(masked.sentence, located):
                 located = place_spans(masked, located, candidate.decoding)
             unmasked.append(self._restore(masked, located, candidate))
@@ -152,7 +158,11 @@ class ProtectedSearch:
     def _restore(
         self, masked: MaskedSentence, located: LocatedHypothesis, candidate: Candidate
     ) -> Candidate:
-        restored = Candidate(restore_spans(masked.sentence, located), candidate.score)
+        text, source = restore_spans(masked.sentence, located), masked.sentence
+        opens_with_term = masked.text.startswith(TERM_START) and source.text[0].isupper()
+        if opens_with_term and text.startswith(source.spans[0].target[:MIN_STEM_LETTERS]):
+            text = text[0].upper() + text[1:]
+        restored = Candidate(text, candidate.score)
         if not (self.words and candidate.decoding):
             return restored
         has_links = self.model.guided_alignment

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from halfpint.inference.decoding import Decoding
 from halfpint.inference.span_alignment import find_anchor, surplus_spans
+from halfpint.text.inline_terms import TERM_START
 from halfpint.text.masking import MaskedSentence
 from halfpint.text.spans import pair_tags
 from halfpint.text.unmasking import LocatedHypothesis, Range
@@ -16,7 +17,8 @@ from halfpint.text.words import find_words
 
 # A word that gives a source range more than this belongs with it. One word seldom becomes two.
 MIN_ATTENTION_TO_WORD, MIN_ATTENTION_TO_PHRASE = 0.7, 0.35
-MIN_ATTENTION_TO_REPLACE = 0.5  # Below this the model has dropped a mask, and no word gives way.
+MAX_ATTENTION_OF_COMPOUND = 0.8
+MIN_ATTENTION_TO_REPLACE = 0.4  # Below this the model has dropped a mask, and no word gives way.
 KNOWN = 100  # This outweighs any attention, for a word that is known to be inside or outside.
 
 
@@ -34,7 +36,7 @@ class _Placement:
         self._masked, self._located, self._decoding = masked, located, decoding
         self._spans, self._partners = masked.sentence.spans, pair_tags(masked.sentence.spans)
         self._ranges = {index: offsets for index, offsets in enumerate(located.ranges) if offsets}
-        self._spurious = surplus_spans(masked, located)
+        self._spurious, self._reformatted = surplus_spans(masked, located), set(located.reformatted)
         self._words = find_words(located.text)
         for offsets in [*self._ranges.values(), *(span.range for span in self._spurious)]:
             self._merge_words(offsets)
@@ -50,7 +52,10 @@ class _Placement:
         _restore_order(order, [index for index in order if spans[index].is_positional])
         ranks = sorted(range(len(order)), key=order.__getitem__)
         return self._located._replace(
-            ranges=[places[rank] for rank in ranks], spurious=self._spurious, ranks=ranks
+            ranges=[places[rank] for rank in ranks],
+            spurious=self._spurious,
+            reformatted=self._reformatted,
+            ranks=ranks,
         )
 
     def _merge_words(self, offsets: Range) -> None:
@@ -65,27 +70,41 @@ class _Placement:
 
     def _replace_translation(self, index: int) -> None:
         """Give a span the words that the model wrote for its mask, as `zwei` for `2`, if any."""
-        span, text, taken = self._spans[index], self._located.text, self._ranges.values()
+        span, mask, text = self._spans[index], self._masked.masks[index], self._located.text
+        words, taken = [text[start:end] for start, end in self._words], self._ranges.values()
         attention = [
-            -KNOWN if word in taken or not _has_word(text[slice(*word)]) else share
-            for word, share in zip(
-                self._words, self._attention(self._masked.masks[index].range), strict=True
+            share if offsets not in taken and (_has_word(word) or word in span.text) else 0
+            for word, offsets, share in zip(
+                words, self._words, self._attention(mask.range), strict=True
             )
         ]
-        if max(attention, default=0) < MIN_ATTENTION_TO_REPLACE:
+        candidates = [i for i, share in enumerate(attention) if share >= MIN_ATTENTION_TO_REPLACE]
+        if not candidates:
             return
-        first, last = _best_run(attention, MIN_ATTENTION_TO_PHRASE)
-        # A term's neighbours attend to it too, as an article does. They stay.
-        max_words = (
-            max(span.text.count(" "), span.target.count(" ")) + 1 if span.target else last + 1
-        )
-        while text.count(" ", self._words[first][0], self._words[last][1]) >= max_words:
-            first, last = (
-                (first + 1, last) if attention[first] <= attention[last] else (first, last - 1)
-            )
-        start, end = self._ranges[index] = self._words[first][0], self._words[last][1]
+        # Short words, such as articles, attend to their neighbours' sources. So length counts.
+        best = max(candidates, key=lambda i: attention[i] ** 2 * len(words[i]))
+        starts_with_term = mask.text.startswith(TERM_START) and words[best].startswith(span.target)
+        if starts_with_term and attention[best] < MAX_ATTENTION_OF_COMPOUND:
+            self._reformatted.add(index)  # It is a compound, which translates another word too.
+        max_spaces = max(span.text.count(" "), span.target.count(" ")) if span.target else len(text)
+        start, end = self._grow(best, attention, max_spaces)
+        is_in_word = any(map(str.isalpha, span.neighbours(self._masked.sentence.text)))
+        if is_in_word and (copy := text.find(mask.text, start, end)) >= 0:
+            start, end = copy, copy + len(mask.text)
+        self._ranges[index] = start, end
         self._spurious = [s for s in self._spurious if s.end <= start or end <= s.start]
         self._merge_words((start, end))
+
+    def _grow(self, word: int, attention: list[float], max_spaces: int) -> Range:
+        """Return the range of a word, with as many of its neighbours as attend enough."""
+        first, last, shares = word, word, [*attention, 0]  # The last is also before the first.
+        while max(shares[first - 1], shares[last + 1]) > MIN_ATTENTION_TO_PHRASE:
+            wider = (first - 1, last) if shares[first - 1] > shares[last + 1] else (first, last + 1)
+            start, end = self._words[wider[0]][0], self._words[wider[1]][1]
+            if self._located.text.count(" ", start, end) > max_spaces:
+                break
+            first, last = wider
+        return self._words[first][0], self._words[last][1]
 
     def _place_between(self, first: int, end: int, words: range) -> list[int]:
         """Place the spans from `first` to `end` among these words, and return them in order."""

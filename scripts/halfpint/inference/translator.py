@@ -185,11 +185,15 @@ class Translator:
         with stopped_at_exit():
             if not any(map(has_layout, texts)):
                 return translator.n_best(texts)
-            layouts = [list(split_blocks(text)) for text in texts]
+            recalled = list(map(translator.recall_with_layout, texts))
+            layouts = [
+                [] if known else list(split_blocks(text))
+                for text, known in zip(texts, recalled, strict=True)
+            ]
             n_bests = iter(translator.n_best(block.text for blocks in layouts for block in blocks))
         return [
-            join_n_bests([next(n_bests) for _ in blocks], partial(_lay_out, blocks))
-            for blocks in layouts
+            known or join_n_bests([next(n_bests) for _ in blocks], partial(_lay_out, blocks))
+            for known, blocks in zip(recalled, layouts, strict=True)
         ]
 
 

@@ -136,7 +136,8 @@ def create_app(catalogue: Catalogue, keys: ApiKeys) -> FastAPI:
             ((translation,),), _ = await translate_texts([decoded.text], fields, file_format)
         except RequestError as error:
             raise RequestError(error.status, error.message.replace("lines[0]", str(name))) from None
-        new_name = f"{name.stem}.{catalogue.resolve(fields.target)}{name.suffix}"
+        suffix = ".po" if file_format == "po" else name.suffix  # A template has become a catalogue.
+        new_name = f"{name.stem}.{catalogue.resolve(fields.target)}{suffix}"
         token = downloads.add(new_name, decoded.encode(translation))
         return {"translatedFileUrl": f"{request.base_url}download_file/{token}/{quote(new_name)}"}
 

@@ -7,6 +7,7 @@ import unicodedata
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ufeff\ud800-\udfff]")
 # NFC takes quadratic time in a run of combining marks, so a run this long is normalized in parts.
 MAX_MARKS = 256
+_LAYOUT = re.compile(r"([ \t\n]{2,}+|[\t\n])")
 _LONG_RUN = re.compile(rf"([^\w\s]{{{MAX_MARKS}}})")
 
 
@@ -21,3 +22,9 @@ def normalize(text: str) -> str:
 
 def has_letters(text: str) -> bool:
     return any(map(str.isalpha, text))
+
+
+def normalize_within_layout(text: str) -> str:
+    """Normalize the text, and keep the line breaks, tabs and runs of spaces inside it."""
+    parts = _LAYOUT.split(text.strip())
+    return "".join(part if index % 2 else normalize(part) for index, part in enumerate(parts))

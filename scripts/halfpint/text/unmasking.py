@@ -34,7 +34,6 @@ class LocatedHypothesis(NamedTuple):
     ranges: list[Range | None]  # One per source span. It is None if the mask is missing.
     spurious: list[Span]  # Markup and numbers in `text` that match no source span.
     reformatted: Set[int] = frozenset()  # The numbers and terms that stay as the model wrote them.
-    inline: Set[int] = frozenset()  # The terms that it was given inline.
     ranks: Sequence[int] = ()  # Orders the spans that have one range. By default their index does.
 
 
@@ -53,9 +52,8 @@ def locate_masks(
         for index, mask in enumerate(masked.masks)
     ]
     reformatted = {index for index, offsets in term_ranges.items() if offsets}
-    inline = {i for i in reformatted if masked.masks[i].text.startswith(TERM_START)}
     if not unmatched:
-        return LocatedHypothesis(hypothesis, ranges, [], reformatted, inline)
+        return LocatedHypothesis(hypothesis, ranges, [], reformatted)
     markup, numbers = _split_markup_and_numbers(unmatched, masked.sentence)
 
     missing = []
@@ -77,7 +75,21 @@ def locate_masks(
             # If the copy is all of its span's digits, a minus sign or a unit is replaced with it.
             ranges[index] = outer.range if len(find_numbers(outer.text)) == 1 else copy.range
             numbers = []
-    return LocatedHypothesis(hypothesis, ranges, markup + numbers, reformatted, inline)
+    return LocatedHypothesis(hypothesis, ranges, markup + numbers, reformatted)
+
+
+def with_surplus_names(masked: MaskedSentence, located: LocatedHypothesis) -> LocatedHypothesis:
+    """Count as spurious each further copy of a name, as the second `-r` of `-r -r`."""
+    names = {mask.text for mask in masked.masks if mask.kind == "name"}
+    if all(located.text.count(name) < 2 for name in names if name):
+        return located
+    claimed = [*filter(None, located.ranges), *(span.range for span in located.spurious)]
+    surplus = [
+        span
+        for span in find_spans(located.text)
+        if span.text in names and not any(a < span.end and span.start < b for a, b in claimed)
+    ]
+    return located._replace(spurious=located.spurious + surplus)
 
 
 def is_valid(sentence: Sentence, located: LocatedHypothesis) -> bool:
@@ -109,11 +121,8 @@ def restore_spans(sentence: Sentence, located: LocatedHypothesis) -> str:
         if index == _DELETE:
             text = (text.rstrip() if after.startswith(tuple(".,;:!?")) else text) + after
         elif index in located.reformatted:
-            copy, span = located.text[start:end], sentence.spans[index]
-            opens_sentence = start == span.start == 0 and span.text[0].isupper()
-            text += (
-                copy[0].upper() + copy[1:] if opens_sentence and index in located.inline else copy
-            ) + after
+            follows_insertion = sentence.spans[index].target and _is_word_character(text[-1:])
+            text += " " * bool(follows_insertion) + located.text[start:next_start]
         elif (span := sentence.spans[index]).kind in NON_WORD:
             text = _join_non_word(text, span, after, sentence.text)
         else:

@@ -7,7 +7,7 @@ import unicodedata
 from halfpint.text.spans import UNSPACED
 
 _PART = rf"[^\W{UNSPACED}]++"
-_WORD = re.compile(rf"{_PART}(?:(?:['’]|(?<=\d)[.,:](?=\d)){_PART})*+|\S")
+_WORD = re.compile(rf"{_PART}(?:(?:['’\xad]|(?<=\d)[.,:](?=\d)){_PART})*+|\S")
 _SPACED_LETTER = re.compile(_PART)
 
 

@@ -73,6 +73,12 @@ def test_a_mask_that_was_translated_or_garbled_is_replaced():
     assert translate("He has MP3 now.", "er hat Em Peh", lexicon=garbled) == "er hat MP3"
 
 
+def test_a_garbled_or_repeated_option_comes_out_once():
+    lexicon = LEXICON | {"-": "- all", "alle": "all"}
+    assert translate("He has --all now.", "er hat --alle", lexicon=lexicon) == "er hat --all"
+    assert translate("He has -r now.", "er hat -r -r -r") == "er hat -r"
+
+
 def test_only_a_model_that_learned_placeholder_pieces_gets_them():
     line = "He has seen <b>{colour}</b> at https://example.org/a/long/path now."
     for placeholders, masked in [
@@ -158,6 +164,25 @@ def test_a_name_is_not_given_inline(term, seen):
         "He has the ball now.", glossary=Glossary([("ball", term)]), **flags
     )
     assert result == (f"He has the {term} now.", [f"He has the {seen} now."])
+
+
+def test_an_inline_term_may_begin_a_compound_and_spares_short_words():
+    options = {"glossary": Glossary([("ball", "Kugel")]), "inline_terms": True}
+    lexicon = LEXICON | {
+        "Kugelspiel": "ball Kugel game",
+        "nie": "ball Kugel never",
+        "Ballspiel": "ball Kugel game",
+    }
+    for output, expected in [("Kugelspiel", "Kugelspiel"), ("Ballspiel nie", "Kugel nie")]:
+        assert (
+            translate("The ball game is never on.", output, lexicon=lexicon, **options) == expected
+        )
+
+
+def test_a_term_that_is_inserted_before_another_gets_a_space():
+    options = {"glossary": Glossary([("red", "rot"), ("ball", "Kugel")]), "inline_terms": True}
+    lexicon = LEXICON | {"Kugel": "ball Kugel"}
+    assert translate("Red is the ball.", "Kugel", lexicon=lexicon, **options) == "Rot Kugel"
 
 
 def test_an_inline_term_that_opens_the_sentence_gets_a_capital():

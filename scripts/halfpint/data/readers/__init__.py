@@ -24,6 +24,7 @@ class ReadContext:
     selected_labels: list[Pair] = field(default_factory=list)  # Those of units, as they are.
     drafts: Counter[str] = field(default_factory=Counter)  # This file's, by why they are drafts.
     holds_terms: bool = False  # A glossary may well have a side of codes and names.
+    keeps_layout: bool = False  # Whether targets keep their line breaks and columns.
 
     def accepts(self, draft_reason: str | None) -> bool:
         """Return whether to take a translation. A draft that is left out is counted."""
