@@ -4,12 +4,14 @@ A span is text that must be copied unchanged, such as a tag, URL or number. Its 
 model sees in its place: the same text, a placeholder piece such as `⟦0⟧`, or nothing. A masking
 chooses a mask for each span of a sentence, and unmasking puts the spans back in a hypothesis.
 
-A model with guided alignment searches each sentence once. Any other tries several maskings.
+A model with guided alignment searches each sentence once, unless it loses an inline term. Any other
+tries several maskings.
 """
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import starmap
 
 from halfpint.formats.model_file import ModelFile
 from halfpint.inference.engine import Engine
@@ -59,10 +61,10 @@ class ProtectedSearch:
         with_spans = [sentence for sentence in sentences if sentence.spans]
         unmasked: Iterator[NBest]
         if self.model.guided_alignment:
-            maskings = [single_masking(sentence, self.model) for sentence in with_spans]
             outputs = self._search(plain, traced=self.words)
-            traced = self._search([masked.text for masked in maskings], traced=True)
-            unmasked = map(self._place_spans, maskings, [traced[m.text] for m in maskings])
+            unmasked = starmap(
+                self._place_spans, self._search_masked(with_spans, self.model.inline_terms)
+            )
         else:
             outputs, unmasked = self._try_maskings(plain, with_spans)
         return [
@@ -71,6 +73,34 @@ class ProtectedSearch:
             else self._strip_markup(outputs[sentence.text], sentence.text)
             for sentence in sentences
         ]
+
+    def _search_masked(
+        self, sentences: list[Sentence], inline_terms: bool
+    ) -> list[tuple[MaskedSentence, NBest]]:
+        """Return each sentence's single masking, and its traced n-best list."""
+        maskings = [
+            single_masking(sentence, self.model, inline_terms=inline_terms)
+            for sentence in sentences
+        ]
+        outputs = self._search([masked.text for masked in maskings], traced=True)
+        results = [(masked, outputs[masked.text]) for masked in maskings]
+        # An inline term that the model failed to copy has often derailed the rest of the sentence.
+        if failed := [i for i, (m, n_best) in enumerate(results) if self._lost_term(m, n_best[0])]:
+            retries = self._search_masked([sentences[i] for i in failed], inline_terms=False)
+            for index, result in zip(failed, retries, strict=True):
+                results[index] = result
+        return results
+
+    def _lost_term(self, masked: MaskedSentence, candidate: Candidate) -> bool:
+        if TERM_START not in masked.text:
+            return False
+        places = zip(
+            masked.sentence.spans, masked.masks, self._locate(masked, candidate).ranges, strict=True
+        )
+        return any(
+            TERM_START in mask.text and not offsets and span.target not in candidate.text
+            for span, mask, offsets in places
+        )
 
     def _place_spans(self, masked: MaskedSentence, n_best: NBest) -> NBest:
         """Unmask every hypothesis, and place the spans that it lacks by its own alignment."""

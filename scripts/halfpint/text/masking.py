@@ -82,7 +82,7 @@ def candidate_maskings(
     return [*maskings, mask_spans(widened, fallback)]
 
 
-def single_masking(sentence: Sentence, model: ModelFile) -> MaskedSentence:
+def single_masking(sentence: Sentence, model: ModelFile, *, inline_terms: bool) -> MaskedSentence:
     """Return the masking that is likeliest to suit a model, going by what it was trained on."""
     vocabulary, pieces = model.vocabulary, iter(PLACEHOLDERS if model.placeholders else ())
 
@@ -90,7 +90,7 @@ def single_masking(sentence: Sentence, model: ModelFile) -> MaskedSentence:
         if span.target == span.text:  # It is a name.
             return next(pieces, span.text)
         if span.target:
-            return (model.inline_terms and _inline(span)) or span.text
+            return (inline_terms and _inline(span)) or span.text
         if span.kind in NON_WORD:
             return ""
         ids = vocabulary.encode(span.text)

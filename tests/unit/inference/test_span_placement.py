@@ -22,7 +22,7 @@ OUTPUT = "Den roten Ball hat er gesehen."
 def translate(line, output=OUTPUT, **options):
     options = {"lexicon": LEXICON, "guided_alignment": True} | options
     translation, inputs = translate_scripted(line, lambda _: output, **options)
-    assert len(inputs) == 1
+    assert len(inputs) == 1 or (options["inline_terms"] and len(inputs) == 2)
     return translation
 
 
@@ -183,6 +183,16 @@ def test_a_term_that_is_inserted_before_another_gets_a_space():
     options = {"glossary": Glossary([("red", "rot"), ("ball", "Kugel")]), "inline_terms": True}
     lexicon = LEXICON | {"Kugel": "ball Kugel"}
     assert translate("Red is the ball.", "Kugel", lexicon=lexicon, **options) == "Rot Kugel"
+
+
+def test_a_sentence_that_lost_its_inline_term_is_translated_again_without_it():
+    options = {"glossary": Glossary([("ball", "Kugel")]), "inline_terms": True, "lexicon": LEXICON}
+    outputs = {
+        f"He has the {annotate('ball', 'Kugel')}.": "Ku.",
+        "He has the ball.": "er hat Ball.",
+    }
+    result = translate_scripted("He has the ball.", outputs.get, guided_alignment=True, **options)
+    assert result == ("er hat Kugel.", list(outputs))
 
 
 def test_an_inline_term_that_opens_the_sentence_gets_a_capital():
