@@ -25,7 +25,7 @@ from halfpint.inference.span_alignment import SpanAligner
 from halfpint.inference.span_placement import place_spans
 from halfpint.inference.translation import Candidate, NBest
 from halfpint.inference.word_alignment import align_sentence
-from halfpint.text.inline_terms import MIN_STEM_LETTERS, TERM_START, endings_to_accept
+from halfpint.text.inline_terms import TERM_START, capitalize_opening_term, endings_to_accept
 from halfpint.text.masking import MaskedSentence, candidate_maskings, single_masking
 from halfpint.text.preprocessing import oov_characters
 from halfpint.text.sentences import Sentence, short_language_code
@@ -188,10 +188,9 @@ class ProtectedSearch:
     def _restore(
         self, masked: MaskedSentence, located: LocatedHypothesis, candidate: Candidate
     ) -> Candidate:
-        text, source = restore_spans(masked.sentence, located), masked.sentence
-        opens_with_term = masked.text.startswith(TERM_START) and source.text[0].isupper()
-        if opens_with_term and text.startswith(source.spans[0].target[:MIN_STEM_LETTERS]):
-            text = text[0].upper() + text[1:]
+        text = restore_spans(masked.sentence, located)
+        if self.model.inline_terms and masked.sentence.spans:
+            text = capitalize_opening_term(text, masked.sentence.spans[0])
         restored = Candidate(text, candidate.score)
         if not (self.words and candidate.decoding):
             return restored

@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from halfpint.formats.vocabulary import Vocabulary
+from halfpint.text.spans import Span
 
 TERM_START, TERM_END, TRANSLATION_END = MARKS = "\x01", "\x02", "\x03"
 MIN_STEM_LETTERS = 3
@@ -42,6 +43,14 @@ def is_ordinary_word(word: str) -> bool:
     """Return whether it has only letters and combining marks, and no capital after the first."""
     has_only_letters = word.isalpha() or all(unicodedata.category(c)[0] in "LM" for c in word)
     return bool(word) and has_only_letters and word[1:] == word[1:].lower()
+
+
+def capitalize_opening_term(translation: str, span: Span) -> str:
+    """Give a capital to an ordinary term that opens the translation, if it opens the source."""
+    has_capital = span.start == 0 and span.text[0].isupper() and can_inline(span.text, span.target)
+    if has_capital and translation.startswith(span.target[:MIN_STEM_LETTERS]):
+        return translation[0].upper() + translation[1:]
+    return translation
 
 
 def endings_to_accept(endings: Endings, language: str) -> Endings:

@@ -170,10 +170,10 @@ def test_an_inline_term_may_begin_a_compound_and_spares_short_words():
     options = {"glossary": Glossary([("ball", "Kugel")]), "inline_terms": True}
     lexicon = LEXICON | {
         "Kugelspiel": "ball Kugel game",
-        "nie": "ball Kugel never",
-        "Ballspiel": "ball Kugel game",
+        "nie": "ball",
+        "Ballspiel": "ball",
     }
-    for output, expected in [("Kugelspiel", "Kugelspiel"), ("Ballspiel nie", "Kugel nie")]:
+    for output, expected in [("Kugelspiel", "Kugelspiel"), ("nie Ballspiel", "nie Kugel")]:
         assert (
             translate("The ball game is never on.", output, lexicon=lexicon, **options) == expected
         )
