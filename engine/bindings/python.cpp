@@ -131,6 +131,16 @@ auto translate(const SentenceTranslator& translator, const std::vector<std::stri
                                 {beam_size, batch_size, threads, scores}, poll);
   });
 }
+
+std::string postprocess(const SentenceTranslator& translator, const Ids& ids,
+                        const std::string& source, const Ids& source_ids,
+                        const std::string& language) {
+  for (const Ids* side : {&ids, &source_ids})
+    for (const int32_t id : *side)
+      if (size_t(id) >= translator.source_tokenizer().size())
+        throw std::invalid_argument("a token id is outside the vocabulary");
+  return translator.postprocess(ids, {source, source_ids}, {language, {}});
+}
 #endif
 
 }  // namespace
@@ -175,7 +185,8 @@ NB_MODULE(_native, module) {
 #ifdef HALFPINT_TEXT
   nb::class_<SentenceTranslator>(module, "SentenceTranslator")
       .def("__init__", init_translator, nb::keep_alive<1, 2>())
-      .def("translate", translate);
+      .def("translate", translate)
+      .def("postprocess", postprocess);
 #endif
 #ifdef HALFPINT_TRAINING
   training::bind(module.def_submodule("training"));

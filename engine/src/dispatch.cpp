@@ -27,20 +27,23 @@ void add_x86_kernels(std::vector<Kernel>& kernels) {
   IntegerOps int8{kUnsignedOffset, avx2::quantize_row_split_outliers, avx2::gemm_int8};
   int8.quantize_for_small_pairs = avx2::quantize_row_for_small_pairs;
   const IntegerOps int4{kNibbleOffset, avx2::quantize_row_for_int4, avx2::gemm_int4, 0.35f};
-  kernels.push_back({"avx2", row_ops, avx2::gemm_fp32, int8, nullptr, int4});
+  kernels.push_back(
+      {"avx2", row_ops, avx2::gemm_fp32, int8, nullptr, int4, {avx2::attend_block, 8}});
 #ifdef HALFPINT_AVX512
   if (!CPU_HAS("avx512f") || !CPU_HAS("avx512bw")) return;
   int8.gemm = avx512::gemm_int8;
-  kernels.push_back({"avx512-bw", row_ops, avx512::gemm_fp32, int8});
+  const BlockAttention attention{avx512::attend_block, 16};
+  kernels.push_back({"avx512-bw", row_ops, avx512::gemm_fp32, int8, nullptr, {}, attention});
 
   if (!CPU_HAS("avx512vnni")) return;
-  int8 = {kUnsignedOffset, avx2::quantize_row, avx512::gemm_int8_vnni, 0.25f};
-  kernels.push_back({"avx512-vnni", row_ops, avx512::gemm_fp32, int8});
+  int8 = {kUnsignedOffset, avx512::quantize_row, avx512::gemm_int8_vnni, 0.25f};
+  kernels.push_back({"avx512-vnni", row_ops, avx512::gemm_fp32, int8, nullptr, {}, attention});
 
   if (!CPU_HAS("avx512bf16")) return;
   // AMD's bf16 instruction does twice the work of an fp32 one in the same time. Intel's does not.
-  kernels.insert(kernels.end() - (CPU_IS("amd") ? 0 : 1),
-                 {"avx512-bf16", row_ops, avx512::gemm_fp32, int8, avx512::gemm_bf16});
+  kernels.insert(
+      kernels.end() - (CPU_IS("amd") ? 0 : 1),
+      {"avx512-bf16", row_ops, avx512::gemm_fp32, int8, avx512::gemm_bf16, {}, attention});
 #endif
 }
 #endif

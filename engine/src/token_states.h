@@ -32,7 +32,10 @@ struct KVCache {
 class TokenStates {
  public:
   explicit TokenStates(const Model& model)
-      : arch_(model.arch), ops_(*model.backend.kernel.row_ops), input_(model.backend) {}
+      : arch_(model.arch),
+        ops_(*model.backend.kernel.row_ops),
+        block_attention_(model.backend.kernel.block_attention),
+        input_(model.backend) {}
 
   // Starts anew with `count` tokens. `embed(row, state)` fills each, which starts as zeros.
   template <class Embed>
@@ -54,11 +57,13 @@ class TokenStates {
   void attend(const Attention& sublayer, KVOfRow kv_of_row) {
     sublayer.query.apply(input_, queries_);
     attended_.resize_zeroed(x_.count(), arch_.width);
-    for (size_t row = 0; row < x_.count(); ++row) {
-      const KVView kv = kv_of_row(row);
-      scores_.resize(1, 4 * kv.length);
-      ops_.attend(queries_[row], kv, arch_.heads, arch_.width / arch_.heads, scores_[0],
-                  attended_[row]);
+    for (size_t first = 0, end = 0; first < x_.count(); first = end) {
+      const KVView kv = kv_of_row(end++);
+      const auto is_same = [&](KVView other) {
+        return other.keys == kv.keys && other.length == kv.length;
+      };
+      while (end < x_.count() && is_same(kv_of_row(end))) ++end;
+      attend_to(kv, first, end);
     }
     input_.assign(attended_);
     sublayer.output.apply(input_, sublayer_output_);
@@ -97,6 +102,22 @@ class TokenStates {
   }
 
  private:
+  // Attends from rows that share their keys: in blocks, for as long as those are full enough.
+  void attend_to(const KVView& kv, size_t row, size_t end) {
+    const size_t head_width = arch_.width / arch_.heads;
+    const auto [attend_block, max_queries] = block_attention_;
+    while (attend_block && head_width % kBlockHeadWidth == 0 && 2 * (end - row) >= max_queries) {
+      const size_t count = std::min(end - row, max_queries);
+      scores_.resize(1, max_queries * (head_width + kv.length + 3));
+      attend_block({queries_[row], attended_[row], count, queries_.stride(), kv, arch_.heads,
+                    head_width, scores_[0]});
+      row += count;
+    }
+    scores_.resize(1, 4 * kv.length);
+    for (; row < end; ++row)
+      ops_.attend(queries_[row], kv, arch_.heads, head_width, scores_[0], attended_[row]);
+  }
+
   void add_and_norm(const Norm& norm) {
     ops_.add_and_norm(x_[0], sublayer_output_[0], norm.gain.data(), norm.bias.data(), arch_.width,
                       x_.count(), x_.stride());
@@ -105,6 +126,7 @@ class TokenStates {
 
   const Architecture& arch_;
   const RowOps& ops_;
+  const BlockAttention block_attention_;
   Activations x_, sublayer_output_, hidden_, queries_, attended_, scores_;
   QuantizedInput input_;  // Between sublayers, it holds the quantized `x_`.
 };

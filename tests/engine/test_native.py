@@ -138,6 +138,23 @@ def test_int8_gives_the_same_bits_on_every_kernel(kernel, shape, scales, monkeyp
     assert actual.tolist() == random_log_probs(portable_engine(model, monkeypatch)).tolist()
 
 
+@pytest.mark.parametrize(("heads", "head_width"), [(4, 32), (3, 32), (1, 96)])
+def test_attention_in_blocks_gives_the_bits_of_one_query_at_a_time(
+    kernel, heads, head_width, monkeypatch
+):
+    model = random_model("attention", width=heads * head_width, heads=heads)
+    sources = [[*range(2, 1 + length), 0] for length in (1, 3, 4, 7, 8, 9, 16, 17, 24, 41)]
+
+    def search():
+        engine = NativeEngine(model, "int8", 1)
+        n_bests = engine.n_best(sources[:2], batch_size=4, beam=9)  # A beam shares its source.
+        return n_bests, engine.log_probabilities(sources, sources, batch_size=4)
+
+    in_blocks = search()
+    monkeypatch.setenv("HALFPINT_KERNEL", "portable")
+    assert in_blocks == search()
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("bias_shift", [0, 1.5])
 def test_packed_4_bit_weights_give_the_bits_of_their_expansion(kernel, shape, bias_shift):

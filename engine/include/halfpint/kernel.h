@@ -84,6 +84,23 @@ struct KVView {
   size_t length;
 };
 
+// Some queries that attend to the same keys. A head's width is a multiple of kBlockHeadWidth.
+constexpr size_t kBlockHeadWidth = 32;
+struct QueryBlock {
+  const float* queries;
+  float* attended;
+  size_t count, stride;  // Of the rows of both.
+  KVView kv;
+  size_t heads, head_width;
+  float* scratch;  // `max_queries` × (`head_width` + `kv.length` + 3) floats.
+};
+
+// It gives the same bits as `RowOps::attend`, and is faster if the block is at least half full.
+struct BlockAttention {
+  void (*attend)(const QueryBlock&) = nullptr;  // Null where vectors are too narrow to gain.
+  size_t max_queries = 0;
+};
+
 // The operations between the GEMMs, each on one token's row. Every kernel gives the same bits. Rows
 // are padded to a multiple of kOutputMultiple.
 struct RowOps {
@@ -127,6 +144,7 @@ struct Kernel {
   IntegerOps int8;
   GemmFn* bf16 = nullptr;  // Null without bf16 instructions.
   IntegerOps int4 = {};    // Empty unless packed weights are faster than their expansion to int8.
+  BlockAttention block_attention = {};
 };
 
 }  // namespace halfpint

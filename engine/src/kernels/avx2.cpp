@@ -1,3 +1,4 @@
+#include "block_attention.h"
 #include "gemm_int4.h"
 #include "row_ops.h"
 #include "x86.h"
@@ -120,10 +121,6 @@ RowQuantParams quantize(const float* x, size_t width, int8_t* integers, SparseWo
 
 }  // namespace
 
-RowQuantParams quantize_row(const float* x, size_t width, int8_t* integers, SparseWord* outliers) {
-  return quantize<Outliers::none>(x, width, integers, outliers);
-}
-
 RowQuantParams quantize_row_split_outliers(const float* x, size_t width, int8_t* integers,
                                            SparseWord* outliers) {
   return quantize<Outliers::for_any_weights>(x, width, integers, outliers);
@@ -156,5 +153,6 @@ const RowOps kRowOps = [] {
 void gemm_fp32(const GemmArgs& args) { gemm<Fp32>(args); }
 void gemm_int8(const GemmArgs& args) { gemm<Int8>(args); }
 void gemm_int4(const GemmArgs& args) { gemm_in_tiles<Int4Tiles>(args); }
+void attend_block(const QueryBlock& block) { attend_in_block<Vector<float, 32>>(block); }
 
 }  // namespace halfpint::avx2

@@ -1,3 +1,4 @@
+#include "block_attention.h"
 #include "gemm.h"
 #include "x86.h"
 
@@ -31,5 +32,6 @@ struct Int8 {
 
 void gemm_fp32(const GemmArgs& args) { gemm<Fp32>(args); }
 void gemm_int8(const GemmArgs& args) { gemm<Int8>(args); }
+void attend_block(const QueryBlock& block) { attend_in_block<Vector<float, 64>>(block); }
 
 }  // namespace halfpint::avx512

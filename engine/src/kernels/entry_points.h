@@ -21,13 +21,15 @@ GemmFn gemm_int8;
 
 namespace avx2 {
 extern const RowOps kRowOps;
-QuantizeRowFn quantize_row, quantize_row_split_outliers, quantize_row_for_small_pairs,
-    quantize_row_for_int4;
+QuantizeRowFn quantize_row_split_outliers, quantize_row_for_small_pairs, quantize_row_for_int4;
 GemmFn gemm_fp32, gemm_int8, gemm_int4;
+void attend_block(const QueryBlock&);
 }  // namespace avx2
 
 namespace avx512 {
+QuantizeRowFn quantize_row;
 GemmFn gemm_fp32, gemm_int8, gemm_int8_vnni, gemm_bf16;
-}
+void attend_block(const QueryBlock&);
+}  // namespace avx512
 
 }  // namespace halfpint

@@ -41,7 +41,10 @@ std::optional<size_t> end_of_copies(Text text, Span unit, size_t min_copies, boo
   const Text original = text.substr(unit.start, unit.end - unit.start);
   size_t end = unit.end, copies = 0;
   for (;; ++copies) {
-    const size_t start = std::min(text.find_first_not_of(U" ,-", end), text.size());
+    size_t start = end;
+    while (start < text.size() && (text[start] == ' ' || text[start] == ',' || text[start] == '-'))
+      ++start;
+    if (start == text.size() || text[start] != original[0]) break;  // Most stop here, and cheaply.
     if (text.substr(start, original.size()) != original) break;
     if (as_whole_words && (start == end || !is_word_boundary(text, start + original.size()))) break;
     end = start + original.size();

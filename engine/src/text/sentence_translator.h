@@ -46,12 +46,14 @@ class SentenceTranslator {
                                                   const SearchOptions& options,
                                                   const Poll& poll) const;
 
+  // Detokenizes a hypothesis, and removes its repetitions.
+  std::string postprocess(Ids ids, const Sentence& source, const Target& target) const;
+
   const Tokenizer& source_tokenizer() const { return *source_; }
 
  private:
   std::vector<std::vector<Hypothesis>> search(const std::vector<Ids>& sources,
                                               const SearchOptions& options, const Poll& poll) const;
-  std::string postprocess(Ids ids, const Sentence& source, const Target& target) const;
   const Architecture& arch() const { return models_.front()->arch; }
 
   std::vector<const Model*> models_;

@@ -57,7 +57,7 @@ class Vocabulary:
         self.source_prefix = [self._processor.piece_to_id(self.tag)] if self.tag else []
         if len(self.target) != len(self) or UNKNOWN in self.source_prefix:
             raise ValueError("the parts of its vocabulary do not fit each other")
-        self._known_characters = {" "}
+        self._known_characters, self._unknown_characters = {" "}, set[str]()
         self._piece_texts = _PieceTexts(self._processor)
 
     @classmethod
@@ -151,7 +151,9 @@ class Vocabulary:
         """Return the characters of `text` that the corpus had too seldom to learn, or never."""
         if self._known_characters.issuperset(text):
             return set()
-        self._known_characters.update(filter(self._is_known, set(text) - self._known_characters))
+        for character in set(text) - self._known_characters - self._unknown_characters:
+            is_known = self._is_known(character)
+            (self._known_characters if is_known else self._unknown_characters).add(character)
         return set(text) - self._known_characters
 
     def all_known(self, ids: list[int]) -> bool:

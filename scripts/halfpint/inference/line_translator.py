@@ -80,12 +80,10 @@ class LineTranslator:
         ready = [line for line in distinct_lines if line not in plans]
         options = SearchOptions(self.batch_size, self.beam, self.scores)
         search = ProtectedSearch(self.engine, self.model, options, self.in_document, self.words)
-        outputs = map(self._end_like, ready, search.translate_plain(ready))
-        by_line = dict(zip(ready, outputs, strict=True))
-        if plans:
-            sentences = [sentence for plan in plans.values() for sentence in plan.sentences]
-            n_bests = iter(search.translate(sentences))
-            by_line |= {line: plan.finish(n_bests) for line, plan in plans.items()}
+        sentences = [sentence for plan in plans.values() for sentence in plan.sentences]
+        n_bests = iter(search.translate(ready, sentences))
+        by_line = {line: self._end_like(line, next(n_bests)) for line in ready}
+        by_line |= {line: plan.finish(n_bests) for line, plan in plans.items()}
         return [by_line[line] for line in lines]
 
     def _plan(self, line: str) -> _Plan:

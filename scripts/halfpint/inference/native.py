@@ -135,6 +135,15 @@ class NativeEngine:
         )
         return [list(starmap(Candidate, n_best)) for n_best in n_bests]
 
+    def postprocess(self, ids: Ids, source: str, model: ModelFile) -> str:
+        """Do in C++ what `sentence_translator.postprocess` does. It needs `has_tokenizer`."""
+        source_ids = (
+            model.vocabulary.encode(source) if self._upsample else []
+        )  # For a DAG's repeats.
+        return str(
+            self._sentence_translator.postprocess(ids, source, source_ids, model.target_language)
+        )
+
     def _max_lengths(self, sources: list[Ids]) -> list[int]:
         return [max_output_length(source, self._upsample) for source in sources]
 

@@ -18,6 +18,7 @@ from halfpint.inference.engine import Engine
 from halfpint.inference.native import NativeEngine
 from halfpint.inference.sentence_translator import (
     SearchOptions,
+    postprocess,
     trace_sentences,
     translate_sentences,
 )
@@ -50,14 +51,9 @@ class ProtectedSearch:
     in_document: bool  # Whether the sentences are a document's, with its markers.
     words: bool  # Whether candidates get their words' confidences and links.
 
-    def translate_plain(self, texts: list[str]) -> list[NBest]:
-        """Return the n-best list of each of these distinct sentences, which have no spans."""
-        outputs = self._search(texts, traced=self.words)
-        return [self._strip_markup(outputs[text], text) for text in texts]
-
-    def translate(self, sentences: list[Sentence]) -> list[NBest]:
-        """Return each sentence's n-best list."""
-        plain = [sentence.text for sentence in sentences if not sentence.spans]
+    def translate(self, ready: list[str], sentences: list[Sentence]) -> list[NBest]:
+        """Return the n-best list of each `ready` text, which has no spans, and of each sentence."""
+        plain = ready + [sentence.text for sentence in sentences if not sentence.spans]
         with_spans = [sentence for sentence in sentences if sentence.spans]
         unmasked: Iterator[NBest]
         if self.model.guided_alignment:
@@ -67,7 +63,7 @@ class ProtectedSearch:
             )
         else:
             outputs, unmasked = self._try_maskings(plain, with_spans)
-        return [
+        return [self._strip_markup(outputs[text], text) for text in ready] + [
             next(unmasked)
             if sentence.spans
             else self._strip_markup(outputs[sentence.text], sentence.text)
@@ -215,10 +211,12 @@ class ProtectedSearch:
         engine, texts = self.engine, list(dict.fromkeys(texts))
         if not texts:
             return {}
+        native = engine if isinstance(engine, NativeEngine) and engine.has_tokenizer else None
         if traced:
-            n_bests = trace_sentences(engine, texts, self.model, self.options)
-        elif isinstance(engine, NativeEngine) and engine.has_tokenizer:
-            n_bests = engine.translate_sentences(texts, self.model, self.options)
+            detokenize = native.postprocess if native else postprocess
+            n_bests = trace_sentences(engine, texts, self.model, self.options, detokenize)
+        elif native:
+            n_bests = native.translate_sentences(texts, self.model, self.options)
         else:
             n_bests = translate_sentences(engine, texts, self.model, self.options)
         return dict(zip(texts, n_bests, strict=True))

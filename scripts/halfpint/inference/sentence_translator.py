@@ -4,7 +4,7 @@ This serves the PyTorch engine, and is the reference for the native engine's `Se
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import eq
 from typing import NamedTuple
 
@@ -44,14 +44,21 @@ def translate_sentences(
 
 
 def trace_sentences(
-    engine: Engine, texts: Sequence[str], model: ModelFile, options: SearchOptions
+    engine: Engine,
+    texts: Sequence[str],
+    model: ModelFile,
+    options: SearchOptions,
+    detokenize: Callable[[Ids, str, ModelFile], str],
 ) -> list[NBest]:
-    """Do as `translate_sentences` does, and give each candidate its `decoding`."""
+    """Do as `translate_sentences` does, and give each candidate its `decoding`.
+
+    `detokenize` is `postprocess`, or the native engine's faster equal.
+    """
     sources = list(map(model.vocabulary.encode_source, texts))
     n_bests = engine.traced_n_best(sources, **options._asdict())
 
     def to_candidate(source: str, hypothesis: Hypothesis, trace: Trace) -> Candidate:
-        text = postprocess(hypothesis.ids, source, model)
+        text = detokenize(hypothesis.ids, source, model)
         decoding = Decoding(source, text, hypothesis.ids, trace, model.vocabulary)
         return Candidate(text, hypothesis.score, decoding=decoding)
 

@@ -78,8 +78,10 @@ _TAG_NAME = re.compile(r"[<\[]/?([\w:.-]+)")
 def _span_pattern() -> re.Pattern[str]:
     """Compile the patterns on first use, as that takes longer than loading a model."""
     groups = (f"(?P<{kind}>{'|'.join(forms)})" for kind, forms in _PATTERNS.items())
-    # No span starts at a space, or within a word in lower case. Trying each there would be slow.
-    return re.compile(f"(?! |(?<=[a-z])[a-gi-z])(?:{'|'.join(groups)})")
+    # No span starts at a space, within a word in lower case, or in a plain word before a space,
+    # unless that is a key, as in `Ctrl + S`. Trying each pattern there would be slow.
+    cannot_start = r" |(?<=[a-z])[a-gi-z]|[A-Za-z\xdf-\xf6][a-z\xdf-\xf6]*+,? (?!\+)"
+    return re.compile(f"(?!{cannot_start})(?:{'|'.join(groups)})")
 
 
 class Span(NamedTuple):

@@ -93,6 +93,11 @@ def lowercase_oov_capitals(line: str, vocabulary: Vocabulary) -> str:
         return lower if len(vocabulary.encode(lower)) <= MAX_COMMON_WORD_TOKENS else word[0]
 
     truecased = truecase(Sentence(line, find_spans(line)), vocabulary)
+    if all(
+        character == character.lower()
+        for character in vocabulary.unknown_characters(truecased.text)
+    ):
+        return truecased.text
     return truecased.map_prose(lambda gap: _WORD.sub(recase, gap)).text
 
 
