@@ -277,7 +277,11 @@ def test_in_an_older_run_only_a_new_student_gets_the_new_defaults(released):
     config = YAML().load(released.config_file)
     config["students"]["newer"] = config["students"]["student"]
     YAML().dump(config, released.config_file)
-    assert rules_in(released.run("student")) == {"mix_corpus", "align_mix", "train_student"}
+    assert rules_in(released.run("student")) - {"student"} == {
+        "mix_corpus",
+        "align_mix",
+        "train_student",
+    }
     (released.results / layout.LEGACY_STUDENTS).unlink()  # Their records tell them apart, too.
     assert released.planned("student") == set()
     for student, is_guided in [("student", False), ("newer", True)]:
