@@ -66,6 +66,13 @@ def lowercase_words(text: str) -> list[Word]:
     return [Word(match[0].lower(), position, *match.span()) for position, match in matches]
 
 
+def apply_edits(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
+    """Replace each `(start, end, replacement)` range of the text. The ranges must not overlap."""
+    for start, end, replacement in sorted(edits, reverse=True):
+        text = text[:start] + replacement + text[end:]
+    return text
+
+
 def cell_positions(source_lengths: Indices, target_lengths: Indices) -> tuple[Indices, Indices]:
     """Return the source and target position of each cell of the pairs' alignment matrices.
 

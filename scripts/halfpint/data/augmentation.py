@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement
 from random import Random
 
 from halfpint.config.distillation import Augment
-from halfpint.data.alignment import Link, WordAligner
+from halfpint.data.alignment import Link, WordAligner, apply_edits
 from halfpint.data.filters import Record
 from halfpint.data.term_annotation import TermAnnotator
 from halfpint.formats.vocabulary import PLACEHOLDERS, Vocabulary
@@ -174,8 +174,9 @@ def _replace_words(pair: Record, templates: dict[Link, str]) -> Record:
     """Replace both words of each link with its template, in which `{}` stands for the word."""
     sides = []
     for side, text in enumerate(pair):
-        for link in sorted(templates, key=lambda link: link[side].start, reverse=True):
+        edits = []
+        for link, template in templates.items():
             start, end = link[side].start, link[side].end
-            text = text[:start] + templates[link].format(text[start:end]) + text[end:]
-        sides.append(text)
+            edits.append((start, end, template.format(text[start:end])))
+        sides.append(apply_edits(text, edits))
     return tuple(sides)

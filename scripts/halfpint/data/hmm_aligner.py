@@ -184,9 +184,9 @@ def _cell_keys(source: _Side, target: _Side) -> Indices:
 
 def _uniform_posteriors(source: _Side, target: _Side) -> tuple[Floats, Floats]:
     cells = (source.mask[:, :, None] & target.mask[:, None, :]).astype(np.float32)
-    return cells / source.mask.sum(axis=1)[:, None, None], cells / target.mask.sum(axis=1)[
-        :, None, None
-    ]
+    source_lengths = source.mask.sum(axis=1)[:, None, None]
+    target_lengths = target.mask.sum(axis=1)[:, None, None]
+    return cells / source_lengths, cells / target_lengths
 
 
 def _state_posteriors(

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import permutations
 from random import Random
 
-from halfpint.data.alignment import Link, Word, lowercase_words
+from halfpint.data.alignment import Link, Word, apply_edits, lowercase_words
 from halfpint.data.filters import Record
 from halfpint.text.inline_terms import MIN_STEM_LETTERS, annotate, can_inline, is_ordinary_word
 
@@ -112,7 +112,7 @@ class TermAnnotator:
         for first, last in chosen:
             for side, text in enumerate(self._rewrite(*_terms(pair, (first, last)))):
                 edits[side].append((first[side].start, last[side].end, text))
-        return tuple(map(_apply_edits, pair, edits))
+        return tuple(map(apply_edits, pair, edits))
 
     def _rewrite(self, source: str, target: str) -> tuple[str, str]:
         """Return what replaces a term in the source, and in the target."""
@@ -147,9 +147,3 @@ def _weight(first: Word, last: Word) -> float:
 def _are_apart(phrase: tuple[Link, Link], other: tuple[Link, Link]) -> bool:
     sides = zip(*phrase, *other, strict=True)
     return all(last.end < start.start or end.end < first.start for first, last, start, end in sides)
-
-
-def _apply_edits(text: str, edits: list[tuple[int, int, str]]) -> str:
-    for start, end, replacement in sorted(edits, reverse=True):
-        text = text[:start] + replacement + text[end:]
-    return text

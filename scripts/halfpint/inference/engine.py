@@ -75,16 +75,21 @@ def best_first(hypotheses: Iterable[Hypothesis]) -> list[Hypothesis]:
     return sorted(hypotheses, key=lambda hypothesis: -hypothesis.score)
 
 
+def search_n_best(
+    engine: Engine, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool
+) -> list[list[Hypothesis]]:
+    """Return each source's n-best list. At beam 1 it holds the greedy translation alone."""
+    if beam > 1:
+        return engine.n_best(sources, batch_size=batch_size, beam=beam)
+    hypotheses = engine.translate(sources, batch_size=batch_size, beam=1, scores=scores)
+    return [[hypothesis] for hypothesis in hypotheses]
+
+
 def trace_by_scoring(
     engine: Engine, sources: Sequence[Ids], *, batch_size: int, beam: int, scores: bool
 ) -> list[list[TracedHypothesis]]:
     """Implement `traced_n_best` with a second pass, for a search that has no steps per token."""
-    if beam > 1:
-        n_bests = engine.n_best(sources, batch_size=batch_size, beam=beam)
-    else:
-        n_bests = [
-            [x] for x in engine.translate(sources, batch_size=batch_size, beam=1, scores=scores)
-        ]
+    n_bests = search_n_best(engine, sources, batch_size=batch_size, beam=beam, scores=scores)
     repeated = [source for source, n_best in zip(sources, n_bests, strict=True) for _ in n_best]
     targets = [[*ids, EOS] for n_best in n_bests for ids, _ in n_best]
     log_probs = iter(engine.log_probabilities(repeated, targets, batch_size=batch_size))

@@ -137,9 +137,8 @@ class NativeEngine:
 
     def postprocess(self, ids: Ids, source: str, model: ModelFile) -> str:
         """Do in C++ what `sentence_translator.postprocess` does. It needs `has_tokenizer`."""
-        source_ids = (
-            model.vocabulary.encode(source) if self._upsample else []
-        )  # For a DAG's repeats.
+        # Only a DAG needs them, to merge its repeats.
+        source_ids = model.vocabulary.encode(source) if self._upsample else []
         return str(
             self._sentence_translator.postprocess(ids, source, source_ids, model.target_language)
         )

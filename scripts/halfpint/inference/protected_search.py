@@ -153,10 +153,10 @@ class ProtectedSearch:
 
     def _unmask_or_discard(self, masked: MaskedSentence, n_best: NBest) -> NBest:
         """Unmask an n-best list, discarding hypotheses that lost, added or misordered a mask."""
-        located = ((self._locate(masked, candidate), candidate) for candidate in n_best)
+        located_n_best = ((self._locate(masked, candidate), candidate) for candidate in n_best)
         return [
             self._restore(masked, located, candidate)
-            for located, candidate in located
+            for located, candidate in located_n_best
             if is_valid(masked.sentence, located)
         ]
 

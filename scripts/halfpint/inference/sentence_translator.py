@@ -11,7 +11,7 @@ from typing import NamedTuple
 from halfpint.formats.model_file import ModelFile
 from halfpint.formats.vocabulary import Vocabulary
 from halfpint.inference.decoding import Decoding
-from halfpint.inference.engine import Engine, Hypothesis, Ids, Trace
+from halfpint.inference.engine import Engine, Hypothesis, Ids, Trace, search_n_best
 from halfpint.inference.translation import Candidate, NBest
 from halfpint.text.normalize import normalize
 from halfpint.text.repetition import has_repeated_tokens, is_very_short, remove_repetitions
@@ -31,12 +31,7 @@ def translate_sentences(
 ) -> list[NBest]:
     """Run greedy or beam search, and return each text's post-processed n-best list."""
     sources = list(map(model.vocabulary.encode_source, texts))
-    batch_size, beam, scores = options
-    if beam > 1:
-        n_bests = engine.n_best(sources, batch_size=batch_size, beam=beam)
-    else:
-        hypotheses = engine.translate(sources, batch_size=batch_size, beam=1, scores=scores)
-        n_bests = [[hypothesis] for hypothesis in hypotheses]
+    n_bests = search_n_best(engine, sources, **options._asdict())
     return [
         [Candidate(postprocess(ids, text, model), score) for ids, score in n_best]
         for text, n_best in zip(texts, n_bests, strict=True)
